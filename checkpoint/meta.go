@@ -1,0 +1,64 @@
+package checkpoint
+
+import "time"
+
+// Status says where a thread stands.
+type Status string
+
+// The statuses of a thread. Later versions may add more.
+const (
+	// Running means that a process holds the thread and is working on it.
+	Running Status = "running"
+	// Abandoned means that work is due and nobody holds the thread.
+	Abandoned Status = "abandoned"
+	// Complete means that nothing is left to run.
+	Complete Status = "complete"
+	// Yielded means that the thread waits for an answer, a signal or a time.
+	Yielded Status = "yielded"
+	// Interrupted means that the thread is paused until it is resumed.
+	Interrupted Status = "interrupted"
+	// Failed means that the thread stopped on an error and can be resumed.
+	Failed Status = "failed"
+	// Cancelled means that the thread's turn was ended for good.
+	Cancelled Status = "cancelled"
+)
+
+// Meta describes a checkpoint: a thread's position between two waves of nodes.
+type Meta struct {
+	// ID is a UUID that names the checkpoint within its thread.
+	ID       string
+	ThreadID string
+	// Next lists the nodes that were due.
+	Next   []string
+	Status Status
+	// GraphVersion is a hash of the description of the graph that ran.
+	GraphVersion string
+	// StateSchemaVersion is the graph's version=N.
+	StateSchemaVersion int
+	// Questions lists what the thread was asking when it stopped here.
+	Questions []Question
+	CreatedAt time.Time
+
+	_ struct{}
+}
+
+// A Question is something that a node has asked a person.
+type Question struct {
+	// ID names this one asking. A node that asks again gets a new one.
+	ID string
+	// Key is the name that the node gave the question.
+	Key string
+	// Node is the node that asked.
+	Node    string
+	Message string
+	// Schema is the JSON Schema that an answer must meet. Without one, any JSON will do.
+	Schema []byte
+	// Data is JSON that the node attached for the person to see.
+	Data []byte
+	// AskedAt is when the question was first asked.
+	AskedAt time.Time
+	// ExpiresAt is when the question closes unanswered, or zero for never.
+	ExpiresAt time.Time
+
+	_ struct{}
+}

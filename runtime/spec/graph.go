@@ -1,0 +1,91 @@
+// Package spec is how generated code describes a graph to the runtime.
+//
+// It is for takelngen's output alone, and changes with the generator.
+// Programs use package runtime.
+package spec
+
+import (
+	"context"
+	"time"
+
+	"github.com/takeln/takeln/runtime/codec"
+)
+
+// End is the target that ends a branch.
+const End = "END"
+
+// A Graph describes a workflow over the state S.
+type Graph[S any] struct {
+	// Name is stored with each thread.
+	Name string
+	// Version is the graph's version=N, or 1.
+	Version int
+	Start   []string
+	// Nodes are in declaration order.
+	Nodes []Node[S]
+	State *State[S]
+	// Migrate decodes a state that was saved at an earlier version. It is nil
+	// for a graph without migrations.
+	Migrate func(from int, data []byte, s *S) error
+}
+
+// State describes a state type. Graphs may share one.
+type State[S any] struct {
+	Type *codec.Type[S]
+	// Shape is a hash that changes whenever the encoding of S does.
+	Shape string
+	// Merge folds one branch's changes, relative to base, into merged, which
+	// began as a copy of base. It changes neither base nor branch, though
+	// merged may come to share memory with branch.
+	Merge func(m *Merge, merged, base, branch *S)
+	// Secrets are the JSON Pointers of the secret fields. The token *
+	// stands for any index or key.
+	Secrets []string
+	// Index returns the index fields as text. It is nil if there are none.
+	Index func(s *S) map[string]string
+}
+
+// A Node describes one annotated method. Exactly one of Run, Pick and Each is set.
+type Node[S any] struct {
+	Name string
+	// Was lists the node's earlier names.
+	Was []string
+
+	Run  func(ctx context.Context, s *S) error
+	Pick Picker[S]
+	Each Each[S]
+
+	// Next lists the fixed edges, those from other nodes' after= included. If
+	// the node has Pick or Route, it lists what they may choose.
+	Next  []string
+	Route Router[S]
+	Catch string
+	Join  bool
+	// Child marks a node that only dynamic nodes call.
+	Child bool
+
+	Policy
+}
+
+// A Policy holds a node's overrides. A zero field leaves the graph's setting.
+type Policy struct {
+	RetryAll   bool
+	Attempts   int
+	Backoff    time.Duration
+	MaxBackoff time.Duration
+	Timeout    time.Duration
+	Budget     float64
+	OnCrash    OnCrash
+
+	PauseBefore, PauseAfter bool
+}
+
+// OnCrash is the value of a node's oncrash=.
+type OnCrash uint8
+
+// The values of oncrash=.
+const (
+	CrashRerun OnCrash = iota + 1
+	CrashSkip
+	CrashFail
+)
