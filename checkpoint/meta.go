@@ -37,6 +37,8 @@ type Meta struct {
 	StateSchemaVersion int
 	// Questions lists what the thread was asking when it stopped here.
 	Questions []Question
+	// Answers lists the answers that arrived before the next checkpoint.
+	Answers   []Answer
 	CreatedAt time.Time
 
 	_ struct{}
