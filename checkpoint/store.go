@@ -34,11 +34,14 @@ const Latest int64 = math.MaxInt64
 //
 // Methods are safe for concurrent use. A write that returns nil is as durable
 // as the store can make it. A store keeps no slice or map that it is given,
-// and callers do not change the bytes that it returns.
+// and callers do not change the bytes that it returns. Times come back in UTC.
+// A method that is given a thread id applies [CheckThreadID], and returns
+// [ErrNotFound] if it needs a thread that is not there.
 type Store interface {
 	// Create adds a thread with its first commit, and gives h the lease unless
 	// the commit releases it, in which case the lease is nil. It returns
-	// [ErrExists] if the id is taken.
+	// [ErrExists] if the id is taken. After [ErrUnavailable] the caller may
+	// repeat the call, which is not refused on account of the first.
 	Create(ctx context.Context, thread, graph string, first Commit, h Holder) (Lease, error)
 
 	// Acquire gives h the thread's lease, taking it from a dead holder if need
@@ -63,7 +66,7 @@ type Store interface {
 	// Rewrite replaces records with others that mean the same. It needs no lease.
 	Rewrite(ctx context.Context, thread string, r Rewrite) error
 
-	// List returns one page of the threads that match q, newest first.
+	// List returns one page of the threads that match q, last created first.
 	List(ctx context.Context, q Query) (Page, error)
 
 	// Due finds the threads of the given graphs that nobody holds and that are
@@ -72,7 +75,8 @@ type Store interface {
 	Due(ctx context.Context, graphs []string, now time.Time, limit int) (Agenda, error)
 
 	// Watch calls changed soon after any process posts a message, or lets go
-	// of a thread that is abandoned or has a WakeAt. It blocks until ctx ends.
+	// of a thread that is abandoned or has a WakeAt. It blocks until ctx ends,
+	// and returns its error.
 	// Calls are hints: they may be merged, spurious or, after a fault, missed.
 	Watch(ctx context.Context, changed func()) error
 
@@ -225,8 +229,10 @@ type Page struct {
 
 // An Agenda is what [Store.Due] returns.
 type Agenda struct {
-	// Due holds at most limit threads, those that have waited longest first.
+	// Due holds at most limit threads, those that have waited longest first: since
+	// their last record if they are abandoned or have messages, or else since WakeAt.
 	Due []Head
-	// NextWake is the earliest WakeAt after now, or zero if there is none.
+	// NextWake is the earliest WakeAt of the graphs' threads that nobody holds
+	// and that are not yet due, or zero if there is none.
 	NextWake time.Time
 }

@@ -1,0 +1,91 @@
+// Package contract holds the checks that every store makes of its arguments,
+// so that all of them refuse the same things in the same words.
+package contract
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/takeln/takeln/checkpoint"
+)
+
+// ErrClosed is the error of every call to a closed store.
+var ErrClosed = errors.New("store is closed")
+
+// Statuses lists the statuses that a commit may write.
+var Statuses = []checkpoint.Status{
+	checkpoint.Running, checkpoint.Complete, checkpoint.Yielded,
+	checkpoint.Interrupted, checkpoint.Failed, checkpoint.Cancelled,
+}
+
+// Call checks the context and thread id that most methods take.
+func Call(ctx context.Context, thread string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return checkpoint.CheckThreadID(thread)
+}
+
+// ValidGraph reports whether a thread can have a graph of this name.
+func ValidGraph(name string) bool { return checkpoint.CheckThreadID(name) == nil }
+
+// Create checks the arguments of [checkpoint.Store.Create].
+func Create(ctx context.Context, thread, graph string, first *checkpoint.Commit) error {
+	if err := Call(ctx, thread); err != nil {
+		return err
+	}
+	if !ValidGraph(graph) {
+		return fmt.Errorf("graph name %.40q is not 1 to 512 bytes of printable UTF-8", graph)
+	}
+	if err := Commit(first); err != nil {
+		return err
+	}
+	if first.Records[0].Seq != 1 {
+		return OutOfSequence(first, 0)
+	}
+	return nil
+}
+
+// Commit checks what can be known of c without its thread.
+func Commit(c *checkpoint.Commit) error {
+	if !slices.Contains(Statuses, c.Summary.Status) {
+		return fmt.Errorf("a commit cannot have the status %.40q", c.Summary.Status)
+	}
+	return consecutive(c.Records)
+}
+
+// Rewrite checks the arguments of [checkpoint.Store.Rewrite].
+func Rewrite(ctx context.Context, thread string, r *checkpoint.Rewrite) error {
+	if err := Call(ctx, thread); err != nil {
+		return err
+	}
+	if err := consecutive(r.Records); err != nil {
+		return err
+	}
+	if r.Trim && !r.Records[0].Snapshot {
+		return fmt.Errorf("cannot trim before record %d, which is not a snapshot", r.Records[0].Seq)
+	}
+	return nil
+}
+
+func consecutive(records []checkpoint.Record) error {
+	if len(records) == 0 {
+		return errors.New("no records to write")
+	}
+	if records[0].Seq < 1 {
+		return fmt.Errorf("records count from 1, not %d", records[0].Seq)
+	}
+	for i := 1; i < len(records); i++ {
+		if records[i].Seq != records[i-1].Seq+1 {
+			return fmt.Errorf("record %d cannot follow record %d", records[i].Seq, records[i-1].Seq)
+		}
+	}
+	return nil
+}
+
+// OutOfSequence is the error for a commit that does not continue a log whose last record is last.
+func OutOfSequence(c *checkpoint.Commit, last int64) error {
+	return fmt.Errorf("commit begins at record %d, but the next record is %d", c.Records[0].Seq, last+1)
+}

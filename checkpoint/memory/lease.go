@@ -1,0 +1,115 @@
+package memory
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/internal/contract"
+)
+
+// A lease is alive for as long as its thread points to it.
+type lease struct {
+	store  *Store
+	thread *thread
+	holder checkpoint.Holder
+	last   checkpoint.Record // the last that it wrote, by which a repeated commit is known
+}
+
+func (l *lease) Append(ctx context.Context, c checkpoint.Commit) error {
+	if err := contract.Commit(&c); err != nil {
+		return err
+	}
+	l.store.mu.Lock()
+	defer l.store.mu.Unlock()
+	if last := &c.Records[len(c.Records)-1]; last.Seq == l.last.Seq && bytes.Equal(last.Data, l.last.Data) {
+		return nil
+	}
+	if err := l.check(ctx); err != nil {
+		return err
+	}
+	t := l.thread
+	if c.Records[0].Seq != t.head.Seq+1 {
+		return contract.OutOfSequence(&c, t.head.Seq)
+	}
+	if (c.Barrier || c.Release) && len(t.inbox) > 0 && t.inbox[len(t.inbox)-1].ID > c.Taken {
+		return checkpoint.ErrMail
+	}
+	l.apply(&c)
+	return nil
+}
+
+func (l *lease) apply(c *checkpoint.Commit) {
+	s, t := l.store, l.thread
+	for _, record := range c.Records {
+		l.last = copyRecord(record)
+		t.log = append(t.log, l.last)
+	}
+	next := append(t.head.Next[:0], c.Summary.Next...)
+	t.head.Summary = c.Summary
+	t.head.Next, t.head.Seq = next, l.last.Seq
+	t.head.WakeAt, t.head.UpdatedAt = c.Summary.WakeAt.UTC(), c.Summary.UpdatedAt.UTC()
+	if c.Index != nil {
+		s.catalog.setIndex(t, c.Index)
+	}
+	if c.Taken > 0 {
+		t.inbox = slices.DeleteFunc(t.inbox, func(m checkpoint.Message) bool { return m.ID <= c.Taken })
+	}
+	if c.Taken > 0 || c.Barrier || c.Release {
+		t.head.Stamp = s.next()
+	}
+	if c.Release {
+		l.end()
+	} else {
+		s.catalog.file(t)
+	}
+}
+
+func (l *lease) Inbox(ctx context.Context) ([]checkpoint.Message, error) {
+	l.store.mu.Lock()
+	defer l.store.mu.Unlock()
+	if err := l.check(ctx); err != nil {
+		return nil, err
+	}
+	return clone(l.thread.inbox), nil
+}
+
+func (l *lease) Delete(ctx context.Context) error {
+	l.store.mu.Lock()
+	defer l.store.mu.Unlock()
+	if err := l.check(ctx); err != nil {
+		return err
+	}
+	l.thread.lease = nil
+	l.store.catalog.remove(l.thread)
+	delete(l.store.threads, l.thread.head.Thread)
+	return nil
+}
+
+func (l *lease) Release(context.Context) {
+	l.store.mu.Lock()
+	defer l.store.mu.Unlock()
+	if l.thread.lease == l && l.store.threads != nil {
+		l.end()
+	}
+}
+
+func (l *lease) end() {
+	t := l.thread
+	t.lease = nil
+	l.store.catalog.file(t)
+	if t.ready() || !t.head.WakeAt.IsZero() {
+		l.store.bell.Ring()
+	}
+}
+
+func (l *lease) check(ctx context.Context) error {
+	switch {
+	case l.store.threads == nil:
+		return contract.ErrClosed
+	case l.thread.lease != l:
+		return checkpoint.ErrLeaseLost
+	}
+	return ctx.Err()
+}

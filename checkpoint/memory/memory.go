@@ -1,0 +1,196 @@
+// Package memory keeps threads in the memory of one process.
+//
+// It suits tests, and programs whose threads need not outlive them. It starts
+// no goroutine and reads no clock, so it works under testing/synctest.
+package memory
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/internal/bell"
+	"github.com/takeln/takeln/checkpoint/internal/contract"
+	"github.com/takeln/takeln/checkpoint/internal/search"
+)
+
+// A Store is a [checkpoint.Store] in memory.
+type Store struct {
+	bell bell.Bell
+
+	mu      sync.Mutex
+	threads map[string]*thread // nil once the store is closed
+	catalog catalog
+	serial  int64 // the source of ids and stamps, so that none is used twice
+}
+
+var _ checkpoint.Store = (*Store)(nil)
+
+// New returns an empty store.
+func New() *Store {
+	return &Store{threads: map[string]*thread{}, catalog: newCatalog()}
+}
+
+// Close forgets every thread. Later calls fail.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.threads, s.catalog = nil, catalog{}
+	s.bell.Close()
+	return nil
+}
+
+// Durable implements [checkpoint.Store]. It reports false.
+func (s *Store) Durable() bool { return false }
+
+// Watch implements [checkpoint.Store].
+func (s *Store) Watch(ctx context.Context, changed func()) error { return s.bell.Watch(ctx, changed) }
+
+// Create implements [checkpoint.Store].
+func (s *Store) Create(ctx context.Context, id, graph string, first checkpoint.Commit, h checkpoint.Holder) (checkpoint.Lease, error) {
+	if err := contract.Create(ctx, id, graph, &first); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.threads == nil {
+		return nil, contract.ErrClosed
+	}
+	if s.threads[id] != nil {
+		return nil, checkpoint.ErrExists
+	}
+	created := first.Summary.UpdatedAt.UTC()
+	t := &thread{
+		head:  checkpoint.Head{Thread: id, Graph: graph, CreatedAt: created, Stamp: s.next()},
+		place: search.Place{Time: search.Micros(created), ID: s.next()},
+		log:   make([]checkpoint.Record, 0, 4),
+	}
+	s.threads[id] = t
+	l := &lease{store: s, thread: t, holder: h}
+	t.lease = l
+	l.apply(&first)
+	if first.Release {
+		return nil, nil
+	}
+	return l, nil
+}
+
+// Acquire implements [checkpoint.Store].
+func (s *Store) Acquire(ctx context.Context, id string, h checkpoint.Holder) (checkpoint.Lease, error) {
+	t, err := s.lock(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	if t.lease != nil {
+		return nil, checkpoint.ErrHeld
+	}
+	t.lease = &lease{store: s, thread: t, holder: h}
+	s.catalog.file(t)
+	return t.lease, nil
+}
+
+// Head implements [checkpoint.Store].
+func (s *Store) Head(ctx context.Context, id string) (checkpoint.Head, error) {
+	t, err := s.lock(ctx, id)
+	if err != nil {
+		return checkpoint.Head{}, err
+	}
+	defer s.mu.Unlock()
+	return t.copyHead(), nil
+}
+
+// Load implements [checkpoint.Store].
+func (s *Store) Load(ctx context.Context, id string, upTo int64) (checkpoint.Thread, error) {
+	t, err := s.lock(ctx, id)
+	if err != nil {
+		return checkpoint.Thread{}, err
+	}
+	defer s.mu.Unlock()
+	end := t.offset(min(upTo, t.head.Seq) + 1)
+	start := max(end-1, 0)
+	for start > 0 && !t.log[start].Snapshot {
+		start--
+	}
+	return checkpoint.Thread{Head: t.copyHead(), Records: clone(t.log[start:end]), Inbox: clone(t.inbox)}, nil
+}
+
+// Read implements [checkpoint.Store].
+func (s *Store) Read(ctx context.Context, id string, from int64, limit int) ([]checkpoint.Record, error) {
+	t, err := s.lock(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	defer s.mu.Unlock()
+	rest := t.log[t.offset(from):]
+	return clone(rest[:min(len(rest), max(limit, 0))]), nil
+}
+
+// Post implements [checkpoint.Store].
+func (s *Store) Post(ctx context.Context, id string, stamp int64, key string, data []byte) error {
+	t, err := s.lock(ctx, id)
+	if err != nil {
+		return err
+	}
+	if t.head.Stamp != stamp || slices.ContainsFunc(t.inbox, func(m checkpoint.Message) bool { return m.Key == key }) {
+		s.mu.Unlock()
+		return checkpoint.ErrStale
+	}
+	t.inbox = append(t.inbox, checkpoint.Message{ID: s.next(), Key: key, Data: bytes.Clone(data)})
+	s.catalog.file(t)
+	l := t.lease
+	s.mu.Unlock()
+
+	if l != nil && l.holder != nil {
+		l.holder.Mail()
+	}
+	s.bell.Ring()
+	return nil
+}
+
+// Rewrite implements [checkpoint.Store].
+func (s *Store) Rewrite(ctx context.Context, id string, r checkpoint.Rewrite) error {
+	if err := contract.Rewrite(ctx, id, &r); err != nil {
+		return err
+	}
+	t, err := s.lock(ctx, id)
+	if err != nil {
+		return err
+	}
+	defer s.mu.Unlock()
+	first := r.Records[0].Seq
+	rest := t.log[t.offset(first):]
+	if len(rest) < len(r.Records) || rest[0].Seq != first || !bytes.Equal(rest[0].Data, r.Was) {
+		return checkpoint.ErrStale
+	}
+	for i, record := range r.Records {
+		rest[i] = copyRecord(record)
+	}
+	if r.Trim {
+		t.log = clone(rest)
+	}
+	return nil
+}
+
+// lock finds a thread and, unless it fails, leaves the store locked.
+func (s *Store) lock(ctx context.Context, id string) (*thread, error) {
+	if err := contract.Call(ctx, id); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	if t := s.threads[id]; t != nil {
+		return t, nil
+	}
+	defer s.mu.Unlock()
+	if s.threads == nil {
+		return nil, contract.ErrClosed
+	}
+	return nil, checkpoint.ErrNotFound
+}
+
+func (s *Store) next() int64 {
+	s.serial++
+	return s.serial
+}
