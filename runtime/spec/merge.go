@@ -3,7 +3,7 @@ package spec
 import "slices"
 
 // A Merge tracks who wrote which field while the branches of a wave are folded
-// together. The zero value is ready for use.
+// together. The zero value is ready for use, for one wave.
 type Merge struct {
 	// Node is the branch that is being folded in.
 	Node string
@@ -12,7 +12,17 @@ type Merge struct {
 	// Conflicts lists the fields that could not be merged.
 	Conflicts []Conflict
 
-	writers map[string]string
+	fields map[string]written
+}
+
+// written is what is known of a field that some branch has changed.
+type written struct {
+	// first is the earliest branch to change it.
+	first string
+	// owned is set once the merged value shares no memory with that branch.
+	owned bool
+	// keyWriters is a map[K]string for the rule keys: the branch that changed each key.
+	keyWriters any
 }
 
 // A Conflict is a field that two branches changed in ways that do not combine.
@@ -30,45 +40,35 @@ func (m *Merge) Claim(field string) bool {
 	if slices.Contains(m.Skip, field) {
 		return false
 	}
-	if m.first(field) {
-		return true
+	w, contested := m.write(field)
+	if contested {
+		m.conflict(field, w.first, nil)
 	}
-	m.conflict(field, nil)
-	return false
+	return !contested
 }
 
-// A Rule combines a branch's value of a field with what earlier branches made of it.
-type Rule[T any] = func(base, merged, branch T) (T, error)
-
-// Combine folds in a field that the branch changed. The first writer's value
-// is taken as it is, so a lone writer is subject to no rule.
-func Combine[T any](m *Merge, field string, merged *T, base, branch T, rule Rule[T]) {
+// contest folds in a field that has a rule, unless an earlier branch changed it
+// too, which it reports. So a lone writer is subject to no rule.
+func contest[T any](m *Merge, field string, merged, branch *T) (w written, contested bool) {
 	if slices.Contains(m.Skip, field) {
-		return
+		return w, false
 	}
-	if m.first(field) {
-		*merged = branch
-		return
+	if w, contested = m.write(field); !contested {
+		*merged = *branch
 	}
-	combined, err := rule(base, *merged, branch)
-	if err != nil {
-		m.conflict(field, err)
-		return
-	}
-	*merged = combined
+	return w, contested
 }
 
-func (m *Merge) first(field string) bool {
-	if _, written := m.writers[field]; written {
-		return false
+func (m *Merge) write(field string) (w written, contested bool) {
+	if w, contested = m.fields[field]; !contested {
+		if m.fields == nil {
+			m.fields = map[string]written{}
+		}
+		m.fields[field] = written{first: m.Node}
 	}
-	if m.writers == nil {
-		m.writers = map[string]string{}
-	}
-	m.writers[field] = m.Node
-	return true
+	return w, contested
 }
 
-func (m *Merge) conflict(field string, cause error) {
-	m.Conflicts = append(m.Conflicts, Conflict{Field: field, First: m.writers[field], Second: m.Node, Cause: cause})
+func (m *Merge) conflict(field, first string, cause error) {
+	m.Conflicts = append(m.Conflicts, Conflict{Field: field, First: first, Second: m.Node, Cause: cause})
 }

@@ -1,0 +1,89 @@
+package codec
+
+import (
+	"encoding/base64"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// Keys turns a map's keys into member names and back.
+type Keys[K comparable] struct {
+	// text may fail the writer at b, where the map starts.
+	text  func(w *Writer, b []byte, k K) string
+	parse func(text string) (k K, ok bool)
+	// loose is set if different keys may give one text.
+	loose bool
+}
+
+// StringKeys is for keys that are their own names.
+func StringKeys[K ~string]() *Keys[K] {
+	return &Keys[K]{
+		text:  func(_ *Writer, _ []byte, k K) string { return string(k) },
+		parse: func(text string) (K, bool) { return K(text), true },
+	}
+}
+
+// TextKeys is for keys with text marshalers.
+func TextKeys[K comparable](m *Marshaler[K]) *Keys[K] {
+	return &Keys[K]{
+		text: func(w *Writer, b []byte, k K) string { return string(m.checked(w, b, &k)) },
+		parse: func(text string) (k K, ok bool) {
+			return k, m.decode(&k, []byte(text)) == nil
+		},
+		loose: true,
+	}
+}
+
+// ValueKeys is for keys that are named by their JSON, without any quotes around it.
+func ValueKeys[K comparable](put Putter[K], parse Parser[K]) *Keys[K] {
+	var zero K
+	_, isTime := any(zero).(time.Time)
+	return &Keys[K]{
+		text: func(w *Writer, b []byte, k K) string {
+			if k == zero {
+				k = zero // -0 is the same key as 0
+			}
+			dry := w.dry
+			w.dry = false
+			text := strings.Trim(string(put(w, b[len(b):], &k)), `"`)
+			if w.dry = dry; text == "NaN" {
+				w.fail(b, "a key is NaN, which can never be looked up", nil)
+			}
+			return text
+		},
+		parse: func(text string) (k K, ok bool) {
+			if onlyValue(text) == "" {
+				text = `"` + text + `"`
+			}
+			return k, text != `"NaN"` && parseWithin(text, &k, parse)
+		},
+		loose: isTime,
+	}
+}
+
+// escapedKey starts the name of a key that cannot stand for itself. Its bytes follow in base64.
+const escapedKey = reserved + "key:"
+
+func (keys *Keys[K]) name(w *Writer, b []byte, k K) string {
+	text := keys.text(w, b, k)
+	if strings.HasPrefix(text, reserved) || !utf8.ValidString(text) {
+		return escapedKey + base64.StdEncoding.EncodeToString([]byte(text))
+	}
+	return text
+}
+
+func (keys *Keys[K]) read(r *Reader) K {
+	text := r.name()
+	var err error
+	if encoded, escaped := strings.CutPrefix(text, escapedKey); escaped {
+		var data []byte
+		data, err = base64.StdEncoding.DecodeString(encoded)
+		text = string(data)
+	}
+	k, ok := keys.parse(text)
+	if !ok || err != nil {
+		r.failAt(r.i, "the name is not a valid key of this map", nil)
+	}
+	return k
+}

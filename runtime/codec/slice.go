@@ -1,0 +1,205 @@
+package codec
+
+import (
+	"slices"
+	"strconv"
+)
+
+// PutSlice writes null or an array.
+func PutSlice[S ~[]E, E any](w *Writer, b []byte, v *S, put Putter[E]) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	enterSlice(w, b, *v)
+	b = PutArray(w, b, *v, put)
+	w.leave()
+	return b
+}
+
+// PutArray writes the items of an array.
+func PutArray[E any](w *Writer, b []byte, items []E, put Putter[E]) []byte {
+	b = append(b, '[')
+	for i := range items {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = put(w, b, &items[i])
+	}
+	return append(b, ']')
+}
+
+// ParseSlice reads what PutSlice writes.
+func ParseSlice[S ~[]E, E any](r *Reader, v *S, parse Parser[E]) {
+	if r.null() {
+		return
+	}
+	r.enter()
+	items := S{}
+	for more := r.openArray(); more; more = r.more(']') {
+		n := len(items)
+		if n == cap(items) {
+			items = append(make(S, 0, max(4, 2*n)), items...)
+		}
+		items = items[:n+1]
+		parse(r, &items[n])
+	}
+	*v = items
+	r.leave()
+}
+
+// ParseArray reads exactly len(items) items.
+func ParseArray[E any](r *Reader, items []E, parse Parser[E]) {
+	start, n := r.i, 0
+	more := r.openArray()
+	for ; more && n < len(items); more = r.more(']') {
+		parse(r, &items[n])
+		n++
+	}
+	if more || n < len(items) {
+		r.failAt(start, "expected an array of length "+strconv.Itoa(len(items)), nil)
+	}
+}
+
+// Match returns how many items a and b have in common at their start. It is
+// small enough to be inlined, and same with it.
+func Match[E any](a, b []E, same Comparer[E]) int {
+	n := 0
+	for n < len(a) && n < len(b) && same(&a[n], &b[n]) {
+		n++
+	}
+	return n
+}
+
+// SameSlice compares slices, telling nil from empty.
+func SameSlice[S ~[]E, E any](a, b *S, same Comparer[E]) bool {
+	return len(*a) == len(*b) && (*a == nil) == (*b == nil) && (len(*a) == 0 || SameArray(*a, *b, same))
+}
+
+// SameArray compares items that are equal in number.
+func SameArray[E any](a, b []E, same Comparer[E]) bool { return Match(a, b, same) == len(a) }
+
+// CopyFlatSlice copies a slice whose items are copied by assignment.
+func CopyFlatSlice[S ~[]E, E any](dst, src *S) {
+	if resize(dst, *src) {
+		copy(*dst, *src)
+	}
+}
+
+// CopySlice copies a slice item by item.
+func CopySlice[S ~[]E, E any](dst, src *S, copyItem Copier[E]) {
+	if resize(dst, *src) {
+		CopyArray(*dst, *src, copyItem)
+	}
+}
+
+// CopyArray copies items that are equal in number.
+func CopyArray[E any](dst, src []E, copyItem Copier[E]) {
+	for i := range src {
+		copyItem(&dst[i], &src[i])
+	}
+}
+
+// resize gives dst the length and nilness of src, and reports whether it has items.
+func resize[S ~[]E, E any](dst *S, src S) bool {
+	switch n := len(*dst); {
+	case src == nil:
+		*dst = nil
+	case len(src) == 0:
+		*dst = S{}
+	case len(src) < n:
+		clear((*dst)[len(src):])
+		*dst = (*dst)[:len(src)]
+	case len(src) > n:
+		*dst = slices.Grow(*dst, len(src)-n)[:len(src)]
+	}
+	return len(src) > 0
+}
+
+// DiffSlice is the Differ of slices whose first matched items are the same.
+func DiffSlice[S ~[]E, E any](p *Patch, old, now *S, matched int, item Parts[E]) {
+	a, b := *old, *now
+	if matched == len(a) && matched == len(b) && (a == nil) == (b == nil) {
+		return
+	}
+	whole := func(w *Writer, out []byte, v *S) []byte { return PutSlice(w, out, v, item.Put) }
+	if len(a) == 0 || len(b) == 0 {
+		Replace(p, "", now, whole)
+		return
+	}
+	mark := len(p.b)
+	enterSlice(&p.w, nil, b)
+	edits := diffItems(p, a, b, matched, item)
+	p.w.leave()
+	preferWhole(p, mark, edits, len(b), now, whole)
+}
+
+// DiffArray is the Differ of arrays.
+func DiffArray[E any](p *Patch, old, now []E, item Parts[E]) {
+	mark := len(p.b)
+	if edits := diffPairs(p, old, now, 0, item); edits > fewEdits {
+		preferWhole(p, mark, edits, len(now), new(now), func(w *Writer, b []byte, v *[]E) []byte {
+			return PutArray(w, b, *v, item.Put)
+		})
+	}
+}
+
+// diffItems recognises items added or removed in one place, and a window that
+// has slid. Anything else it compares in pairs. It returns how many items it touched.
+func diffItems[E any](p *Patch, old, now []E, at int, item Parts[E]) (edits int) {
+	a, b := old[at:], now[at:]
+	for len(a) > 0 && len(b) > 0 && item.Same(&a[len(a)-1], &b[len(b)-1]) {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	length := len(old)
+	remove := func(n int) {
+		for range n {
+			p.atIndex(at, func() { p.Remove("") })
+		}
+		a, length, edits = a[n:], length-n, edits+n
+	}
+	insert := func(n int) {
+		for i := range n {
+			if at == length {
+				Add(p, "/-", &b[i], item.Put)
+			} else {
+				p.atIndex(at+i, func() { Add(p, "", &b[i], item.Put) })
+			}
+		}
+		b, at, length, edits = b[n:], at+n, length+n, edits+n
+	}
+
+	if n := slide(a, b, item.Same); n > 0 {
+		remove(n)
+	} else if n := slide(b, a, item.Same); n > 0 {
+		insert(n)
+	}
+	n := min(len(a), len(b))
+	edits += diffPairs(p, a[:n], b[:n], at, item)
+	a, b, at = a[n:], b[n:], at+n
+	remove(len(a))
+	insert(len(b))
+	return edits
+}
+
+// slide returns an n for which b starts with a[n:], or zero. It gives up after linear work.
+func slide[E any](a, b []E, same Comparer[E]) int {
+	effort := 4 * len(a)
+	for n := max(1, len(a)-len(b)); n < len(a) && effort > 0; n++ {
+		matched := Match(a[n:], b, same)
+		if matched == len(a)-n {
+			return n
+		}
+		effort -= matched
+	}
+	return 0
+}
+
+func diffPairs[E any](p *Patch, old, now []E, at int, item Parts[E]) (edits int) {
+	for i := range now {
+		if !item.Same(&old[i], &now[i]) {
+			p.atIndex(at+i, func() { item.change(p, &old[i], &now[i]) })
+			edits++
+		}
+	}
+	return edits
+}

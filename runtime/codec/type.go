@@ -1,0 +1,176 @@
+// Package codec holds the JSON and JSON Patch primitives that generated code
+// is made of. It changes with the generator; programs use package runtime.
+//
+// Each kind of value has up to five functions with fixed signatures: a [Putter],
+// a [Parser], a [Comparer], a [Copier] and a [Differ]. Those of a container take
+// those of its elements. takelngen writes them for structs and gathers a root's
+// into a [Type]. A failure unwinds to the Type's method, which makes it an error.
+package codec
+
+import "strings"
+
+type (
+	// A Putter appends the JSON of *v to b.
+	Putter[T any] = func(w *Writer, b []byte, v *T) []byte
+	// A Parser reads one value into *v, which is zero.
+	Parser[T any] = func(r *Reader, v *T)
+	// A Comparer reports whether two values would be saved alike.
+	Comparer[T any] = func(a, b *T) bool
+	// A Copier makes *dst a deep copy of *src, reusing memory that dst holds.
+	Copier[T any] = func(dst, src *T)
+	// A Differ adds the operations that turn *old into *now. A value that is
+	// only ever replaced whole has none.
+	Differ[T any] = func(p *Patch, old, now *T)
+)
+
+// Funcs are the generated functions of a root type.
+type Funcs[T any] struct {
+	Put   Putter[T]
+	Parse Parser[T]
+	Same  Comparer[T]
+	// Copy is nil if assignment makes a deep copy.
+	Copy Copier[T]
+	Diff Differ[T]
+	// Unshare is nil if no two parts of a T can share memory.
+	Unshare func(v *T)
+	// Fallible marks a type with values that Copy cannot handle, such as cycles.
+	Fallible bool
+}
+
+// A Type encodes, compares and copies values of T. It is safe for concurrent use.
+type Type[T any] struct{ funcs Funcs[T] }
+
+// New returns the Type made of funcs.
+func New[T any](funcs Funcs[T]) *Type[T] { return &Type[T]{funcs} }
+
+// Append appends the JSON of v to dst. Equal values give equal bytes.
+// On error it returns dst.
+func (t *Type[T]) Append(dst []byte, v *T) (out []byte, err error) {
+	defer func() {
+		if f := asFailure(recover()); f != nil {
+			out, err = dst, f.report(ErrEncode, len(dst))
+		}
+	}()
+	p := newPatch()
+	out = t.funcs.Put(&p.w, dst, v)
+	p.release()
+	return out, nil
+}
+
+// Parse decodes data into v, which must be zero. It keeps no reference to data.
+func (t *Type[T]) Parse(data []byte, v *T) (err error) {
+	defer func() {
+		if f := asFailure(recover()); f != nil {
+			err = f.report(ErrDecode, 0)
+		}
+	}()
+	// Editors on Windows start a file with a byte-order mark.
+	r := newReader(strings.TrimPrefix(string(data), "\ufeff"))
+	t.funcs.Parse(r, v)
+	r.end()
+	r.release()
+	return nil
+}
+
+// AppendPatch appends the RFC 6902 patch that turns the JSON of old into that
+// of now, or nothing if they are the same. On error it returns dst.
+func (t *Type[T]) AppendPatch(dst []byte, old, now *T) (out []byte, err error) {
+	defer func() {
+		if f := asFailure(recover()); f != nil {
+			out, err = dst, t.locate(f, now)
+		}
+	}()
+	p := newPatch()
+	p.b, p.start = dst, len(dst)
+	t.diff(p, old, now)
+	if out = p.b; len(out) > len(dst) {
+		out = append(out, ']')
+	}
+	p.release()
+	return out, nil
+}
+
+func (t *Type[T]) diff(p *Patch, old, now *T) {
+	if t.funcs.Diff != nil {
+		t.funcs.Diff(p, old, now)
+	} else if !t.funcs.Same(old, now) {
+		Replace(p, "", now, t.funcs.Put)
+	}
+}
+
+// Assign makes dst a deep copy of src, but for transient fields, which it
+// copies shallowly. It reuses dst's memory, so dst must be zero, or made by
+// Assign and shared with nothing. If src cannot be saved, dst is left as it was.
+func (t *Type[T]) Assign(dst, src *T) error {
+	if t.funcs.Copy == nil {
+		*dst = *src
+		return nil
+	}
+	if t.funcs.Fallible {
+		return t.assignChecked(dst, src)
+	}
+	t.funcs.Copy(dst, src)
+	return nil
+}
+
+// assignChecked first rehearses a patch, which meets whatever is wrong with
+// the parts of src that differ from dst.
+func (t *Type[T]) assignChecked(dst, src *T) (err error) {
+	defer func() {
+		if f := asFailure(recover()); f != nil {
+			err = t.locate(f, src)
+		}
+	}()
+	p := newPatch()
+	p.b, p.start, p.w.dry = p.scratch, 0, true
+	t.diff(p, dst, src)
+	p.scratch = p.b[:0]
+	p.release()
+	t.funcs.Copy(dst, src)
+	return nil
+}
+
+// locate finds the path of a failure by encoding all of v.
+func (t *Type[T]) locate(f *failure, v *T) error {
+	if _, err := t.Append(nil, v); err != nil {
+		return err
+	}
+	return (&failure{reason: f.reason}).report(ErrEncode, 0)
+}
+
+// Same reports whether a and b would be saved alike. One of them may be cyclic.
+func (t *Type[T]) Same(a, b *T) bool { return t.funcs.Same(a, b) }
+
+// Unshare copies anew whatever in v could share memory with another part of
+// it, as saving and loading would. Assign must have accepted v.
+func (t *Type[T]) Unshare(v *T) {
+	if t.funcs.Unshare != nil {
+		t.funcs.Unshare(v)
+	}
+}
+
+// Recopy replaces *v with a deep copy. It writes to nothing that *v refers to,
+// which may belong to someone else.
+func Recopy[T any](v *T, copyValue Copier[T]) {
+	// Only a marshaler that has changed its mind can fail; the next save reports it.
+	defer func() { _ = asFailure(recover()) }()
+	var fresh T
+	copyValue(&fresh, v)
+	*v = fresh
+}
+
+// SameValue is the Comparer of types for which == is exact.
+func SameValue[T comparable](a, b *T) bool { return *a == *b }
+
+// CopyValue is the Copier of types for which assignment is enough.
+func CopyValue[T any](dst, src *T) { *dst = *src }
+
+// IsZero reports whether *v is the same as the zero value.
+func IsZero[T any](v *T, same Comparer[T]) bool {
+	var zero T
+	return same(v, &zero)
+}
+
+// RunGoGenerate stands in build guards, so that the compiler's complaint about
+// a changed type names the cure.
+func RunGoGenerate[T any]() (zero T) { return zero }
