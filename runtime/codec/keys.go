@@ -63,11 +63,11 @@ func ValueKeys[K comparable](put Putter[K], parse Parser[K]) *Keys[K] {
 }
 
 // escapedKey starts the name of a key that cannot stand for itself. Its bytes follow in base64.
-const escapedKey = reserved + "key:"
+const escapedKey = Reserved + "key:"
 
 func (keys *Keys[K]) name(w *Writer, b []byte, k K) string {
 	text := keys.text(w, b, k)
-	if strings.HasPrefix(text, reserved) || !utf8.ValidString(text) {
+	if strings.HasPrefix(text, Reserved) || !utf8.ValidString(text) {
 		return escapedKey + base64.StdEncoding.EncodeToString([]byte(text))
 	}
 	return text

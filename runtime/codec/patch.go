@@ -40,7 +40,9 @@ type Parts[T any] struct {
 	Diff Differ[T]
 }
 
-func (e Parts[T]) descends(p *Patch) bool { return e.Diff != nil && p.w.depth+p.w.interfaces < maxPatchDepth }
+func (e Parts[T]) descends(p *Patch) bool {
+	return e.Diff != nil && p.w.depth+p.w.interfaces < maxPatchDepth
+}
 
 func (e Parts[T]) diff(p *Patch, old, now *T) {
 	if e.descends(p) || !e.Same(old, now) {

@@ -122,8 +122,8 @@ func (r *Reader) name() string {
 // If none comes next, it consumes nothing.
 func (r *Reader) anyForm() string {
 	start := r.i
-	if r.take('{') && r.peek() == '"' && strings.HasPrefix(r.s[r.i+1:], reserved) {
-		return r.name()[len(reserved):]
+	if r.take('{') && r.peek() == '"' && strings.HasPrefix(r.s[r.i+1:], Reserved) {
+		return r.name()[len(Reserved):]
 	}
 	r.i = start
 	return ""

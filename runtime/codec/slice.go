@@ -70,10 +70,8 @@ func Match[E any](a, b []E, same Comparer[E]) int {
 	return n
 }
 
-// SameSlice compares slices, telling nil from empty.
-func SameSlice[S ~[]E, E any](a, b *S, same Comparer[E]) bool {
-	return len(*a) == len(*b) && (*a == nil) == (*b == nil) && (len(*a) == 0 || SameArray(*a, *b, same))
-}
+// SameLength reports whether slices are equal in length, telling nil from empty.
+func SameLength[E any](a, b []E) bool { return len(a) == len(b) && (a == nil) == (b == nil) }
 
 // SameArray compares items that are equal in number.
 func SameArray[E any](a, b []E, same Comparer[E]) bool { return Match(a, b, same) == len(a) }
@@ -118,7 +116,7 @@ func resize[S ~[]E, E any](dst *S, src S) bool {
 // DiffSlice is the Differ of slices whose first matched items are the same.
 func DiffSlice[S ~[]E, E any](p *Patch, old, now *S, matched int, item Parts[E]) {
 	a, b := *old, *now
-	if matched == len(a) && matched == len(b) && (a == nil) == (b == nil) {
+	if matched == len(a) && SameLength(a, b) {
 		return
 	}
 	whole := func(w *Writer, out []byte, v *S) []byte { return PutSlice(w, out, v, item.Put) }

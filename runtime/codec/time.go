@@ -92,7 +92,7 @@ func fourDigitYear(t time.Time) bool {
 	return year >= 0 && year <= 9999
 }
 
-var timeForm = NewStruct([]string{reserved + "time", "zone", "offset", "fixed"}, nil)
+var timeForm = NewStruct([]string{Reserved + "time", "zone", "offset", "fixed"}, nil)
 
 // ParseTime reads what PutTime writes.
 func ParseTime(r *Reader, v *time.Time) {

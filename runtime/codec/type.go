@@ -174,3 +174,6 @@ func IsZero[T any](v *T, same Comparer[T]) bool {
 // RunGoGenerate stands in build guards, so that the compiler's complaint about
 // a changed type names the cure.
 func RunGoGenerate[T any]() (zero T) { return zero }
+
+// ValueAt is *v for build guards, where go vet would take that for copying a lock.
+func ValueAt[T any](v *T) T { return *v }

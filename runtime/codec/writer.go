@@ -110,13 +110,17 @@ func Comma(b []byte) []byte {
 	return append(b, ',')
 }
 
-// reserved starts the member names of the forms that plain JSON lacks, such as
+// Reserved starts the member names of the forms that plain JSON lacks, such as
 // {"$go:bytes":"/w=="}. Map keys that start with it are escaped.
-const reserved = "$go:"
+const Reserved = "$go:"
 
 // openForm starts such a form. The caller writes its value and the closing brace.
 func openForm(b []byte, name string) []byte {
-	b = append(b, `{"`+reserved...)
+	b = append(b, `{"`+Reserved...)
 	b = append(b, name...)
 	return append(b, `":`...)
 }
+
+// Format numbers the encoding. It is part of each shape's hash, so raising it
+// keeps patches from being applied to documents in an earlier encoding.
+const Format = 1

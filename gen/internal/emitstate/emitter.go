@@ -3,27 +3,224 @@
 package emitstate
 
 import (
+	"go/types"
+	"strings"
+	"unicode"
+
 	"github.com/dave/jennifer/jen"
 
 	"github.com/takeln/takeln/gen/internal/shape"
 )
 
+const (
+	codecPath = "github.com/takeln/takeln/runtime/codec"
+	specPath  = "github.com/takeln/takeln/runtime/spec"
+)
+
 // An Emitter collects the types that a file needs. Its types all come from one
 // shape.Analyzer that found no error. Asking twice for a type emits it once.
-type Emitter struct{}
+type Emitter struct {
+	scope *Scope
+	roots []*shape.Type
+	names map[declaration]string
+	// pending holds, for each type, the declarations that are named but not yet written.
+	pending map[*shape.Type][]func() jen.Code
+	// order lists the types that have any, oldest first.
+	order []*shape.Type
+}
+
+// A declaration is one top-level name that serves a type.
+type declaration struct {
+	pattern string
+	t       *shape.Type
+}
 
 // New returns an Emitter that writes to the scope's file.
-func New(scope *Scope) *Emitter { return &Emitter{} }
+func New(scope *Scope) *Emitter {
+	return &Emitter{scope: scope, names: map[declaration]string{}, pending: map[*shape.Type][]func() jen.Code{}}
+}
 
 // Codec returns an expression of type *codec.Type[T], for a root in any role.
-func (e *Emitter) Codec(t *shape.Type) *jen.Statement { return jen.Nil() }
+func (e *Emitter) Codec(t *shape.Type) *jen.Statement {
+	return e.declare("%Codec", t, func(name string) jen.Code {
+		e.roots = append(e.roots, t)
+		funcs := []jen.Code{
+			keyed("Put", e.instance(put, t)), keyed("Parse", e.instance(parse, t)), keyed("Same", e.instance(same, t)),
+		}
+		if !t.Flat() {
+			funcs = append(funcs, keyed("Copy", e.instance(duplicate, t)))
+		}
+		if descends(t) {
+			funcs = append(funcs, keyed("Diff", e.instance(diff, t)))
+		}
+		if shared := t.Shared(); len(shared) > 0 {
+			funcs = append(funcs, keyed("Unshare", e.unshare(t, shared)))
+		}
+		if t.Fallible() {
+			funcs = append(funcs, keyed("Fallible", jen.True()))
+		}
+		return jen.Var().Id(name).Op("=").Add(e.codec("New")).Call(e.codec("Funcs").Types(e.typ(t)).Add(lines(funcs)))
+	})
+}
 
 // State returns an expression of type *spec.State[S], for a shape.State root.
-func (e *Emitter) State(t *shape.Type) *jen.Statement { return jen.Nil() }
+func (e *Emitter) State(t *shape.Type) *jen.Statement {
+	return e.declare("%State", t, func(name string) jen.Code {
+		fields := []jen.Code{keyed("Type", e.Codec(t)), keyed("Shape", jen.Lit(t.Hash())), keyed("Merge", e.merge(t))}
+		if secrets := t.Secrets(); len(secrets) > 0 {
+			fields = append(fields, keyed("Secrets", stringList(secrets)))
+		}
+		if indexes := t.Indexes(); len(indexes) > 0 {
+			fields = append(fields, keyed("Index", e.index(t, indexes)))
+		}
+		return jen.Var().Id(name).Op("=").Op("&").Add(e.spec("State")).Types(e.typ(t)).Add(lines(fields))
+	})
+}
 
 // Input gives a shape.Input root its methods TakelnJSON and TakelnInput.
-func (e *Emitter) Input(t *shape.Type) {}
+func (e *Emitter) Input(t *shape.Type) {
+	e.declare("%Input", t, func(name string) jen.Code {
+		fullName := types.TypeString(types.Unalias(t.Go), nil)
+		return jen.Var().Id(name).Op("=").Add(e.spec("NewInput")).Call(jen.Lit(fullName), text(schemaOf(t)), e.Codec(t)).
+			Line().Line().Comment("TakelnJSON encodes the value as an answer or a signal.").
+			Line().Func().Params(e.id("v").Add(e.typ(t))).Id("TakelnJSON").Params().Params(jen.Index().Byte(), jen.Error()).
+			Block(jen.Return(e.Codec(t).Dot("Append").Call(jen.Nil(), addr(e.id("v"))))).
+			Line().Line().Comment("TakelnInput describes the type to the runtime.").
+			Line().Func().Params(e.typ(t)).Id("TakelnInput").Params().Op("*").Add(e.spec("Input")).Types(e.typ(t)).
+			Block(jen.Return(jen.Id(name)))
+	})
+}
 
 // Finish appends the declarations behind all earlier calls to the file.
 // Call it once, after the wiring, which readers want to see first.
-func (e *Emitter) Finish() {}
+func (e *Emitter) Finish() {
+	var written []jen.Code
+	// Writing one declaration may ask for more.
+	for i := 0; i < len(e.order); i++ {
+		t := e.order[i]
+		for j := 0; j < len(e.pending[t]); j++ {
+			written = append(written, e.pending[t][j]())
+		}
+		delete(e.pending, t)
+	}
+	// Guards come first, so that theirs is the first error after a type changes.
+	for _, code := range append(e.guards(), written...) {
+		e.scope.file.Line().Add(code)
+	}
+}
+
+// declare names the declaration that write will produce. In the pattern, % stands for the type.
+// Names start with takeln, which keeps them apart from those in files that were not loaded.
+func (e *Emitter) declare(pattern string, t *shape.Type, write func(name string) jen.Code) *jen.Statement {
+	key := declaration{pattern, t}
+	if e.names[key] == "" {
+		name := e.scope.Name("takeln" + strings.Replace(pattern, "%", e.label(t.Go), 1))
+		if e.names[key] = name; e.pending[t] == nil {
+			e.order = append(e.order, t)
+		}
+		e.pending[t] = append(e.pending[t], func() jen.Code { return write(name) })
+	}
+	return jen.Id(e.names[key])
+}
+
+// label returns a word for t, such as MessageSlice.
+func (e *Emitter) label(t types.Type) string {
+	capital := func(s string) string {
+		runes := []rune(s)
+		return string(unicode.ToUpper(runes[0])) + string(runes[1:])
+	}
+	switch t := types.Unalias(t).(type) {
+	case *types.Basic:
+		return capital(t.Name())
+	case *types.Named:
+		var label strings.Builder
+		if pkg := t.Obj().Pkg(); pkg != nil && pkg != e.scope.pkg && !strings.EqualFold(pkg.Name(), t.Obj().Name()) {
+			label.WriteString(capital(pkg.Name()))
+		}
+		label.WriteString(capital(t.Obj().Name()))
+		for arg := range t.TypeArgs().Types() {
+			label.WriteString(e.label(arg))
+		}
+		return label.String()
+	case *types.Pointer:
+		return e.label(t.Elem()) + "Pointer"
+	case *types.Slice:
+		return e.label(t.Elem()) + "Slice"
+	case *types.Array:
+		return e.label(t.Elem()) + "Array"
+	case *types.Map:
+		return e.label(t.Elem()) + "By" + e.label(t.Key())
+	case *types.Struct:
+		return "Struct"
+	}
+	return "Any"
+}
+
+func (e *Emitter) id(local string) *jen.Statement   { return jen.Id(e.scope.Local(local)) }
+func (e *Emitter) codec(name string) *jen.Statement { return e.scope.Qual(codecPath, name) }
+func (e *Emitter) spec(name string) *jen.Statement  { return e.scope.Qual(specPath, name) }
+func (e *Emitter) typ(t *shape.Type) *jen.Statement { return e.scope.Type(t.Go) }
+
+// pointerTo returns the type *T.
+func (e *Emitter) pointerTo(t *shape.Type) *jen.Statement { return jen.Op("*").Add(e.typ(t)) }
+
+// at selects the field at path from the named pointer; with no path, it is what that points to.
+func (e *Emitter) at(local string, path ...*shape.Field) *jen.Statement {
+	if len(path) == 0 {
+		return jen.Op("*").Add(e.id(local))
+	}
+	selector := e.id(local)
+	for _, f := range path {
+		selector.Dot(f.Name())
+	}
+	return selector
+}
+
+// ref is the address of what at selects.
+func (e *Emitter) ref(local string, path ...*shape.Field) *jen.Statement {
+	if len(path) == 0 {
+		return e.id(local)
+	}
+	return addr(e.at(local, path...))
+}
+
+func addr(x jen.Code) *jen.Statement { return jen.Op("&").Add(x) }
+
+func keyed(key string, value jen.Code) jen.Code { return jen.Id(key).Op(":").Add(value) }
+
+// lines is the body of a composite literal, one element to a line.
+func lines(elements []jen.Code) *jen.Statement {
+	return jen.Custom(jen.Options{Open: "{", Close: "}", Separator: ",", Multi: true}, elements...)
+}
+
+func texts(list []string) (literals []jen.Code) {
+	for _, s := range list {
+		literals = append(literals, text(s))
+	}
+	return literals
+}
+
+func stringList(list []string) jen.Code { return jen.Index().String().Values(texts(list)...) }
+
+// all joins conditions with &&, on several lines if there are many.
+func all(conditions []jen.Code) *jen.Statement {
+	if len(conditions) == 0 {
+		return jen.True()
+	}
+	joined := jen.Add(conditions[0])
+	for _, c := range conditions[1:] {
+		if joined.Op("&&"); len(conditions) > 2 {
+			joined.Line()
+		}
+		joined.Add(c)
+	}
+	return joined
+}
+
+// when guards statements with conditions, if there are any.
+func when(conditions []jen.Code, statements ...jen.Code) []jen.Code {
+	if len(conditions) == 0 {
+		return statements
+	}
+	return []jen.Code{jen.If(all(conditions)).Block(statements...)}
+}

@@ -3,6 +3,7 @@ package emitstate
 import (
 	"go/token"
 	"go/types"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -105,20 +106,13 @@ func (s *Scope) fresh(want string) string {
 func (s *Scope) Type(t types.Type) *jen.Statement {
 	switch t := t.(type) {
 	case *types.Alias:
-		if shape.Visible(t.Obj(), s.pkg) && t.TypeArgs().Len() == 0 {
+		// An alias is spelt out where it can be, so that build guards notice when it changes.
+		if t.Obj().Pkg() == nil && shape.Visible(t.Obj(), s.pkg) || !shape.Nameable(t.Rhs(), s.pkg) {
 			return s.Object(t.Obj())
 		}
 		return s.Type(t.Rhs())
 	case *types.Named:
-		name := s.Object(t.Obj())
-		if t.TypeArgs().Len() == 0 {
-			return name
-		}
-		return name.TypesFunc(func(g *jen.Group) {
-			for arg := range t.TypeArgs().Types() {
-				g.Add(s.Type(arg))
-			}
-		})
+		return s.instance(t.Obj(), slices.Collect(t.TypeArgs().Types()))
 	case *types.Pointer:
 		return jen.Op("*").Add(s.Type(t.Elem()))
 	case *types.Slice:
@@ -144,6 +138,30 @@ func (s *Scope) Type(t types.Type) *jen.Statement {
 		})
 	}
 	return jen.Id(t.String())
+}
+
+// instance refers to a declaration with its type arguments, if any.
+func (s *Scope) instance(obj types.Object, args []types.Type) *jen.Statement {
+	name := s.Object(obj)
+	if len(args) == 0 {
+		return name
+	}
+	return name.TypesFunc(func(g *jen.Group) {
+		for _, arg := range args {
+			g.Add(s.Type(arg))
+		}
+	})
+}
+
+// embedded keeps an alias, which is then the field's name.
+func (s *Scope) embedded(t types.Type) *jen.Statement {
+	switch t := t.(type) {
+	case *types.Pointer:
+		return jen.Op("*").Add(s.embedded(t.Elem()))
+	case *types.Alias:
+		return s.instance(t.Obj(), slices.Collect(t.TypeArgs().Types()))
+	}
+	return s.Type(t)
 }
 
 func (s *Scope) chanType(t *types.Chan) *jen.Statement {
@@ -179,15 +197,8 @@ func (s *Scope) structType(t *types.Struct) *jen.Statement {
 		for i := range t.NumFields() {
 			f := t.Field(i)
 			var line *jen.Statement
-			if alias, ok := f.Type().(*types.Alias); ok && f.Embedded() && alias.TypeArgs().Len() > 0 {
-				// The alias is the field's name, so it cannot be spelt out.
-				line = g.Add(s.Object(alias.Obj())).TypesFunc(func(g *jen.Group) {
-					for arg := range alias.TypeArgs().Types() {
-						g.Add(s.Type(arg))
-					}
-				})
-			} else if f.Embedded() {
-				line = g.Add(s.Type(f.Type()))
+			if f.Embedded() {
+				line = g.Add(s.embedded(f.Type()))
 			} else {
 				line = g.Id(f.Name()).Add(s.Type(f.Type()))
 			}

@@ -3,8 +3,11 @@
 package shape
 
 import (
+	"fmt"
 	"go/token"
 	"go/types"
+
+	"golang.org/x/tools/go/types/typeutil"
 
 	"github.com/takeln/takeln/gen/internal/diag"
 )
@@ -23,43 +26,105 @@ const (
 )
 
 // An Analyzer models the saved types of one package.
-type Analyzer struct{}
+type Analyzer struct {
+	pkg      *types.Package
+	src      Source
+	diags    *diag.List
+	reported map[diag.Diagnostic]bool
+
+	// identities numbers Go types, so that identical ones have one number.
+	identities typeutil.Map
+	models     map[modelKey]*Type
+	// unfinished are the structs whose members wait for all their fields' models.
+	unfinished []*Type
+	nesting    int
+}
 
 // NewAnalyzer returns an Analyzer for code that will be generated into pkg.
 // It adds its findings to diags, each once however many roots share it.
-func NewAnalyzer(pkg *types.Package, src Source, diags *diag.List) *Analyzer { return &Analyzer{} }
+func NewAnalyzer(pkg *types.Package, src Source, diags *diag.List) *Analyzer {
+	return &Analyzer{pkg: pkg, src: src, diags: diags, reported: map[diag.Diagnostic]bool{}, models: map[modelKey]*Type{}}
+}
 
 // Root models t, which the directive at pos uses in the given role. It returns
 // nil if t cannot be used so, having reported why. One type gives one *Type.
-func (a *Analyzer) Root(t types.Type, role Role, pos token.Position) *Type { return nil }
+func (a *Analyzer) Root(t types.Type, role Role, pos token.Position) *Type {
+	root := a.named(a.model(t, usage{}))
+	for _, s := range a.unfinished {
+		a.finish(s)
+	}
+	a.unfinished = nil
 
-// A Type is the model of one saved Go type.
-type Type struct {
-	Go types.Type
+	ok := a.reportProblems(root, pos)
+	ok = a.checkBuiltins() && ok
+	switch role {
+	case State:
+		ok = a.checkState(root) && ok
+	case Input:
+		ok = a.checkInput(t, pos) && ok
+	}
+	if !ok {
+		return nil
+	}
+	return root
 }
 
-// A Write is a part of a state that merges as a whole.
-type Write struct {
-	// Field is the path of Go field names, such as Plan.Title, as in spec.Conflict.
-	Field string
-	// Ruled reports whether several branches may change it.
-	Ruled bool
-	// Var is the field's declaration.
-	Var *types.Var
+// checkBuiltins looks for declarations that hide what generated code cannot do without.
+func (a *Analyzer) checkBuiltins() bool {
+	ok := true
+	for _, name := range []string{"append", "bool", "byte", "error", "false", "int", "nil", "string", "true"} {
+		if obj := a.pkg.Scope().Lookup(name); obj != nil {
+			a.report(a.src.Position(obj), fmt.Sprintf("this declaration hides Go's own %s, which generated code needs", name), "rename it")
+			ok = false
+		}
+	}
+	return ok
 }
 
-// Writes returns the parts of state t that an assignment to path may change.
-// The path is of Go field names, embedded ones spelt out; it may go on below a
-// part, and may stop at a struct, which gives each part in it. Transient
-// fields give nothing, as they never conflict.
-func (t *Type) Writes(path []string) []Write { return nil }
+func (a *Analyzer) checkInput(t types.Type, pos token.Position) bool {
+	name := a.spell(t)
+	named, isNamed := types.Unalias(t).(*types.Named)
+	_, isPointer := t.Underlying().(*types.Pointer)
+	switch {
+	case !isNamed || named.Obj().Pkg() != a.pkg || named.TypeParams().Len() > 0:
+		a.report(pos, name+" cannot be an input: only a type that this package defines, without type parameters, can be given methods",
+			"define one, as in type Answer struct{ Value "+name+" }")
+		return false
+	case isPointer || types.IsInterface(t):
+		a.report(pos, name+" cannot be an input: a pointer or interface type cannot be given methods",
+			"wrap it, as in type Answer struct{ Value "+name+" }")
+		return false
+	}
+	ok := true
+	for _, generated := range []string{"TakelnJSON", "TakelnInput"} {
+		// A loader may have declared the method for code that mentions it.
+		if obj, path, _ := types.LookupFieldOrMethod(t, true, a.pkg, generated); len(path) == 1 {
+			if _, isField := obj.(*types.Var); isField {
+				a.report(a.src.Position(obj), fmt.Sprintf("the field %s.%s has the name of a generated method", name, generated), "rename it")
+				ok = false
+			}
+		}
+	}
+	return ok
+}
 
-// A Lock describes a saved shape. encoding/json writes and reads it, always as the same bytes.
-type Lock struct{}
+func (a *Analyzer) report(pos token.Position, message, fix string) {
+	a.add(diag.Diagnostic{Pos: pos, Message: message, Fix: fix})
+}
 
-// Lock describes what t saves.
-func (t *Type) Lock() Lock { return Lock{} }
+func (a *Analyzer) add(d diag.Diagnostic) {
+	if !a.reported[d] {
+		a.reported[d] = true
+		*a.diags = append(*a.diags, d)
+	}
+}
 
-// Strands reports each way in which data saved with the locked shape would
-// not load as t. Findings with no better place are put at pos.
-func (t *Type) Strands(locked Lock, pos token.Position) diag.List { return nil }
+// spell writes a type as the user would.
+func (a *Analyzer) spell(t types.Type) string {
+	return types.TypeString(t, func(p *types.Package) string {
+		if p == a.pkg {
+			return ""
+		}
+		return p.Name()
+	})
+}

@@ -9,7 +9,7 @@ import (
 func Visible(obj types.Object, pkg *types.Package) bool {
 	switch home := obj.Pkg(); {
 	case home == nil:
-		return true
+		return pkg.Scope().Lookup(obj.Name()) == nil
 	case strings.HasPrefix(obj.Name(), "_Ctype_"), home.Scope().Lookup(obj.Name()) == nil:
 		return false
 	case home.Path() == pkg.Path():
@@ -34,14 +34,14 @@ func Nameable(t types.Type, pkg *types.Package) bool {
 	ok := true
 	switch t := t.(type) {
 	case *types.Basic:
-		return t.Kind() != types.Invalid && t.Kind() != types.UnsafePointer
+		return t.Kind() != types.Invalid && t.Kind() != types.UnsafePointer && pkg.Scope().Lookup(t.Name()) == nil
 	case *types.Alias:
 		return Visible(t.Obj(), pkg) && t.TypeArgs().Len() == 0 || Nameable(t.Rhs(), pkg)
 	case *types.Named:
 		for arg := range t.TypeArgs().Types() {
 			ok = ok && Nameable(arg, pkg)
 		}
-		return ok && Visible(t.Obj(), pkg)
+		return ok && Visible(t.Obj(), pkg) && t.TypeParams().Len() == t.TypeArgs().Len()
 	case *types.Map:
 		return Nameable(t.Key(), pkg) && Nameable(t.Elem(), pkg)
 	case interface{ Elem() types.Type }:
