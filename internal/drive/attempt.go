@@ -1,0 +1,363 @@
+package drive
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/internal/thread"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+// A site says which piece of work is running, and where in the thread.
+type site struct {
+	identity
+	lane *lane
+	// task and work are valid until the attempt is over.
+	task int
+	work *journal.Work
+	// parent is the attempt that called a dynamic node's child.
+	parent *attempt
+
+	checkpoint int64
+	cause      *journal.Failure
+	input      *journal.ID
+	recovered  bool
+	// slotted says that the work takes one of the session's slots.
+	slotted bool
+}
+
+func (s *site) addr() journal.Addr {
+	return journal.Addr{Scope: s.lane.scope.ID, Task: s.task, Item: s.item}
+}
+
+// An attempt is one try of a node, and the context that it gets.
+type attempt struct {
+	context.Context
+	site
+	number int
+
+	// The session's mutex guards over and notes.
+	over  bool
+	notes *notes
+}
+
+// Attempt is what package runtime sees of an attempt.
+type Attempt = attempt
+
+// notes are what an attempt has done through its context. Most do nothing.
+type notes struct {
+	id    string
+	usage []journal.Usage
+	// cost includes the attempt's children.
+	cost journal.Amount
+	// counts numbers the waits and child calls that share a key.
+	counts map[countKey]int
+	// waits are the open waits that the attempt has come to.
+	waits     []journal.ID
+	suspended bool
+	// verdict, if not nil, replaces whatever the node returns.
+	verdict error
+	// calls holds the initial state of each subgraph called, by key.
+	calls map[string]any
+	// lent counts the calls in progress, and unseated says that they have the attempt's slot.
+	lent     int
+	unseated bool
+}
+
+type countKey struct {
+	kind      journal.WaitKind
+	node, key string
+}
+
+type attemptKey struct{}
+
+// Current returns the attempt that ctx belongs to, or nil.
+func Current(ctx context.Context) *Attempt {
+	if a, ok := ctx.(*attempt); ok {
+		return a
+	}
+	a, _ := ctx.Value(attemptKey{}).(*attempt)
+	return a
+}
+
+func (a *attempt) Value(key any) any {
+	switch key.(type) {
+	case attemptKey:
+		return a
+	case spec.ParentKey:
+		return a.lane.children
+	default:
+		return a.Context.Value(key)
+	}
+}
+
+// String keeps a printed context from showing the run's state.
+func (a *attempt) String() string { return "takeln node " + a.rules.name }
+
+// note returns the attempt's notes. The caller holds the mutex.
+func (a *attempt) note() *notes {
+	if a.notes == nil {
+		a.notes = new(notes)
+	}
+	return a.notes
+}
+
+// count returns how often key has been counted before. The caller holds the mutex.
+func (a *attempt) count(key countKey) int {
+	n := a.note()
+	if n.counts == nil {
+		n.counts = map[countKey]int{}
+	}
+	n.counts[key]++
+	return n.counts[key] - 1
+}
+
+// top returns the attempt whose work the journal knows: a, unless it is a child's.
+func (a *attempt) top() *attempt {
+	for a.parent != nil {
+		a = a.parent
+	}
+	return a
+}
+
+var errOver = errors.New("the node's attempt is over, so its context can no longer be used")
+
+// usable returns why the attempt can change nothing, or nil. The caller holds the mutex.
+func (a *attempt) usable() error {
+	for x := a; x != nil; x = x.parent {
+		if x.over {
+			return errOver
+		}
+	}
+	return a.lane.Err()
+}
+
+// ThreadID returns the id of the root thread.
+func (a *attempt) ThreadID() string { return a.origin.thread }
+
+// NodeName returns the name of the node.
+func (a *attempt) NodeName() string { return a.rules.name }
+
+// Number counts the attempt from 0.
+func (a *attempt) Number() int { return a.number }
+
+// ExecutionID returns the idempotency key.
+func (a *attempt) ExecutionID() string { return a.executionID() }
+
+// LastCheckpointID returns the id of the checkpoint that the node began from.
+func (a *attempt) LastCheckpointID() string {
+	return journal.CheckpointID(a.origin.seed, a.checkpoint).String()
+}
+
+// Recovered reports whether the work was due in a crash.
+func (a *attempt) Recovered() bool { return a.recovered }
+
+// Failure returns what led to a catch node, or nil.
+func (a *attempt) Failure() *journal.Failure {
+	if a.cause == nil {
+		return nil
+	}
+	return new(*a.cause)
+}
+
+// AttemptID returns a random id for this attempt.
+func (a *attempt) AttemptID() string {
+	a.lane.Lock()
+	defer a.lane.Unlock()
+	if a.note().id == "" {
+		a.notes.id = uuid.NewString()
+	}
+	return a.notes.id
+}
+
+// ResumedInput returns the latest answer that the execution has had, or else the one handed to it.
+func (a *attempt) ResumedInput() []byte {
+	a.lane.Lock()
+	defer a.lane.Unlock()
+	if a.usable() != nil {
+		return nil
+	}
+	for _, w := range slices.Backward(a.work.Waits) {
+		if w.Kind == journal.Question && w.Outcome == journal.Answered && w.Child == a.childID {
+			return bytes.Clone(w.Value)
+		}
+	}
+	if a.input != nil {
+		if w := a.lane.Wait(*a.input); w != nil {
+			return bytes.Clone(w.Value)
+		}
+	}
+	return nil
+}
+
+// spent returns the cost that counts against the node's own budget. The caller holds the mutex.
+func (a *attempt) spent() journal.Amount {
+	if a.parent != nil {
+		return a.note().cost
+	}
+	return a.work.Spent
+}
+
+// budgets yields the budget of the node, and of each node and subgraph that it
+// runs inside, with what has been spent of it. The caller holds the mutex.
+func (a *attempt) budgets(yield func(budget, spent journal.Amount) bool) {
+	for a != nil && !a.over {
+		if budget := a.rules.budget; budget != nil && !yield(*budget, a.spent()) {
+			return
+		}
+		if a.parent != nil {
+			a = a.parent
+			continue
+		}
+		l := a.lane
+		if budget := l.guards.Budget; l.caller != nil && budget != nil && !yield(*budget, l.scope.Spent) {
+			return
+		}
+		a = l.caller
+	}
+}
+
+// overspent returns an error if any of the attempt's budgets is exceeded. The caller holds the mutex.
+func (a *attempt) overspent() error {
+	for budget, spent := range a.budgets {
+		if spent.Exceeds(budget) {
+			return fmt.Errorf("%w: %v has been spent of %v", ErrBudget, spent.Float(), budget.Float())
+		}
+	}
+	return nil
+}
+
+// BudgetRemaining returns what is left of the tightest budget, if there is any.
+func (a *attempt) BudgetRemaining() (float64, bool) {
+	s := a.lane.session
+	s.Lock()
+	defer s.Unlock()
+	left := math.Inf(1)
+	if s.budget != nil {
+		left = s.budget.Minus(s.Root.Spent).Float()
+	}
+	for budget, spent := range a.budgets {
+		left = min(left, budget.Minus(spent).Float())
+	}
+	if math.IsInf(left, 1) {
+		return 0, false
+	}
+	return left, true
+}
+
+// CheckUsage returns why u cannot be counted, or nil.
+func CheckUsage(u Usage) error {
+	if !(u.Cost >= 0 && u.Cost <= journal.MaxAmount) {
+		return fmt.Errorf("%w: a cost must be between 0 and %g, not %v", thread.ErrInvalidInput, journal.MaxAmount, u.Cost)
+	}
+	if u.TokensIn < 0 || u.TokensOut < 0 {
+		return fmt.Errorf("%w: a count of tokens cannot be negative", thread.ErrInvalidInput)
+	}
+	return thread.CheckLabel("model's name", u.Model)
+}
+
+// Spend charges the thread. Usage that makes no sense fails the node even if it
+// ignores the error, or else the budget would silently guard nothing.
+func (a *attempt) Spend(u Usage) error {
+	if err := CheckUsage(u); err != nil {
+		a.overrule(Fatal(err))
+		return err
+	}
+	usage := journal.Usage{Model: u.Model, Cost: journal.NewAmount(u.Cost), TokensIn: u.TokensIn, TokensOut: u.TokensOut}
+	s := a.lane.session
+	s.Lock()
+	entry := &journal.Spent{Addr: a.addr(), Usage: usage, Late: a.usable() != nil || s.Scope(a.lane.scope.ID) == nil}
+	err := s.Add(entry)
+	if err == nil && !entry.Late {
+		a.note().usage = append(a.note().usage, usage)
+		for x := a; x != nil; x = x.parent {
+			x.note().cost = x.note().cost.Add(usage.Cost)
+		}
+	}
+	s.Unlock()
+	if err == nil && s.observed() {
+		e := a.event(EventSpend)
+		e.Usage = u
+		s.emit(e)
+	}
+	return err
+}
+
+// overrule makes err the attempt's outcome, whatever the node returns.
+func (a *attempt) overrule(err error) {
+	a.lane.Lock()
+	defer a.lane.Unlock()
+	if a.note().verdict == nil {
+		a.notes.verdict = err
+	}
+}
+
+// Emit reports v to observers and subscribers.
+func (a *attempt) Emit(v any) {
+	if a.lane.observed() {
+		e := a.event(EventEmit)
+		e.Data = v
+		a.lane.emit(e)
+	}
+}
+
+// event returns an event about the attempt.
+func (a *attempt) event(kind EventKind) Event {
+	e := a.lane.event(kind)
+	e.Node, e.ExecutionID, e.Attempt, e.ctx = a.rules.name, a.executionID(), a.number, a
+	if a.parent != nil {
+		e.ParentID = a.parent.executionID()
+	} else if a.item > 0 {
+		e.ParentID = a.nodeID()
+	}
+	return e
+}
+
+// announce passes the attempt's context through WithNodeContext, and reports its start.
+func (a *attempt) announce() error {
+	s := a.lane.session
+	e := a.event(EventNodeStart)
+	if len(s.settings.Contexts) > 0 {
+		s.emitting.Lock()
+		s.stamp(&e)
+		s.emitting.Unlock()
+	}
+	var err error
+	for _, supply := range s.settings.Contexts {
+		e.ctx = a.Context
+		if err = shield(func() {
+			if ctx := supply(a.Context, e); ctx != nil {
+				a.Context = ctx
+			}
+		}); err != nil {
+			break
+		}
+	}
+	if s.observed() {
+		e.ctx = a
+		s.emit(e)
+	}
+	return err
+}
+
+// sleep waits for d, or until nothing new may start.
+func (s *session) sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ended(ctx)
+	case <-s.settings.Drain:
+		return errDraining
+	}
+}

@@ -1,0 +1,86 @@
+package drive
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+// A lane is the part of a run that does not depend on the state's type.
+type lane struct {
+	*session
+	scope  *journal.Scope
+	origin *origin
+	// guards are those in force for this graph.
+	guards          *journal.Guards
+	retry           Retry
+	continueOnError bool
+	// caller is the attempt that runs this subgraph, or nil for the root.
+	caller *attempt
+	// lastClock is the latest reading of the clock.
+	lastClock time.Duration
+	// children runs the graph's child nodes. It is a spec.Parent of the state's type.
+	children any
+}
+
+// An origin is what a lane's ids derive from. Records keep it long after the run.
+type origin struct {
+	thread, graph string
+	// name is the thread's id, or for a subgraph the id of the call.
+	name string
+	seed journal.ID
+	// caller is the execution id of the node that called a subgraph.
+	caller string
+}
+
+// An identity is all that is needed to work out an execution's id.
+type identity struct {
+	origin *origin
+	rules  *rules
+	// firstName and since are the node's name and checkpoint when it became due.
+	firstName string
+	since     int64
+	// item counts from 1.
+	item int
+	// childID is the execution id of a dynamic node's child.
+	childID string
+}
+
+func (id *identity) nodeID() string {
+	checkpoint := journal.CheckpointID(id.origin.seed, id.since)
+	return journal.Derive(id.origin.name, cmp.Or(id.firstName, id.rules.name), checkpoint.String()).String()
+}
+
+func (id *identity) executionID() string {
+	switch {
+	case id.childID != "":
+		return id.childID
+	case id.item > 0:
+		return journal.Derive(id.nodeID(), "item", strconv.Itoa(id.item-1)).String()
+	default:
+		return id.nodeID()
+	}
+}
+
+// crashPolicy returns what to do about a node that was running in a crash.
+func (l *lane) crashPolicy(r *rules) spec.OnCrash {
+	return cmp.Or(r.OnCrash, spec.OnCrash(l.guards.OnCrash))
+}
+
+// overspentOwn returns an error if a subgraph is past the budget given to its
+// own graph. The caller holds the mutex.
+func (l *lane) overspentOwn() error {
+	if budget := l.guards.Budget; l.caller != nil && budget != nil && l.scope.Spent.Exceeds(*budget) {
+		return fmt.Errorf("%w: %s has spent %v of %v", ErrBudget, l.origin.graph, l.scope.Spent.Float(), budget.Float())
+	}
+	return nil
+}
+
+// event returns an event about the lane.
+func (l *lane) event(kind EventKind) Event {
+	return Event{Kind: kind, Thread: l.origin.thread, Graph: l.origin.graph, ParentID: l.origin.caller}
+}

@@ -1,0 +1,130 @@
+package drive
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/runtime/codec"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+// start puts the run before its first wave, with a copy of initial. If encode
+// is set, it returns that state as it is saved.
+func (r *run[S]) start(initial *S, encode bool) (encoded []byte, err error) {
+	if err := r.g.codec.Assign(&r.shadow, initial); err != nil {
+		return nil, err
+	}
+	if encode {
+		if encoded, err = r.g.encode(&r.shadow, r.guards.MaxCheckpointBytes); err != nil {
+			return nil, err
+		}
+		r.sizeBound = len(encoded)
+	}
+	r.setWave(r.g.first.nodes)
+	r.live.base = &r.shadow
+	return encoded, r.live.rollBack(r.g.codec)
+}
+
+// restore gives the run the types of its saved scope. It changes nothing that
+// is saved, and refuses what has no place in this program.
+func (r *run[S]) restore() error {
+	scope := r.scope
+	state := new(S)
+	if err := r.g.stateOf(r.ID, scope, state); err != nil {
+		return err
+	}
+	if err := r.g.codec.Assign(&r.shadow, state); err != nil {
+		return err
+	}
+	r.live = workspace[S]{state: state, base: &r.shadow}
+	r.sizeBound = len(scope.State.Base)
+	r.wave = nil
+	if r.caller == nil && r.Finished() {
+		return nil
+	}
+	for _, held := range scope.Held {
+		if _, err := r.dueNode(held.Node); err != nil {
+			return err
+		}
+	}
+	r.wave = make([]task[S], len(scope.Wave))
+	for i := range scope.Wave {
+		if err := r.restoreTask(&r.wave[i], &scope.Wave[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *run[S]) dueNode(name string) (*node[S], error) {
+	if n := r.g.byName[name]; n != nil && !n.Child {
+		return n, nil
+	}
+	return nil, fmt.Errorf("%w: thread %q is due to run %s, which %s does not have; if it was renamed, mark its successor //takeln:was %[3]s",
+		ErrNodeNotFound, r.ID, name, r.g.spec.Name)
+}
+
+func (r *run[S]) restoreTask(t *task[S], saved *journal.Task) (err error) {
+	if t.node, err = r.dueNode(saved.Node); err != nil {
+		return err
+	}
+	if !saved.Done {
+		if t.node.Each == nil && len(saved.Items) > 0 {
+			return fmt.Errorf("%w: thread %q has begun the items of %s, which is no longer an each node", codec.ErrDecode, r.ID, saved.Node)
+		}
+		return nil
+	}
+	t.done, t.picks, t.caught, t.handoff = true, saved.Picks, saved.Caught, saved.Handoff
+	if t.caught != nil && t.node.catch == nil || t.caught == nil && t.node.Pick != nil && len(t.picks) == 0 {
+		return fmt.Errorf("%w: thread %q has a result of %s, whose way out has changed since", ErrNodeNotFound, r.ID, saved.Node)
+	}
+	for _, name := range t.picks {
+		if _, err := r.dueNode(name); err != nil && name != spec.End {
+			return err
+		}
+	}
+	if saved.Result == nil {
+		return nil
+	}
+	data, err := codec.Apply(r.scope.State.Base, saved.Result)
+	if err == nil {
+		t.branch = new(S)
+		err = r.g.decode(data, r.scope.Version, t.branch)
+	}
+	if err != nil {
+		return fmt.Errorf("thread %q: the saved result of %s: %w", r.ID, saved.Node, err)
+	}
+	return nil
+}
+
+// rebase restates a restored scope in this program's terms, if other code saved it.
+func (r *run[S]) rebase() error {
+	scope := r.scope
+	if scope.Hash == r.g.edition.Hash {
+		return nil
+	}
+	entry := &journal.Rebased{Scope: scope.ID, Edition: r.g.edition, Results: make([][]byte, len(scope.Wave))}
+	if r.caller != nil {
+		entry.Edition = entry.Brief()
+	}
+	var err error
+	if entry.State, err = r.g.codec.Append(nil, &r.shadow); err != nil {
+		return err
+	}
+	r.sizeBound = len(entry.State)
+	for i, t := range r.wave {
+		if t.branch != nil {
+			if entry.Results[i], err = r.g.codec.AppendPatch(nil, &r.shadow, t.branch); err != nil {
+				return err
+			}
+		}
+	}
+	for i := range r.g.nodes {
+		n := &r.g.nodes[i]
+		for _, old := range slices.DeleteFunc(slices.Clone(n.Was), func(old string) bool { return r.g.byName[old] != n }) {
+			entry.Renames = append(entry.Renames, old, n.Name)
+		}
+	}
+	return r.add(entry)
+}

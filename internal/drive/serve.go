@@ -1,0 +1,128 @@
+package drive
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/thread"
+)
+
+// Wake runs a thread if it is due and nobody holds it.
+func (g *Graph[S]) Wake(ctx context.Context, id string, opts []Option) (Outcome[S], error) {
+	c, store, err := g.prepareFor(ctx, id, opts)
+	if err != nil {
+		return Outcome[S]{}, err
+	}
+	if c.Detach {
+		attached := *c
+		attached.Detach, c = false, &attached
+	}
+	out, err := g.takeUp(ctx, c, store, id, intent{impatient: true})
+	if unserved(out, err) && ctx.Err() == nil {
+		var s session
+		s.init(ctx, g.Hub, c, g.durable)
+		s.emit(Event{Kind: EventUnserved, Thread: id, Graph: g.spec.Name, Err: err})
+	}
+	return out, err
+}
+
+// unserved reports whether a thread is still due because it could not be run here.
+func unserved[S any](out Outcome[S], err error) bool { return err != nil && out.Fault == nil }
+
+// rest is how long a server leaves alone a thread that it could not run. Each
+// further refusal doubles it, up to longestRest.
+const (
+	rest        = time.Second
+	longestRest = time.Minute
+)
+
+// A server runs a graph's due threads.
+type server struct {
+	wake    func(id string) (served bool)
+	limit   int
+	sweeper thread.Sweeper
+	threads sync.WaitGroup
+
+	mu      sync.Mutex
+	running map[string]bool
+	resting map[string]respite
+}
+
+type respite struct {
+	length time.Duration
+	until  time.Time
+}
+
+// Serve runs due threads until ctx ends or the drain closes.
+func (g *Graph[S]) Serve(ctx context.Context, opts []Option) error {
+	c, _, err := g.Prepare(opts)
+	if err != nil {
+		return err
+	}
+	s := &server{
+		limit: cmp.Or(c.MaxThreads, defaultMaxThreads), running: map[string]bool{}, resting: map[string]respite{},
+		wake: func(id string) bool { return !unserved(g.Wake(ctx, id, opts)) },
+	}
+	s.sweeper.Store, s.sweeper.Graphs = g.store, []string{g.spec.Name}
+	s.sweeper.Want, s.sweeper.Offer = s.want, s.offer
+	defer s.threads.Wait()
+
+	sweeping, stop := context.WithCancel(ctx)
+	defer stop()
+	s.threads.Go(func() {
+		select {
+		case <-c.Drain:
+			stop()
+		case <-sweeping.Done():
+		}
+	})
+	return s.sweeper.Run(sweeping)
+}
+
+// want asks for enough threads to fill every free place, even if all those
+// that cannot be started come first.
+func (s *server) want() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.running) >= s.limit {
+		return 0
+	}
+	// A thread that is not offered after its rest is no longer due.
+	forgotten := time.Now().Add(-longestRest)
+	maps.DeleteFunc(s.resting, func(_ string, r respite) bool { return r.until.Before(forgotten) })
+	return s.limit + len(s.resting)
+}
+
+func (s *server) offer(due []checkpoint.Head) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	for _, head := range due {
+		id := head.Thread
+		if len(s.running) < s.limit && !s.running[id] && !s.resting[id].until.After(now) {
+			s.running[id] = true
+			s.threads.Go(func() { s.serve(id) })
+		}
+	}
+}
+
+func (s *server) serve(id string) {
+	served := false
+	defer func() {
+		s.mu.Lock()
+		delete(s.running, id)
+		if served {
+			delete(s.resting, id)
+		} else {
+			length := min(max(rest, 2*s.resting[id].length), longestRest)
+			s.resting[id] = respite{length, time.Now().Add(length)}
+		}
+		s.mu.Unlock()
+		s.sweeper.Poke()
+	}()
+	served = s.wake(id)
+}

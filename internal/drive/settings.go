@@ -1,0 +1,98 @@
+package drive
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+// An Option changes the settings of a graph or of one call.
+type Option func(*Settings)
+
+// Settings are what options set. A zero field is not set.
+type Settings struct {
+	Guards journal.Guards
+	Retry  Retry
+	// ContinueOnError lets a failed node's siblings finish.
+	ContinueOnError *bool
+	MaxRecords      int
+	MaxThreads      int
+	Keys            *journal.Keys
+
+	Observers []func(Event)
+	Contexts  []func(context.Context, Event) context.Context
+
+	Request, Actor string
+	Detach         bool
+	// Drain, once closed, lets running nodes finish and starts no more.
+	Drain <-chan struct{}
+
+	// Err is an option's complaint about its argument.
+	Err error
+}
+
+// with returns the settings of a call. Its Guards are the call's alone, since
+// only those are saved with the thread.
+func (s *Settings) with(opts []Option) *Settings {
+	if len(opts) == 0 {
+		return s
+	}
+	c := *s
+	c.Observers, c.Contexts = slices.Clip(c.Observers), slices.Clip(c.Contexts)
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&c)
+		}
+	}
+	return &c
+}
+
+var defaultGuards = journal.Guards{
+	MaxConcurrentNodes: 64,
+	MaxSteps:           1000,
+	MaxDAGNodes:        10_000,
+	MaxCheckpointBytes: 10 << 20,
+	MaxDepth:           8,
+	OnCrash:            uint8(spec.CrashRerun),
+}
+
+const (
+	defaultMaxRecords = 10_000
+	defaultMaxThreads = 64
+	// maxCrashes is how many crashes in a row fail a thread.
+	maxCrashes = 10
+)
+
+// Retry says how often and how soon a node is tried again.
+type Retry struct {
+	Attempts  int
+	Base, Max time.Duration
+}
+
+var defaultRetry = Retry{Attempts: 3, Base: 500 * time.Millisecond, Max: 30 * time.Second}
+
+// Or fills the unset fields of r from fallback. A Max that is taken from
+// fallback never cuts r's own Base short.
+func (r Retry) Or(fallback Retry) Retry {
+	if r.Max == 0 && fallback.Max > 0 {
+		r.Max = max(fallback.Max, r.Base)
+	}
+	r.Attempts, r.Base = cmp.Or(r.Attempts, fallback.Attempts), cmp.Or(r.Base, fallback.Base)
+	return r
+}
+
+// delay returns the pause after the given number of failures. Jitter keeps
+// threads that failed together from retrying together.
+func (r Retry) delay(failures int) time.Duration {
+	d := min(r.Base, r.Max)
+	for ; failures > 1 && d < r.Max; failures-- {
+		d += min(d, r.Max-d)
+	}
+	spread := d / 5
+	return d - spread + rand.N(spread+min(spread, r.Max-d)+1)
+}

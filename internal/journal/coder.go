@@ -1,0 +1,144 @@
+package journal
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+var errMalformed = errors.New("its contents are malformed")
+
+// A coder writes values or reads them back, so that each layout is stated once.
+// Bytes that it reads share memory with its input.
+type coder struct {
+	buf     []byte
+	reading bool
+	err     error
+}
+
+func (c *coder) fail() {
+	c.err, c.buf = errMalformed, nil
+}
+
+// finish reports whether the input was read exactly to its end.
+func (c *coder) finish() error {
+	if len(c.buf) > 0 {
+		c.fail()
+	}
+	return c.err
+}
+
+func number[T ~int | ~int64 | ~uint8 | ~uint32](c *coder, v *T) {
+	if !c.reading {
+		c.buf = binary.AppendUvarint(c.buf, uint64(*v))
+		return
+	}
+	n, size := binary.Uvarint(c.buf)
+	if size <= 0 || T(n) < 0 || uint64(T(n)) != n {
+		c.fail()
+		return
+	}
+	*v, c.buf = T(n), c.buf[size:]
+}
+
+// count codes the length of something whose elements take at least a byte each.
+func (c *coder) count(n int) int {
+	number(c, &n)
+	if c.reading && (c.err != nil || n > len(c.buf)) {
+		c.fail()
+		return 0
+	}
+	return n
+}
+
+func (c *coder) take(n int) []byte {
+	if n == 0 {
+		return nil
+	}
+	taken := c.buf[:n:n]
+	c.buf = c.buf[n:]
+	return taken
+}
+
+func (c *coder) bytes(v *[]byte) {
+	n := c.count(len(*v))
+	if c.reading {
+		*v = c.take(n)
+	} else {
+		c.buf = append(c.buf, *v...)
+	}
+}
+
+func text[T ~string](c *coder, v *T) {
+	n := c.count(len(*v))
+	if c.reading {
+		*v = T(c.take(n))
+	} else {
+		c.buf = append(c.buf, *v...)
+	}
+}
+
+func (c *coder) fixed(v *[16]byte) {
+	switch {
+	case !c.reading:
+		c.buf = append(c.buf, v[:]...)
+	case len(c.buf) < len(v):
+		c.fail()
+	default:
+		copy(v[:], c.take(len(v)))
+	}
+}
+
+// flags codes up to seven booleans as one byte, the first in the lowest bit.
+func (c *coder) flags(vs ...*bool) {
+	var bits uint8
+	for i, v := range vs {
+		if *v {
+			bits |= 1 << i
+		}
+	}
+	number(c, &bits)
+	if c.reading {
+		for i, v := range vs {
+			*v = bits&(1<<i) != 0
+		}
+	}
+}
+
+func (c *coder) texts(v *[]string) {
+	list(c, v, func(s *string, c *coder) { text(c, s) })
+}
+
+func list[T any](c *coder, v *[]T, code func(*T, *coder)) {
+	n := c.count(len(*v))
+	if c.reading {
+		*v = nil
+		if n > 0 {
+			*v = make([]T, n)
+		}
+	}
+	for i := range *v {
+		code(&(*v)[i], c)
+	}
+}
+
+func optional[T any](c *coder, v **T, code func(*T, *coder)) {
+	present := *v != nil
+	c.flags(&present)
+	if !present {
+		return
+	}
+	if c.reading {
+		*v = new(T)
+	}
+	code(*v, c)
+}
+
+// pointers codes a list of pointers, none of them nil.
+func pointers[T any](c *coder, v *[]*T, code func(*T, *coder)) {
+	list(c, v, func(p **T, c *coder) {
+		if c.reading {
+			*p = new(T)
+		}
+		code(*p, c)
+	})
+}

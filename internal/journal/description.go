@@ -1,0 +1,82 @@
+package journal
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+)
+
+// A Description is what tools can know of a graph without its code.
+type Description struct {
+	// Shape is a hash of how the state is encoded.
+	Shape string
+	// Secrets are the JSON Pointers of secret fields, with * for any index or key.
+	Secrets []string
+	Start   []string
+	Nodes   []NodeDescription
+}
+
+// A NodeDescription is one node of a [Description].
+type NodeDescription struct {
+	Name string
+	// Next lists the node's edges: all are taken unless it Chooses.
+	Next  []string
+	Catch string
+	// Each is the field that the node runs over, if it does.
+	Each string
+
+	Chooses, Join, Child, PauseBefore, PauseAfter bool
+}
+
+func (d *Description) code(c *coder) {
+	text(c, &d.Shape)
+	c.texts(&d.Secrets)
+	c.texts(&d.Start)
+	list(c, &d.Nodes, func(n *NodeDescription, c *coder) {
+		text(c, &n.Name)
+		c.texts(&n.Next)
+		text(c, &n.Catch)
+		text(c, &n.Each)
+		c.flags(&n.Chooses, &n.Join, &n.Child, &n.PauseBefore, &n.PauseAfter)
+	})
+}
+
+// An Edition identifies the code that a scope was saved by.
+type Edition struct {
+	Graph string
+	// Version is the graph's version=N.
+	Version int
+	// Hash covers the name, the version and the description.
+	Hash string
+
+	description []byte
+}
+
+// NewEdition returns the edition of a graph.
+func NewEdition(graph string, version int, d Description) Edition {
+	var c coder
+	d.code(&c)
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %s", graph, version, c.buf))
+	return Edition{Graph: graph, Version: version, Hash: hex.EncodeToString(sum[:8]), description: c.buf}
+}
+
+// Brief returns the edition without its description, which a subgraph does not save.
+func (e Edition) Brief() Edition {
+	e.description = nil
+	return e
+}
+
+// Description decodes the graph's description.
+func (e *Edition) Description() (Description, error) {
+	var d Description
+	c := coder{buf: e.description, reading: true}
+	d.code(&c)
+	return d, c.finish()
+}
+
+func (e *Edition) code(c *coder) {
+	text(c, &e.Graph)
+	number(c, &e.Version)
+	text(c, &e.Hash)
+	c.bytes(&e.description)
+}

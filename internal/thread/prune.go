@@ -1,0 +1,198 @@
+package thread
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/journal"
+)
+
+// Retention says what pruning drops. Its zero value keeps everything. A
+// thread's newest checkpoint is kept unless the whole thread is deleted.
+type Retention struct {
+	// KeepLast, if positive, drops all but that many of each thread's checkpoints.
+	KeepLast int
+	// OlderThan, if positive, drops the checkpoints that are older.
+	OlderThan time.Duration
+	// DeleteFinished deletes the complete and cancelled threads that have not
+	// changed for OlderThan: all of them, if that is zero.
+	DeleteFinished bool
+
+	// DryRun counts what would go, and changes nothing.
+	DryRun bool
+	// Progress, if not nil, is called with the counts so far after each thread.
+	Progress func(Pruned)
+}
+
+// Pruned counts what pruning did.
+type Pruned struct {
+	// Threads is how many threads were looked at.
+	Threads int
+	// Deleted is how many of them were deleted, and Trimmed how many were shortened.
+	Deleted, Trimmed int
+	// Checkpoints is how many checkpoints the shortened threads lost.
+	Checkpoints int
+}
+
+// Prune applies r to every thread, one at a time and without stopping any. A
+// thread that cannot be read is left whole, and reported once the rest are done.
+func (s Store) Prune(ctx context.Context, r Retention) (Pruned, error) {
+	var done Pruned
+	if r.KeepLast < 0 || r.OlderThan < 0 {
+		return done, fmt.Errorf("%w: KeepLast and OlderThan cannot be negative", ErrInvalidInput)
+	}
+	q, trims := checkpoint.Query{}, r.KeepLast > 0 || r.OlderThan > 0
+	if !trims {
+		if !r.DeleteFinished {
+			return done, nil
+		}
+		q.Statuses = []checkpoint.Status{checkpoint.Complete, checkpoint.Cancelled}
+	}
+	cutoff := time.Now().Add(-r.OlderThan)
+	err := s.tend(ctx, q, func(head *checkpoint.Head) (err error) {
+		done.Threads++
+		if r.DeleteFinished && stale(head, cutoff) {
+			err = s.deleteStale(ctx, head.Thread, cutoff, r.DryRun, &done)
+		} else if trims {
+			err = s.trim(ctx, head, r, cutoff, &done)
+		}
+		if r.Progress != nil {
+			r.Progress(done)
+		}
+		return err
+	})
+	return done, err
+}
+
+// tend calls visit for each thread that matches q. It goes on past a thread's
+// own failure, but not past the store's.
+func (s Store) tend(ctx context.Context, q checkpoint.Query, visit func(*checkpoint.Head) error) error {
+	const reported = 10
+	var failures []error
+	count := 0
+	err := s.eachHead(ctx, q, func(head *checkpoint.Head) error {
+		switch err := visit(head); {
+		case err == nil, errors.Is(err, ErrNoThread):
+		case errors.Is(err, checkpoint.ErrUnavailable):
+			return err
+		default:
+			if count++; count <= reported {
+				failures = append(failures, err)
+			}
+		}
+		return nil
+	})
+	if count > reported {
+		failures = append(failures, fmt.Errorf("and %d more threads", count-reported))
+	}
+	return errors.Join(append(failures, err)...)
+}
+
+func stale(head *checkpoint.Head, cutoff time.Time) bool {
+	return (head.Status == checkpoint.Complete || head.Status == checkpoint.Cancelled) && !head.UpdatedAt.After(cutoff)
+}
+
+func (s Store) deleteStale(ctx context.Context, id string, cutoff time.Time, dryRun bool, done *Pruned) error {
+	if dryRun {
+		done.Deleted++
+		return nil
+	}
+	deleted, err := s.deleteIf(ctx, id, false, func(head *checkpoint.Head) bool { return stale(head, cutoff) })
+	if deleted {
+		done.Deleted++
+	}
+	if errors.Is(err, checkpoint.ErrHeld) {
+		return nil // its next turn is beginning
+	}
+	return err
+}
+
+// Delete removes a thread, once its holder has let go. It reads no record, so
+// it works on a thread that is damaged or whose key is lost.
+func (s Store) Delete(ctx context.Context, id string) error {
+	if _, err := s.Head(ctx, id); err != nil {
+		return err
+	}
+	_, err := s.deleteIf(ctx, id, true, func(*checkpoint.Head) bool { return true })
+	return err
+}
+
+func (s Store) deleteIf(ctx context.Context, id string, wait bool, wanted func(*checkpoint.Head) bool) (bool, error) {
+	var h Hold
+	l := h.attach(ctx, s, id)
+	if err := l.acquire(ctx, id, wait); err != nil {
+		return false, err
+	}
+	defer h.Drop()
+	if head, err := s.Head(ctx, id); err != nil || !wanted(&head) {
+		return false, err
+	}
+	if err := retry(ctx, 0, func() error { return l.lease.Delete(l.detached) }); err != nil {
+		if _, gone := s.Head(ctx, id); !errors.Is(gone, ErrNoThread) { // a lost reply makes the retry fail
+			return false, storeError("deleting", id, err)
+		}
+	}
+	return true, nil
+}
+
+// trim replaces the record of the oldest checkpoint to keep with a snapshot, and drops those before it.
+func (s Store) trim(ctx context.Context, head *checkpoint.Head, r Retention, cutoff time.Time, done *Pruned) error {
+	id := head.Thread
+	var seqs []int64
+	old := 0
+	err := s.Replay(ctx, id, 0, func(*journal.Thread, journal.Entry) {}, func(t *journal.Thread) bool {
+		if t.Root.Checkpoint == t.Seq {
+			seqs = append(seqs, t.Seq)
+			if r.OlderThan > 0 && old == len(seqs)-1 && t.Time.Go().Before(cutoff) {
+				old++
+			}
+		}
+		return true
+	})
+	drop := min(old, len(seqs)-1)
+	if r.KeepLast > 0 {
+		drop = max(drop, len(seqs)-r.KeepLast)
+	}
+	if err != nil || drop <= 0 {
+		return err
+	}
+	if !r.DryRun {
+		if err := s.cutBefore(ctx, id, seqs[drop]); errors.Is(err, checkpoint.ErrStale) {
+			return nil // somebody else is pruning it
+		} else if err != nil {
+			return err
+		}
+	}
+	done.Trimmed++
+	done.Checkpoints += drop
+	return nil
+}
+
+func (s Store) cutBefore(ctx context.Context, id string, seq int64) error {
+	f, t := journal.NewFramer(id, s.Keys), new(journal.Thread)
+	stored, err := s.fold(ctx, id, seq, &f, t)
+	if err == nil {
+		err = t.Flatten()
+	}
+	if err != nil {
+		return err
+	}
+	if !t.Sealed { // the records after it may be in the clear too
+		f = journal.NewFramer(id, nil)
+	}
+	return s.rewrite(ctx, id, checkpoint.Rewrite{
+		Records: []checkpoint.Record{{Seq: t.Seq, Snapshot: true, Data: f.AppendSnapshot(nil, t)}},
+		Was:     stored.Records[len(stored.Records)-1].Data,
+		Trim:    true,
+	})
+}
+
+func (s Store) rewrite(ctx context.Context, id string, r checkpoint.Rewrite) error {
+	if err := retry(ctx, 0, func() error { return s.Backend.Rewrite(ctx, id, r) }); err != nil {
+		return storeError("rewriting", id, err)
+	}
+	return nil
+}

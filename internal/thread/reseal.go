@@ -1,0 +1,87 @@
+package thread
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/journal"
+)
+
+// Reseal puts every record of every thread under the current key, and returns
+// how many threads it changed.
+func (s Store) Reseal(ctx context.Context) (threads int, err error) {
+	if s.Keys == nil {
+		return 0, fmt.Errorf("%w: resealing needs a key", ErrInvalidInput)
+	}
+	err = s.tend(ctx, checkpoint.Query{}, func(head *checkpoint.Head) error {
+		changed, err := s.reseal(ctx, head.Thread)
+		if changed {
+			threads++
+		}
+		return err
+	})
+	return threads, err
+}
+
+func (s Store) reseal(ctx context.Context, id string) (changed bool, err error) {
+	v, err := s.Load(ctx, id)
+	if err != nil {
+		return false, err
+	}
+	last := v.Seq
+	if !v.Sealed || v.mail {
+		// Under the lease, so that nobody without a key appends after a sealed record.
+		var h Hold
+		if err := h.Acquire(ctx, s, id, true); err != nil {
+			return false, err
+		}
+		h.lockAll()
+		err := h.log.barrier(true, nil)
+		h.end(err == nil)
+		h.unlockAll()
+		if err != nil {
+			return false, err
+		}
+		changed, last = true, h.Seq
+	}
+	// Newest first, as a record in the clear is refused after a sealed one.
+	for last > 0 {
+		from := max(1, last-pageSize+1)
+		page, err := s.read(ctx, id, from, int(last-from+1))
+		if err != nil {
+			return changed, err
+		}
+		page = slices.DeleteFunc(slices.Clone(page), func(r checkpoint.Record) bool { return r.Seq > last })
+		if len(page) == 0 {
+			break
+		}
+		rewritten, err := s.resealPage(ctx, &v.framer, id, page)
+		if errors.Is(err, checkpoint.ErrStale) {
+			continue // it was pruned meanwhile
+		} else if err != nil {
+			return changed, err
+		}
+		changed, last = changed || rewritten, page[0].Seq-1
+	}
+	return changed, nil
+}
+
+func (s Store) resealPage(ctx context.Context, f *journal.Framer, id string, page []checkpoint.Record) (changed bool, err error) {
+	was := page[0].Data
+	for i, r := range page {
+		frame, err := f.Reseal(r.Data, r.Seq)
+		if err != nil {
+			return false, unreadable(err)
+		}
+		if frame != nil {
+			page[i].Data, changed = frame, true
+		}
+	}
+	if !changed {
+		return false, nil
+	}
+	return true, s.rewrite(ctx, id, checkpoint.Rewrite{Records: page, Was: was})
+}

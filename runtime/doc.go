@@ -1,0 +1,26 @@
+// Package runtime runs the graphs that takelngen generates.
+//
+// A generated constructor, such as NewWriterGraph, returns a [Graph]. Each run
+// of it is a thread, named by you, whose state is saved after every step:
+//
+//	g := NewWriterGraph(&Writer{}, store)
+//	res, err := g.Run(ctx, "draft-7", Draft{Topic: "tides"})
+//
+// If the process dies, the same call goes on from the last finished node. A
+// node that was running at the time runs again, so give its side effects the
+// idempotency key [NodeContext.ExecutionID].
+//
+// # Inside a node
+//
+// A node reaches the runtime through its context. [Info] says where it is,
+// [Spend] counts its cost, [Emit] streams its progress and [Call] runs another
+// graph. [Ask], [Await] and [Sleep] wait for a person, a signal or a time. They
+// do not block: they return [ErrWaiting], the thread stops as [Yielded] and
+// holds no memory, and the node runs again from its top once the wait is over.
+//
+// # Failure
+//
+// A node that returns an error has its changes rolled back. It is tried again
+// if the error is [Retryable], and otherwise the thread stops as [Failed] until
+// [Graph.Resume] is called.
+package runtime

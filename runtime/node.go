@@ -1,0 +1,115 @@
+package runtime
+
+import (
+	"context"
+
+	"github.com/takeln/takeln/internal/drive"
+	"github.com/takeln/takeln/internal/journal"
+)
+
+// A NodeContext tells a node where it is. Outside a run, every method returns zero.
+type NodeContext struct {
+	attempt *drive.Attempt
+}
+
+// Info returns the NodeContext of the node that ctx was given to.
+func Info(ctx context.Context) NodeContext { return NodeContext{drive.Current(ctx)} }
+
+func inRun[T any](n NodeContext, get func(*drive.Attempt) T) (v T) {
+	if n.attempt != nil {
+		v = get(n.attempt)
+	}
+	return v
+}
+
+// ThreadID returns the thread's id. In a subgraph, that is the root's.
+func (n NodeContext) ThreadID() string { return inRun(n, (*drive.Attempt).ThreadID) }
+
+// NodeName returns the name of the node.
+func (n NodeContext) NodeName() string { return inRun(n, (*drive.Attempt).NodeName) }
+
+// Attempt returns how many attempts have failed before this one.
+func (n NodeContext) Attempt() int { return inRun(n, (*drive.Attempt).Number) }
+
+// ExecutionID returns the idempotency key of this piece of work. It survives
+// retries, crashes, questions, updates and a rename, and differs for each visit
+// of a loop, each item, each child call and each node of a subgraph.
+func (n NodeContext) ExecutionID() string { return inRun(n, (*drive.Attempt).ExecutionID) }
+
+// AttemptID returns a random UUID that no other attempt has.
+func (n NodeContext) AttemptID() string { return inRun(n, (*drive.Attempt).AttemptID) }
+
+// LastCheckpointID returns the id of the checkpoint whose state the node was given.
+func (n NodeContext) LastCheckpointID() string { return inRun(n, (*drive.Attempt).LastCheckpointID) }
+
+// Recovered reports whether the work was due when a process died, so that part
+// of it may have been done already.
+func (n NodeContext) Recovered() bool { return inRun(n, (*drive.Attempt).Recovered) }
+
+// ResumedInput returns, as JSON, the latest answer to this execution's own
+// questions, or else the answer that a [Handoff] passed to it, or nil.
+func (n NodeContext) ResumedInput() []byte { return inRun(n, (*drive.Attempt).ResumedInput) }
+
+// Failure returns what sent the thread to this node through catch=, or nil. If
+// several nodes of a wave did, it is the first declared.
+func (n NodeContext) Failure() *Failure { return inRun(n, (*drive.Attempt).Failure) }
+
+// BudgetRemaining returns what is left of the tightest budget that applies to
+// the node, and whether there is one.
+func (n NodeContext) BudgetRemaining() (float64, bool) {
+	if n.attempt == nil {
+		return 0, false
+	}
+	return n.attempt.BudgetRemaining()
+}
+
+// A Failure tells a catch node which Node failed, with its ExecutionID and the
+// Message of its error. It is saved, so it is the same after a restart.
+type Failure = journal.Failure
+
+// Usage is a Cost, in whatever unit the budget is, with the TokensIn and
+// TokensOut of a Model. Costs add exactly, to twelve decimal places.
+type Usage = drive.Usage
+
+// Spend charges u to the thread, whether or not the attempt then succeeds. It is
+// saved with the attempt. Going past a budget is no error here, so that the
+// node can return the result that was paid for.
+//
+// A negative or NaN cost or count is [ErrInvalidInput], and fails the node even
+// if it is ignored.
+func Spend(ctx context.Context, u Usage) error {
+	if a := drive.Current(ctx); a != nil {
+		return a.Spend(u)
+	}
+	return drive.CheckUsage(u)
+}
+
+// Emit passes v, such as a token, to observers and subscribers as an
+// [EventEmit]. It is not saved, so a node that runs again emits again.
+func Emit(ctx context.Context, v any) {
+	if a := drive.Current(ctx); a != nil {
+		a.Emit(v)
+	}
+}
+
+// Call runs g as a subgraph of the calling node, and returns its final state.
+//
+// The subgraph is saved step by step as part of the caller's thread, under the
+// caller's execution id and key. When the node runs again, the subgraph goes on
+// from where it was, with its first initial state, or gives its saved result.
+// Its questions, costs and events surface in the root, and if it waits so does
+// the caller. Of g's options, retries, limits, budget, interrupts and the crash
+// and failure policies apply; its store, keys and observers are not used.
+//
+// A node may make several calls at once, each with its own key.
+func Call[S any](ctx context.Context, key string, g *Graph[S], initial S) (S, error) {
+	a := drive.Current(ctx)
+	if a == nil { // a plain unit test
+		var err error
+		if a, err = drive.Rehearse(ctx, drive.Rehearsal{}); err != nil {
+			var zero S
+			return zero, err
+		}
+	}
+	return drive.Call(ctx, a, key, g.driver, &initial)
+}

@@ -1,0 +1,205 @@
+package runtime
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/takeln/takeln/internal/drive"
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/internal/thread"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+// An Option is given to a graph's constructor, or to one call, where it
+// overrides the graph's. A call's budget, limits, interrupts and crash policy
+// are saved with the thread until another call overrides them. An option with a
+// bad argument makes the call fail with [ErrInvalidInput].
+type Option = drive.Option
+
+func badOption(format string, args ...any) Option {
+	err := fmt.Errorf("%w: "+format, append([]any{ErrInvalidInput}, args...)...)
+	return func(s *drive.Settings) { s.Err = errors.Join(s.Err, err) }
+}
+
+// A RetryPolicy says how a node's retryable errors are retried. A zero field keeps its default.
+type RetryPolicy struct {
+	// MaxAttempts counts the first attempt too. The default is 3.
+	MaxAttempts int
+	// BaseDelay is the first pause, 500 ms by default. Each further one is
+	// twice as long, up to MaxDelay, 30 s by default. Pauses vary by a fifth.
+	BaseDelay, MaxDelay time.Duration
+}
+
+// WithRetry sets the policy for nodes that do not state their own.
+func WithRetry(p RetryPolicy) Option {
+	if p.MaxAttempts < 0 || p.BaseDelay < 0 || p.MaxDelay < 0 {
+		return badOption("WithRetry: %+v has a negative field", p)
+	}
+	return func(s *drive.Settings) {
+		s.Retry = drive.Retry{Attempts: p.MaxAttempts, Base: p.BaseDelay, Max: p.MaxDelay}.Or(s.Retry)
+	}
+}
+
+// WithBudget bounds what a thread may spend, over all its turns, in the unit
+// given to [Spend]. Past it nothing new starts, results in hand are saved, and
+// the run fails with [ErrBudget]. math.Inf(1) lifts a budget.
+func WithBudget(limit float64) Option {
+	if !(limit >= 0) {
+		return badOption("WithBudget: %v is not a budget", limit)
+	}
+	budget := journal.NewAmount(min(limit, journal.MaxAmount))
+	return func(s *drive.Settings) { s.Guards.Budget = &budget }
+}
+
+// Limits bound a run. A zero field keeps its default.
+type Limits struct {
+	// MaxConcurrentNodes is how many of a thread's nodes and items run at once: 64.
+	MaxConcurrentNodes int
+	// MaxSteps is how many waves may run with no outside input: 1,000. An
+	// answer, a signal, the end of a sleep, an update, a new turn and resuming
+	// from a pause or failure all count as input; a crash does not.
+	MaxSteps int
+	// MaxDAGNodes is how many items or tasks an each node may have: 10,000.
+	MaxDAGNodes int
+	// MaxCheckpointBytes bounds the encoded state: 10 MiB.
+	MaxCheckpointBytes int
+	// MaxRecords is how many executions [Graph.Records] keeps: 10,000. It is
+	// read only when the graph is made.
+	MaxRecords int
+	// MaxDepth is how deeply subgraphs and children may nest: 8.
+	MaxDepth int
+}
+
+// WithLimits sets the limits that are not zero.
+func WithLimits(l Limits) Option {
+	if min(l.MaxConcurrentNodes, l.MaxSteps, l.MaxDAGNodes, l.MaxCheckpointBytes, l.MaxRecords, l.MaxDepth) < 0 {
+		return badOption("WithLimits: %+v has a negative field", l)
+	}
+	return func(s *drive.Settings) {
+		s.MaxRecords = cmp.Or(l.MaxRecords, s.MaxRecords)
+		s.Guards.Override(&journal.Guards{
+			MaxConcurrentNodes: l.MaxConcurrentNodes, MaxSteps: l.MaxSteps, MaxDAGNodes: l.MaxDAGNodes,
+			MaxCheckpointBytes: l.MaxCheckpointBytes, MaxDepth: l.MaxDepth,
+		})
+	}
+}
+
+// A CrashPolicy says what becomes of a node that started, and left no result
+// because its process died.
+type CrashPolicy int
+
+// The crash policies. Under the last two each node costs one more commit, to record its start.
+const (
+	// ResetToPending runs the node again. It is the default.
+	ResetToPending CrashPolicy = iota
+	// SkipAndContinue goes on as if the node had changed nothing. A node that
+	// picks its successor cannot be skipped, and fails as under [FailOnCrash].
+	SkipAndContinue
+	// FailOnCrash fails the thread with [ErrCrashed]. [Graph.Resume] then runs the node.
+	FailOnCrash
+)
+
+// WithCrashRecovery sets the policy for nodes that have no oncrash=.
+func WithCrashRecovery(p CrashPolicy) Option {
+	policy, known := map[CrashPolicy]spec.OnCrash{
+		ResetToPending: spec.CrashRerun, SkipAndContinue: spec.CrashSkip, FailOnCrash: spec.CrashFail,
+	}[p]
+	if !known {
+		return badOption("WithCrashRecovery: %d is not a crash policy", p)
+	}
+	return func(s *drive.Settings) { s.Guards.OnCrash = uint8(policy) }
+}
+
+// A WaveFailure says what one node's or item's failure does to those that run beside it.
+type WaveFailure int
+
+// The ways to treat a failure in a wave. Under both, [Graph.Resume] runs only what did not succeed.
+const (
+	// FailFast cancels the others. It is the default.
+	FailFast WaveFailure = iota
+	// ContinueOnError lets them finish, and then fails with a [WaveError].
+	ContinueOnError
+)
+
+// WithWaveFailure sets what a failure does to the rest of its wave.
+func WithWaveFailure(f WaveFailure) Option {
+	if f != FailFast && f != ContinueOnError {
+		return badOption("WithWaveFailure: %d is neither FailFast nor ContinueOnError", f)
+	}
+	goOn := f == ContinueOnError
+	return func(s *drive.Settings) { s.ContinueOnError = &goOn }
+}
+
+// WithInterruptBefore stops the thread as [Interrupted] each time one of nodes
+// is about to run. With no nodes, it clears an earlier list.
+func WithInterruptBefore[N ~string](nodes ...N) Option {
+	names := namesOf(nodes)
+	return func(s *drive.Settings) { s.Guards.PauseBefore = &names }
+}
+
+// WithInterruptAfter stops the thread as [Interrupted] each time one of nodes
+// has run. With no nodes, it clears an earlier list.
+func WithInterruptAfter[N ~string](nodes ...N) Option {
+	names := namesOf(nodes)
+	return func(s *drive.Settings) { s.Guards.PauseAfter = &names }
+}
+
+func namesOf[N ~string](nodes []N) []string {
+	names := make([]string, len(nodes))
+	for i, n := range nodes {
+		names[i] = string(n)
+	}
+	return names
+}
+
+// WithKeys seals all that is saved of a thread with AES-GCM, but for its id,
+// status, due nodes and index fields. Each key has 32 bytes. New records are
+// sealed with current, and the older keys open earlier ones.
+func WithKeys(current []byte, older ...[]byte) Option {
+	keys, err := journal.NewKeys(append([][]byte{current}, older...)...)
+	if err != nil {
+		return badOption("WithKeys: %v", err)
+	}
+	return func(s *drive.Settings) { s.Keys = keys }
+}
+
+// WithRequestID makes a repeated [Graph.Continue], [Graph.Resume] or
+// [Graph.Signal] act once. A thread remembers its last 1,000 requests.
+func WithRequestID(id string) Option {
+	return withLabel("request id", id, func(s *drive.Settings) { s.Request = id })
+}
+
+// WithActor records who gave an answer or sent a signal.
+func WithActor(name string) Option {
+	return withLabel("actor", name, func(s *drive.Settings) { s.Actor = name })
+}
+
+func withLabel(what, label string, set Option) Option {
+	if err := thread.CheckLabel(what, label); err != nil {
+		return func(s *drive.Settings) { s.Err = errors.Join(s.Err, err) }
+	}
+	return set
+}
+
+// Detach makes a call save what it was given and return, leaving the thread
+// [Abandoned] for [Graph.Serve] or a worker to run.
+func Detach() Option {
+	return func(s *drive.Settings) { s.Detach = true }
+}
+
+// WithMaxThreads sets how many threads [Graph.Serve] runs at once. The default is 64.
+func WithMaxThreads(n int) Option {
+	if n < 1 {
+		return badOption("WithMaxThreads: %d is less than 1", n)
+	}
+	return func(s *drive.Settings) { s.MaxThreads = n }
+}
+
+// WithDrain is for shutting down gently. Once drain is closed, running nodes
+// finish and are saved but no more start; a run returns [Abandoned] with no
+// error, and [Graph.Serve] returns when its runs have.
+func WithDrain(drain <-chan struct{}) Option {
+	return func(s *drive.Settings) { s.Drain = drain }
+}

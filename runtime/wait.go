@@ -1,0 +1,177 @@
+package runtime
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/takeln/takeln/internal/drive"
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/internal/thread"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+// An Input is an answer, a signal or a question's data: a value of a type
+// marked //takeln:input, or [JSON]. Its JSON may have up to 1 MiB, nested up to 100 deep.
+type Input interface {
+	// TakelnJSON is generated.
+	TakelnJSON() ([]byte, error)
+}
+
+// Answer is met only by a type marked //takeln:input.
+type Answer[T any] interface {
+	Input
+	// TakelnInput is generated.
+	TakelnInput() *spec.Input[T]
+}
+
+// JSON returns raw as an [Input].
+func JSON(raw []byte) Input { return rawInput(raw) }
+
+type rawInput []byte
+
+func (r rawInput) TakelnJSON() ([]byte, error) { return r, nil }
+
+func encodeInput(in Input) (value []byte, err error) {
+	defer func() {
+		if recover() != nil { // there is no other way to tell a nil pointer of an unknown type
+			err = fmt.Errorf("%w: it is nil", ErrInvalidInput)
+		}
+	}()
+	if value, err = in.TakelnJSON(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalidInput, err)
+	}
+	return value, nil
+}
+
+// An AskOption is given to [Ask] or [Await].
+type AskOption struct {
+	apply func(*drive.Request) error
+}
+
+// Data attaches v to a question, for the person to see. An answer is tied to
+// it: if the node later asks with other data, that is a new question.
+func Data(v Input) AskOption {
+	return AskOption{func(r *drive.Request) error {
+		raw, err := encodeInput(v)
+		if err != nil {
+			return err
+		}
+		in, err := thread.ParseInput(raw)
+		r.Data = in.Text
+		return err
+	}}
+}
+
+// Within makes the wait end with [ErrExpired] once d has passed since it began.
+func Within(d time.Duration) AskOption {
+	return AskOption{func(r *drive.Request) error {
+		r.Within = &d
+		return nil
+	}}
+}
+
+// Ask returns a person's answer to message.
+//
+// With no answer yet it returns [ErrWaiting], and the node is suspended whatever
+// it then returns: its changes are rolled back and the thread stops as
+// [Yielded]. Once answered, the node runs again from its top. So compute in one
+// node and ask in the next.
+//
+// An answer belongs to the execution, the key, the count of asks with that key,
+// the message and the [Data]. If any of them changes, the question is new.
+func Ask[T Answer[T]](ctx context.Context, key, message string, opts ...AskOption) (T, error) {
+	return receive[T](ctx, journal.Wait{Kind: journal.Question, Key: key, Message: message}, opts)
+}
+
+// Await returns the next value that [Graph.Signal] sent under key, which may
+// have come earlier. Until there is one, it suspends the node as [Ask] does. A
+// signal that is not a valid T is recorded as refused, and passed over.
+func Await[T Answer[T]](ctx context.Context, key string, opts ...AskOption) (T, error) {
+	return receive[T](ctx, journal.Wait{Kind: journal.Await, Key: key}, opts)
+}
+
+func receive[T Answer[T]](ctx context.Context, w journal.Wait, opts []AskOption) (T, error) {
+	var received T
+	input := received.TakelnInput()
+	schema := []byte(input.Schema)
+	if w.Kind == journal.Question {
+		w.Schema, w.Type = schema, input.Name
+	}
+	r := drive.Request{Wait: w, Accept: func(value []byte) error {
+		if w.Kind == journal.Await { // an answer met the schema before it was saved
+			in, err := thread.ParseInput(value)
+			if err == nil {
+				err = in.Validate(schema, true)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		var v T
+		err := input.Type.Parse(value, &v)
+		if err == nil {
+			received = v
+		}
+		return err
+	}}
+	for _, opt := range opts {
+		if opt.apply == nil {
+			continue
+		}
+		if err := opt.apply(&r); err != nil {
+			return received, err
+		}
+	}
+	err := wait(ctx, r)
+	return received, err
+}
+
+// Sleep returns nil once d has passed since this execution first called it with
+// key. Until then it suspends the node as [Ask] does. [Graph.Serve] or a worker
+// wakes the thread, and so does [Graph.Resume] after [Result.WakeAt].
+func Sleep(ctx context.Context, key string, d time.Duration) error {
+	return wait(ctx, drive.Request{Wait: journal.Wait{Kind: journal.Sleep, Key: key}, Within: &d})
+}
+
+var errNoRun = errors.New("this context is not a node's; in a unit test, make one with package graphtest")
+
+func wait(ctx context.Context, r drive.Request) error {
+	a := drive.Current(ctx)
+	if a == nil {
+		return fmt.Errorf("%w for %q: %w", ErrWaiting, r.Key, errNoRun)
+	}
+	return a.Wait(r)
+}
+
+// A YieldMode says who gets the answer to a [Yield].
+type YieldMode int
+
+// The modes of a [Yield].
+const (
+	// ReEntry rolls the node back, and runs it again once it is answered.
+	ReEntry YieldMode = iota
+	// Handoff keeps the node's changes, and gives the answer to its successors.
+	Handoff
+)
+
+// A YieldRequest is a question without a Go type.
+type YieldRequest struct {
+	Key, Message string
+	// Schema, if not empty, is a JSON Schema for the answer. It may refer to
+	// nothing outside itself.
+	Schema []byte
+	Mode   YieldMode
+}
+
+// Yield returns the error by which a node asks r. The answer arrives through
+// [NodeContext.ResumedInput]. Prefer [Ask], which the compiler can check.
+func Yield(r YieldRequest) error {
+	if r.Mode != ReEntry && r.Mode != Handoff {
+		return fmt.Errorf("%w: %d is neither ReEntry nor Handoff", ErrInvalidInput, r.Mode)
+	}
+	w := journal.Wait{Kind: journal.Question, Key: r.Key, Message: r.Message, Schema: bytes.Clone(r.Schema)}
+	return drive.Yield(w, r.Mode == Handoff)
+}
