@@ -1,0 +1,99 @@
+package sqlstore
+
+import (
+	"hash/maphash"
+	"math/rand/v2"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/internal/search"
+)
+
+// A Commit is a [checkpoint.Commit] in a database's terms.
+type Commit struct {
+	// ID is zero for a thread to create. The backend then sets it.
+	ID            int64
+	Thread, Graph string
+	Token         int64
+	// Mark is saved with each record. It tells this commit from any other,
+	// even after the records have been rewritten.
+	Mark    int64
+	Records []checkpoint.Record
+	Filing
+	Updated int64
+	// Summary is the JSON of what no query looks into.
+	Summary string
+	// Fields is the JSON of the index, or empty to leave it and Terms alone.
+	Fields string
+	Terms  []int64
+	Taken  int64
+	// Barrier is set whenever Release is.
+	Barrier, Release bool
+	// Step says that only the records, Updated and Summary are new, so no index changes.
+	Step bool
+
+	// Done is set by the backend if it applied the commit.
+	Done bool
+}
+
+// A Filing is the part of a summary that decides a thread's places in the indexes.
+type Filing struct {
+	Status    checkpoint.Status
+	Questions int64
+	// Period is the [search.Period] of the last record.
+	Period int64
+	// Wake counts only if Sleeps is set.
+	Wake   int64
+	Sleeps bool
+}
+
+var markSeed = maphash.MakeSeed()
+
+// NewToken returns a positive number that no other owner or lease has.
+func NewToken() int64 { return rand.Int64()>>1 + 1 }
+
+// NewCommit translates c, which has been checked, for the lease that has token.
+func NewCommit(c *checkpoint.Commit, thread string, token int64) *Commit {
+	s := &c.Summary
+	updated := search.Micros(s.UpdatedAt)
+	w := &Commit{
+		Thread: thread, Token: token, Records: c.Records,
+		Mark: token ^ int64(maphash.Bytes(markSeed, c.Records[len(c.Records)-1].Data)),
+		Filing: Filing{
+			Status: s.Status, Questions: int64(s.Questions), Period: search.Period(updated),
+			Wake: search.Micros(s.WakeAt), Sleeps: !s.WakeAt.IsZero(),
+		},
+		Updated: updated, Summary: encodeSummary(s),
+		Taken: max(c.Taken, 0), Barrier: c.Barrier || c.Release, Release: c.Release,
+	}
+	if c.Index != nil {
+		w.Fields, w.Terms = encodeIndex(c.Index)
+	}
+	return w
+}
+
+// First returns the sequence number of the commit's first record.
+func (c *Commit) First() int64 { return c.Records[0].Seq }
+
+// Last returns the sequence number of the commit's last record.
+func (c *Commit) Last() int64 { return c.Records[len(c.Records)-1].Seq }
+
+// Size returns roughly how many bytes the commit writes.
+func (c *Commit) Size() int { return Size(c.Records) + len(c.Fields) }
+
+// Rings reports whether watchers must hear of the commit.
+func (c *Commit) Rings() bool {
+	return c.Done && c.Release && (c.Status == checkpoint.Running || c.Sleeps)
+}
+
+// Size returns how many bytes records hold.
+func Size(records []checkpoint.Record) int {
+	n := 0
+	for i := range records {
+		n += len(records[i].Data)
+	}
+	return n
+}
+
+// FirstStamp returns the stamp of a new thread. It is random, so that a message
+// meant for a deleted thread of the same name is stale.
+func (c *Commit) FirstStamp() int64 { return c.Token >> 16 }

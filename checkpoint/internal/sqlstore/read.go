@@ -1,0 +1,205 @@
+package sqlstore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/internal/contract"
+	"github.com/takeln/takeln/checkpoint/internal/search"
+)
+
+// A Reader has the methods of a [checkpoint.Store] that only read.
+type Reader struct {
+	db  Querier
+	sql *queries
+}
+
+// Through returns a reader of the tables of s that uses db.
+func Through(s *Store, db Querier) Reader { return Reader{db, s.sql} }
+
+// queries holds the text of the queries that never vary.
+type queries struct {
+	*Dialect
+	held, headColumns                           string // of thread t
+	head, load, read, state, inbox, owned, mail string
+}
+
+func newQueries(d *Dialect) *queries {
+	// Constant texts number their parameters with "#", which no schema's name holds.
+	numbered := func(sql string) string { return strings.ReplaceAll(sql, "#", d.Param) }
+	threads, log, inbox := d.Prefix+"threads t", d.Prefix+"log l", d.Prefix+"inbox m"
+
+	q := &queries{Dialect: d, held: "(t.owner <> 0 AND " + d.Alive("t.owner") + ")"}
+	q.headColumns = `t.id, t.name, t.graph, t.status, t.created, t.updated,
+		coalesce(t.wake, ` + strconv.FormatInt(time.Time{}.UnixMicro(), 10) + `), t.questions,
+		CAST(t.summary AS text), CAST(t.fields AS text), t.stamp, t.seq, ` + q.held
+	const noHead = `0, '', '', '', 0, 0, 0, 0, '', '', 0`
+
+	q.head = numbered(`SELECT ` + q.headColumns + ` FROM ` + threads + ` WHERE t.name = #1`)
+	// One statement, so that it sees one moment even in a caller's transaction.
+	q.load = numbered(`
+		WITH x(id, since) AS MATERIALIZED (
+			SELECT t.id, coalesce((
+				SELECT ` + d.Seq + ` FROM ` + log + ` WHERE ` + d.Between("t.id", "0", "#2") + ` AND l.snapshot
+				ORDER BY ` + d.Key + ` DESC LIMIT 1), 0)
+			FROM ` + threads + ` WHERE t.name = #1)
+		SELECT ` + q.headColumns + `, 'head', CAST(NULL AS bytea), CAST(NULL AS bytea) FROM ` + threads + ` WHERE t.name = #1
+		UNION ALL SELECT ` + noHead + `, ` + d.Seq + `, l.snapshot, 'record', NULL, l.data FROM ` + log + `
+			WHERE ` + d.Between("(SELECT id FROM x)", "(SELECT since FROM x)", "#2") + `
+		UNION ALL SELECT ` + noHead + `, m.id, false, 'message', m.key, m.data FROM ` + inbox + `
+			WHERE m.thread = (SELECT id FROM x)`)
+	q.read = numbered(`SELECT ` + d.Seq + `, l.snapshot, l.data FROM ` + log + `
+		WHERE ` + d.Between("(SELECT t.id FROM "+threads+" WHERE t.name = #1)", "#2", strconv.FormatInt(d.MaxSeq, 10)) + `
+		ORDER BY ` + d.Key + ` LIMIT #3`)
+	q.state = numbered(`SELECT t.id, t.seq, t.owner, t.lease, ` + q.held + `,
+			coalesce((SELECT l.mark FROM ` + log + ` WHERE ` + d.Between("t.id", "#2", "#2") + `), 0)
+		FROM ` + threads + ` WHERE t.name = #1`)
+	q.inbox = numbered(`SELECT coalesce(m.id, 0), m.key, m.data FROM ` + threads + `
+		LEFT JOIN ` + inbox + ` ON m.thread = t.id WHERE t.id = #1 AND t.lease = #2 ORDER BY m.id`)
+	q.owned = numbered(`SELECT t.id, t.name, t.lease FROM ` + threads + ` WHERE t.owner = #1 AND t.owner <> 0`)
+	q.mail = numbered(`SELECT t.lease, t.posted FROM ` + threads + ` WHERE t.owner = #1 AND t.posted > t.taken`)
+	return q
+}
+
+// A headRow receives headColumns.
+type headRow struct {
+	id, created, updated, wake, questions, stamp, seq int64
+	name, graph, status, summary, fields              string
+	held                                              bool
+}
+
+func (h *headRow) dest() []any {
+	return []any{
+		&h.id, &h.name, &h.graph, &h.status, &h.created, &h.updated, &h.wake, &h.questions,
+		&h.summary, &h.fields, &h.stamp, &h.seq, &h.held,
+	}
+}
+
+func (h *headRow) decode() (checkpoint.Head, error) {
+	head := checkpoint.Head{
+		Summary: checkpoint.Summary{
+			Status: checkpoint.Status(h.status), Questions: int(h.questions),
+			WakeAt: time.UnixMicro(h.wake).UTC(), UpdatedAt: time.UnixMicro(h.updated).UTC(),
+		},
+		Thread: h.name, Graph: h.graph, CreatedAt: time.UnixMicro(h.created).UTC(),
+		Seq: h.seq, Stamp: h.stamp, Held: h.held,
+	}
+	if head.Status == checkpoint.Running && !head.Held {
+		head.Status = checkpoint.Abandoned
+	}
+	err := decodeSummary(h.summary, &head.Summary)
+	if err == nil {
+		head.Index, err = decodeIndex(h.fields)
+	}
+	if err != nil {
+		return head, fmt.Errorf("the head of thread %q is damaged: %w", h.name, err)
+	}
+	return head, nil
+}
+
+// heads runs a query for headColumns.
+func (r Reader) heads(ctx context.Context, purpose Purpose, sql string, args []any) ([]search.Hit, error) {
+	var hits []search.Hit
+	var h headRow
+	dest := h.dest()
+	err := r.db.Query(ctx, purpose, sql, args, func(row Row) error {
+		if err := row.Scan(dest...); err != nil {
+			return err
+		}
+		head, err := h.decode()
+		hits = append(hits, search.Hit{Place: search.Place{Time: h.created, ID: h.id}, Head: head})
+		return err
+	})
+	return hits, err
+}
+
+// Head implements [checkpoint.Store].
+func (r Reader) Head(ctx context.Context, thread string) (checkpoint.Head, error) {
+	if err := contract.Call(ctx, thread); err != nil {
+		return checkpoint.Head{}, err
+	}
+	hits, err := r.heads(ctx, Lookup, r.sql.head, []any{thread})
+	if err != nil || len(hits) == 0 {
+		return checkpoint.Head{}, cmp.Or(err, checkpoint.ErrNotFound)
+	}
+	return hits[0].Head, nil
+}
+
+// Load implements [checkpoint.Store].
+func (r Reader) Load(ctx context.Context, thread string, upTo int64) (checkpoint.Thread, error) {
+	var t checkpoint.Thread
+	if err := contract.Call(ctx, thread); err != nil {
+		return t, err
+	}
+	var h headRow
+	var part string
+	var key, data []byte
+	dest := append(h.dest(), &part, &key, &data)
+	err := r.db.Query(ctx, Lookup, r.sql.load, []any{thread, r.clamp(upTo)}, func(row Row) error {
+		err := row.Scan(dest...)
+		// Records and messages borrow the head's last two columns.
+		switch number, snapshot := h.seq, h.held; {
+		case err != nil:
+		case part == "head":
+			t.Head, err = h.decode()
+		case part == "record":
+			t.Records = append(t.Records, checkpoint.Record{Seq: number, Snapshot: snapshot, Data: data})
+		default:
+			t.Inbox = append(t.Inbox, checkpoint.Message{ID: number, Key: string(key), Data: data})
+		}
+		return err
+	})
+	if err != nil || t.Head.Thread == "" {
+		return checkpoint.Thread{}, cmp.Or(err, checkpoint.ErrNotFound)
+	}
+	slices.SortFunc(t.Records, func(a, b checkpoint.Record) int { return cmp.Compare(a.Seq, b.Seq) })
+	slices.SortFunc(t.Inbox, func(a, b checkpoint.Message) int { return cmp.Compare(a.ID, b.ID) })
+	return t, nil
+}
+
+// Read implements [checkpoint.Store].
+func (r Reader) Read(ctx context.Context, thread string, from int64, limit int) ([]checkpoint.Record, error) {
+	if err := contract.Call(ctx, thread); err != nil {
+		return nil, err
+	}
+	var records []checkpoint.Record
+	err := r.db.Query(ctx, Search, r.sql.read, []any{thread, r.clamp(from), int64(max(limit, 0))}, func(row Row) error {
+		var record checkpoint.Record
+		err := row.Scan(&record.Seq, &record.Snapshot, &record.Data)
+		records = append(records, record)
+		return err
+	})
+	if err == nil && len(records) == 0 {
+		_, err = r.Head(ctx, thread)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return records, nil
+}
+
+func (r Reader) clamp(seq int64) int64 { return max(0, min(seq, r.sql.MaxSeq)) }
+
+// A state is what decides who may write to a thread.
+type state struct {
+	id, seq, owner, token int64
+	held                  bool
+	mark                  int64 // of the record that was asked about, or zero
+}
+
+func (r Reader) state(ctx context.Context, thread string, seq int64) (state, error) {
+	var s state
+	err := r.db.Query(ctx, Lookup, r.sql.state, []any{thread, r.clamp(seq)}, func(row Row) error {
+		return row.Scan(&s.id, &s.seq, &s.owner, &s.token, &s.held, &s.mark)
+	})
+	if err == nil && s.id == 0 {
+		err = checkpoint.ErrNotFound
+	}
+	return s, err
+}

@@ -1,0 +1,127 @@
+// Package storetest holds what the tests and benchmarks of our own stores
+// share, beyond the contract that checkpointtest checks.
+package storetest
+
+import (
+	"bytes"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/internal/contract"
+)
+
+// Graph is the graph of the threads that this package makes.
+const Graph = "shop.Refund"
+
+var (
+	data = bytes.Repeat([]byte("patch..."), 10)
+	next = []string{"Pay"}
+)
+
+// Step returns a commit of one 80-byte record that goes on running.
+func Step(seq int64) checkpoint.Commit {
+	return checkpoint.Commit{
+		Records: []checkpoint.Record{{Seq: seq, Snapshot: seq == 1, Data: data}},
+		Summary: checkpoint.Summary{
+			Status: checkpoint.Running, UpdatedAt: time.Now().Truncate(time.Microsecond), Next: next, GraphVersion: "9f86d081884c7d65",
+		},
+	}
+}
+
+// Last returns a commit that releases the lease.
+func Last(seq int64, status checkpoint.Status) checkpoint.Commit {
+	c := Step(seq)
+	c.Summary.Status, c.Release = status, true
+	return c
+}
+
+// A Holder counts what it hears.
+type Holder struct{ Mails, Losses atomic.Int64 }
+
+// Mail implements [checkpoint.Holder].
+func (h *Holder) Mail() { h.Mails.Add(1) }
+
+// Lost implements [checkpoint.Holder].
+func (h *Holder) Lost() { h.Losses.Add(1) }
+
+// OK ends the test if there is an error.
+func OK(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Is ends the test unless err wraps want.
+func Is(t testing.TB, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Fatalf("got error %v, want %v", err, want)
+	}
+}
+
+// Err drops a call's result.
+func Err[T any](_ T, err error) error { return err }
+
+// Create makes a thread.
+func Create(t testing.TB, s checkpoint.Store, thread string, c checkpoint.Commit) checkpoint.Lease {
+	t.Helper()
+	l, err := s.Create(t.Context(), thread, Graph, c, new(Holder))
+	OK(t, err)
+	return l
+}
+
+// Head returns a thread's head.
+func Head(t testing.TB, s checkpoint.Store, thread string) checkpoint.Head {
+	t.Helper()
+	h, err := s.Head(t.Context(), thread)
+	OK(t, err)
+	return h
+}
+
+// Eventually waits until something holds, and returns how long that took.
+func Eventually(t testing.TB, what string, holds func() bool) time.Duration {
+	t.Helper()
+	start := time.Now()
+	for !holds() {
+		if time.Since(start) > time.Minute {
+			t.Fatalf("waited a minute until %s", what)
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return time.Since(start)
+}
+
+// A Closer is any of our stores.
+type Closer interface {
+	checkpoint.Store
+	Close() error
+}
+
+// Close checks that closing s ends Watch, and gives later calls an error that is not retried.
+func Close(t *testing.T, s Closer) {
+	ctx := t.Context()
+	l := Create(t, s, "held", Step(1))
+	watching := make(chan error)
+	go func() { watching <- s.Watch(ctx, func() {}) }()
+	OK(t, s.Close())
+	OK(t, s.Close())
+	for call, err := range map[string]error{
+		"Watch":   <-watching,
+		"Create":  Err(s.Create(ctx, "new", Graph, Step(1), new(Holder))),
+		"Acquire": Err(s.Acquire(ctx, "held", new(Holder))),
+		"Load":    Err(s.Load(ctx, "held", checkpoint.Latest)),
+		"Post":    s.Post(ctx, "held", 0, "key", nil),
+		"List":    Err(s.List(ctx, checkpoint.Query{})),
+		"Due":     Err(s.Due(ctx, []string{Graph}, time.Now(), 1)),
+		"Append":  l.Append(ctx, Step(2)),
+	} {
+		if !errors.Is(err, contract.ErrClosed) || errors.Is(err, checkpoint.ErrUnavailable) {
+			t.Errorf("%s on a closed store: %v", call, err)
+		}
+	}
+	l.Release(ctx)
+}

@@ -1,0 +1,211 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"time"
+
+	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
+)
+
+const (
+	// lockPatience is how long a call waits for another process to finish writing.
+	lockPatience = 5 * time.Second
+	// maxStatements bounds a connection's cache, which queries of many shapes would fill.
+	maxStatements = 128
+)
+
+var errBusy = errors.New("another connection has the file locked")
+
+// A conn is one connection, for one goroutine at a time. It calls the driver
+// directly, since database/sql would add locks, copies and goroutines to each
+// step. Statements take no context: an interrupt would roll back a whole batch.
+type conn struct {
+	driver     driver.Conn
+	statements map[string]statement
+	args       []driver.NamedValue
+	living     map[int64]bool // the owners that the current query has asked about
+}
+
+type statement interface {
+	driver.Stmt
+	driver.StmtExecContext
+	driver.StmtQueryContext
+}
+
+// connect opens a file that exists. Waiting for locks is left to [whileBusy].
+func connect(path string, p *presence) (*conn, error) {
+	c := &conn{statements: map[string]statement{}, living: map[int64]bool{}}
+	var err error
+	c.driver, err = dial(uri(path, "mode=rw&_mutex=no&_busy_timeout=0&_synchronous=FULL"), func(owner int64) bool {
+		alive, known := c.living[owner]
+		if !known {
+			alive = p.alive(owner)
+			c.living[owner] = alive
+		}
+		return alive
+	})
+	if err != nil {
+		return nil, classify(err)
+	}
+	return c, nil
+}
+
+func (c *conn) close() error {
+	c.forget()
+	return c.driver.Close()
+}
+
+func (c *conn) forget() {
+	for _, s := range c.statements {
+		s.Close()
+	}
+	clear(c.statements)
+}
+
+func (c *conn) bind(sql string, args []any) (statement, error) {
+	s := c.statements[sql]
+	if s == nil {
+		if len(c.statements) == maxStatements {
+			c.forget()
+		}
+		prepared, err := c.driver.Prepare(sql)
+		if err != nil {
+			return nil, classify(err)
+		}
+		s = prepared.(statement)
+		c.statements[sql] = s
+	}
+	c.args = c.args[:0]
+	for i, arg := range args {
+		if b, ok := arg.([]byte); ok && b == nil {
+			arg = []byte{} // not NULL
+		}
+		c.args = append(c.args, driver.NamedValue{Ordinal: i + 1, Value: arg})
+	}
+	return s, nil
+}
+
+// exec returns how many rows the statement changed.
+func (c *conn) exec(sql string, args ...any) (int64, error) {
+	result, err := c.run(sql, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+func (c *conn) run(sql string, args ...any) (driver.Result, error) {
+	s, err := c.bind(sql, args)
+	if err != nil {
+		return nil, err
+	}
+	defer clear(c.args)
+	result, err := s.ExecContext(context.Background(), c.args)
+	return result, classify(err)
+}
+
+func (c *conn) execAll(statements ...string) error {
+	for _, sql := range statements {
+		if _, err := c.run(sql); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *conn) query(sql string, args []any, each func(sqlstore.Row) error) error {
+	s, err := c.bind(sql, args)
+	if err != nil {
+		return err
+	}
+	defer clear(c.args)
+	clear(c.living)
+	rows, err := s.QueryContext(context.Background(), c.args)
+	if err != nil {
+		return classify(err)
+	}
+	defer rows.Close()
+	values := make(row, len(rows.Columns()))
+	for {
+		if err := rows.Next(values); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return classify(err)
+		}
+		if err := each(&values); err != nil {
+			return err
+		}
+	}
+}
+
+// get scans the row of a query that has at most one.
+func (c *conn) get(sql string, args []any, dest ...any) (found bool, err error) {
+	err = c.query(sql, args, func(r sqlstore.Row) error {
+		found = true
+		return r.Scan(dest...)
+	})
+	return found, err
+}
+
+// transact commits what do writes, unless it fails.
+func (c *conn) transact(ctx context.Context, do func() error) error {
+	if err := whileBusy(ctx, func() error { return c.execAll("BEGIN IMMEDIATE") }); err != nil {
+		return err
+	}
+	err := do()
+	if err == nil {
+		err = c.execAll("COMMIT")
+	}
+	if err != nil {
+		_ = c.execAll("ROLLBACK") // fails if SQLite has rolled back already
+	}
+	return err
+}
+
+// whileBusy repeats try while the file is locked. SQLite's own waiting heeds no
+// context, and backs off so far that a busy process would starve the others.
+func whileBusy(ctx context.Context, try func() error) error {
+	err := try()
+	if !errors.Is(err, errBusy) {
+		return err
+	}
+	for start := time.Now(); errors.Is(err, errBusy) && time.Since(start) < lockPatience; err = try() {
+		if !sqlstore.Sleep(ctx, rand.N(time.Millisecond)) {
+			return ctx.Err()
+		}
+	}
+	return err
+}
+
+type row []driver.Value
+
+func (r *row) Scan(dest ...any) error {
+	for i, value := range *r {
+		ok := false
+		switch d := dest[i].(type) {
+		case *int64:
+			*d, ok = value.(int64)
+		case *bool:
+			var n int64
+			n, ok = value.(int64)
+			*d = n != 0
+		case *string:
+			*d, ok = value.(string)
+		case *[]byte:
+			if text, isText := value.(string); isText {
+				value = []byte(text) // as SQL's string functions leave a blob
+			}
+			*d, ok = value.([]byte)
+			ok = ok || value == nil
+		}
+		if !ok {
+			return fmt.Errorf("the store is damaged: column %d of a row has the wrong type", i+1)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package sqlite
+
+import (
+	"errors"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+)
+
+const (
+	private = 0o600
+	// minSize is that of the smallest database. SQLite takes some shorter files for empty ones.
+	minSize = 512
+)
+
+// creating keeps SQLite from opening a file that this process is still making,
+// because closing any descriptor of a file drops all the process's POSIX locks on it.
+var creating sync.Mutex
+
+// locate returns the one name of the file at path, free of links, by which all
+// processes find the lock files beside it.
+func locate(path string, create bool) (string, error) {
+	switch {
+	case path == "":
+		return "", errors.New("the path is empty")
+	case path == ":memory:":
+		return "", errors.New("this store needs a file; memory.New keeps threads in memory")
+	case strings.HasPrefix(path, "file:"):
+		return "", errors.New(`give the file's path, not a URI; write "./file:" if the name really begins so`)
+	}
+	creating.Lock()
+	defer creating.Unlock()
+	info, err := os.Stat(path)
+	if create && errors.Is(err, fs.ErrNotExist) {
+		var f *os.File
+		if f, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, private); err == nil {
+			info, err = f.Stat()
+			err = errors.Join(err, f.Close())
+		}
+	}
+	switch {
+	case err != nil:
+		return "", err
+	case info.IsDir():
+		return "", errors.New("the path names a directory, not a file")
+	case !info.Mode().IsRegular(), 0 < info.Size() && info.Size() < minSize:
+		return "", errNotSQLite
+	}
+	// The working directory may itself be reached through a link, and Abs would misread ".." after one.
+	if !filepath.IsAbs(path) && filepath.Separator == '/' {
+		dir, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		path = dir + "/" + path
+	}
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return "", err
+	}
+	return filepath.Abs(path)
+}
+
+// uri escapes an absolute path, in which "?", "#" and "%" would otherwise be syntax.
+func uri(path, query string) string {
+	path = filepath.ToSlash(path)
+	if !strings.HasPrefix(path, "/") {
+		path = "/" + path
+	}
+	return (&url.URL{Scheme: "file", Path: path, RawQuery: query}).String()
+}

@@ -1,0 +1,51 @@
+// Package sqlite keeps threads in one SQLite file, which any number of
+// processes on one machine may share.
+//
+// Every commit is synced to disk before it returns, and concurrent threads
+// share syncs. A holder is alive for as long as the operating system keeps its
+// lock, so a slow process never loses a thread and a killed one loses it at once.
+//
+// The package needs cgo. The file must be on a local disk.
+package sqlite
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
+)
+
+// beat is how often a store in use checks its lock file and its leases.
+const beat = 2 * time.Second
+
+// A Store is a [checkpoint.Store] in a SQLite file.
+type Store struct {
+	*core
+}
+
+type core = sqlstore.Store
+
+var _ checkpoint.Store = (*Store)(nil)
+
+// Open opens the store in the file at path. If there is no file, it makes one
+// that only its owner can read. It refuses, and leaves as it is, a file that
+// holds anything else or that a later version of takeln has written.
+//
+// ctx bounds only the opening.
+func Open(ctx context.Context, path string) (*Store, error) { return open(ctx, path, true) }
+
+// OpenExisting is like [Open], but makes no store. If there is no file, its error wraps [io/fs.ErrNotExist].
+func OpenExisting(ctx context.Context, path string) (*Store, error) { return open(ctx, path, false) }
+
+func open(ctx context.Context, path string, create bool) (*Store, error) {
+	db, err := openDatabase(ctx, path, create)
+	if err != nil {
+		return nil, fmt.Errorf("open SQLite store %q: %w", path, err)
+	}
+	return &Store{sqlstore.New(db, &dialect, db.presence.owner, beat)}, nil
+}
+
+// Close frees the threads that the store holds and closes the file. Later calls fail.
+func (s *Store) Close() error { return s.core.Close() }
