@@ -165,7 +165,10 @@ func (s *Scope) embedded(t types.Type) *jen.Statement {
 }
 
 func (s *Scope) chanType(t *types.Chan) *jen.Statement {
-	elem := jen.Parens(s.Type(t.Elem()))
+	elem := s.Type(t.Elem())
+	if _, nested := types.Unalias(t.Elem()).(*types.Chan); nested {
+		elem = jen.Parens(elem)
+	}
 	switch t.Dir() {
 	case types.SendOnly:
 		return jen.Chan().Op("<-").Add(elem)
