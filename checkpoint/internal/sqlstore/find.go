@@ -99,7 +99,7 @@ func (b *builder) scan(s search.Scan, filtered bool, limit string) (with, from, 
 			from += " AND " + span("t.created + 0", "t.id") + filter
 		}
 	case search.ByStatus:
-		graphs := b.distinct("graphs", "graph", "CAST('' AS text)", "")
+		graphs := b.distinct("graphs", "graph", "(SELECT t.graph FROM "+threads+" ORDER BY t.graph LIMIT 1)", "")
 		if s.Graph != "" {
 			graphs = "graphs(value) AS (" + rows(b, []string{s.Graph}) + ")"
 		}

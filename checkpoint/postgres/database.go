@@ -1,0 +1,203 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/takeln/takeln/checkpoint/internal/contract"
+	"github.com/takeln/takeln/checkpoint/internal/group"
+	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
+)
+
+const (
+	// patience bounds every request, since a connection can die without a word.
+	patience = time.Minute
+	// lanes lets one batch travel or sync while the server works on another.
+	lanes = 2
+
+	// byIndex leaves the planner no choice but to walk an index, even with statistics that are out of date.
+	byIndex = `SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+		set_config('enable_sort', 'off', true), set_config('jit', 'off', true)`
+	// strictly undoes defaults under which a commit could be lost, or would often conflict.
+	strictly = `BEGIN ISOLATION LEVEL READ COMMITTED;
+		SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
+)
+
+// A database is the [sqlstore.Backend] of one schema.
+type database struct {
+	settings
+	sql   statements
+	owner int64
+	pool  *pgxpool.Pool
+	aside *pgxpool.Pool // one connection, for upkeep
+	lax   bool          // the session's defaults call for strictly
+	group group.Group[*sqlstore.Commit]
+
+	closed  atomic.Bool
+	renewed atomic.Pointer[time.Time] // when the last renewal that succeeded was sent
+
+	news       chan struct{} // holds a token while other processes are yet to be told
+	stopRinger context.CancelFunc
+	ringer     sync.WaitGroup
+}
+
+type statements struct{ commit, hand, post, rewrite, delete, renew, leave, ring, rings string }
+
+func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*database, error) {
+	config := pool.Config()
+	config.MaxConns, config.MinConns, config.MinIdleConns = 1, 0, 0
+	config.ConnConfig.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) {}
+	aside, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
+		return nil, err
+	}
+	db := &database{settings: s, owner: sqlstore.NewToken(), pool: pool, aside: aside, news: make(chan struct{}, 1)}
+	db.sql = statements{
+		commit:  s.qualify(`SELECT takeln_commit($1, $2, $3, $4::jsonb, $5, $6, $7, $8, $9)`),
+		hand:    s.qualify(`SELECT * FROM takeln_hand($1, $2, $3, $4, $5)`),
+		post:    s.qualify(`SELECT takeln_post($1, $2, $3, $4)`),
+		rewrite: s.qualify(`SELECT takeln_rewrite($1, $2, $3, $4, $5, $6)`),
+		delete:  s.qualify(`SELECT takeln_delete($1, $2)`),
+		renew:   s.qualify(`SELECT takeln_renew($1, $2)`),
+		leave:   s.qualify(`DELETE FROM takeln_owners WHERE id = $1 OR expires < now() - interval '1 day'`),
+		ring:    `SELECT pg_notify($1, ''), nextval($2::regclass), set_config('synchronous_commit', 'off', true)`,
+		rings:   s.qualify(`SELECT last_value + is_called::integer FROM takeln_bell`),
+	}
+	db.group = group.Group[*sqlstore.Commit]{Lanes: lanes, Batch: db.batch, Alone: db.alone}
+
+	err = aside.AcquireFunc(ctx, func(c *pgxpool.Conn) error {
+		if err := s.prepare(ctx, c.Conn()); err != nil {
+			return err
+		}
+		return c.QueryRow(ctx, `SELECT current_setting('synchronous_commit') = 'off'
+			OR current_setting('default_transaction_isolation') <> 'read committed'`, unprepared).Scan(&db.lax)
+	})
+	if err != nil {
+		aside.Close()
+		if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+			err = classify(err)
+		}
+		return nil, err
+	}
+	ringing, stop := context.WithCancel(context.Background())
+	db.stopRinger = stop
+	db.ringer.Go(func() { db.keepRinging(ringing) })
+	return db, nil
+}
+
+// Close gives up on a database that it cannot reach, where the leases run out by themselves.
+func (db *database) Close() error {
+	db.stopRinger()
+	db.ringer.Wait()
+	ctx, cancel := context.WithTimeout(context.Background(), db.upkeepPatience())
+	defer cancel()
+	held := db.renewed.Load() != nil
+	if held {
+		_ = db.write(ctx, db.aside, request{sql: db.sql.leave, args: []any{db.owner}})
+	}
+	if held || len(db.news) > 0 {
+		_ = db.ring(ctx)
+	}
+	db.closed.Store(true)
+	db.aside.Close()
+	if db.ownPool {
+		db.pool.Close()
+	}
+	return nil
+}
+
+// run sends r on a connection from pool. If ctx ends once r is on its way, the
+// error wraps both ctx's and ErrUnavailable, for r may yet take effect.
+func (db *database) run(ctx context.Context, pool *pgxpool.Pool, r *request) error {
+	if db.closed.Load() {
+		return contract.ErrClosed
+	}
+	limit := patience
+	if pool == db.aside {
+		limit = db.upkeepPatience()
+	}
+	bounded, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	conn, err := pool.Acquire(bounded)
+	if err != nil {
+		return cmp.Or(ctx.Err(), classify(timedOut(bounded, limit, err)))
+	}
+	defer conn.Release() // which ends a connection left in a failed transaction
+	err = r.send(bounded, conn.Conn())
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return sqlstore.Unavailable(ctx.Err())
+	case sqlState(err) == readOnly:
+		_ = conn.Conn().Close(bounded) // so that the next request looks for the new primary
+	}
+	return classify(timedOut(bounded, limit, err))
+}
+
+// timedOut keeps the store's own deadline from being taken for the caller's.
+func timedOut(bounded context.Context, limit time.Duration, err error) error {
+	if bounded.Err() != nil {
+		return fmt.Errorf("no connection or no reply within %v", limit)
+	}
+	return err
+}
+
+func (db *database) write(ctx context.Context, pool *pgxpool.Pool, r request) error {
+	if db.lax {
+		r.before, r.after = strictly, "COMMIT"
+	}
+	return db.run(ctx, pool, &r)
+}
+
+func (db *database) Query(ctx context.Context, purpose sqlstore.Purpose, sql string, args []any, each func(sqlstore.Row) error) error {
+	pool, r := db.pool, request{sql: sql, args: args, each: each}
+	if purpose != sqlstore.Lookup {
+		r.before = byIndex
+	}
+	if purpose == sqlstore.Upkeep {
+		pool = db.aside
+	}
+	if err := db.run(ctx, pool, &r); err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	return nil
+}
+
+// beat is the time between heartbeats, so that a lease outlasts two that fail.
+func (db *database) beat() time.Duration { return db.lease / 4 }
+
+func (db *database) upkeepPatience() time.Duration { return max(db.beat(), 2*time.Second) }
+
+func (db *database) Renew(ctx context.Context) error {
+	sent := time.Now()
+	err := db.write(ctx, db.aside, request{sql: db.sql.renew, args: []any{db.owner, db.lease.Microseconds()}})
+	if err == nil {
+		db.renewed.Store(&sent)
+	}
+	return err
+}
+
+// writeHolding sends a write whose first two arguments are the owner and a
+// renewal. If the write keeps a lease and no heartbeat is recent, it renews too.
+func (db *database) writeHolding(ctx context.Context, keeps bool, r request) error {
+	sent, last := time.Now(), db.renewed.Load()
+	renews := keeps && (last == nil || sent.Sub(*last) > db.lease/3)
+	r.args[0], r.args[1] = db.owner, int64(0)
+	if renews {
+		r.args[1] = db.lease.Microseconds()
+	}
+	err := db.write(ctx, db.pool, r)
+	if err == nil && renews {
+		db.renewed.Store(&sent)
+	}
+	return err
+}

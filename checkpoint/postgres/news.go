@@ -1,0 +1,117 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/internal/bell"
+	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
+)
+
+// News travels outside the commits that it is about, because NOTIFY takes a
+// lock that would make all of them queue. It says only that something happened.
+
+const (
+	// ringGap is the least time between one process's notifications.
+	ringGap = 5 * time.Millisecond
+	// retryGap follows a failure to ring or to listen.
+	retryGap = 250 * time.Millisecond
+	// quiet is how long a listener hears nothing before it checks its connection.
+	quiet = 30 * time.Second
+)
+
+var errPooled = errors.New("the connection passes through a pooler")
+
+func (s *settings) channel() string {
+	return fmt.Sprintf("takeln_%08x", crc32.ChecksumIEEE([]byte(s.schema)))
+}
+
+// announce has other processes told soon, at the latest by Close.
+func (db *database) announce() { bell.Nudge(db.news) }
+
+func (db *database) keepRinging(ctx context.Context) {
+	for gap := time.Duration(0); sqlstore.Sleep(ctx, gap); {
+		select {
+		case <-ctx.Done():
+			return
+		case <-db.news:
+		}
+		gap = ringGap
+		if err := db.ring(context.Background()); errors.Is(err, checkpoint.ErrUnavailable) {
+			db.announce()
+			gap = retryGap
+		}
+	}
+}
+
+// ring notifies those who listen, and moves the sequence for those who poll.
+func (db *database) ring(ctx context.Context) error {
+	return db.run(ctx, db.aside, &request{sql: db.sql.ring, args: []any{db.channel(), db.qualify("takeln_bell")}})
+}
+
+func (db *database) Listen(ctx context.Context, s *sqlstore.Store) {
+	for !errors.Is(db.listen(ctx, s), errPooled) {
+		if !sqlstore.Sleep(ctx, retryGap) {
+			return
+		}
+	}
+	// A caller's transaction can only NOTIFY: a sequence would move before it
+	// committed. Counting the seconds too covers that.
+	sqlstore.Poll(ctx, s, func(ctx context.Context) (rings int64, err error) {
+		err = db.run(ctx, db.aside, &request{sql: db.sql.rings, each: into(&rings)})
+		return rings + time.Now().Unix(), err
+	})
+}
+
+// listen passes on notifications until its connection fails.
+func (db *database) listen(ctx context.Context, s *sqlstore.Store) error {
+	conn, err := db.listener(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.Background(), db.upkeepPatience())
+		defer cancel()
+		conn.Close(ctx)
+	}()
+	within := func(d time.Duration, do func(context.Context) error) error {
+		ctx, cancel := context.WithTimeout(ctx, d)
+		defer cancel()
+		return do(ctx)
+	}
+	subscribe := func(ctx context.Context) error { return conn.Exec(ctx, "LISTEN "+db.channel()).Close() }
+	for err = within(db.upkeepPatience(), subscribe); err == nil; {
+		sqlstore.Heard(s) // the first time, for whatever happened while nobody listened
+		if err = within(quiet, conn.WaitForNotification); pgconn.Timeout(err) {
+			err = within(db.upkeepPatience(), conn.Ping)
+		}
+	}
+	return err
+}
+
+// listener takes a connection of its own, unless it would lead to a pooler.
+// There, LISTEN would succeed, and its notifications would go to other clients.
+func (db *database) listener(ctx context.Context) (*pgconn.PgConn, error) {
+	ctx, cancel := context.WithTimeout(ctx, db.upkeepPatience())
+	defer cancel()
+	conn, err := db.aside.Acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Release()
+	var pid int64
+	if err := (&request{sql: "SELECT pg_backend_pid()", each: into(&pid)}).send(ctx, conn.Conn()); err != nil {
+		return nil, err
+	}
+	// A pooler makes up the process id that it gives its clients.
+	if pid != int64(conn.Conn().PgConn().PID()) {
+		return nil, errPooled
+	}
+	return conn.Hijack().PgConn(), nil
+}

@@ -1,0 +1,93 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/internal/contract"
+	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
+)
+
+var errInTx = errors.New("a thread cannot be run or changed inside the caller's transaction, only started detached or sent a message")
+
+// InTx returns a view of the store inside tx, a transaction on the same
+// database, so that a thread is started or signalled if and only if tx commits.
+//
+// The view reads threads, posts to them, and creates those whose first commit
+// releases them. It gives no lease. Refusals such as [checkpoint.ErrExists] and
+// [checkpoint.ErrStale] leave tx usable. No error is [checkpoint.ErrUnavailable],
+// since only the caller can try its transaction again.
+//
+// A thread that was posted to cannot take a step until tx ends. Like tx, the
+// view is for one goroutine at a time.
+func (s *Store) InTx(tx pgx.Tx) checkpoint.Store {
+	v := &view{store: s, tx: tx}
+	v.Reader = sqlstore.Through(s.core, v)
+	return v
+}
+
+type view struct {
+	sqlstore.Reader
+	store *Store
+	tx    pgx.Tx
+}
+
+func (v *view) send(ctx context.Context, r request) error {
+	// An ended Tx still gives out its connection, which may be in another's hands by now.
+	if _, err := v.tx.Exec(ctx, ";"); err != nil {
+		return fmt.Errorf("use the caller's transaction: %w", err)
+	}
+	return r.send(ctx, v.tx.Conn())
+}
+
+// Query changes no setting of the planner, as it would last for the rest of the transaction.
+func (v *view) Query(ctx context.Context, _ sqlstore.Purpose, sql string, args []any, each func(sqlstore.Row) error) error {
+	return v.send(ctx, request{sql: sql, args: args, each: each})
+}
+
+// write sends r with a notification, which Postgres holds back until the commit.
+func (v *view) write(ctx context.Context, r request) error {
+	r.after = "NOTIFY " + v.store.db.channel()
+	return v.send(ctx, r)
+}
+
+func (v *view) Create(ctx context.Context, thread, graph string, first checkpoint.Commit, _ checkpoint.Holder) (checkpoint.Lease, error) {
+	if err := contract.Create(ctx, thread, graph, &first); err != nil {
+		return nil, err
+	}
+	if !first.Release {
+		return nil, errInTx
+	}
+	c := sqlstore.NewCommit(&first, thread, sqlstore.NewToken())
+	c.Graph = graph
+	var ids []int64
+	err := v.write(ctx, v.store.db.commitRequest([]*sqlstore.Commit{c}, true, &ids))
+	if err == nil && ids[0] == 0 {
+		err = checkpoint.ErrExists
+	}
+	return nil, err
+}
+
+func (v *view) Post(ctx context.Context, thread string, stamp int64, key string, data []byte) error {
+	if err := contract.Call(ctx, thread); err != nil {
+		return err
+	}
+	var result int64
+	err := v.write(ctx, v.store.db.postRequest(thread, stamp, key, data, &result))
+	return cmp.Or(err, refusal(result))
+}
+
+func (v *view) Acquire(context.Context, string, checkpoint.Holder) (checkpoint.Lease, error) {
+	return nil, errInTx
+}
+
+func (v *view) Rewrite(context.Context, string, checkpoint.Rewrite) error { return errInTx }
+
+func (v *view) Watch(ctx context.Context, changed func()) error { return v.store.Watch(ctx, changed) }
+
+func (v *view) Durable() bool { return true }

@@ -1,0 +1,129 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/puddle/v2"
+
+	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
+)
+
+// A request is a statement, perhaps with another on either side whose results do not matter.
+type request struct {
+	before, after string
+	sql           string
+	args          []any
+	each          func(sqlstore.Row) error
+}
+
+var binary = []int16{pgtype.BinaryFormatCode}
+
+// A rowError is one that the reader of a row returned. It says nothing of the connection.
+type rowError struct{ error }
+
+// send runs r in one round trip. It states the types of the arguments itself,
+// so it needs no prepared statement, whatever mode the pool was given.
+func (r *request) send(ctx context.Context, conn *pgx.Conn) error {
+	values, oids := make([][]byte, len(r.args)), make([]uint32, len(r.args))
+	for i, arg := range r.args {
+		oids[i] = oidOf(arg)
+		encoded, err := conn.TypeMap().Encode(oids[i], pgtype.BinaryFormatCode, arg, []byte{})
+		if err != nil {
+			return rowError{err}
+		}
+		values[i] = notNull(encoded)
+	}
+	var batch pgconn.Batch
+	skip := 0
+	for sql := range strings.SplitSeq(r.before, ";") {
+		if sql != "" {
+			batch.ExecParams(sql, nil, nil, nil, nil)
+			skip++
+		}
+	}
+	batch.ExecParams(r.sql, values, oids, binary, binary)
+	if r.after != "" {
+		batch.ExecParams(r.after, nil, nil, nil, nil)
+	}
+
+	results := conn.PgConn().ExecBatch(ctx, &batch)
+	var readErr error
+	for i := 0; results.NextResult(); i++ {
+		rows := pgx.RowsFromResultReader(conn.TypeMap(), results.ResultReader())
+		for i == skip && r.each != nil && readErr == nil && rows.Next() {
+			readErr = r.each(rows)
+		}
+		rows.Close()
+	}
+	// Only now is the transaction known to have committed.
+	if err := results.Close(); err != nil || readErr == nil {
+		return err
+	}
+	return rowError{readErr}
+}
+
+func oidOf(arg any) uint32 {
+	switch arg.(type) {
+	case int64:
+		return pgtype.Int8OID
+	case bool:
+		return pgtype.BoolOID
+	case string:
+		return pgtype.TextOID
+	case []byte:
+		return pgtype.ByteaOID
+	case []int64:
+		return pgtype.Int8ArrayOID
+	case []bool:
+		return pgtype.BoolArrayOID
+	case [][]byte:
+		return pgtype.ByteaArrayOID
+	}
+	panic(fmt.Sprintf("no Postgres type for %T", arg))
+}
+
+func notNull(data []byte) []byte {
+	if data == nil {
+		return []byte{}
+	}
+	return data
+}
+
+func into(dest ...any) func(sqlstore.Row) error {
+	return func(r sqlstore.Row) error { return r.Scan(dest...) }
+}
+
+// readOnly is the code with which a former primary refuses a write.
+const readOnly = "25006"
+
+// passingCodes begin the SQLSTATEs of faults that may pass: connections,
+// conflicts between transactions, resources, shutdowns, the server's files and locks.
+var passingCodes = []string{"08", "40", "53", "57", "58", "55P03", readOnly}
+
+// sqlState returns the code of an error from the server, or "" for any other.
+func sqlState(err error) string {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return e.Code
+	}
+	return ""
+}
+
+// classify marks the errors of connecting and sending that may pass.
+func classify(err error) error {
+	if e, ok := errors.AsType[rowError](err); ok {
+		return e.error
+	}
+	code := sqlState(err)
+	passing := code == "" || slices.ContainsFunc(passingCodes, func(prefix string) bool { return strings.HasPrefix(code, prefix) })
+	if err == nil || !passing || errors.Is(err, puddle.ErrClosedPool) {
+		return err
+	}
+	return sqlstore.Unavailable(err)
+}

@@ -1,0 +1,181 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/internal/group"
+	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
+)
+
+func (db *database) Commit(ctx context.Context, c *sqlstore.Commit) error {
+	err := db.group.Commit(ctx, c, c.Size())
+	// A commit whose reply was lost is refused when it is repeated, so a fault is announced too.
+	if err == nil && c.Rings() || c.Release && errors.Is(err, checkpoint.ErrUnavailable) {
+		db.announce()
+	}
+	return err
+}
+
+// batch waits only briefly for a lock. A thread that some long transaction has
+// posted to then waits alone, and holds up no other.
+func (db *database) batch(ctx context.Context, commits []*sqlstore.Commit) error {
+	// Batches that take their locks in one order cannot deadlock.
+	slices.SortFunc(commits, func(a, b *sqlstore.Commit) int { return cmp.Compare(a.Thread, b.Thread) })
+	err := db.commit(ctx, commits, false)
+	switch code := sqlState(err); {
+	case code == "55P03", code == "40P01": // a lock, or a deadlock
+		return group.ErrSplit
+	case code != "" && len(commits) > 1 && !errors.Is(err, checkpoint.ErrUnavailable):
+		return group.ErrSplit
+	}
+	return err
+}
+
+func (db *database) alone(ctx context.Context, c *sqlstore.Commit) error {
+	return db.commit(ctx, []*sqlstore.Commit{c}, true)
+}
+
+func (db *database) commit(ctx context.Context, commits []*sqlstore.Commit, patient bool) error {
+	var ids []int64
+	keeps := slices.ContainsFunc(commits, func(c *sqlstore.Commit) bool { return !c.Release })
+	if err := db.writeHolding(ctx, keeps, db.commitRequest(commits, patient, &ids)); err != nil {
+		return err
+	}
+	for i, c := range commits {
+		c.Done, c.ID = ids[i] != 0, cmp.Or(ids[i], c.ID)
+	}
+	return nil
+}
+
+func (db *database) commitRequest(commits []*sqlstore.Commit, patient bool, ids *[]int64) request {
+	n := len(commits)
+	positions, seqs, marks := make([]int64, 0, n), make([]int64, 0, n), make([]int64, 0, n)
+	snapshots, payloads := make([]bool, 0, n), make([][]byte, 0, n)
+	heads := make([]byte, 0, 256*n)
+	for i, c := range commits {
+		heads = appendHead(append(heads, ','), c)
+		for _, r := range c.Records {
+			positions, seqs, marks = append(positions, int64(i+1)), append(seqs, r.Seq), append(marks, c.Mark)
+			snapshots, payloads = append(snapshots, r.Snapshot), append(payloads, notNull(r.Data))
+		}
+	}
+	heads[0] = '['
+	return request{
+		sql:  db.sql.commit,
+		args: []any{int64(0), int64(0), patient, string(append(heads, ']')), positions, seqs, marks, snapshots, payloads},
+		each: into(ids),
+	}
+}
+
+// appendHead appends all of c but its records, as the JSON that takeln_commit reads.
+func appendHead(b []byte, c *sqlstore.Commit) []byte {
+	key := func(name string) []byte { return append(append(append(b, `,"`...), name...), `":`...) }
+	number := func(name string, n int64) { b = strconv.AppendInt(key(name), n, 10) }
+
+	b = append(append(b, `{"summary":`...), c.Summary...)
+	number("id", c.ID)
+	number("token", c.Token)
+	number("after", c.First()-1)
+	number("seq", c.Last())
+	number("updated", c.Updated)
+	if c.Step {
+		return append(b, '}')
+	}
+	b = appendName(key("status"), string(c.Status))
+	number("questions", c.Questions)
+	number("period", c.Period)
+	number("taken", c.Taken)
+	b = strconv.AppendBool(key("barrier"), c.Barrier)
+	b = strconv.AppendBool(key("release"), c.Release)
+	if c.Sleeps {
+		number("wake", c.Wake)
+	}
+	if c.Fields != "" {
+		b = append(key("fields"), c.Fields...)
+		b = append(key("terms"), '[')
+		for i, term := range c.Terms {
+			if i > 0 {
+				b = append(b, ',')
+			}
+			b = strconv.AppendInt(b, term, 10)
+		}
+		b = append(b, ']')
+	}
+	if c.ID == 0 {
+		b = appendName(key("name"), c.Thread)
+		b = appendName(key("graph"), c.Graph)
+		number("stamp", c.FirstStamp())
+	}
+	return append(b, '}')
+}
+
+// appendName appends, as a JSON string, a name that has been checked to hold no control character.
+func appendName(b []byte, name string) []byte {
+	b = append(b, '"')
+	for _, c := range []byte(name) {
+		if c == '"' || c == '\\' {
+			b = append(b, '\\')
+		}
+		b = append(b, c)
+	}
+	return append(b, '"')
+}
+
+func (db *database) Hand(ctx context.Context, h *sqlstore.Handover) error {
+	err := db.writeHolding(ctx, h.To != 0, request{
+		sql: db.sql.hand, args: []any{nil, nil, h.ID, h.From, h.To},
+		each: func(r sqlstore.Row) error {
+			h.Done = true
+			return r.Scan(&h.Seq, &h.Pending)
+		},
+	})
+	if err == nil && h.Rings() {
+		db.announce()
+	}
+	return err
+}
+
+// refusal translates the negative results of takeln_post and takeln_rewrite.
+func refusal(result int64) error {
+	switch result {
+	case -1:
+		return checkpoint.ErrNotFound
+	case -2:
+		return checkpoint.ErrStale
+	}
+	return nil
+}
+
+func (db *database) postRequest(thread string, stamp int64, key string, data []byte, result *int64) request {
+	return request{sql: db.sql.post, args: []any{thread, stamp, []byte(key), data}, each: into(result)}
+}
+
+func (db *database) Post(ctx context.Context, thread string, stamp int64, key string, data []byte) (token int64, err error) {
+	err = db.write(ctx, db.pool, db.postRequest(thread, stamp, key, data, &token))
+	if err = cmp.Or(err, refusal(token)); err == nil || errors.Is(err, checkpoint.ErrUnavailable) {
+		db.announce()
+	}
+	return token, err
+}
+
+func (db *database) Rewrite(ctx context.Context, thread string, r *checkpoint.Rewrite) error {
+	snapshots, payloads := make([]bool, len(r.Records)), make([][]byte, len(r.Records))
+	for i, record := range r.Records {
+		snapshots[i], payloads[i] = record.Snapshot, notNull(record.Data)
+	}
+	var result int64
+	err := db.write(ctx, db.pool, request{
+		sql: db.sql.rewrite, args: []any{thread, r.Records[0].Seq, r.Was, r.Trim, snapshots, payloads}, each: into(&result),
+	})
+	return cmp.Or(err, refusal(result))
+}
+
+func (db *database) Delete(ctx context.Context, id, token int64) (deleted bool, err error) {
+	err = db.write(ctx, db.pool, request{sql: db.sql.delete, args: []any{id, token}, each: into(&deleted)})
+	return deleted, err
+}
