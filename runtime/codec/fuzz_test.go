@@ -36,6 +36,7 @@ func FuzzReader(f *testing.F) {
 		}
 		checkAny(t, data, valid)
 		checkInteger(t, data, valid)
+		checkFloat(t, data)
 
 		var got, want record
 		if err := recordType.Parse(data, &got); err == nil && !bytes.Contains(data, []byte(Reserved)) {
@@ -86,5 +87,15 @@ func checkInteger(t *testing.T, data []byte, valid bool) {
 	fits := valid && isNumber && want.IsInt() && want.Num().IsInt64()
 	if (err == nil) != fits || fits && got != want.Num().Int64() {
 		t.Fatalf("got %d, %v; want %v", got, err, want)
+	}
+}
+
+func checkFloat(t *testing.T, data []byte) {
+	var f float64
+	if json.Unmarshal(data, &f) != nil {
+		return
+	}
+	if want, _ := json.Marshal(f); !bytes.Equal(PutFloat64(nil, nil, &f), want) {
+		t.Fatalf("%s is written as %s", want, PutFloat64(nil, nil, &f))
 	}
 }

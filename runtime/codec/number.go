@@ -196,6 +196,9 @@ func appendFloat(b []byte, f float64, bits int) []byte {
 	if math.IsNaN(f) || size > math.MaxFloat64 {
 		return append(strconv.AppendFloat(append(b, '"'), f, 'g', -1, bits), '"')
 	}
+	if millionths := int64(size*1e6 + 0.5); bits == 64 && size < 1e9 && float64(millionths)/1e6 == size {
+		return appendMillionths(b, millionths, math.Signbit(f))
+	}
 	usual := size >= 1e-6 && size < 1e21
 	if bits == 32 {
 		usual = float32(size) >= 1e-6 && float32(size) < 1e21
@@ -210,7 +213,51 @@ func appendFloat(b []byte, f float64, bits int) []byte {
 	return b
 }
 
+// appendMillionths writes the short decimals that prices and scores are. With
+// at most 15 digits, no other decimal of that length is the same float64.
+func appendMillionths(b []byte, n int64, negative bool) []byte {
+	if negative {
+		b = append(b, '-')
+	}
+	b = appendInt(b, n/1e6)
+	if n %= 1e6; n != 0 {
+		b = append(b, '.')
+	}
+	for ; n != 0; n = n % 1e5 * 10 {
+		b = append(b, '0'+byte(n/1e5))
+	}
+	return b
+}
+
+// shortDecimal reads a number such as 12.5 if it has at most 15 digits. Those and
+// their scale are then exact in a float64, so that one division rounds correctly.
+func (r *Reader) shortDecimal() (f float64, ok bool) {
+	s := r.s[r.i:]
+	digits, point, i := int64(0), -1, 0
+	for ; i < len(s) && i <= 15; i++ {
+		if c := s[i] - '0'; c <= 9 {
+			digits = digits*10 + int64(c)
+		} else if s[i] == '.' && point < 0 {
+			point = i
+		} else {
+			break
+		}
+	}
+	if i == 0 || i > 15 || point == 0 || point == i-1 || s[0] == '0' && i > 1 && point != 1 || i < len(s) && s[i]|0x20 == 'e' {
+		return 0, false
+	}
+	if r.i += i; point < 0 {
+		return float64(digits), true
+	}
+	return float64(digits) / math.Pow10(i-point-1), true
+}
+
 func (r *Reader) float(bits int) float64 {
+	if bits == 64 {
+		if f, ok := r.shortDecimal(); ok {
+			return f
+		}
+	}
 	if r.peek() == '"' {
 		start := r.i
 		switch r.text() {

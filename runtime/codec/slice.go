@@ -34,11 +34,16 @@ func ParseSlice[S ~[]E, E any](r *Reader, v *S, parse Parser[E]) {
 		return
 	}
 	r.enter()
-	items := S{}
+	items, start := S{}, r.i
 	for more := r.openArray(); more; more = r.more(']') {
 		n := len(items)
 		if n == cap(items) {
-			items = append(make(S, 0, max(4, 2*n)), items...)
+			// Guess from the items so far how many the rest of the input holds.
+			room := 4
+			if n > 0 {
+				room = min(max((len(r.s)-r.i)/((r.i-start)/n)+1, n/2), 3*n)
+			}
+			items = append(make(S, 0, n+room), items...)
 		}
 		items = items[:n+1]
 		parse(r, &items[n])
