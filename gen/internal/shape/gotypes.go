@@ -2,9 +2,7 @@ package shape
 
 import (
 	"go/types"
-	"reflect"
 	"slices"
-	"strings"
 )
 
 func isNamed(t types.Type, path, name string) bool {
@@ -78,7 +76,7 @@ func holdsSecret(t types.Type, seen map[types.Type]bool) bool {
 	switch u := t.Underlying().(type) {
 	case *types.Struct:
 		for i := range u.NumFields() {
-			if strings.Contains(reflect.StructTag(u.Tag(i)).Get("takeln"), "secret") || holdsSecret(u.Field(i).Type(), seen) {
+			if parseTag(u.Tag(i)).secret || holdsSecret(u.Field(i).Type(), seen) {
 				return true
 			}
 		}
@@ -150,4 +148,10 @@ func marshalers(t types.Type, format string) (marshal, unmarshal bool) {
 func marshalsItself(t types.Type, format string) bool {
 	marshal, unmarshal := marshalers(t, format)
 	return marshal && unmarshal
+}
+
+// showsJSON reports whether encoding/json would save anything of the struct t.
+func showsJSON(t types.Type) bool {
+	s, ok := t.Underlying().(*types.Struct)
+	return ok && slices.ContainsFunc(slices.Collect(s.Fields()), func(f *types.Var) bool { return f.Exported() || f.Embedded() })
 }

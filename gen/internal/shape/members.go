@@ -78,7 +78,7 @@ func (s *Type) settleNames() {
 		if rival := taken[m.Name]; rival != nil {
 			s.problems = append(s.problems, problem{
 				pos: f.pos, reason: fmt.Sprintf("%s and %s are both saved as %q", rival.Field().Name(), f.Name(), rival.Name[strings.LastIndex(rival.Name, ".")+1:]),
-				fix: "give one of them another name in its json tag", suitsJSON: true,
+				fix: "give one of them another name in its json tag",
 			})
 		} else if !m.Marker && strings.HasPrefix(m.Name, codec.Reserved) {
 			s.problems = append(s.problems, problem{

@@ -73,8 +73,10 @@ func (a *Analyzer) named(t *Type) *Type {
 	if slices.ContainsFunc(t.Reachable(), func(t *Type) bool { return t.Kind == "" }) {
 		return t // what is wrong inside it says more
 	}
-	return refused(t.Go, "code in this package cannot name the type "+a.spell(t.Go),
+	unnamed := refused(t.Go, "code in this package cannot name the type "+a.spell(t.Go),
 		"use a type that is exported, not internal to another module, and not from C")
+	unnamed.problems[0].suitsJSON = true
+	return unnamed
 }
 
 func (a *Analyzer) model(t types.Type, use usage) *Type {
@@ -105,7 +107,7 @@ func (a *Analyzer) model(t types.Type, use usage) *Type {
 	case *types.Basic:
 		return a.basic(t, u)
 	case *types.Struct:
-		if use.reflected {
+		if use.reflected && showsJSON(t) {
 			return a.leaf(t, Reflected)
 		}
 		return a.structure(t, u)

@@ -13,8 +13,8 @@ type problem struct {
 	// message. Otherwise the reason says why the value at some path cannot be saved.
 	pos         token.Position
 	reason, fix string
-	// suitsJSON is set if encoding/json could save the value, if only in part.
-	suitsJSON bool
+	// suitsJSON is set if encoding/json would get past it, and hasExported if it would also save something there.
+	suitsJSON, hasExported bool
 }
 
 // mostForeignProblems bounds what is said of one field whose type the user cannot change.
@@ -98,8 +98,11 @@ func (s *search) tell(p problem, path string, blame *Field, foreign bool) {
 		return
 	}
 	fix := p.fix
-	if foreign || p.suitsJSON && blame.Type.Kind != "" {
-		fix = fmt.Sprintf(`use a type of your own; or tag %s takeln:"json" to save only what encoding/json keeps of it`, blame.Name())
+	if foreign {
+		fix = "keep what you need of it in a type of your own"
+	}
+	if p.suitsJSON && blame.Type.Kind != "" && (foreign || p.hasExported) {
+		fix += fmt.Sprintf(`; or tag %s takeln:"json" to save only what encoding/json keeps of it`, blame.Name())
 	}
 	s.report(blame.pos, message, fmt.Sprintf(`%s; or tag %s takeln:"transient" if it may be lost on resume`, fix, blame.Name()))
 }

@@ -19,12 +19,15 @@ func (a *Analyzer) structure(t types.Type, u *types.Struct) *Type {
 	}
 	a.unfinished = append(a.unfinished, model)
 	if hidden := a.addFields(model, u, 0); len(hidden) > 0 {
+		if len(hidden) > 3 {
+			hidden = append(hidden[:2], "others")
+		}
 		reason := fmt.Sprintf("%s has fields that only its own package can reach (%s)", a.spell(t), diag.All(hidden))
-		fix := "export them, or give the type MarshalJSON and UnmarshalJSON"
+		fix := "use a type that has only exported fields, or has MarshalJSON and UnmarshalJSON"
 		if marshal, unmarshal := marshalers(t, "JSON"); marshal != unmarshal {
 			reason += ", and only one of MarshalJSON and UnmarshalJSON"
 		}
-		model.Fields, model.problems = nil, []problem{{reason: reason, fix: fix, suitsJSON: true}}
+		model.Fields, model.problems = nil, []problem{{reason: reason, fix: fix, suitsJSON: true, hasExported: showsJSON(t)}}
 	}
 	return model
 }
