@@ -43,7 +43,7 @@ func (l *lease) Append(ctx context.Context, c checkpoint.Commit) error {
 func (l *lease) apply(c *checkpoint.Commit) {
 	s, t := l.store, l.thread
 	for _, record := range c.Records {
-		l.last = copyRecord(record)
+		l.last = t.keep(record)
 		t.log = append(t.log, l.last)
 	}
 	next := append(t.head.Next[:0], c.Summary.Next...)

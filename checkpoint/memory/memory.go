@@ -65,7 +65,7 @@ func (s *Store) Create(ctx context.Context, id, graph string, first checkpoint.C
 	t := &thread{
 		head:  checkpoint.Head{Thread: id, Graph: graph, CreatedAt: created, Stamp: s.next()},
 		place: search.Place{Time: search.Micros(created), ID: s.next()},
-		log:   make([]checkpoint.Record, 0, 4),
+		log:   make([]checkpoint.Record, 0, 12),
 	}
 	s.threads[id] = t
 	l := &lease{store: s, thread: t, holder: h}
@@ -166,7 +166,7 @@ func (s *Store) Rewrite(ctx context.Context, id string, r checkpoint.Rewrite) er
 		return checkpoint.ErrStale
 	}
 	for i, record := range r.Records {
-		rest[i] = copyRecord(record)
+		rest[i] = t.keep(record)
 	}
 	if r.Trim {
 		t.log = clone(rest)

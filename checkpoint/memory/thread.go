@@ -13,6 +13,7 @@ type thread struct {
 	log   []checkpoint.Record
 	inbox []checkpoint.Message
 	lease *lease
+	spare []byte // room for the next records
 
 	place search.Place // in order of creation
 	filed filing       // where the catalog has it
@@ -43,10 +44,19 @@ func (t *thread) offset(seq int64) int {
 // ready reports whether the thread has work to do whatever the time.
 func (t *thread) ready() bool { return t.head.Status == checkpoint.Running || len(t.inbox) > 0 }
 
-func copyRecord(r checkpoint.Record) checkpoint.Record {
-	data := make([]byte, len(r.Data))
-	copy(data, r.Data)
-	r.Data = data
+// keep returns a copy of r. Small records share blocks, which spares most steps an allocation.
+func (t *thread) keep(r checkpoint.Record) checkpoint.Record {
+	const block = 1024
+	n := len(r.Data)
+	if n > len(t.spare) {
+		if n > block/4 || r.Seq == 1 {
+			r.Data = slices.Clone(r.Data)
+			return r
+		}
+		t.spare = make([]byte, block)
+	}
+	copy(t.spare, r.Data)
+	r.Data, t.spare = t.spare[:n:n], t.spare[n:]
 	return r
 }
 

@@ -34,22 +34,24 @@ const (
 // A database is the [sqlstore.Backend] of one schema.
 type database struct {
 	settings
-	sql   statements
-	owner int64
-	pool  *pgxpool.Pool
-	aside *pgxpool.Pool // one connection, for upkeep
-	lax   bool          // the session's defaults call for strictly
-	group group.Group[*sqlstore.Commit]
+	sql    statements
+	owner  int64
+	pool   *pgxpool.Pool
+	aside  *pgxpool.Pool // one connection, for upkeep
+	lax    bool          // the session's defaults call for strictly
+	pooled bool          // PgBouncer or its like is in the way
+	group  group.Group[*sqlstore.Commit]
 
-	closed  atomic.Bool
-	renewed atomic.Pointer[time.Time] // when the last renewal that succeeded was sent
+	closed    atomic.Bool
+	forgetful atomic.Bool               // something has dropped a prepared statement
+	renewed   atomic.Pointer[time.Time] // when the last renewal that succeeded was sent
 
 	news       chan struct{} // holds a token while other processes are yet to be told
 	stopRinger context.CancelFunc
 	ringer     sync.WaitGroup
 }
 
-type statements struct{ commit, hand, post, rewrite, delete, renew, leave, ring, rings string }
+type statements struct{ commit, step, hand, post, rewrite, delete, renew, leave, ring, rings string }
 
 func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*database, error) {
 	config := pool.Config()
@@ -62,6 +64,7 @@ func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*databas
 	db := &database{settings: s, owner: sqlstore.NewToken(), pool: pool, aside: aside, news: make(chan struct{}, 1)}
 	db.sql = statements{
 		commit:  s.qualify(`SELECT takeln_commit($1, $2, $3, $4::jsonb, $5, $6, $7, $8, $9)`),
+		step:    s.qualify(`SELECT takeln_step($1, $2, $3, $4, $5::jsonb, $6, $7, $8)`),
 		hand:    s.qualify(`SELECT * FROM takeln_hand($1, $2, $3, $4, $5)`),
 		post:    s.qualify(`SELECT takeln_post($1, $2, $3, $4)`),
 		rewrite: s.qualify(`SELECT takeln_rewrite($1, $2, $3, $4, $5, $6)`),
@@ -75,6 +78,9 @@ func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*databas
 
 	err = aside.AcquireFunc(ctx, func(c *pgxpool.Conn) error {
 		if err := s.prepare(ctx, c.Conn()); err != nil {
+			return err
+		}
+		if db.pooled, err = pooled(ctx, c.Conn()); err != nil {
 			return err
 		}
 		return c.QueryRow(ctx, `SELECT current_setting('synchronous_commit') = 'off'
@@ -155,7 +161,13 @@ func (db *database) write(ctx context.Context, pool *pgxpool.Pool, r request) er
 	if db.lax {
 		r.before, r.after = strictly, "COMMIT"
 	}
-	return db.run(ctx, pool, &r)
+	r.named = !db.pooled && !db.forgetful.Load()
+	err := db.run(ctx, pool, &r)
+	if r.named && sqlState(err) == noSuchStatement {
+		db.forgetful.Store(true)
+		return db.write(ctx, pool, r)
+	}
+	return err
 }
 
 func (db *database) Query(ctx context.Context, purpose sqlstore.Purpose, sql string, args []any, each func(sqlstore.Row) error) error {
@@ -186,11 +198,16 @@ func (db *database) Renew(ctx context.Context) error {
 	return err
 }
 
+// overdue reports whether no heartbeat is recent.
+func (db *database) overdue() bool {
+	last := db.renewed.Load()
+	return last == nil || time.Since(*last) > db.lease/3
+}
+
 // writeHolding sends a write whose first two arguments are the owner and a
-// renewal. If the write keeps a lease and no heartbeat is recent, it renews too.
+// renewal. If the write keeps a lease and one is overdue, it renews too.
 func (db *database) writeHolding(ctx context.Context, keeps bool, r request) error {
-	sent, last := time.Now(), db.renewed.Load()
-	renews := keeps && (last == nil || sent.Sub(*last) > db.lease/3)
+	sent, renews := time.Now(), keeps && db.overdue()
 	r.args[0], r.args[1] = db.owner, int64(0)
 	if renews {
 		r.args[1] = db.lease.Microseconds()

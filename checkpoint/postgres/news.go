@@ -26,8 +26,6 @@ const (
 	quiet = 30 * time.Second
 )
 
-var errPooled = errors.New("the connection passes through a pooler")
-
 func (s *settings) channel() string {
 	return fmt.Sprintf("takeln_%08x", crc32.ChecksumIEEE([]byte(s.schema)))
 }
@@ -56,7 +54,9 @@ func (db *database) ring(ctx context.Context) error {
 }
 
 func (db *database) Listen(ctx context.Context, s *sqlstore.Store) {
-	for !errors.Is(db.listen(ctx, s), errPooled) {
+	// Through a pooler LISTEN would succeed, and its notifications would go to other clients.
+	for !db.pooled {
+		db.listen(ctx, s)
 		if !sqlstore.Sleep(ctx, retryGap) {
 			return
 		}
@@ -70,10 +70,10 @@ func (db *database) Listen(ctx context.Context, s *sqlstore.Store) {
 }
 
 // listen passes on notifications until its connection fails.
-func (db *database) listen(ctx context.Context, s *sqlstore.Store) error {
+func (db *database) listen(ctx context.Context, s *sqlstore.Store) {
 	conn, err := db.listener(ctx)
 	if err != nil {
-		return err
+		return
 	}
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.Background(), db.upkeepPatience())
@@ -92,26 +92,15 @@ func (db *database) listen(ctx context.Context, s *sqlstore.Store) error {
 			err = within(db.upkeepPatience(), conn.Ping)
 		}
 	}
-	return err
 }
 
-// listener takes a connection of its own, unless it would lead to a pooler.
-// There, LISTEN would succeed, and its notifications would go to other clients.
+// listener takes a connection for good, and leaves the pool to make another.
 func (db *database) listener(ctx context.Context) (*pgconn.PgConn, error) {
 	ctx, cancel := context.WithTimeout(ctx, db.upkeepPatience())
 	defer cancel()
 	conn, err := db.aside.Acquire(ctx)
 	if err != nil {
 		return nil, err
-	}
-	defer conn.Release()
-	var pid int64
-	if err := (&request{sql: "SELECT pg_backend_pid()", each: into(&pid)}).send(ctx, conn.Conn()); err != nil {
-		return nil, err
-	}
-	// A pooler makes up the process id that it gives its clients.
-	if pid != int64(conn.Conn().PgConn().PID()) {
-		return nil, errPooled
 	}
 	return conn.Hijack().PgConn(), nil
 }

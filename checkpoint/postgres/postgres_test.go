@@ -43,7 +43,6 @@ func mustNew(t testing.TB, pool *pgxpool.Pool, opts ...Option) *Store {
 func runContract(t *testing.T, url string) {
 	pool := newPool(t, url)
 	checkpointtest.Run(t, func(t *testing.T) checkpointtest.Subject {
-		t.Parallel()
 		schema := WithSchema(pgtest.Name())
 		s := mustNew(t, pool, schema)
 		stall := func() {

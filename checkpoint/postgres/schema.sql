@@ -148,6 +148,22 @@ BEGIN
     RETURN hits;
 END $$;
 
+-- The commonest case of takeln_commit, at half its cost: one record that moves no index.
+CREATE FUNCTION takeln_step(
+    thread_id bigint, token bigint, new_seq bigint, new_updated bigint, new_summary jsonb,
+    new_mark bigint, is_snapshot boolean, payload bytea
+) RETURNS boolean
+LANGUAGE plpgsql SET enable_seqscan = off SET lock_timeout = '50ms' AS $$
+BEGIN
+    UPDATE takeln_threads t SET seq = new_seq, updated = new_updated, summary = new_summary
+    WHERE t.id = thread_id AND t.lease = token AND t.seq = new_seq - 1;
+    IF NOT FOUND THEN
+        RETURN false;
+    END IF;
+    INSERT INTO takeln_log VALUES (thread_id, new_seq, new_mark, is_snapshot, payload);
+    RETURN true;
+END $$;
+
 CREATE FUNCTION takeln_hand(me bigint, renewal bigint, thread_id bigint, from_token bigint, to_token bigint)
 RETURNS TABLE (last_seq bigint, pending boolean)
 LANGUAGE plpgsql SET enable_seqscan = off AS $$

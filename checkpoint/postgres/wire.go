@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,6 +22,8 @@ type request struct {
 	sql           string
 	args          []any
 	each          func(sqlstore.Row) error
+	// named has the statement prepared once for each connection, which a pooler does not allow.
+	named bool
 }
 
 var binary = []int16{pgtype.BinaryFormatCode}
@@ -48,7 +51,15 @@ func (r *request) send(ctx context.Context, conn *pgx.Conn) error {
 			skip++
 		}
 	}
-	batch.ExecParams(r.sql, values, oids, binary, binary)
+	if r.named {
+		statement, err := prepared(ctx, conn.PgConn(), r.sql, oids)
+		if err != nil {
+			return err
+		}
+		batch.ExecStatement(statement, values, binary, binary)
+	} else {
+		batch.ExecParams(r.sql, values, oids, binary, binary)
+	}
 	if r.after != "" {
 		batch.ExecParams(r.after, nil, nil, nil, nil)
 	}
@@ -67,6 +78,25 @@ func (r *request) send(ctx context.Context, conn *pgx.Conn) error {
 		return err
 	}
 	return rowError{readErr}
+}
+
+func prepared(ctx context.Context, conn *pgconn.PgConn, sql string, oids []uint32) (*pgconn.StatementDescription, error) {
+	if statement, ok := conn.CustomData()[sql].(*pgconn.StatementDescription); ok {
+		return statement, nil
+	}
+	statement, err := conn.Prepare(ctx, "takeln_"+rand.Text(), sql, oids)
+	if err == nil {
+		conn.CustomData()[sql] = statement
+	}
+	return statement, err
+}
+
+// pooled reports whether a pooler stands between conn and the server. A pooler
+// makes up the process id that it gives its clients.
+func pooled(ctx context.Context, conn *pgx.Conn) (bool, error) {
+	var pid int64
+	err := (&request{sql: "SELECT pg_backend_pid()", each: into(&pid)}).send(ctx, conn)
+	return pid != int64(conn.PgConn().PID()), err
 }
 
 func oidOf(arg any) uint32 {
@@ -100,12 +130,16 @@ func into(dest ...any) func(sqlstore.Row) error {
 	return func(r sqlstore.Row) error { return r.Scan(dest...) }
 }
 
-// readOnly is the code with which a former primary refuses a write.
-const readOnly = "25006"
+const (
+	readOnly         = "25006" // as a former primary says of a write
+	noSuchStatement  = "26000"
+	deadlock         = "40P01"
+	lockNotAvailable = "55P03"
+)
 
 // passingCodes begin the SQLSTATEs of faults that may pass: connections,
 // conflicts between transactions, resources, shutdowns, the server's files and locks.
-var passingCodes = []string{"08", "40", "53", "57", "58", "55P03", readOnly}
+var passingCodes = []string{"08", "40", "53", "57", "58", lockNotAvailable, readOnly}
 
 // sqlState returns the code of an error from the server, or "" for any other.
 func sqlState(err error) string {

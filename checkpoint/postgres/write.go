@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/group"
@@ -26,24 +27,45 @@ func (db *database) Commit(ctx context.Context, c *sqlstore.Commit) error {
 func (db *database) batch(ctx context.Context, commits []*sqlstore.Commit) error {
 	// Batches that take their locks in one order cannot deadlock.
 	slices.SortFunc(commits, func(a, b *sqlstore.Commit) int { return cmp.Compare(a.Thread, b.Thread) })
-	err := db.commit(ctx, commits, false)
-	switch code := sqlState(err); {
-	case code == "55P03", code == "40P01": // a lock, or a deadlock
-		return group.ErrSplit
-	case code != "" && len(commits) > 1 && !errors.Is(err, checkpoint.ErrUnavailable):
+	var err error
+	if c := commits[0]; len(commits) == 1 && c.Step && len(c.Records) == 1 && !db.overdue() {
+		r := &c.Records[0]
+		err = db.write(ctx, db.pool, request{
+			sql: db.sql.step, args: []any{c.ID, c.Token, r.Seq, c.Updated, c.Summary, c.Mark, r.Snapshot, r.Data}, each: into(&c.Done),
+		})
+	} else {
+		err = db.commit(ctx, commits)
+	}
+	if blocked(err) || len(commits) > 1 && sqlState(err) != "" && !errors.Is(err, checkpoint.ErrUnavailable) {
 		return group.ErrSplit
 	}
 	return err
 }
 
-func (db *database) alone(ctx context.Context, c *sqlstore.Commit) error {
-	return db.commit(ctx, []*sqlstore.Commit{c}, true)
+func blocked(err error) bool {
+	code := sqlState(err)
+	return code == lockNotAvailable || code == deadlock
 }
 
-func (db *database) commit(ctx context.Context, commits []*sqlstore.Commit, patient bool) error {
+// alone does most of its waiting for a lock without a connection, which other threads need.
+func (db *database) alone(ctx context.Context, c *sqlstore.Commit) error {
+	start := time.Now()
+	for {
+		err := db.commit(ctx, []*sqlstore.Commit{c})
+		waited := time.Since(start)
+		if !blocked(err) || waited > patience {
+			return err
+		}
+		if !sqlstore.Sleep(ctx, min(waited/2, time.Second)) {
+			return ctx.Err()
+		}
+	}
+}
+
+func (db *database) commit(ctx context.Context, commits []*sqlstore.Commit) error {
 	var ids []int64
 	keeps := slices.ContainsFunc(commits, func(c *sqlstore.Commit) bool { return !c.Release })
-	if err := db.writeHolding(ctx, keeps, db.commitRequest(commits, patient, &ids)); err != nil {
+	if err := db.writeHolding(ctx, keeps, db.commitRequest(commits, false, &ids)); err != nil {
 		return err
 	}
 	for i, c := range commits {
@@ -52,6 +74,7 @@ func (db *database) commit(ctx context.Context, commits []*sqlstore.Commit, pati
 	return nil
 }
 
+// commitRequest leaves the wait for locks to the transaction's own settings if it is patient.
 func (db *database) commitRequest(commits []*sqlstore.Commit, patient bool, ids *[]int64) request {
 	n := len(commits)
 	positions, seqs, marks := make([]int64, 0, n), make([]int64, 0, n), make([]int64, 0, n)

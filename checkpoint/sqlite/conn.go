@@ -52,6 +52,10 @@ func connect(path string, p *presence) (*conn, error) {
 	if err != nil {
 		return nil, classify(err)
 	}
+	// Otherwise a large sort would put users' data in a file elsewhere.
+	if err := c.execAll("PRAGMA temp_store = MEMORY"); err != nil {
+		return nil, errors.Join(err, c.close())
+	}
 	return c, nil
 }
 

@@ -117,14 +117,14 @@ func (p *Proxy) serve(client net.Conn) {
 	var doomed atomic.Bool
 	p.running.Go(func() {
 		defer server.Close()
-		from := bufio.NewReader(client)
+		from, known := bufio.NewReader(client), statements{}
 		// The first message has no byte for its type.
 		for typed := 0; ; typed = 1 {
 			message, err := readMessage(from, typed)
 			if err != nil {
 				return
 			}
-			if typed == 1 && (message[0] == 'P' || message[0] == 'Q') && !doomed.Load() && p.spring(message[5:]) {
+			if sql := known.runs(message); sql != nil && !doomed.Load() && p.spring(sql) {
 				doomed.Store(true)
 			}
 			if _, err := server.Write(message); err != nil {
@@ -152,6 +152,22 @@ func (p *Proxy) serve(client net.Conn) {
 			reply = reply[:0]
 		}
 	}
+}
+
+// statements holds the text of a connection's prepared statements, by name.
+type statements map[string][]byte
+
+// runs returns the text of the statement that a client's message runs, if any.
+func (s statements) runs(message []byte) []byte {
+	switch fields := bytes.SplitN(message[5:], []byte{0}, 3); message[0] {
+	case 'Q':
+		return fields[0]
+	case 'P':
+		s[string(fields[0])] = fields[1]
+	case 'B':
+		return s[string(fields[1])]
+	}
+	return nil
 }
 
 // readMessage reads one message of the protocol, whose length follows so many bytes.

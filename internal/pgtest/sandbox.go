@@ -19,7 +19,7 @@ import (
 // system sees to even if this process is killed.
 const (
 	// sweeper waits for the directory's servers to go, and removes it.
-	sweeper = `read _; for i in 1 2 3 4 5 6 7 8 9 10; do [ -e "$1/running" ] && sleep 1; done; rm -rf "$1"`
+	sweeper = `read _; i=0; while [ -e "$1/running" ] && [ $((i += 1)) -le 300 ]; do sleep 0.1; done; rm -rf "$1"`
 	// keeper runs a server, and ends when that does.
 	keeper = `exec 3<&0; : >running; "$@" >log 2>&1 & server=$!
 		(read _ <&3; kill -"$SIGNAL" $server) & watcher=$!

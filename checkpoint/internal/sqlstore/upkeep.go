@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/bell"
 )
 
@@ -40,7 +41,7 @@ func (s *Store) holding(while time.Duration) bool {
 }
 
 // tend does a chore once in every beat while the store is in use, and when
-// nudged. If the chore fails, it is soon tried again.
+// nudged. If the chore meets a passing fault, it is soon tried again.
 func (s *Store) tend(ctx context.Context, beat time.Duration, nudged <-chan struct{}, chore func(context.Context) error) {
 	timer := time.NewTimer(beat)
 	defer timer.Stop()
@@ -57,7 +58,8 @@ func (s *Store) tend(ctx context.Context, beat time.Duration, nudged <-chan stru
 			continue
 		}
 		attempt, cancel := context.WithTimeout(ctx, max(beat, time.Second))
-		owed = chore(attempt) != nil
+		err := chore(attempt)
+		owed = errors.Is(err, checkpoint.ErrUnavailable) || errors.Is(err, context.DeadlineExceeded)
 		if cancel(); owed {
 			timer.Reset(retryInterval)
 		}

@@ -4,7 +4,10 @@ package storetest
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
+	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -124,4 +127,48 @@ func Close(t *testing.T, s Closer) {
 		}
 	}
 	l.Release(ctx)
+}
+
+// OneBadCommit checks that threads which share commits with others named "bad…"
+// succeed, although the caller has made the database refuse those.
+func OneBadCommit(t *testing.T, s checkpoint.Store) {
+	Parallel(t, 32, 128, func(i int) error {
+		if i%4 > 0 {
+			return Thread(t.Context(), s, fmt.Sprint("good", i))
+		}
+		if err := Thread(t.Context(), s, fmt.Sprint("bad", i)); err == nil || !strings.Contains(err.Error(), "refused") {
+			return fmt.Errorf("a bad thread gave %w", err)
+		}
+		return nil
+	})
+	page, err := s.List(t.Context(), checkpoint.Query{Limit: 1000})
+	if OK(t, err); len(page.Heads) != 96 {
+		t.Fatalf("the store has %d threads, want 96", len(page.Heads))
+	}
+}
+
+// Chat writes threads side by side, each with 200 records of 1.1 KB, and returns the bytes of all.
+func Chat(t *testing.T, s checkpoint.Store, threads int) int64 {
+	Parallel(t, threads, threads, func(i int) error {
+		l, err := s.Create(t.Context(), fmt.Sprint("chat", i), Graph, Step(1), new(Holder))
+		for seq := int64(2); seq <= 201 && err == nil; seq++ {
+			c := Step(seq)
+			c.Records[0].Data = make([]byte, 1100)
+			rand.Read(c.Records[0].Data)
+			err = l.Append(t.Context(), c)
+		}
+		return err
+	})
+	return int64(threads) * 200 * 1100
+}
+
+// Watch counts the calls of a watcher, from when it has settled until the test ends.
+func Watch(t *testing.T, s checkpoint.Store) *atomic.Int64 {
+	var calls atomic.Int64
+	go s.Watch(t.Context(), func() { calls.Add(1) }) //nolint:errcheck // it ends with the test
+	// One call comes at once, and one when the store has begun to listen.
+	Eventually(t, "the watcher was called", func() bool { return calls.Load() > 0 })
+	time.Sleep(200 * time.Millisecond)
+	calls.Store(0)
+	return &calls
 }
