@@ -14,6 +14,8 @@ type Keys[K comparable] struct {
 	parse func(text string) (k K, ok bool)
 	// loose is set if different keys may give one text.
 	loose bool
+	// unsteady is set if a key's text may differ on another machine, as a time's does with its zones.
+	unsteady bool
 }
 
 // StringKeys is for keys that are their own names.
@@ -27,7 +29,14 @@ func StringKeys[K ~string]() *Keys[K] {
 // TextKeys is for keys with text marshalers.
 func TextKeys[K comparable](m *Marshaler[K]) *Keys[K] {
 	return &Keys[K]{
-		text: func(w *Writer, b []byte, k K) string { return string(m.checked(w, b, &k)) },
+		text: func(w *Writer, b []byte, k K) string {
+			text := m.checked(w, b, &k)
+			// Patches made after a resume must find the key under the same name.
+			if !m.becomes(text, text) {
+				w.fail(b, "a key's text changes when it is read back", nil)
+			}
+			return string(text)
+		},
 		parse: func(text string) (k K, ok bool) {
 			return k, m.decode(&k, []byte(text)) == nil
 		},
@@ -58,7 +67,7 @@ func ValueKeys[K comparable](put Putter[K], parse Parser[K]) *Keys[K] {
 			}
 			return k, text != `"NaN"` && parseWithin(text, &k, parse)
 		},
-		loose: isTime,
+		loose: isTime, unsteady: isTime,
 	}
 }
 

@@ -158,6 +158,10 @@ func DiffMap[M ~map[K]V, K comparable, V any](p *Patch, old, now *M, keys *Keys[
 			}
 		}
 	}
+	if onlyAdded := kept == len(a) && len(set) == len(b)-kept; keys.unsteady && !onlyAdded {
+		Replace(p, "", now, whole)
+		return
+	}
 	if keys.loose && kept < len(b) {
 		sortedEntries(&p.w, nil, nil, b, keys) // fails if a new key's name is taken
 	}

@@ -96,12 +96,15 @@ func (e *Emitter) Input(t *shape.Type) {
 func (e *Emitter) Finish() {
 	var written []jen.Code
 	// Writing one declaration may ask for more.
-	for i := 0; i < len(e.order); i++ {
-		t := e.order[i]
-		for j := 0; j < len(e.pending[t]); j++ {
-			written = append(written, e.pending[t][j]())
+	for len(e.order) > 0 {
+		t := e.order[0]
+		if next := e.pending[t]; len(next) > 0 {
+			e.pending[t] = next[1:]
+			written = append(written, next[0]())
+		} else {
+			e.order = e.order[1:]
+			delete(e.pending, t)
 		}
-		delete(e.pending, t)
 	}
 	// Guards come first, so that theirs is the first error after a type changes.
 	for _, code := range append(e.guards(), written...) {

@@ -79,8 +79,19 @@ type LoopState struct {
 	Floats map[float64]int
 	Times  map[time.Time]int
 	Fussy  []Fussy
+	Halves map[Half]int
 	Vault  map[string]any `takeln:"secret"`
 	Listed any            //takeln:oneof int,[]any
+}
+
+// Half is read back as half of what it was.
+type Half byte
+
+func (h Half) MarshalText() ([]byte, error) { return []byte{byte(h)}, nil }
+
+func (h *Half) UnmarshalText(text []byte) error {
+	*h = Half(text[0] / 2)
+	return nil
 }
 
 // Fussy misbehaves as it is told.

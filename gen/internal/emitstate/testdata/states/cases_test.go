@@ -129,6 +129,7 @@ func TestWhatCannotBeSaved(t *testing.T) {
 		{LoopState{Vault: map[string]any{"hunter2": func() {}}}, "/Vault:", "holds a func()"},
 		{LoopState{Floats: map[float64]int{math.NaN(): 1}}, "/Floats:", "NaN"},
 		{LoopState{Times: map[time.Time]int{now: 1, now.Round(0): 2}}, "/Times:", "same text"},
+		{LoopState{Halves: map[Half]int{2: 1}}, "/Halves:", "text changes"},
 		{LoopState{Fussy: []Fussy{{[]string{"ok"}}, {}}}, "/Fussy/1:", "marshaler of states.Fussy panicked"},
 		{LoopState{Fussy: []Fussy{{[]string{"error"}}}}, "/Fussy/0:", "returned an error"},
 		{LoopState{Fussy: []Fussy{{[]string{"garbage"}}}}, "/Fussy/0:", "not JSON"},
