@@ -13,7 +13,9 @@ import (
 )
 
 func TestContract(t *testing.T) {
-	checkpointtest.Run(t, func(*testing.T) checkpointtest.Subject { return checkpointtest.Subject{Store: memory.New()} })
+	checkpointtest.Run(t, func(*testing.T) checkpointtest.Subject {
+		return checkpointtest.Subject{Store: memory.New()}
+	})
 }
 
 func TestClose(t *testing.T) { storetest.Close(t, memory.New()) }
