@@ -7,9 +7,9 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 )
 
-func (t *trial) due(now time.Time, limit int) checkpoint.Agenda {
+func (t *trial) due(now time.Time) checkpoint.Agenda {
 	t.Helper()
-	agenda, err := t.Peer.Due(t.ctx, []string{graph}, now, limit)
+	agenda, err := t.Peer.Due(t.ctx, []string{graph}, now, 10)
 	t.ok(err)
 	return agenda
 }
@@ -35,13 +35,13 @@ var dueRules = []rule{
 		t.create("held asleep", sleepUntil(1, 10))
 		t.acquire(t.Store, "held asleep")
 
-		t.same("agenda", t.due(at(50), 10), checkpoint.Agenda{
+		t.same("agenda", t.due(at(50)), checkpoint.Agenda{
 			Due: []checkpoint.Head{t.head("abandoned"), t.head("answered"), t.head("woken")}, NextWake: at(70),
 		})
-		early := t.due(at(50).Add(-time.Nanosecond), 10)
+		early := t.due(at(50).Add(-time.Nanosecond))
 		t.same("just before a WakeAt", []any{names(early.Due), early.NextWake}, []any{[]string{"abandoned", "answered"}, at(50)})
-		t.same("by a clock that is behind", names(t.due(at(-1000), 10).Due), []string{"abandoned", "answered"})
-		t.same("NextWake after the last", t.due(at(90), 10).NextWake, time.Time{})
+		t.same("by a clock that is behind", names(t.due(at(-1000)).Due), []string{"abandoned", "answered"})
+		t.same("NextWake after the last", t.due(at(90)).NextWake, time.Time{})
 	}},
 	{"Due gives the longest waits of the given graphs", func(t *trial) {
 		for _, since := range []int{40, 10, 60, 30, 20, 50, 5} {
@@ -70,7 +70,7 @@ var dueRules = []rule{
 	{"a thread is due once, and only until its work is done", func(t *trial) {
 		due := func(when string, want ...string) {
 			t.Helper()
-			t.same(when, names(t.due(at(100), 10).Due), want)
+			t.same(when, names(t.due(at(100)).Due), want)
 		}
 		t.create("a", sleepUntil(1, 10))
 		taken := t.post("a", "key")
@@ -84,8 +84,8 @@ var dueRules = []rule{
 		t.append(t.acquire(t.Store, "a"), c)
 		due("asleep again")
 		t.acquire(t.Store, "a").Release(t.ctx)
-		t.same("NextWake", t.due(at(100), 10).NextWake, at(200))
+		t.same("NextWake", t.due(at(100)).NextWake, at(200))
 		t.append(t.acquire(t.Store, "a"), step(3), stop(4, checkpoint.Complete))
-		t.same("complete", t.due(at(1000), 10), checkpoint.Agenda{})
+		t.same("complete", t.due(at(1000)), checkpoint.Agenda{})
 	}},
 }

@@ -153,7 +153,7 @@ var takeoverRules = []rule{
 			return head.Status == checkpoint.Abandoned && !head.Held &&
 				len(t.list(checkpoint.Query{Statuses: []checkpoint.Status{checkpoint.Abandoned}})) == 1 &&
 				len(t.list(checkpoint.Query{Statuses: []checkpoint.Status{checkpoint.Running}})) == 0 &&
-				len(t.due(at(0), 10).Due) == 1
+				len(t.due(at(0)).Due) == 1
 		})
 	}},
 	{"a former holder can write nothing", func(t *trial) {

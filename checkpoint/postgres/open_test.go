@@ -1,10 +1,12 @@
 package postgres
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
 	"net/url"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -154,4 +156,22 @@ func TestCloseFreesThreadsAndTellsWatchers(t *testing.T) {
 	ok(t, s.Close())
 	storetest.Eventually(t, "the watcher heard", func() bool { return calls.Load() > 0 })
 	ok(t, storetest.Err(peer.Acquire(t.Context(), "a", nil)))
+}
+
+func TestBackupOfAStoreInUse(t *testing.T) {
+	t.Parallel()
+	server := pgtest.New(t) // of the same version as the tools
+	url, restored := server.Database(t), server.Database(t)
+	storetest.Create(t, mustOpen(t, url, WithLease(200*time.Millisecond)), "a", storetest.Step(1))
+	run := func(input []byte, tool string, args ...string) []byte {
+		path, err := pgtest.Binary(tool)
+		ok(t, err)
+		cmd := exec.CommandContext(t.Context(), path, args...)
+		cmd.Stdin, cmd.Stderr = bytes.NewReader(input), t.Output()
+		output, err := cmd.Output()
+		ok(t, err)
+		return output
+	}
+	run(run(nil, "pg_dump", "--schema=takeln", url), "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", restored)
+	storetest.Restored(t, mustOpen(t, restored), "a")
 }

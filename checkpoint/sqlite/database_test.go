@@ -134,3 +134,10 @@ func TestReadsUseIndexes(t *testing.T) {
 		}
 	})
 }
+
+func TestBackupOfAStoreInUse(t *testing.T) {
+	path, backup := tempPath(t), tempPath(t)
+	storetest.Create(t, mustOpen(t, path), "a", storetest.Step(1))
+	ok(t, storetest.Err(outsider(t, path, "").Exec(`VACUUM INTO ?`, backup)))
+	storetest.Restored(t, mustOpen(t, backup), "a")
+}

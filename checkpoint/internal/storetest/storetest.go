@@ -172,3 +172,12 @@ func Watch(t *testing.T, s checkpoint.Store) *atomic.Int64 {
 	calls.Store(0)
 	return &calls
 }
+
+// Restored checks that a thread, which was held at its first record when s was backed up, can go on.
+func Restored(t *testing.T, s checkpoint.Store, thread string) {
+	Eventually(t, "the thread was abandoned", func() bool { return Head(t, s, thread).Status == checkpoint.Abandoned })
+	l, err := s.Acquire(t.Context(), thread, new(Holder))
+	OK(t, err)
+	OK(t, l.Append(t.Context(), Last(2, checkpoint.Complete)))
+	OK(t, Thread(t.Context(), s, "after "+thread))
+}
