@@ -46,9 +46,10 @@ func (l *lease) apply(c *checkpoint.Commit) {
 		l.last = t.keep(record)
 		t.log = append(t.log, l.last)
 	}
-	room := t.head.Next[:0]
+	next := t.head.Next
+	next = append(next[:0], c.Summary.Next...)
 	t.head.Summary = c.Summary
-	t.head.Next, t.head.Seq = append(room, c.Summary.Next...), l.last.Seq
+	t.head.Next, t.head.Seq = next, l.last.Seq
 	t.head.WakeAt, t.head.UpdatedAt = c.Summary.WakeAt.UTC(), c.Summary.UpdatedAt.UTC()
 	if c.Index != nil {
 		s.catalog.setIndex(t, c.Index)
