@@ -37,13 +37,17 @@ type Analyzer struct {
 	models     map[modelKey]*Type
 	// unfinished are the structs whose members wait for all their fields' models.
 	unfinished []*Type
-	nesting    int
+	// nesting counts the instances of each generic type that are being modelled.
+	nesting map[*types.Named]int
 }
 
 // NewAnalyzer returns an Analyzer for code that will be generated into pkg.
 // It adds its findings to diags, each once however many roots share it.
 func NewAnalyzer(pkg *types.Package, src Source, diags *diag.List) *Analyzer {
-	return &Analyzer{pkg: pkg, src: src, diags: diags, reported: map[diag.Diagnostic]bool{}, models: map[modelKey]*Type{}}
+	return &Analyzer{
+		pkg: pkg, src: src, diags: diags,
+		reported: map[diag.Diagnostic]bool{}, models: map[modelKey]*Type{}, nesting: map[*types.Named]int{},
+	}
 }
 
 // Root models t, which the directive at pos uses in the given role. It returns

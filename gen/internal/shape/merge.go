@@ -125,28 +125,19 @@ func (a *Analyzer) checkRule(f *Field) {
 
 func (a *Analyzer) checkMergeFunc(f *Field) {
 	fn, t := f.Merge.Func, f.Var.Type()
-	complain := func(reason, fix string) {
-		f.problems = append(f.problems, problem{pos: f.Merge.Pos, reason: fmt.Sprintf("%s has merge func=%s, %s", f.Name(), fn.Name(), reason), fix: fix})
-	}
-	if fn == nil {
-		f.problems = append(f.problems, problem{pos: f.Merge.Pos, reason: f.Name() + " has a merge func= that names no function", fix: "name a top-level function"})
-		return
-	}
-	if !Visible(fn, a.pkg) || !Nameable(t, a.pkg) {
-		complain("which code in package "+a.pkg.Name()+" cannot call", "export the function")
-		return
-	}
 	want := signature([]types.Type{t, t, t}, []types.Type{t, errorType})
-	candidates := []types.Type{t}
-	for _, part := range []*Type{f.Type.Key, f.Type.Elem} {
-		if part != nil {
+	var candidates []types.Type
+	for _, part := range []*Type{f.Type, f.Type.Key, f.Type.Elem} {
+		if part != nil && Nameable(part.Go, a.pkg) {
 			candidates = append(candidates, part.Go)
 		}
 	}
 	var fits bool
 	if f.MergeArgs, fits = instantiate(fn.Signature(), want, candidates, nil); !fits {
-		complain("which has the wrong signature",
-			fmt.Sprintf("declare it as func %s(base, merged, branch %s) (%[2]s, error)", fn.Name(), a.spell(t)))
+		f.problems = append(f.problems, problem{
+			pos: f.Merge.Pos, reason: fmt.Sprintf("%s has merge func=%s, which has the wrong signature", f.Name(), fn.Name()),
+			fix: fmt.Sprintf("declare it as func %s(base, merged, branch %s) (%[2]s, error)", fn.Name(), a.spell(t)),
+		})
 	}
 }
 

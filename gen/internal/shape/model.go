@@ -28,7 +28,7 @@ type modelKey struct {
 }
 
 // maxNesting stops at generic types that expand for ever, which only broken code has.
-const maxNesting = 500
+const maxNesting = 200
 
 // intern returns the model with the given key, and whether it is new.
 func (a *Analyzer) intern(t types.Type, key modelKey) (model *Type, fresh bool) {
@@ -80,12 +80,24 @@ func (a *Analyzer) named(t *Type) *Type {
 }
 
 func (a *Analyzer) model(t types.Type, use usage) *Type {
-	if a.nesting++; a.nesting > maxNesting {
-		a.nesting--
-		return refused(t, "its type nests without end", "simplify the type")
+	instance, ok := types.Unalias(t).(*types.Named)
+	if !ok || instance.TypeArgs().Len() == 0 {
+		return a.classify(t, use)
 	}
-	defer func() { a.nesting-- }()
+	generic := instance.Origin()
+	if a.nesting[generic] < maxNesting {
+		a.nesting[generic]++
+		model := a.classify(t, use)
+		// Once the count has reached the limit it stays, which refuses every instance.
+		if a.nesting[generic] < maxNesting {
+			a.nesting[generic]--
+			return model
+		}
+	}
+	return refused(t, "the generic type "+generic.Obj().Name()+" expands without end", "have it contain itself only with the same type arguments")
+}
 
+func (a *Analyzer) classify(t types.Type, use usage) *Type {
 	switch {
 	case IsTime(t):
 		return a.leaf(t, Time)

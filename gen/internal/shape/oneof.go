@@ -35,9 +35,6 @@ func (a *Analyzer) union(t types.Type, u *types.Interface, use usage) *Type {
 		}
 		model.Variants = append(model.Variants, &Variant{variantName(listed, oneOf.Types), a.named(a.model(listed, use))})
 	}
-	if len(oneOf.Types) == 0 {
-		model.problems = append(model.problems, problem{pos: oneOf.Pos, reason: "oneof lists no type", fix: "list them, as in //takeln:oneof A,*B"})
-	}
 	return model
 }
 
