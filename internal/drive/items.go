@@ -30,7 +30,7 @@ func (r *run[S]) openItems(e *execution) (*items[S], error) {
 	// The shadow stands still until the wave ends, and nodes get copies of its items.
 	it := &items[S]{batch: n.Each.Open(&r.shadow)}
 	count := it.batch.Len()
-	if limit := r.guards.MaxDAGNodes; count > limit {
+	if limit := min(r.guards.MaxDAGNodes, journal.MaxItems); count > limit {
 		return nil, e.fail(fmt.Errorf("%w: %s has %d items, and Limits.MaxDAGNodes is %d",
 			thread.ErrTooLarge, n.Each.Source(), count, limit), true)
 	}

@@ -194,6 +194,9 @@ func (a *Addr) code(c *coder) {
 	number(c, &a.Item)
 }
 
+// MaxItems is the most items that an [Addr] can count.
+const MaxItems = 1 << 24
+
 // ErrGone means that an entry is about work that the thread no longer has.
 var ErrGone = errors.New("it refers to work that the thread does not have")
 
@@ -208,7 +211,7 @@ func (t *Thread) Scope(id int) *Scope {
 // Work returns the work at a, or nil if there is none.
 func (t *Thread) Work(a Addr) *Work {
 	s := t.Scope(a.Scope)
-	if s == nil || a.Task >= len(s.Wave) {
+	if s == nil || a.Task >= len(s.Wave) || a.Item > MaxItems {
 		return nil
 	}
 	task := &s.Wave[a.Task]

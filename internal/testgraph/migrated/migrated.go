@@ -1,0 +1,45 @@
+// Package migrated is a release of the graph in package before that needs a migration.
+package migrated
+
+//go:generate go tool takelngen
+
+import (
+	"context"
+
+	"github.com/takeln/takeln/internal/testgraph/before"
+)
+
+// Order counts in cents.
+type Order struct {
+	Buyer  string
+	Cents  int
+	Packed bool
+}
+
+//takeln:migrate from=1
+func toCents(old before.Order) (Order, error) {
+	return Order{Buyer: old.Buyer, Cents: 100 * old.Dollars, Packed: old.Packed}, nil
+}
+
+// Shop is at version 2.
+//
+//takeln:graph state=Order start=Price,Pack name=shop version=2
+type Shop struct {
+	Visit func(ctx context.Context) error
+}
+
+// Price is not meant to run again.
+//
+//takeln:node next=END
+func (p *Shop) Price(ctx context.Context, o *Order) error {
+	o.Cents = 1
+	return p.Visit(ctx)
+}
+
+// Pack packs the order.
+//
+//takeln:node next=END
+func (p *Shop) Pack(ctx context.Context, o *Order) error {
+	o.Packed = true
+	return p.Visit(ctx)
+}

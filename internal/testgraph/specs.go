@@ -1,0 +1,15 @@
+package testgraph
+
+import "github.com/takeln/takeln/runtime/spec"
+
+// StateSpec returns the generated description of [State], for graphs that a test puts together.
+func StateSpec() *spec.State[State] { return takelnStateState }
+
+// Items returns an each node, still without its body, that maps Items to Results.
+func Items() *spec.Items[State, Item, string] {
+	return &spec.Items[State, Item, string]{
+		Field: "Items", Item: takelnItemCodec, Result: takelnStringCodec,
+		From: func(s *State) []Item { return s.Items },
+		Into: func(s *State, results []string) { s.Results = append(s.Results, results...) },
+	}
+}

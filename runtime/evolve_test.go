@@ -1,0 +1,103 @@
+package runtime_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/memory"
+	laterrelease "github.com/takeln/takeln/internal/testgraph/after"
+	"github.com/takeln/takeln/internal/testgraph/before"
+	"github.com/takeln/takeln/internal/testgraph/migrated"
+	"github.com/takeln/takeln/runtime"
+)
+
+// A packer lets Price through, and has the other node ask twice.
+type packer struct{ ids map[string]bool }
+
+func (p packer) visit(ctx context.Context) error {
+	if runtime.Info(ctx).NodeName() == "Price" {
+		return nil
+	}
+	p.ids[runtime.Info(ctx).ExecutionID()] = true
+	_, err := runtime.Ask[approval](ctx, "box", "Box?")
+	if err == nil {
+		_, err = runtime.Ask[approval](ctx, "ship", "Ship?")
+	}
+	return err
+}
+
+// halfDone returns a thread of the first release in which Price has a saved result, and Pack asks.
+func halfDone(t *testing.T, store checkpoint.Store) (old *runtime.Graph[before.Order], p packer, question string) {
+	p = packer{map[string]bool{}}
+	old = before.NewShopGraph(&before.Shop{Visit: p.visit}, store)
+	res := expectOf[before.Order](t, runtime.Yielded)(old.Run(t.Context(), "t", before.Order{Buyer: "Acme", Coupon: "X"}))
+	return old, p, res.Questions[0].ID
+}
+
+func TestThreadOutlivesRenames(t *testing.T) {
+	onEachStore(t, func(t *testing.T, store checkpoint.Store) {
+		old, p, question := halfDone(t, store)
+		g, ctx, expect := laterrelease.NewShopGraph(&laterrelease.Shop{Visit: p.visit}, store), t.Context(), expectOf[laterrelease.Order]
+		expect(t, runtime.Yielded)(g.Run(ctx, "t", laterrelease.Order{Customer: "Acme"}))
+		res := expect(t, runtime.Yielded)(g.ResumeWithInput(ctx, "t", question, approval{}))
+		equal(t, "next", res.Next, names("Wrap"))
+
+		// A process that still runs the old release meets the thread.
+		seq := lastSeq(t, store, "t")
+		_, err := old.ResumeWithInput(ctx, "t", res.Questions[0].ID, approval{})
+		wantError(t, err, runtime.ErrDecode)
+		wantText(t, err, "Customer")
+		wantError(t, old.Update(ctx, "t", func(*before.Order) error { return nil }), runtime.ErrDecode)
+		equal(t, "records", lastSeq(t, store, "t"), seq)
+
+		done := expect(t, runtime.Complete)(g.ResumeWithInput(ctx, "t", res.Questions[0].ID, approval{OK: true}))
+		want := laterrelease.Order{Customer: "Acme", Dollars: 12, Packed: true}
+		want.Parcel.Label = "Acme"
+		equal(t, "order", done.State, want)
+		equal(t, "read back", expect(t, runtime.Complete)(g.Get(ctx, "t")).State, want)
+		equal(t, "execution ids", len(p.ids), 1)
+		if metas := history(t, g, "t"); metas[0].GraphVersion == metas[1].GraphVersion {
+			t.Error("the graph's version did not change")
+		}
+	})
+}
+
+func TestMigrationAppliesToSavedBranchResults(t *testing.T) {
+	store, ctx, expect := memory.New(), t.Context(), expectOf[migrated.Order]
+	old, p, question := halfDone(t, store)
+	g := migrated.NewShopGraph(&migrated.Shop{Visit: p.visit}, store)
+	res := expect(t, runtime.Yielded)(g.ResumeWithInput(ctx, "t", question, approval{}))
+	_, err := old.Resume(ctx, "t")
+	wantError(t, err, runtime.ErrDecode)
+	wantText(t, err, "version 2")
+
+	res = expect(t, runtime.Complete)(g.ResumeWithInput(ctx, "t", res.Questions[0].ID, approval{}))
+	equal(t, "order", res.State, migrated.Order{Buyer: "Acme", Cents: 1200, Packed: true})
+	first := history(t, g, "t")[0]
+	equal(t, "first checkpoint", expect(t, runtime.Yielded)(g.At(ctx, "t", first.ID)).State, migrated.Order{Buyer: "Acme"})
+	expect(t, runtime.Complete)(g.Run(ctx, "t", migrated.Order{Buyer: "Acme"}))
+}
+
+func TestDueNodeThatIsGoneIsRefusedByName(t *testing.T) {
+	store, ctx := memory.New(), t.Context()
+	expect(t, runtime.Failed, errBoom)(abc(failing(1, errBoom)).on(store).Run(ctx, "t", state{}))
+	seq := lastSeq(t, store, "t")
+	res, err := newFlow("A").step("A", "END", nil).on(store).Resume(ctx, "t")
+	expect(t, runtime.Failed, runtime.ErrNodeNotFound)(res, err)
+	wantText(t, err, "due to run B")
+	equal(t, "records", lastSeq(t, store, "t"), seq)
+	expect(t, runtime.Complete)(abc(nil).on(store).Resume(ctx, "t"))
+}
+
+func TestSubgraphThatDoesNotFitFailsNoThread(t *testing.T) {
+	store, ctx := memory.New(), t.Context()
+	outer := func(inner *flow) *graph {
+		return newFlow("Top").step("Top", "END", calling(inner.inMemory()), catch("Undo")).step("Undo", "END", nil).on(store)
+	}
+	g := outer(abc(asking("ok")))
+	q := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{})).Questions[0]
+	older := outer(newFlow("A").step("A", "END", nil))
+	expect(t, runtime.Abandoned, runtime.ErrNodeNotFound)(older.ResumeWithInput(ctx, "t", q.ID, approval{Note: "yes"}))
+	wantTrail(t, expect(t, runtime.Complete)(g.Resume(ctx, "t")), "Top A B yes C")
+}

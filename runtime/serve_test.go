@@ -1,0 +1,211 @@
+package runtime_test
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/memory"
+	"github.com/takeln/takeln/runtime"
+)
+
+func awaiting(key string, opts ...runtime.AskOption) work {
+	return func(ctx context.Context, s *state) error {
+		a, err := runtime.Await[amount](ctx, key, opts...)
+		s.Trail = append(s.Trail, fmt.Sprint(a.Cents))
+		return err
+	}
+}
+
+func sleeping(d time.Duration) work {
+	return func(ctx context.Context, _ *state) error { return runtime.Sleep(ctx, "nap", d) }
+}
+
+// serve serves g until the test ends.
+func serve(t *testing.T, g *graph, opts ...runtime.Option) {
+	var server sync.WaitGroup
+	server.Go(func() {
+		if err := g.Serve(t.Context(), opts...); err != nil {
+			t.Error(err)
+		}
+	})
+	t.Cleanup(server.Wait)
+}
+
+func eventually(t *testing.T, g *graph, thread string, status runtime.Status) result {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(2 * time.Millisecond) {
+		if res, err := g.Get(t.Context(), thread); res.Status == status {
+			return res
+		} else if time.Now().After(deadline) {
+			t.Fatalf("thread %s is %s, not %s (%v, %v)", thread, res.Status, status, res.Err, err)
+		}
+	}
+}
+
+func TestSignalsQueueInOrder(t *testing.T) {
+	onEachStore(t, func(t *testing.T, store checkpoint.Store) {
+		once := failing(1, errBoom)
+		f := newFlow("Ask").step("Ask", "A", asking("paid")).
+			step("A", "B", func(ctx context.Context, s *state) error {
+				if err := awaiting("paid")(ctx, s); err != nil {
+					return err
+				}
+				return once(ctx, s)
+			}).step("B", "C", awaiting("paid")).step("C", "END", awaiting("paid"))
+		g, ctx := f.on(store), t.Context()
+		wantError(t, g.Signal(ctx, "t", "paid", amount{}), runtime.ErrNoThread)
+		q := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{})).Questions[0]
+		for range 2 {
+			must(t, g.Signal(ctx, "t", "paid", amount{Cents: 1}, runtime.WithRequestID("hook")))
+		}
+		must(t, g.Signal(ctx, "t", "paid", raw(`{"Cents":"not a number"}`)))
+		must(t, g.Signal(ctx, "t", "paid", amount{Cents: 2}))
+		must(t, g.Signal(ctx, "t", "unwanted", amount{}))
+		wantError(t, g.Signal(ctx, "t", "", amount{}), runtime.ErrInvalidInput)
+		wantError(t, g.Signal(ctx, "t", "paid", raw("{")), runtime.ErrInvalidInput)
+		equal(t, "a signal answers no question", expect(t, runtime.Yielded)(g.Resume(ctx, "t")).Questions[0], q)
+
+		expect(t, runtime.Failed, errBoom)(g.ResumeWithInput(ctx, "t", q.ID, approval{Note: "yes"}))
+		expect(t, runtime.Yielded)(g.Resume(ctx, "t"))
+		must(t, g.Signal(ctx, "t", "paid", amount{Cents: 1}, runtime.WithRequestID("hook")))
+		must(t, g.Signal(ctx, "t", "paid", amount{Cents: 3}))
+		f.wantCalls(t, calls{"Ask": 2, "A": 2, "B": 1, "C": 1})
+		wantTrail(t, expect(t, runtime.Complete)(g.Resume(ctx, "t")), "Ask yes A 1 B 2 C 3")
+		wantError(t, g.Signal(ctx, "t", "paid", amount{}), runtime.ErrFinished)
+	})
+}
+
+func TestUnwantedSignalsCannotJamAThread(t *testing.T) {
+	g, ctx := abc(awaiting("paid")).inMemory(), t.Context()
+	expect(t, runtime.Yielded)(g.Run(ctx, "t", state{}))
+	for range 1000 {
+		must(t, g.Signal(ctx, "t", "noise", amount{}))
+	}
+	wantError(t, g.Signal(ctx, "t", "noise", amount{}), runtime.ErrTooLarge)
+	must(t, g.Signal(ctx, "t", "paid", amount{}))
+	expect(t, runtime.Complete)(g.Resume(ctx, "t"))
+}
+
+func TestDeadlineGoesByWhenTheSignalCame(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, ctx := abc(awaiting("paid", runtime.Within(time.Hour))).inMemory(), t.Context()
+		for _, thread := range names("early late") {
+			expect(t, runtime.Yielded)(g.Run(ctx, thread, state{}))
+		}
+		must(t, g.Signal(ctx, "early", "paid", amount{}))
+		time.Sleep(2 * time.Hour)
+		must(t, g.Signal(ctx, "late", "paid", amount{}))
+		expect(t, runtime.Complete)(g.Resume(ctx, "early"))
+		expect(t, runtime.Failed, runtime.ErrExpired)(g.Resume(ctx, "late"))
+	})
+}
+
+func TestSleep(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, ctx := abc(sleeping(72*time.Hour)), t.Context()
+		g := f.inMemory()
+		res := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{}))
+		equal(t, "wake time", time.Until(res.WakeAt), 72*time.Hour)
+		time.Sleep(71 * time.Hour)
+		equal(t, "too early", expect(t, runtime.Yielded)(g.Resume(ctx, "t")), res)
+		time.Sleep(time.Hour)
+		expect(t, runtime.Complete)(g.Resume(ctx, "t"))
+		f.wantCalls(t, calls{"A": 1, "B": 2, "C": 1})
+		expect(t, runtime.Complete)(abc(sleeping(0)).inMemory().Run(ctx, "t", state{}))
+	})
+}
+
+func TestSleepEndsWhileASiblingRuns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, woke := time.Now(), time.Duration(0)
+		inner := newFlow("Nap").step("Nap", "Up", sleeping(time.Second)).
+			step("Up", "END", func(context.Context, *state) error { woke = time.Since(began); return nil })
+		g := newFlow("A B").step("A", "END", calling(inner.inMemory())).step("B", "END", after(time.Hour, nil)).inMemory()
+		expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{}))
+		equal(t, "woke after", woke, time.Second)
+	})
+}
+
+func TestServeWakesThreads(t *testing.T) {
+	onEachStore(t, func(t *testing.T, store checkpoint.Store) {
+		f := newFlow("Nap").
+			step("Nap", "Wait", func(ctx context.Context, s *state) error {
+				if s.Text == "bad" {
+					return errBoom
+				}
+				return sleeping(20*time.Millisecond)(ctx, s)
+			}).step("Wait", "Ask", awaiting("paid")).step("Ask", "END", asking("ok"))
+		g, ctx := f.on(store), t.Context()
+		expect(t, runtime.Abandoned)(g.Run(ctx, "bad", state{Text: "bad"}, runtime.Detach()))
+		expect(t, runtime.Abandoned)(g.Run(ctx, "t", state{}, runtime.Detach()))
+		must(t, g.Signal(ctx, "t", "paid", amount{Cents: 4}))
+		f.wantCalls(t, calls{})
+
+		serve(t, g)
+		eventually(t, g, "bad", runtime.Failed)
+		var res result
+		for len(res.Questions) == 0 {
+			res = eventually(t, g, "t", runtime.Yielded)
+		}
+		_, err := g.ResumeWithInput(ctx, "t", res.Questions[0].ID, approval{Note: "yes"}, runtime.Detach())
+		must(t, err)
+		wantTrail(t, eventually(t, g, "t", runtime.Complete), "Nap Wait 4 Ask yes")
+	})
+}
+
+func TestServeIsBoundedAndPunctual(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var load gauge
+		g := newFlow("Nap").step("Nap", "Work", sleeping(time.Minute+time.Millisecond)).step("Work", "END", load.work).inMemory()
+		for i := range 9 {
+			expect(t, runtime.Yielded)(g.Run(t.Context(), fmt.Sprint(i), state{}))
+		}
+		serve(t, g, runtime.WithMaxThreads(3))
+		time.Sleep(time.Minute + time.Millisecond + 3*time.Second)
+		synctest.Wait()
+		for i := range 9 {
+			expect(t, runtime.Complete)(g.Get(t.Context(), fmt.Sprint(i)))
+		}
+		equal(t, "most at once", load.most.Load(), 3)
+	})
+}
+
+func TestServePassesOverThreadsThatItCannotRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, ctx := memory.New(), t.Context()
+		newer := newFlow("New").step("New", "END", nil).on(store)
+		for i := range 5 {
+			expect(t, runtime.Abandoned)(newer.Run(ctx, fmt.Sprint(i), state{}, runtime.Detach()))
+		}
+		time.Sleep(time.Second)
+		var refusals eventLog
+		g := abc(nil).on(store)
+		expect(t, runtime.Abandoned)(g.Run(ctx, "mine", state{}, runtime.Detach()))
+		serve(t, g, runtime.WithMaxThreads(1), refusals.option())
+		time.Sleep(10 * time.Minute)
+		expect(t, runtime.Complete)(g.Get(ctx, "mine"))
+		equal(t, "records of a refused thread", lastSeq(t, store, "0"), 1)
+		if n := len(refusals.of(runtime.EventUnserved)); n < 5 || n > 100 {
+			t.Errorf("5 threads were refused %d times", n)
+		}
+	})
+}
+
+func TestDrainFinishesRunningNodesAndStartsNoMore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		inner := abc(after(time.Minute, nil))
+		g, drain := nested(0, calling(inner.inMemory())).inMemory(), make(chan struct{})
+		expect(t, runtime.Abandoned)(g.Run(t.Context(), "t", state{}, runtime.Detach()))
+		time.AfterFunc(time.Second, func() { close(drain) })
+		must(t, g.Serve(t.Context(), runtime.WithDrain(drain)))
+		inner.wantCalls(t, calls{"A": 1, "B": 1})
+		expect(t, runtime.Abandoned)(g.Get(t.Context(), "t"))
+		expect(t, runtime.Complete)(g.Wake(t.Context(), "t"))
+		inner.wantCalls(t, calls{"A": 1, "B": 1, "C": 1})
+	})
+}
