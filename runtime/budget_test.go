@@ -107,3 +107,16 @@ func TestBadUsageFailsTheNodeEvenIfIgnored(t *testing.T) {
 		equal(t, "usage", expect(t, runtime.Failed, runtime.ErrInvalidInput)(g.Run(t.Context(), "t", state{})).Usage, runtime.Usage{})
 	}
 }
+
+func TestSpendOfALongNodeSurvivesItsCrash(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := memory.New()
+		dying, die := crashIn(store)
+		f := newFlow("A").step("A", "END", func(ctx context.Context, s *state) error {
+			return errors.Join(spending(2)(ctx, s), after(time.Minute, die)(ctx, s))
+		})
+		expect(t, runtime.Abandoned, errPowerCut)(f.on(dying).Run(t.Context(), "t", state{}, runtime.WithBudget(1)))
+		expect(t, runtime.Failed, runtime.ErrBudget)(f.on(store).Resume(t.Context(), "t"))
+		f.wantCalls(t, calls{"A": 1})
+	})
+}

@@ -3,6 +3,7 @@ package runtime_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -112,7 +113,7 @@ func TestCallsAtOnceAskAtOnce(t *testing.T) {
 			all.Go(func() { finals[i], errs[i] = runtime.Call(ctx, key, sub, state{Text: key}) })
 		}
 		all.Wait()
-		s.Trail = append(finals[0].Trail, finals[1].Trail...)
+		s.Trail = slices.Concat(finals[0].Trail, finals[1].Trail)
 		return errors.Join(errs...)
 	}).inMemory()
 	res := expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))

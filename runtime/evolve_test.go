@@ -101,3 +101,13 @@ func TestSubgraphThatDoesNotFitFailsNoThread(t *testing.T) {
 	expect(t, runtime.Abandoned, runtime.ErrNodeNotFound)(older.ResumeWithInput(ctx, "t", q.ID, approval{Note: "yes"}))
 	wantTrail(t, expect(t, runtime.Complete)(g.Resume(ctx, "t")), "Top A B yes C")
 }
+
+func TestFailedMigrationLeavesTheThread(t *testing.T) {
+	store, visit := memory.New(), packer{map[string]bool{}}.visit
+	expectOf[before.Order](t, runtime.Yielded)(before.NewShopGraph(&before.Shop{Visit: visit}, store).Run(t.Context(), "t", before.Order{Dollars: -1}))
+	seq := lastSeq(t, store, "t")
+	_, err := migrated.NewShopGraph(&migrated.Shop{Visit: visit}, store).Resume(t.Context(), "t")
+	wantError(t, err, runtime.ErrDecode)
+	wantText(t, err, "the price is negative")
+	equal(t, "records", lastSeq(t, store, "t"), seq)
+}

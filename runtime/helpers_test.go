@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -250,15 +249,6 @@ func lastSeq(t *testing.T, store checkpoint.Store, thread string) int64 {
 	head, err := store.Head(t.Context(), thread)
 	must(t, err)
 	return head.Seq
-}
-
-func questionWithKey(t *testing.T, res result, key string) runtime.Question {
-	t.Helper()
-	i := slices.IndexFunc(res.Questions, func(q runtime.Question) bool { return q.Key == key })
-	if i < 0 {
-		t.Fatalf("no question has the key %q in %+v", key, res.Questions)
-	}
-	return res.Questions[i]
 }
 
 func openSQLite(t testing.TB, path string) checkpoint.Store {

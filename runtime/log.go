@@ -26,7 +26,7 @@ func levelOf(e *Event) slog.Level {
 	switch {
 	case e.Status == Failed, e.Kind == EventUnserved:
 		return slog.LevelError
-	case e.Err != nil && !errors.Is(e.Err, ErrWaiting):
+	case e.Err != nil && !e.CutShort && !errors.Is(e.Err, ErrWaiting):
 		return slog.LevelWarn
 	case e.Kind == EventRunStart, e.Kind == EventRunEnd, e.Kind == EventNodeEnd, e.Kind == EventQuestion:
 		return slog.LevelInfo

@@ -63,6 +63,15 @@ func (n NodeContext) BudgetRemaining() (float64, bool) {
 	return n.attempt.BudgetRemaining()
 }
 
+// Item returns the index of an each node's item and how many there are. For any
+// other node, count is 0.
+func (n NodeContext) Item() (index, count int) {
+	if n.attempt == nil {
+		return 0, 0
+	}
+	return n.attempt.Item()
+}
+
 // A Failure tells a catch node which Node failed, with its ExecutionID and the
 // Message of its error. It is saved, so it is the same after a restart.
 type Failure = journal.Failure
@@ -72,7 +81,7 @@ type Failure = journal.Failure
 type Usage = drive.Usage
 
 // Spend charges u to the thread, whether or not the attempt then succeeds. It is
-// saved with the attempt. Going past a budget is no error here, so that the
+// saved with the attempt, or after a second if that is sooner. Going past a budget is no error here, so that the
 // node can return the result that was paid for.
 //
 // A negative or NaN cost or count is [ErrInvalidInput], and fails the node even

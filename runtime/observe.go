@@ -9,8 +9,8 @@ import (
 
 // An Event is something that happened in a run: its Kind, its Seq within the
 // Run, and where they apply the Thread, Graph, Node, ExecutionID, ParentID,
-// Attempt, Duration, Usage, Status, CheckpointID, Err and Data. It holds no
-// state, unless a node emits some.
+// Attempt, Item, Items, CutShort, Duration, Usage, Status, CheckpointID, Err and
+// Data. It holds no state, unless a node emits some.
 type Event = drive.Event
 
 // EventKind says what an [Event] reports.

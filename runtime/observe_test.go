@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/memory"
@@ -134,4 +136,22 @@ func TestLogHoldsNoState(t *testing.T) {
 			t.Errorf("has %s: want %v in\n%s", part, want, &logged)
 		}
 	}
+}
+
+func TestEventsTellItemsApart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log eventLog
+		g := newFlow("Each").each("Each", "END", false, 0, func(ctx context.Context, s *state, _ item, _ []string) (string, error) {
+			if index, count := runtime.Info(ctx).Item(); index == count-1 {
+				return "", after(time.Second, failing(1, errBoom))(ctx, s)
+			}
+			return "", untilCancelled(ctx, s)
+		}).inMemory(runtime.Options(log.option(), quickRetry))
+		expect(t, runtime.Failed, errBoom)(g.Run(t.Context(), "t", state{Items: itemsNamed("a b")}))
+		var got []string
+		for _, e := range log.of(runtime.EventNodeEnd) {
+			got = append(got, fmt.Sprint(e.Item, e.Items, e.CutShort))
+		}
+		equal(t, "ends", got, []string{"1 2 false", "0 2 true"})
+	})
 }

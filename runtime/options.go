@@ -18,6 +18,11 @@ import (
 // bad argument makes the call fail with [ErrInvalidInput].
 type Option = drive.Option
 
+// Options returns one option that applies opts in order.
+func Options(opts ...Option) Option {
+	return func(s *drive.Settings) { s.Apply(opts) }
+}
+
 func badOption(format string, args ...any) Option {
 	err := fmt.Errorf("%w: "+format, append([]any{ErrInvalidInput}, args...)...)
 	return func(s *drive.Settings) { s.Err = errors.Join(s.Err, err) }

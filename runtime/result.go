@@ -50,7 +50,7 @@ type Result[S any] struct {
 	UsageByModel []Usage
 	// CheckpointID names the last checkpoint.
 	CheckpointID string
-	// Err is why the thread is [Failed].
+	// Err is why the thread is [Failed]. A call that was not refused returns this very error.
 	Err error
 
 	_ struct{}

@@ -224,7 +224,7 @@ func TestFailedRouteKeepsTheResult(t *testing.T) {
 func TestNodeContext(t *testing.T) {
 	type userKey struct{}
 	var seen []runtime.NodeContext
-	f := newFlow("A").pick("A", "A END", func(ctx context.Context, s *state) (string, error) {
+	f := newFlow("A").pick("A", "A END", func(ctx context.Context, _ *state) (string, error) {
 		equal[any](t, "the caller's value", ctx.Value(userKey{}), "mine")
 		switch seen = append(seen, runtime.Info(ctx)); len(seen) {
 		case 1:

@@ -13,9 +13,9 @@ import (
 	"github.com/takeln/takeln/runtime"
 )
 
-func awaiting(key string, opts ...runtime.AskOption) work {
+func awaitingPayment(opts ...runtime.AskOption) work {
 	return func(ctx context.Context, s *state) error {
-		a, err := runtime.Await[amount](ctx, key, opts...)
+		a, err := runtime.Await[amount](ctx, "paid", opts...)
 		s.Trail = append(s.Trail, fmt.Sprint(a.Cents))
 		return err
 	}
@@ -52,11 +52,11 @@ func TestSignalsQueueInOrder(t *testing.T) {
 		once := failing(1, errBoom)
 		f := newFlow("Ask").step("Ask", "A", asking("paid")).
 			step("A", "B", func(ctx context.Context, s *state) error {
-				if err := awaiting("paid")(ctx, s); err != nil {
+				if err := awaitingPayment()(ctx, s); err != nil {
 					return err
 				}
 				return once(ctx, s)
-			}).step("B", "C", awaiting("paid")).step("C", "END", awaiting("paid"))
+			}).step("B", "C", awaitingPayment()).step("C", "END", awaitingPayment())
 		g, ctx := f.on(store), t.Context()
 		wantError(t, g.Signal(ctx, "t", "paid", amount{}), runtime.ErrNoThread)
 		q := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{})).Questions[0]
@@ -81,7 +81,7 @@ func TestSignalsQueueInOrder(t *testing.T) {
 }
 
 func TestUnwantedSignalsCannotJamAThread(t *testing.T) {
-	g, ctx := abc(awaiting("paid")).inMemory(), t.Context()
+	g, ctx := abc(awaitingPayment()).inMemory(), t.Context()
 	expect(t, runtime.Yielded)(g.Run(ctx, "t", state{}))
 	for range 1000 {
 		must(t, g.Signal(ctx, "t", "noise", amount{}))
@@ -93,7 +93,7 @@ func TestUnwantedSignalsCannotJamAThread(t *testing.T) {
 
 func TestDeadlineGoesByWhenTheSignalCame(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, ctx := abc(awaiting("paid", runtime.Within(time.Hour))).inMemory(), t.Context()
+		g, ctx := abc(awaitingPayment(runtime.Within(time.Hour))).inMemory(), t.Context()
 		for _, thread := range names("early late") {
 			expect(t, runtime.Yielded)(g.Run(ctx, thread, state{}))
 		}
@@ -139,7 +139,7 @@ func TestServeWakesThreads(t *testing.T) {
 					return errBoom
 				}
 				return sleeping(20*time.Millisecond)(ctx, s)
-			}).step("Wait", "Ask", awaiting("paid")).step("Ask", "END", asking("ok"))
+			}).step("Wait", "Ask", awaitingPayment()).step("Ask", "END", asking("ok"))
 		g, ctx := f.on(store), t.Context()
 		expect(t, runtime.Abandoned)(g.Run(ctx, "bad", state{Text: "bad"}, runtime.Detach()))
 		expect(t, runtime.Abandoned)(g.Run(ctx, "t", state{}, runtime.Detach()))

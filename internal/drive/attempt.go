@@ -4,15 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"math"
 	"slices"
-	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/takeln/takeln/internal/journal"
-	"github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime/spec"
 )
 
@@ -20,29 +16,28 @@ import (
 type site struct {
 	identity
 	lane *lane
-	// task and work are valid until the attempt is over.
-	task int
+	// work, like task, is valid until the attempt is over.
 	work *journal.Work
 	// parent is the attempt that called a dynamic node's child.
 	parent *attempt
-
+	// arrival is nil unless a catch or a handoff led to the node.
+	arrival    *journal.Due
 	checkpoint int64
-	cause      *journal.Failure
-	input      *journal.ID
+	task       int32
 	recovered  bool
 	// slotted says that the work takes one of the session's slots.
 	slotted bool
 }
 
 func (s *site) addr() journal.Addr {
-	return journal.Addr{Scope: s.lane.scope.ID, Task: s.task, Item: s.item}
+	return journal.Addr{Scope: s.lane.scope.ID, Task: int(s.task), Item: s.item}
 }
 
 // An attempt is one try of a node, and the context that it gets.
 type attempt struct {
 	context.Context
 	site
-	number int
+	number int32
 
 	// The session's mutex guards over and notes.
 	over  bool
@@ -147,7 +142,10 @@ func (a *attempt) ThreadID() string { return a.origin.thread }
 func (a *attempt) NodeName() string { return a.rules.name }
 
 // Number counts the attempt from 0.
-func (a *attempt) Number() int { return a.number }
+func (a *attempt) Number() int { return int(a.number) }
+
+// Item returns an item's index and how many there are, or zeros.
+func (a *attempt) Item() (index, count int) { return max(a.item-1, 0), a.items }
 
 // ExecutionID returns the idempotency key.
 func (a *attempt) ExecutionID() string { return a.executionID() }
@@ -162,10 +160,10 @@ func (a *attempt) Recovered() bool { return a.recovered }
 
 // Failure returns what led to a catch node, or nil.
 func (a *attempt) Failure() *journal.Failure {
-	if a.cause == nil {
+	if a.arrival == nil || a.arrival.Cause == nil {
 		return nil
 	}
-	return new(*a.cause)
+	return new(*a.arrival.Cause)
 }
 
 // AttemptID returns a random id for this attempt.
@@ -190,105 +188,12 @@ func (a *attempt) ResumedInput() []byte {
 			return bytes.Clone(w.Value)
 		}
 	}
-	if a.input != nil {
-		if w := a.lane.Wait(*a.input); w != nil {
+	if a.arrival != nil && a.arrival.Input != nil {
+		if w := a.lane.Wait(*a.arrival.Input); w != nil {
 			return bytes.Clone(w.Value)
 		}
 	}
 	return nil
-}
-
-// spent returns the cost that counts against the node's own budget. The caller holds the mutex.
-func (a *attempt) spent() journal.Amount {
-	if a.parent != nil {
-		return a.note().cost
-	}
-	return a.work.Spent
-}
-
-// budgets yields the budget of the node, and of each node and subgraph that it
-// runs inside, with what has been spent of it. The caller holds the mutex.
-func (a *attempt) budgets(yield func(budget, spent journal.Amount) bool) {
-	for a != nil && !a.over {
-		if budget := a.rules.budget; budget != nil && !yield(*budget, a.spent()) {
-			return
-		}
-		if a.parent != nil {
-			a = a.parent
-			continue
-		}
-		l := a.lane
-		if budget := l.guards.Budget; l.caller != nil && budget != nil && !yield(*budget, l.scope.Spent) {
-			return
-		}
-		a = l.caller
-	}
-}
-
-// overspent returns an error if any of the attempt's budgets is exceeded. The caller holds the mutex.
-func (a *attempt) overspent() error {
-	for budget, spent := range a.budgets {
-		if spent.Exceeds(budget) {
-			return fmt.Errorf("%w: %v has been spent of %v", ErrBudget, spent.Float(), budget.Float())
-		}
-	}
-	return nil
-}
-
-// BudgetRemaining returns what is left of the tightest budget, if there is any.
-func (a *attempt) BudgetRemaining() (float64, bool) {
-	s := a.lane.session
-	s.Lock()
-	defer s.Unlock()
-	left := math.Inf(1)
-	if s.budget != nil {
-		left = s.budget.Minus(s.Root.Spent).Float()
-	}
-	for budget, spent := range a.budgets {
-		left = min(left, budget.Minus(spent).Float())
-	}
-	if math.IsInf(left, 1) {
-		return 0, false
-	}
-	return left, true
-}
-
-// CheckUsage returns why u cannot be counted, or nil.
-func CheckUsage(u Usage) error {
-	if !(u.Cost >= 0 && u.Cost <= journal.MaxAmount) {
-		return fmt.Errorf("%w: a cost must be between 0 and %g, not %v", thread.ErrInvalidInput, journal.MaxAmount, u.Cost)
-	}
-	if u.TokensIn < 0 || u.TokensOut < 0 {
-		return fmt.Errorf("%w: a count of tokens cannot be negative", thread.ErrInvalidInput)
-	}
-	return thread.CheckLabel("model's name", u.Model)
-}
-
-// Spend charges the thread. Usage that makes no sense fails the node even if it
-// ignores the error, or else the budget would silently guard nothing.
-func (a *attempt) Spend(u Usage) error {
-	if err := CheckUsage(u); err != nil {
-		a.overrule(Fatal(err))
-		return err
-	}
-	usage := journal.Usage{Model: u.Model, Cost: journal.NewAmount(u.Cost), TokensIn: u.TokensIn, TokensOut: u.TokensOut}
-	s := a.lane.session
-	s.Lock()
-	entry := &journal.Spent{Addr: a.addr(), Usage: usage, Late: a.usable() != nil || s.Scope(a.lane.scope.ID) == nil}
-	err := s.Add(entry)
-	if err == nil && !entry.Late {
-		a.note().usage = append(a.note().usage, usage)
-		for x := a; x != nil; x = x.parent {
-			x.note().cost = x.note().cost.Add(usage.Cost)
-		}
-	}
-	s.Unlock()
-	if err == nil && s.observed() {
-		e := a.event(EventSpend)
-		e.Usage = u
-		s.emit(e)
-	}
-	return err
 }
 
 // overrule makes err the attempt's outcome, whatever the node returns.
@@ -312,11 +217,12 @@ func (a *attempt) Emit(v any) {
 // event returns an event about the attempt.
 func (a *attempt) event(kind EventKind) Event {
 	e := a.lane.event(kind)
-	e.Node, e.ExecutionID, e.Attempt, e.ctx = a.rules.name, a.executionID(), a.number, a
+	e.Node, e.ExecutionID, e.Attempt, e.ctx = a.rules.name, a.executionID(), a.Number(), a
 	if a.parent != nil {
 		e.ParentID = a.parent.executionID()
 	} else if a.item > 0 {
 		e.ParentID = a.nodeID()
+		e.Item, e.Items = a.Item()
 	}
 	return e
 }
@@ -346,18 +252,4 @@ func (a *attempt) announce() error {
 		s.emit(e)
 	}
 	return err
-}
-
-// sleep waits for d, or until nothing new may start.
-func (s *session) sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ended(ctx)
-	case <-s.settings.Drain:
-		return errDraining
-	}
 }

@@ -320,8 +320,7 @@ func (r *root[S]) beginTurn(edit func(*S) error) error {
 	if err := cmp.Or(r.rebase(), edit(r.live.state)); err != nil {
 		return err
 	}
-	c, err := r.adopt(true)
-	if err != nil {
+	if err := r.adopt(true); err != nil {
 		return fmt.Errorf("thread %q: %w", r.ID, err)
 	}
 	first := &r.g.first
@@ -331,5 +330,5 @@ func (r *root[S]) beginTurn(edit func(*S) error) error {
 	return r.addCheckpoint(&journal.Continued{
 		Advanced: journal.Advanced{Patch: r.patch, Due: first.due, Held: first.held},
 		Guards:   r.settings.Guards, Request: r.settings.Request,
-	}, c)
+	})
 }

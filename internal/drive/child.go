@@ -24,7 +24,8 @@ func (r *run[S]) CallChild(ctx context.Context, name, key string, s *S) error {
 
 	e := &execution{site: parent.site}
 	e.rules, e.parent, e.slotted = &n.rules, parent, false
-	e.childID = journal.Derive(parent.executionID(), "child", n.rules.firstName, strconv.Itoa(repeat), key).String()
+	id := journal.Derive(parent.executionID(), "child", n.rules.firstName, strconv.Itoa(repeat), key)
+	e.particulars = &particulars{item: parent.item, childID: id.String()}
 
 	// The child works in place, unless it might be left behind.
 	base, err := r.g.clone(s)

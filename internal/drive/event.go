@@ -66,6 +66,11 @@ type Event struct {
 	ParentID string
 	// Attempt counts from 0.
 	Attempt int
+	// Item is an item's index among the Items of its each node.
+	Item, Items int
+	// CutShort says that an attempt ended because its run or wave was stopping,
+	// so that its Err is no failure of its own.
+	CutShort bool
 
 	// Duration is that of the attempt or run that ended, or of the pause before a retry.
 	Duration time.Duration

@@ -24,6 +24,8 @@ type execution struct {
 	// clock is the session's clock when last read. If fresh, it will do as the next attempt's start.
 	clock time.Duration
 	fresh bool
+	// admitted says that the first attempt has been checked already, and found to need nothing special.
+	admitted bool
 	// unseated says that the slot was lent when the last attempt ended.
 	unseated bool
 	// part names an item in errors.
@@ -45,7 +47,7 @@ func perform[S any](ctx context.Context, e *execution, b *body[S], t *codec.Type
 		}
 		defer e.freeSlot()
 	}
-	e.record = record{identity: e.identity}
+	e.record.identity = e.identity
 	for again := true; again; {
 		var a *attempt
 		if a, err = e.begin(ctx, b.node.Pick != nil); err != nil {
@@ -73,35 +75,19 @@ func perform[S any](ctx context.Context, e *execution, b *body[S], t *codec.Type
 			again, err = false, e.fail(broken, false)
 		}
 	}
-	if e.record.attempts > 0 {
+	if e.record.began != 0 {
 		e.lane.hub.record(&e.record)
 	}
 	return p, err
 }
 
-// begin waits until the next attempt may start, and returns it.
+// begin returns the next attempt, once it may start.
 func (e *execution) begin(ctx context.Context, picks bool) (*attempt, error) {
 	l := e.lane
-	for {
-		l.Lock()
-		commit, err := e.admit(ctx, picks)
-		l.Unlock()
-		if err != nil {
-			return nil, err
-		}
-		if commit {
-			e.fresh = false
-			if err := l.commit(l.clock()); err != nil {
-				return nil, err
-			}
-		}
-		if e.retryAt == 0 {
-			break
-		}
-		if err := l.sleep(ctx, time.Until(e.retryAt.Go())); err != nil {
-			return nil, err
-		}
-		e.retryAt = 0
+	if e.admitted && ctx.Err() == nil {
+		e.admitted = false
+	} else if err := e.await(ctx, picks); err != nil {
+		return nil, err
 	}
 	if e.unseated {
 		if err := e.takeSlot(ctx); err != nil {
@@ -112,11 +98,31 @@ func (e *execution) begin(ctx context.Context, picks bool) (*attempt, error) {
 		e.clock = l.clock()
 	}
 	e.fresh = false
-	a := &attempt{Context: ctx, site: e.site, number: e.failures}
+	a := &attempt{Context: ctx, site: e.site, number: int32(e.failures)}
 	if e.parent != nil {
 		a.note().cost = e.cost
 	}
 	return a, nil
+}
+
+// await returns once an attempt is admitted, and any pause before it is over.
+func (e *execution) await(ctx context.Context, picks bool) error {
+	l := e.lane
+	for {
+		l.Lock()
+		commit, err := e.admit(ctx, picks)
+		l.Unlock()
+		if err == nil && commit {
+			e.fresh, err = false, l.commit(l.clock())
+		}
+		if err != nil || e.retryAt == 0 {
+			return err
+		}
+		if err := l.sleep(ctx, time.Until(e.retryAt.Go())); err != nil {
+			return err
+		}
+		e.retryAt = 0
+	}
 }
 
 // admit decides whether an attempt may start, and whether something must be
@@ -137,7 +143,7 @@ func (e *execution) admit(ctx context.Context, picks bool) (commit bool, err err
 	if w.Suspended {
 		return false, errSuspended
 	}
-	if e.record.attempts == 0 && w.Failures > e.failures {
+	if e.record.began == 0 && w.Failures > e.failures {
 		e.failures, e.retryAt = w.Failures, w.RetryAt
 	}
 	if e.retryAt != 0 {
@@ -166,7 +172,7 @@ func (e *execution) end(ctx context.Context, a *attempt, began time.Duration, ca
 	l := e.lane
 	e.clock = l.clock()
 	e.entry = journal.Attempted{
-		Addr: e.addr(), Node: e.rules.name, Child: e.parent != nil, Attempt: a.number,
+		Addr: e.addr(), Node: e.rules.name, Child: e.parent != nil, Attempt: a.Number(),
 		Began: l.timeAt(began), Duration: e.clock - began,
 	}
 	if cause != nil {
@@ -195,17 +201,11 @@ func (e *execution) end(ctx context.Context, a *attempt, began time.Duration, ca
 	}
 	l.Unlock()
 
-	r := &e.record
-	if r.attempts++; r.attempts == 1 {
-		r.began = e.entry.Began
-	}
-	r.duration += e.entry.Duration
-	if r.err = cause; usage != nil {
-		r.usage = append(r.usage, usage...)
-	}
+	e.record.add(&e.entry, usage, cause)
 	if l.observed() {
 		event := a.event(EventNodeEnd)
 		event.Duration, event.Usage, event.Err = e.entry.Duration, Total(usage...), cause
+		event.CutShort = e.entry.Outcome == journal.CutShort
 		l.emit(event)
 		if e.retryAt != 0 {
 			event.Kind, event.Duration, event.Usage = EventRetry, pause, Usage{}
@@ -225,7 +225,7 @@ func (e *execution) judge(ctx context.Context, a *attempt, cause error) (pause t
 	if cause == nil {
 		if overspent != nil {
 			failure := e.fail(overspent, false)
-			failure.Attempts, failure.advice = a.number+1, " (its result is saved; Resume goes on from there)"
+			failure.Attempts, failure.advice = a.Number()+1, " (its result is saved; Resume goes on from there)"
 			l.overrun = &halt{cause: failure, fails: true, binding: true}
 		}
 		return 0, nil

@@ -1,6 +1,7 @@
 package drive
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"runtime"
@@ -31,11 +32,29 @@ type Hub struct {
 // A record is an [ExecutionRecord] whose id has not been worked out.
 type record struct {
 	identity
-	attempts int
 	began    journal.Time
 	duration time.Duration
-	usage    []journal.Usage
-	err      error
+	// story is nil for a first attempt that succeeded and spent nothing.
+	*story
+}
+
+type story struct {
+	retries int
+	usage   []journal.Usage
+	err     error
+}
+
+// add counts an attempt.
+func (r *record) add(attempt *journal.Attempted, usage []journal.Usage, err error) {
+	r.duration += attempt.Duration
+	if r.began != 0 {
+		r.retries++
+	} else if r.began = attempt.Began; err != nil || usage != nil {
+		r.story = new(story)
+	} else {
+		return
+	}
+	r.usage, r.err = append(r.usage, usage...), err
 }
 
 func (h *Hub) record(r *record) {
@@ -58,9 +77,10 @@ func (h *Hub) Records() []ExecutionRecord {
 	h.mu.Unlock()
 	records := make([]ExecutionRecord, len(kept))
 	for i, r := range kept {
+		s := cmp.Or(r.story, new(story))
 		records[i] = ExecutionRecord{
-			Thread: r.origin.thread, Node: r.rules.name, ExecutionID: r.executionID(), Attempts: r.attempts,
-			Start: r.began.Go(), Duration: r.duration, Usage: Total(r.usage...), Err: r.err,
+			Thread: r.origin.thread, Node: r.rules.name, ExecutionID: r.executionID(), Attempts: 1 + s.retries,
+			Start: r.began.Go(), Duration: r.duration, Usage: Total(s.usage...), Err: s.err,
 		}
 	}
 	return records

@@ -184,7 +184,7 @@ func (it *items[S]) schedule() (ready []int, unlocks func(int) []int) {
 func (r *run[S]) runItem(ctx context.Context, e *execution, t *task[S], i int, shared *workspace[S]) error {
 	it := t.items
 	b := body[S]{node: t.node, batch: it.batch, item: i}
-	e.item, e.slotted = i+1, true
+	e.particulars, e.slotted = &particulars{firstName: e.firstName, item: i + 1, items: len(it.done)}, true
 	e.part = func() string { return fmt.Sprintf("[%d]", i) }
 	if it.plan != nil {
 		b.needed = it.plan.Needs[i]

@@ -2,7 +2,6 @@ package drive
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
 	"time"
 
@@ -37,18 +36,27 @@ type origin struct {
 	caller string
 }
 
-// An identity is all that is needed to work out an execution's id.
+// An identity is all that is needed to work out an execution's id. It is kept
+// small, as every step makes one and the graph's records keep thousands.
 type identity struct {
 	origin *origin
 	rules  *rules
-	// firstName and since are the node's name and checkpoint when it became due.
+	// since is the checkpoint at which the node became due.
+	since int64
+	*particulars
+}
+
+// particulars are the parts of an identity that most executions lack. They are not changed once made.
+type particulars struct {
+	// firstName is the node's name when it became due, if it has been renamed.
 	firstName string
-	since     int64
-	// item counts from 1.
-	item int
+	// item counts from 1 to items.
+	item, items int
 	// childID is the execution id of a dynamic node's child.
 	childID string
 }
+
+var noParticulars = new(particulars)
 
 func (id *identity) nodeID() string {
 	checkpoint := journal.CheckpointID(id.origin.seed, id.since)
@@ -69,15 +77,6 @@ func (id *identity) executionID() string {
 // crashPolicy returns what to do about a node that was running in a crash.
 func (l *lane) crashPolicy(r *rules) spec.OnCrash {
 	return cmp.Or(r.OnCrash, spec.OnCrash(l.guards.OnCrash))
-}
-
-// overspentOwn returns an error if a subgraph is past the budget given to its
-// own graph. The caller holds the mutex.
-func (l *lane) overspentOwn() error {
-	if budget := l.guards.Budget; l.caller != nil && budget != nil && l.scope.Spent.Exceeds(*budget) {
-		return fmt.Errorf("%w: %s has spent %v of %v", ErrBudget, l.origin.graph, l.scope.Spent.Float(), budget.Float())
-	}
-	return nil
 }
 
 // event returns an event about the lane.

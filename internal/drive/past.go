@@ -72,12 +72,11 @@ func (g *Graph[S]) Update(ctx context.Context, id string, edit func(*S) error) e
 	if err := r.checkItemsKept(); err != nil {
 		return err
 	}
-	extras, err := r.adopt(!r.scope.Begun())
-	if err != nil {
+	if err := r.adopt(!r.scope.Begun()); err != nil {
 		return fmt.Errorf("thread %q: %w", id, err)
 	}
 	r.Lock()
-	err = r.addCheckpoint(&journal.Edited{Patch: r.patch}, extras)
+	err = r.addCheckpoint(&journal.Edited{Patch: r.patch})
 	r.Unlock()
 	if err != nil {
 		return err

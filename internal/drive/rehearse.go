@@ -47,8 +47,8 @@ func Rehearse(ctx context.Context, scene Rehearsal) (*Attempt, error) {
 		session: s, scope: &s.Root, guards: &guards, origin: &origin{thread: id, name: id, seed: s.Root.Seed},
 		retry: c.Retry, continueOnError: c.ContinueOnError != nil && *c.ContinueOnError,
 	}
-	return &attempt{Context: ctx, number: scene.Attempt, site: site{
-		identity: identity{origin: l.origin, rules: &rules{name: name}, since: 1},
-		lane:     l, work: &s.Root.Wave[0].Work, checkpoint: 1, cause: scene.Failure, recovered: scene.Recovered,
+	return &attempt{Context: ctx, number: int32(scene.Attempt), site: site{
+		identity: identity{origin: l.origin, rules: &rules{name: name}, since: 1, particulars: noParticulars},
+		lane:     l, work: &s.Root.Wave[0].Work, checkpoint: 1, arrival: &journal.Due{Cause: scene.Failure}, recovered: scene.Recovered,
 	}}, nil
 }

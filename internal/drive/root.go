@@ -26,12 +26,21 @@ type root[S any] struct {
 	run[S]
 	store   thread.Store
 	stopped journal.Stopped
+
+	// one backs the slices that hold a wave, for as long as waves have one node.
+	one struct {
+		saved [1]journal.Task
+		task  [1]task[S]
+		node  [1]*node[S]
+		due   [1]journal.Due
+	}
 }
 
 func (g *Graph[S]) newRoot(ctx context.Context, c *Settings, store thread.Store) *root[S] {
 	r := &root[S]{store: store}
 	r.held.init(ctx, g.Hub, c, g.durable)
 	r.g, r.session, r.scope, r.guards, r.children = g, &r.held, &r.held.Root, &g.guards, &r.run
+	r.Root.Wave, r.wave, r.next.nodes, r.next.due = r.one.saved[:0], r.one.task[:0], r.one.node[:0], r.one.due[:0]
 	r.retry, r.continueOnError = c.Retry, c.ContinueOnError != nil && *c.ContinueOnError
 	return r
 }

@@ -28,6 +28,11 @@ type run[S any] struct {
 	// index is the index as last saved, if that is known.
 	index map[string]string
 
+	// routine says that the gate's checks are all that the wave's first node needs.
+	routine bool
+	// extras go with the patch into the next checkpoint.
+	extras extras
+
 	// These are kept only so that a step allocates nothing for them.
 	solo     execution
 	next     lineup[S]
@@ -59,25 +64,25 @@ func (r *run[S]) setWave(nodes []*node[S]) {
 // loop runs waves until nothing is due. Its error is errSuspended, a halt, or
 // why the graph failed. What it added last is not yet committed.
 func (r *run[S]) loop(ctx context.Context) error {
-	for {
-		r.Lock()
-		err := r.gate(ctx)
-		r.Unlock()
-		if err != nil || len(r.wave) == 0 {
-			return err
-		}
-		if err := r.commit(r.lastClock); err != nil {
-			return err
+	r.Lock()
+	err := r.gate(ctx)
+	r.Unlock()
+	for err == nil && len(r.wave) > 0 {
+		if r.Saves() || r.observed() {
+			if err := r.commit(r.lastClock); err != nil {
+				return err
+			}
 		}
 		if len(r.wave) == 1 && !r.wave[0].done {
 			err = r.runAlone(ctx)
 		} else {
 			err = r.runTogether(ctx)
 		}
-		if err != nil {
-			return err
+		if err == nil {
+			err = r.advance(ctx)
 		}
 	}
+	return err
 }
 
 // gate returns why the wave may not begin, or why the graph may not end. The caller holds the mutex.
@@ -107,6 +112,7 @@ func (r *run[S]) gate(ctx context.Context) error {
 		return fmt.Errorf("%w: thread %q ran %d waves of %s with no outside input, and %s is due next; raise Limits.MaxSteps if that is meant",
 			ErrStepLimit, r.ID, scope.Steps, r.origin.graph, r.wave[0].node.Name)
 	default:
+		r.routine = r.caller == nil && scope.Wave[0].Untouched() && r.crashPolicy(&r.wave[0].node.rules) == spec.CrashRerun
 		return r.admit(ctx)
 	}
 }
@@ -139,9 +145,14 @@ func (r *run[S]) lists(names []string, n *node[S]) bool {
 func (r *run[S]) place(e *execution, i int) {
 	saved := &r.scope.Wave[i]
 	*e = execution{}
-	e.origin, e.rules, e.firstName, e.since = r.origin, &r.wave[i].node.rules, saved.Origin, saved.Since
-	e.lane, e.task, e.work, e.checkpoint = &r.lane, i, &saved.Work, r.scope.Checkpoint
-	e.cause, e.input = saved.Cause, saved.Input
+	e.identity = identity{origin: r.origin, rules: &r.wave[i].node.rules, since: saved.Since, particulars: noParticulars}
+	if saved.Origin != "" {
+		e.particulars = &particulars{firstName: saved.Origin}
+	}
+	if saved.Cause != nil || saved.Input != nil {
+		e.arrival = new(saved.Due)
+	}
+	e.lane, e.task, e.work, e.checkpoint = &r.lane, int32(i), &saved.Work, r.scope.Checkpoint
 	e.slotted = r.caller != nil || len(r.wave) > 1
 }
 
@@ -150,6 +161,7 @@ func (r *run[S]) place(e *execution, i int) {
 func (r *run[S]) runAlone(ctx context.Context) error {
 	e, t := &r.solo, &r.wave[0]
 	r.place(e, 0)
+	e.admitted = r.routine
 	e.clock, e.fresh = r.lastClock, !r.durable && r.caller == nil && !r.observed()
 	handoff, err := r.runTask(ctx, e, &r.live, r.picks)
 	r.lastClock = e.clock
@@ -161,13 +173,10 @@ func (r *run[S]) runAlone(ctx context.Context) error {
 	}
 	if handoff == nil {
 		if err = r.lineUp(); err == nil {
-			if err = r.advance(); err == nil {
-				return nil
+			if err = r.adopt(true); err != nil {
+				return cmp.Or(r.live.rollBack(r.g.codec), error(e.fail(err, false)))
 			}
-			if _, halted := asHalt(err); !halted {
-				err = e.fail(err, false)
-			}
-			return cmp.Or(r.live.rollBack(r.g.codec), err)
+			return nil
 		}
 	}
 	// The node's result must not be lost with its route.
@@ -258,7 +267,7 @@ func (r *run[S]) finish(e *execution, branch *S, handoff *yield) error {
 		return halted(err)
 	}
 	if handoff != nil {
-		(&attempt{Context: r.ctx, site: e.site, number: e.failures}).announceQuestion(entry.Handoff)
+		(&attempt{Context: r.ctx, site: e.site, number: int32(e.failures)}).announceQuestion(entry.Handoff)
 	}
 	t.done, t.branch, t.items = true, branch, nil
 	return nil

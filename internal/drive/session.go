@@ -2,7 +2,6 @@ package drive
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -44,6 +43,8 @@ type session struct {
 	parked  map[*group]bool
 	alarm   *time.Timer
 	alarmAt journal.Time
+	// spendTimer is set while a spend may be unsaved.
+	spendTimer *time.Timer
 	// news are events that wait for the next commit.
 	news []Event
 	// script, in a rehearsal, ends waits as they open.
@@ -89,8 +90,12 @@ func (s *session) close() {
 	if s.cancel != nil {
 		s.cancel(nil)
 	}
-	if s.alarm != nil { // nothing sets it once the hold is dropped
-		s.alarm.Stop()
+	s.Lock()
+	defer s.Unlock()
+	for _, timer := range [...]*time.Timer{s.alarm, s.spendTimer} {
+		if timer != nil {
+			timer.Stop()
+		}
 	}
 }
 
@@ -163,17 +168,6 @@ func closed(c <-chan struct{}) bool {
 	default:
 		return false
 	}
-}
-
-// overspent returns the halt for a thread that is past a budget, or nil. The
-// caller holds the mutex.
-func (s *session) overspent() *halt {
-	if s.budget == nil || !s.Root.Spent.Exceeds(*s.budget) {
-		return s.overrun
-	}
-	cause := fmt.Errorf("%w: thread %q has spent %v of %v; resume it with a higher budget",
-		ErrBudget, s.ID, s.Root.Spent.Float(), s.budget.Float())
-	return &halt{cause: cause, fails: true, binding: true}
 }
 
 // refuse stops the run without failing the thread, which other code may yet finish.
@@ -261,4 +255,18 @@ func (s *session) emit(e Event) {
 		}
 	}
 	s.hub.publish(e)
+}
+
+// sleep waits for d, or until nothing new may start.
+func (s *session) sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ended(ctx)
+	case <-s.settings.Drain:
+		return errDraining
+	}
 }

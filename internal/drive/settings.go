@@ -44,12 +44,17 @@ func (s *Settings) with(opts []Option) *Settings {
 	}
 	c := *s
 	c.Observers, c.Contexts = slices.Clip(c.Observers), slices.Clip(c.Contexts)
+	c.Apply(opts)
+	return &c
+}
+
+// Apply applies the options that are not nil.
+func (s *Settings) Apply(opts []Option) {
 	for _, opt := range opts {
 		if opt != nil {
-			opt(&c)
+			opt(s)
 		}
 	}
-	return &c
 }
 
 var defaultGuards = journal.Guards{

@@ -1,6 +1,7 @@
 package drive
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -179,6 +180,17 @@ func Yield(w journal.Wait, handoff bool) error { return &yield{w, handoff} }
 
 func (y *yield) Error() string { return fmt.Sprintf("%v for %q", ErrWaiting, y.wait.Key) }
 func (y *yield) Unwrap() error { return ErrWaiting }
+
+// Heed is for a rehearsal, where no execution sees what the node returns. It
+// opens the question of a yield in returned, and passes any other error on.
+func (a *attempt) Heed(returned error) error {
+	handoff, err := a.heed(returned)
+	if handoff == nil {
+		return err
+	}
+	_, err = a.look(&Request{Wait: handoff.wait})
+	return cmp.Or(err, returned)
+}
 
 // heed acts on a yield in the error that a node returned. A handoff counts as success.
 func (a *attempt) heed(returned error) (handoff *yield, err error) {

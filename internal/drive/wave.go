@@ -83,7 +83,7 @@ func (l *lane) commitUnlessLast(e *execution, err error, unfinished *atomic.Int6
 	return cmp.Or(l.commit(max(e.clock, l.lastClock)), err)
 }
 
-// merge ends a wave whose nodes have all finished.
+// merge adopts the changes of a wave whose nodes have all finished, and lines up the next.
 func (r *run[S]) merge() error {
 	conflicts, err := r.mergeBranches(nil)
 	if err == nil && len(conflicts) > 0 {
@@ -93,7 +93,7 @@ func (r *run[S]) merge() error {
 		err = r.lineUp()
 	}
 	if err == nil {
-		err = r.advance()
+		err = r.adopt(true)
 	}
 	if err != nil {
 		return cmp.Or(r.live.rollBack(r.g.codec), err)
@@ -188,22 +188,23 @@ func (r *run[S]) route(n *node[S]) ([]string, error) {
 	return r.picks, nil
 }
 
-// advance makes the workspace the saved state, and the lineup the wave.
-func (r *run[S]) advance() error {
-	c, err := r.adopt(true)
-	if err != nil {
-		return err
-	}
-	r.advanced = journal.Advanced{Scope: r.scope.ID, Patch: r.patch, Due: r.next.due, Held: r.next.held}
+// advance ends the wave, makes the lineup the next, and takes that through the gate.
+func (r *run[S]) advance(ctx context.Context) error {
+	e := &r.advanced
+	e.Scope, e.Patch, e.Due, e.Held = r.scope.ID, r.patch, r.next.due, r.next.held
 	pause := r.pausesAfter()
+	r.setWave(r.next.nodes)
 
 	r.Lock()
-	if err = r.addCheckpoint(&r.advanced, c); err == nil && pause {
+	defer r.Unlock()
+	err := r.addCheckpoint(e)
+	if err == nil && pause {
 		err = r.Add(&journal.Halted{Scope: r.scope.ID})
 	}
-	r.Unlock()
-	r.setWave(r.next.nodes)
-	return halted(err)
+	if err != nil {
+		return halted(err)
+	}
+	return r.gate(ctx)
 }
 
 // extras are what is saved beside a patch, now and then.
@@ -214,32 +215,32 @@ type extras struct {
 
 // adopt makes the workspace the saved state, leaving the difference in r.patch.
 // quiet says that no work will be under way, so that a snapshot can be taken.
-func (r *run[S]) adopt(quiet bool) (c extras, err error) {
+func (r *run[S]) adopt(quiet bool) (err error) {
 	state := r.live.state
 	if r.Saves() {
 		if r.patch, err = r.g.codec.AppendPatch(r.patch[:0], &r.shadow, state); err != nil {
-			return c, err
+			return err
 		}
 		bound, err := r.fit(state, len(r.patch))
 		if err != nil {
-			return c, err
+			return err
 		}
 		r.sizeBound = bound
 	}
 	if err := r.g.codec.Assign(&r.shadow, state); err != nil {
-		return c, err
+		return err
 	}
 	r.g.codec.Unshare(state)
 	if !r.Saves() || r.caller != nil {
-		return c, nil
+		return nil
 	}
 	if index := r.g.indexOf(&r.shadow); index != nil && (r.index == nil || !maps.Equal(index, r.index)) {
-		r.index, c.index = index, index
+		r.index, r.extras.index = index, index
 	}
 	if quiet {
-		c.snapshot, err = r.snapshot()
+		r.extras.snapshot, err = r.snapshot()
 	}
-	return c, err
+	return err
 }
 
 // snapshot returns the encoded state if replaying the log has come to cost a
@@ -263,15 +264,17 @@ func (r *run[S]) snapshot() ([]byte, error) {
 }
 
 // addCheckpoint adds an entry that makes a checkpoint. The caller holds the mutex.
-func (r *run[S]) addCheckpoint(entry journal.Entry, c extras) error {
+func (r *run[S]) addCheckpoint(entry journal.Entry) error {
 	if err := r.Add(entry); err != nil {
 		return err
 	}
-	if c.index != nil {
-		r.SetIndex(c.index)
+	if r.extras.index != nil {
+		r.SetIndex(r.extras.index)
+		r.extras.index = nil
 	}
-	if c.snapshot != nil {
-		r.Snapshot(c.snapshot)
+	if r.extras.snapshot != nil {
+		r.Snapshot(r.extras.snapshot)
+		r.extras.snapshot = nil
 	}
 	if r.caller == nil && r.observed() {
 		r.announceCheckpoint()

@@ -145,6 +145,9 @@ func (w *Work) rouse() {
 	}
 }
 
+// Untouched reports whether nothing has happened to the work since it became due.
+func (w *Work) Untouched() bool { return !w.begun() && !w.Recovered && !w.Suspended && !w.Roused }
+
 func (w *Work) begun() bool {
 	return w.Done || w.Started || w.Crashed || w.Failures > 0 || len(w.Waits)+len(w.calls) > 0
 }

@@ -5,6 +5,7 @@ package migrated
 
 import (
 	"context"
+	"errors"
 
 	"github.com/takeln/takeln/internal/testgraph/before"
 )
@@ -18,6 +19,9 @@ type Order struct {
 
 //takeln:migrate from=1
 func toCents(old before.Order) (Order, error) {
+	if old.Dollars < 0 {
+		return Order{}, errors.New("the price is negative")
+	}
 	return Order{Buyer: old.Buyer, Cents: 100 * old.Dollars, Packed: old.Packed}, nil
 }
 
