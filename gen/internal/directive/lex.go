@@ -130,6 +130,9 @@ func (l *lexer) atom() (Value, bool) {
 		end += size
 	}
 	l.at += end
-	l.garbled = l.garbled || depth > 0
+	if depth > 0 {
+		l.diags.Add(pos, "a bracket in this value is not closed", "close it, or put the value in double quotes")
+		l.garbled = true
+	}
 	return Value{Text: strings.TrimSpace(rest[:end]), Pos: pos}, end > 0
 }

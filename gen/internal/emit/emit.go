@@ -1,0 +1,88 @@
+// Package emit writes a package's takeln_gen.go from its model.
+package emit
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/takeln/takeln/gen/internal/emitstate"
+	"github.com/takeln/takeln/gen/internal/model"
+	"github.com/takeln/takeln/gen/internal/naming"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+const (
+	specPath       = naming.Runtime + "/spec"
+	checkpointPath = "github.com/takeln/takeln/checkpoint"
+)
+
+// File returns the output for a package that has no errors.
+func File(p *model.Package) ([]byte, error) {
+	file := jen.NewFilePathName(p.Types.Path(), p.Types.Name())
+	file.HeaderComment(naming.Header)
+	if p.Constraint != "" {
+		file.HeaderComment("\n//go:build " + p.Constraint)
+	}
+	reserved := slices.Collect(maps.Keys(p.Declared))
+	for _, g := range p.Graphs {
+		reserved = append(reserved, naming.Constructor(g.Type.Name()))
+	}
+	scope := emitstate.NewScope(file, p.Types, reserved...)
+	e := &emitter{file: file, Scope: scope, states: emitstate.New(scope)}
+
+	e.versionGuard()
+	for _, g := range p.Graphs {
+		e.graph(g)
+	}
+	for _, input := range p.Inputs {
+		e.states.Input(input)
+	}
+	e.states.Finish()
+
+	var out bytes.Buffer
+	if err := file.Render(&out); err != nil {
+		return nil, fmt.Errorf("takelngen wrote invalid code for %s, which is a bug: %w", p.Types.Path(), err)
+	}
+	return out.Bytes(), nil
+}
+
+type emitter struct {
+	*emitstate.Scope
+	file   *jen.File
+	states *emitstate.Emitter
+}
+
+func (e *emitter) versionGuard() {
+	e.comment("This fails to compile if the runtime is not the one that this file was written for.")
+	e.file.Var().Id("_").Add(e.spec("CurrentOutput")).Op("=").
+		Add(e.spec("Output")).Types(jen.Index(jen.Lit(spec.Version)).Struct()).
+		Call(jen.Lit("written by another version of takelngen: run go generate"))
+}
+
+func (e *emitter) spec(name string) *jen.Statement { return e.Qual(specPath, name) }
+
+// local returns a new mention of a variable.
+func (e *emitter) local(name string) *jen.Statement { return jen.Id(e.Local(name)) }
+
+func (e *emitter) ctxParam() *jen.Statement { return e.local("ctx").Add(e.Qual("context", "Context")) }
+
+// comment starts a declaration with the given lines.
+func (e *emitter) comment(lines ...string) {
+	e.file.Line()
+	for _, line := range lines {
+		e.file.Comment("// " + line)
+	}
+}
+
+// fields are the entries of a composite literal, kept in order and each on its own line.
+type fields []jen.Code
+
+func (f *fields) set(key string, value jen.Code) { *f = append(*f, jen.Id(key).Op(":").Add(value)) }
+
+func (f fields) literal() *jen.Statement {
+	return jen.Custom(jen.Options{Open: "{", Close: "}", Separator: ",", Multi: true}, f...)
+}

@@ -1,0 +1,156 @@
+package emit
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/dave/jennifer/jen"
+
+	"github.com/takeln/takeln/gen/internal/model"
+	"github.com/takeln/takeln/gen/internal/naming"
+)
+
+// A graphEmitter writes the declarations of one graph.
+type graphEmitter struct {
+	*emitter
+	*model.Graph
+	// name is that of the graph's type.
+	name string
+}
+
+func (e *emitter) graph(graph *model.Graph) {
+	g := graphEmitter{e, graph, graph.Type.Name()}
+	g.constants()
+	g.constructor()
+	if g.HasRunner() {
+		g.runner()
+	}
+}
+
+func (g graphEmitter) stateType() *jen.Statement { return g.Scope.Type(g.State.Go) }
+
+func (g graphEmitter) stateParam() *jen.Statement { return g.local("s").Op("*").Add(g.stateType()) }
+
+func (g graphEmitter) constants() {
+	nodeType := naming.NodeType(g.name)
+	g.comment(fmt.Sprintf("%s names a node of [%s].", nodeType, g.name))
+	g.file.Type().Id(nodeType).String()
+
+	g.comment(fmt.Sprintf("The nodes of [%s], and the target that ends a branch.", g.name))
+	g.file.Const().DefsFunc(func(defs *jen.Group) {
+		for _, n := range g.Nodes {
+			defs.Id(naming.Constant(g.name, n.Name)).Id(nodeType).Op("=").Lit(n.Name)
+		}
+		defs.Id(naming.Constant(g.name, naming.End)).Id(nodeType).Op("=").Lit(naming.End)
+	})
+}
+
+func (g graphEmitter) constructor() {
+	var nodes, description fields
+	for _, n := range g.Nodes {
+		nodes = append(nodes, g.node(n))
+	}
+	description.set("Name", jen.Lit(g.Graph.Name))
+	description.set("Version", jen.Lit(g.Version))
+	description.set("State", g.states.State(g.State))
+	description.set("Start", targets(g.Start))
+	description.set("Nodes", jen.Index().Add(g.spec("Node")).Types(g.stateType()).Add(nodes.literal()))
+	if len(g.Migrations) > 0 {
+		description.set("Migrate", g.migrate())
+	}
+
+	name, w := naming.Constructor(g.name), g.Local("w")
+	g.comment(
+		fmt.Sprintf("%s returns the graph declared on [%s]. Its state is saved to", name, g.name),
+		g.Local("store")+" after each node.",
+		"",
+		"If the process dies before a node's result is saved, that node runs",
+		"again on resume, so its side effects must be safe to repeat.",
+		"",
+		fmt.Sprintf("Runs share %s. Keep per-run data in the state: fields of %s are not saved.", w, w),
+	)
+	g.file.Func().Id(name).Params(
+		jen.Id(w).Op("*").Id(g.name),
+		g.local("store").Add(g.Qual(checkpointPath, "Store")),
+		g.local("opts").Op("...").Add(g.Qual(naming.Runtime, "Option")),
+	).Op("*").Add(g.Qual(naming.Runtime, "Graph")).Types(g.stateType()).Block(
+		jen.Return(g.Qual(naming.Runtime, "NewGraph").Call(
+			jen.Op("&").Add(g.spec("Graph")).Types(g.stateType()).Add(description.literal()),
+			g.local("store"),
+			g.local("opts").Op("..."),
+		)),
+	)
+}
+
+// migrate returns a function that parses an old state and takes it through each later migration.
+func (g graphEmitter) migrate() *jen.Statement {
+	err := g.Local("err")
+	version := func(n int) *jen.Statement { return g.local(fmt.Sprintf("v%d", n)) }
+	failed := func(result jen.Code) jen.Code { return jen.If(jen.Id(err).Op("!=").Nil()).Block(jen.Return(result)) }
+
+	var cases []jen.Code
+	for i, first := range g.Migrations {
+		body := []jen.Code{
+			jen.Var().Add(version(first.From), g.Scope.Type(first.Old.Go)),
+			jen.Id(err).Op(":=").Add(g.states.Codec(first.Old)).Dot("Parse").Call(g.local("data"), jen.Op("&").Add(version(first.From))),
+			failed(jen.Id(err)),
+		}
+		for _, m := range g.Migrations[i:] {
+			body = append(body,
+				jen.List(version(m.From+1), jen.Id(err)).Op(":=").Id(m.Func.Name()).Call(version(m.From)),
+				failed(g.Qual("fmt", "Errorf").Call(jen.Lit(m.Func.Name()+": %w"), jen.Id(err))),
+			)
+		}
+		body = append(body, jen.Op("*").Add(g.local("s")).Op("=").Add(version(g.Version)), jen.Return(jen.Nil()))
+		cases = append(cases, jen.Case(jen.Lit(first.From)).Block(body...))
+	}
+	return jen.Func().Params(g.local("from").Int(), g.local("data").Index().Byte(), g.stateParam()).Error().Block(
+		jen.Switch(g.local("from")).Block(cases...),
+		jen.Return(g.Qual("fmt", "Errorf").Call(jen.Lit("no function is marked //takeln:migrate from=%d"), g.local("from"))),
+	)
+}
+
+// runnerField names the runner's one field, which no child may share a name with.
+func (g graphEmitter) runnerField() string {
+	name := "graph"
+	for slices.ContainsFunc(g.Nodes, func(n *model.Node) bool { return n.Child && n.Name == name }) {
+		name += "_"
+	}
+	return name
+}
+
+func (g graphEmitter) runner() {
+	runner, field := naming.Runner(g.name), g.runnerField()
+	g.comment(fmt.Sprintf("%s lets a dynamic node of [%s] call its child nodes.", runner, g.name))
+	g.file.Type().Id(runner).Struct(jen.Id(field).Op("*").Id(g.name))
+
+	for _, n := range g.Nodes {
+		if !n.Child {
+			continue
+		}
+		g.comment(
+			fmt.Sprintf("%s runs [%s.%s] with its own retries. The key tells this call", n.Name, g.name, n.Name),
+			"from the node's other calls, and must be the same when the node runs again.",
+		)
+		child := g.method(n, g.local("r").Dot(field), g.local("r"))
+		g.file.Func().Params(g.local("r").Id(runner)).Id(n.Name).Params(g.ctxParam(), g.local("key").String(), g.stateParam()).Error().Block(
+			jen.Return(g.spec("CallChild").Call(g.local("ctx"), jen.Lit(n.Name), g.local("key"), g.local("s"), child)),
+		)
+	}
+}
+
+func targets(edges []model.Edge) *jen.Statement {
+	var names []string
+	for _, e := range edges {
+		names = append(names, e.Target())
+	}
+	return stringList(names)
+}
+
+func stringList(list []string) *jen.Statement {
+	return jen.Index().String().ValuesFunc(func(values *jen.Group) {
+		for _, s := range list {
+			values.Lit(s)
+		}
+	})
+}

@@ -1,0 +1,206 @@
+package load
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"strings"
+
+	"golang.org/x/tools/go/types/typeutil"
+
+	"github.com/takeln/takeln/gen/internal/directive"
+	"github.com/takeln/takeln/gen/internal/naming"
+)
+
+// bodies indexes the code of a package, for the questions asked of nodes and routes.
+type bodies struct {
+	funcs map[*types.Func]*ast.FuncDecl
+	// children maps each method of a runner to the child node that it calls.
+	children map[*types.Func]*types.Func
+	// stores lists what is stored in each variable, or in any part of it.
+	stores map[*types.Var][]ast.Expr
+	// lent holds the variables whose address is taken.
+	lent map[*types.Var]bool
+	// rebound holds the variables that are assigned to after their declaration.
+	rebound map[*types.Var]bool
+	effects map[*types.Func][]effect
+	calls   map[*types.Func]*callees
+}
+
+func (p *Package) index() *bodies {
+	if p.bodies != nil {
+		return p.bodies
+	}
+	p.bodies = &bodies{
+		funcs: map[*types.Func]*ast.FuncDecl{}, children: map[*types.Func]*types.Func{},
+		stores: map[*types.Var][]ast.Expr{}, lent: map[*types.Var]bool{}, rebound: map[*types.Var]bool{},
+		effects: map[*types.Func][]effect{}, calls: map[*types.Func]*callees{},
+	}
+	for _, f := range p.files {
+		ast.Inspect(f.syntax, p.indexNode)
+	}
+	for _, decl := range p.Decls {
+		if child, ok := decl.Object.(*types.Func); ok && decl.Directive.Word == directive.Node && decl.Directive.Flag("child") {
+			if method := p.runnerMethod(child); method != nil {
+				p.bodies.children[method] = child
+			}
+		}
+	}
+	return p.bodies
+}
+
+func (p *Package) runnerMethod(child *types.Func) *types.Func {
+	graph := Receiver(child)
+	if graph == nil {
+		return nil
+	}
+	runner := p.Types.Scope().Lookup(naming.Runner(graph.Name()))
+	if runner == nil {
+		return nil
+	}
+	found, _, _ := types.LookupFieldOrMethod(runner.Type(), false, p.Types, child.Name())
+	method, _ := found.(*types.Func)
+	return method
+}
+
+// Receiver returns the type that declares a method, or nil if it does not compile.
+func Receiver(method *types.Func) *types.TypeName {
+	recv := method.Signature().Recv()
+	if recv == nil {
+		return nil
+	}
+	t := types.Unalias(recv.Type())
+	if pointer, ok := t.(*types.Pointer); ok {
+		t = types.Unalias(pointer.Elem())
+	}
+	if named, ok := t.(*types.Named); ok {
+		return named.Obj()
+	}
+	return nil
+}
+
+func (p *Package) indexNode(n ast.Node) bool {
+	switch n := n.(type) {
+	case *ast.FuncDecl:
+		if fn, ok := p.info.Defs[n.Name].(*types.Func); ok && n.Body != nil {
+			p.bodies.funcs[fn] = n
+		}
+	case *ast.AssignStmt:
+		for i, target := range n.Lhs {
+			p.indexStore(target, n.Rhs[min(i, len(n.Rhs)-1)])
+		}
+	case *ast.ValueSpec:
+		for i, name := range n.Names {
+			if len(n.Values) > 0 {
+				p.indexStore(name, n.Values[min(i, len(n.Values)-1)])
+			}
+		}
+	case *ast.RangeStmt:
+		p.indexStore(n.Key, n.X)
+		p.indexStore(n.Value, n.X)
+	case *ast.UnaryExpr:
+		if v, _ := p.rootVar(n.X); v != nil && n.Op == token.AND {
+			p.bodies.lent[v] = true
+		}
+	}
+	return true
+}
+
+func (p *Package) indexStore(target, value ast.Expr) {
+	v, direct := p.rootVar(target)
+	if v == nil {
+		return
+	}
+	p.bodies.stores[v] = append(p.bodies.stores[v], value)
+	if index, ok := target.(*ast.IndexExpr); ok {
+		p.bodies.stores[v] = append(p.bodies.stores[v], index.Index)
+	}
+	if id, ok := target.(*ast.Ident); direct && (!ok || p.info.Defs[id] == nil) {
+		p.bodies.rebound[v] = true
+	}
+}
+
+// rootVar returns the v of v.f[i], and whether expr is v's own memory rather than what v points to.
+func (p *Package) rootVar(expr ast.Expr) (v *types.Var, direct bool) {
+	switch expr := ast.Unparen(expr).(type) {
+	case *ast.Ident:
+		v, _ = p.info.ObjectOf(expr).(*types.Var)
+		return v, true
+	case *ast.SelectorExpr:
+		v, direct = p.rootVar(expr.X)
+		selection := p.info.Selections[expr]
+		return v, direct && selection != nil && !selection.Indirect()
+	case *ast.IndexExpr:
+		v, direct = p.rootVar(expr.X)
+		return v, direct && is[*types.Array](p.info.TypeOf(expr.X))
+	case *ast.StarExpr:
+		v, _ = p.rootVar(expr.X)
+	}
+	return v, false
+}
+
+// is reports whether t's underlying type is a T.
+func is[T types.Type](t types.Type) bool {
+	if t == nil {
+		return false
+	}
+	_, ok := t.Underlying().(T)
+	return ok
+}
+
+// callee returns the function or builtin that a call names.
+func (p *Package) callee(call *ast.CallExpr) types.Object {
+	obj := typeutil.Callee(p.info, call)
+	if fn, ok := obj.(*types.Func); ok {
+		return fn.Origin()
+	}
+	return obj
+}
+
+// arguments pairs what a call passes with the parameters of fn, the receiver included.
+func (p *Package) arguments(call *ast.CallExpr, fn *types.Func, visit func(param *types.Var, arg ast.Expr)) {
+	sig, args := fn.Signature(), call.Args
+	if selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok && sig.Recv() != nil {
+		if selection := p.info.Selections[selector]; selection != nil && selection.Kind() == types.MethodVal {
+			visit(sig.Recv(), selector.X)
+		} else if len(args) > 0 {
+			visit(sig.Recv(), args[0])
+			args = args[1:]
+		}
+	}
+	for i, arg := range args {
+		if n := sig.Params().Len(); n > 0 {
+			visit(sig.Params().At(min(i, n-1)), arg)
+		}
+	}
+}
+
+// An Undefined is a name that the type checker could not find.
+type Undefined struct {
+	Name string
+	Pos  token.Position
+}
+
+// Undefined returns the undefined names in the package.
+func (p *Package) Undefined() []Undefined {
+	var names []Undefined
+	for _, err := range p.errors {
+		if rest, ok := strings.CutPrefix(err.Msg, "undefined: "); ok {
+			name, _, _ := strings.Cut(rest, " ")
+			names = append(names, Undefined{name, p.position(err.Pos)})
+		}
+	}
+	return names
+}
+
+// ReportSignature reports the compile errors in fn's signature, and whether there are any.
+func (p *Package) ReportSignature(fn *types.Func) bool {
+	decl, found := p.index().funcs[fn], false
+	for _, err := range p.errors {
+		if decl != nil && decl.Pos() <= err.Pos && err.Pos < decl.Body.Pos() {
+			p.Diags.Add(p.position(err.Pos), "the signature of "+fn.Name()+" does not compile: "+err.Msg, "correct the name, or declare or import it")
+			found = true
+		}
+	}
+	return found
+}

@@ -1,0 +1,101 @@
+package load
+
+import (
+	"go/ast"
+	"go/types"
+	"slices"
+	"strings"
+
+	"github.com/takeln/takeln/gen/internal/naming"
+)
+
+// Calls is what a node visibly calls, itself or through functions of the package.
+type Calls struct {
+	// Children names the child nodes that it calls through a runner.
+	Children []string
+	// Subgraphs names the graphs that it gives to runtime.Call.
+	Subgraphs []string
+	// Waits holds those of Ask, Await, Sleep and Yield that it calls.
+	Waits []string
+}
+
+// callees is what one function calls directly.
+type callees struct {
+	Calls
+	funcs []*types.Func
+}
+
+// Calls returns what fn calls.
+func (p *Package) Calls(fn *types.Func) Calls {
+	p.index()
+	var all Calls
+	seen := map[*types.Func]bool{fn: true}
+	for queue := []*types.Func{fn}; len(queue) > 0; queue = queue[1:] {
+		direct := p.calleesOf(queue[0])
+		all.Children = append(all.Children, direct.Children...)
+		all.Subgraphs = append(all.Subgraphs, direct.Subgraphs...)
+		all.Waits = append(all.Waits, direct.Waits...)
+		for _, next := range direct.funcs {
+			if !seen[next] {
+				seen[next], queue = true, append(queue, next)
+			}
+		}
+	}
+	for _, names := range []*[]string{&all.Children, &all.Subgraphs, &all.Waits} {
+		slices.Sort(*names)
+		*names = slices.Compact(*names)
+	}
+	return all
+}
+
+func (p *Package) calleesOf(fn *types.Func) *callees {
+	if known := p.bodies.calls[fn]; known != nil {
+		return known
+	}
+	c := &callees{}
+	p.bodies.calls[fn] = c
+	if p.bodies.funcs[fn] == nil {
+		return c
+	}
+	ast.Inspect(p.bodies.funcs[fn].Body, func(n ast.Node) bool {
+		switch n := n.(type) {
+		case *ast.Ident:
+			if used, ok := p.info.Uses[n].(*types.Func); ok {
+				if child := p.bodies.children[used]; child != nil {
+					c.Children = append(c.Children, child.Name())
+				} else if used.Pkg() == p.Types {
+					c.funcs = append(c.funcs, used.Origin())
+				}
+			}
+		case *ast.CallExpr:
+			callee, ok := p.callee(n).(*types.Func)
+			if !ok || callee.Pkg() == nil || callee.Pkg().Path() != naming.Runtime {
+				break
+			}
+			if callee.Name() == "Call" && len(n.Args) == 4 {
+				c.Subgraphs = append(c.Subgraphs, p.graphName(n.Args[2]))
+			} else if slices.Contains([]string{"Ask", "Await", "Sleep", "Yield"}, callee.Name()) {
+				c.Waits = append(c.Waits, callee.Name())
+			}
+		}
+		return true
+	})
+	return c
+}
+
+// graphName names the graph that expr holds: by its type if a constructor shows it, or else as written.
+func (p *Package) graphName(expr ast.Expr) string {
+	origin := expr
+	if id, ok := expr.(*ast.Ident); ok {
+		if v, ok := p.info.Uses[id].(*types.Var); ok && len(p.bodies.stores[v]) == 1 {
+			origin = p.bodies.stores[v][0]
+		}
+	}
+	if call, ok := origin.(*ast.CallExpr); ok {
+		name := baseName(call.Fun)
+		if graph := strings.TrimSuffix(name[min(len(name), len("New")):], "Graph"); graph != "" && strings.EqualFold(name, naming.Constructor(graph)) {
+			return graph
+		}
+	}
+	return types.ExprString(expr)
+}

@@ -1,0 +1,166 @@
+// Package model turns a package's directives into graphs. It resolves names
+// and signatures; whether the resulting graph makes sense is for package check.
+package model
+
+import (
+	"go/token"
+	"go/types"
+
+	"github.com/takeln/takeln/gen/internal/load"
+	"github.com/takeln/takeln/gen/internal/naming"
+	"github.com/takeln/takeln/gen/internal/shape"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+// A Package is all that one output file is made from.
+// If its diagnostics hold an error, any part of it may be missing.
+type Package struct {
+	*load.Package
+	Graphs []*Graph
+	Inputs []*shape.Type
+}
+
+// A Graph is a struct marked //takeln:graph.
+type Graph struct {
+	Type *types.TypeName
+	// Pos is where the directive is.
+	Pos token.Position
+	// Name is stored with each thread.
+	Name    string
+	Version int
+	State   *shape.Type
+	Start   []Edge
+	// Nodes are in declaration order.
+	Nodes []*Node
+	// Migrations lead to State, oldest first.
+	Migrations []Migration
+	// Partial is set if a mistake hid some edges, so that their absence proves nothing.
+	Partial bool
+}
+
+// A Node is a method marked //takeln:node.
+type Node struct {
+	// Index is the node's place in its graph's Nodes.
+	Index  int
+	Name   string
+	Method *types.Func
+	// Pos is where the directive is.
+	Pos token.Position
+	Was []string
+
+	// Next holds the fixed edges, or what Choice may choose.
+	Next   []Edge
+	Choice *Choice
+	Catch  *Edge
+	// Join is set for a join, and JoinStated also for join=false.
+	Join, JoinStated bool
+	Child, Dynamic   bool
+	Each             *Each
+	Policy           spec.Policy
+
+	// Writes are the changes to the state that show in the node's code.
+	Writes []load.Write
+	Calls  load.Calls
+	// Partial is set if a mistake hid some of the node's edges.
+	Partial bool
+}
+
+// An Edge leads to a node, or to END if To is nil.
+type Edge struct {
+	To  *Node
+	Pos token.Position
+}
+
+// Target returns the name of what the edge leads to.
+func (e Edge) Target() string {
+	if e.To == nil {
+		return naming.End
+	}
+	return e.To.Name
+}
+
+// A Choice is how a node's successors are decided at run time.
+type Choice struct {
+	// Route is nil if the node picks for itself.
+	Route *types.Func
+	// Many is set if the result is a list.
+	Many bool
+	// Together lists the sets of nodes that one result can hold.
+	Together [][]*Node
+}
+
+// Each describes a node that runs once for each item of a field.
+type Each struct {
+	// From and Into are fields of the state.
+	From, Into Field
+	// Append is set if results are added to Into instead of replacing it.
+	Append       bool
+	Limit        int
+	Item, Result *shape.Type
+	// ID and Needs are fields of the item, in a plan.
+	ID, Needs *Field
+}
+
+// A Field is a field that a directive names.
+type Field struct {
+	// Text is the selector as written, and Path the same with embedded fields spelt out.
+	Text string
+	Path []string
+	Type types.Type
+	Pos  token.Position
+}
+
+// A Migration is a function marked //takeln:migrate.
+type Migration struct {
+	From int
+	Func *types.Func
+	Old  *shape.Type
+	Pos  token.Position
+}
+
+// Outcomes returns each set of nodes that can become due when n ends.
+func (n *Node) Outcomes() [][]*Node {
+	var outcomes [][]*Node
+	if n.Choice == nil {
+		outcomes = append(outcomes, Targets(n.Next...))
+	} else {
+		outcomes = append(outcomes, n.Choice.Together...)
+		for _, e := range n.Next {
+			outcomes = append(outcomes, Targets(e))
+		}
+	}
+	if n.Catch != nil {
+		outcomes = append(outcomes, Targets(*n.Catch))
+	}
+	return outcomes
+}
+
+// Successors returns every node that n can lead to.
+func (n *Node) Successors() []*Node {
+	nodes := Targets(n.Next...)
+	if n.Catch != nil {
+		nodes = append(nodes, Targets(*n.Catch)...)
+	}
+	return nodes
+}
+
+// Targets returns the nodes that the edges lead to, without END.
+func Targets(edges ...Edge) []*Node {
+	var nodes []*Node
+	for _, e := range edges {
+		if e.To != nil {
+			nodes = append(nodes, e.To)
+		}
+	}
+	return nodes
+}
+
+// HasRunner reports whether the graph needs a runner type.
+func (g *Graph) HasRunner() bool {
+	for _, n := range g.Nodes {
+		if n.Child || n.Dynamic {
+			return true
+		}
+	}
+	return false
+}
