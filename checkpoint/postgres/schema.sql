@@ -23,6 +23,9 @@ CREATE TABLE takeln_threads (
     period    bigint,
     ready     bigint,
     wake      bigint,
+    job       bigint,
+    priority  bigint,
+    queue     text,
     name      text COLLATE "C" NOT NULL UNIQUE,
     graph     text COLLATE "C" NOT NULL,
     status    text COLLATE "C" NOT NULL,
@@ -36,6 +39,7 @@ CREATE INDEX ON takeln_threads (period, created) WHERE period IS NOT NULL;
 CREATE INDEX ON takeln_threads (owner, graph, ready, id) WHERE owner <> 0 OR ready IS NOT NULL;
 CREATE INDEX ON takeln_threads (owner, graph, wake, id) WHERE ready IS NULL AND wake IS NOT NULL;
 CREATE INDEX ON takeln_threads (owner) WHERE posted > taken;
+CREATE INDEX ON takeln_threads (job) WHERE owner = -1;
 
 CREATE TABLE takeln_log (
     thread   bigint NOT NULL,
@@ -95,7 +99,7 @@ BEGIN
     FOR c IN SELECT * FROM jsonb_to_recordset(commits) AS x(
         id bigint, token bigint, after bigint, seq bigint, updated bigint, summary jsonb,
         status text, questions bigint, period bigint, wake bigint, taken bigint, barrier boolean, release boolean,
-        fields jsonb, terms bigint[], name text, graph text, stamp bigint)
+        fields jsonb, terms bigint[], name text, graph text, stamp bigint, queue text, priority bigint)
     LOOP
         IF c.status IS NULL THEN
             UPDATE takeln_threads t SET seq = c.seq, updated = c.updated, summary = c.summary
@@ -104,11 +108,11 @@ BEGIN
         ELSE
             IF c.id = 0 THEN
                 INSERT INTO takeln_threads AS t
-                    (name, graph, status, created, updated, ready, wake, questions, seq, stamp, owner, lease, summary, fields)
+                    (name, graph, status, created, updated, ready, wake, questions, seq, stamp, owner, lease, summary, fields, queue, priority)
                 VALUES (c.name, c.graph, c.status, c.updated, c.updated, CASE WHEN c.status = 'running' THEN c.updated END,
                     c.wake, c.questions, c.seq, c.stamp,
                     CASE WHEN c.release THEN 0 ELSE me END, CASE WHEN c.release THEN 0 ELSE c.token END,
-                    c.summary, coalesce(c.fields, '{}'))
+                    c.summary, coalesce(c.fields, '{}'), c.queue, c.priority)
                 ON CONFLICT (name) DO NOTHING
                 RETURNING t.id INTO hit;
             ELSE

@@ -65,6 +65,7 @@ func (v *view) Create(ctx context.Context, thread, graph string, first checkpoin
 	}
 	c := sqlstore.NewCommit(&first, thread, sqlstore.NewToken())
 	c.Graph = graph
+	route(ctx, c)
 	var ids []int64
 	err := v.write(ctx, v.store.db.commitRequest([]*sqlstore.Commit{c}, true, &ids))
 	if err == nil && ids[0] == 0 {

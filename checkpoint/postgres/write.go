@@ -14,6 +14,7 @@ import (
 )
 
 func (db *database) Commit(ctx context.Context, c *sqlstore.Commit) error {
+	route(ctx, c)
 	err := db.group.Commit(ctx, c, c.Size())
 	// A commit whose reply was lost is refused when it is repeated, so a fault is announced too.
 	if err == nil && c.Rings() || c.Release && errors.Is(err, checkpoint.ErrUnavailable) {
@@ -133,6 +134,12 @@ func appendHead(b []byte, c *sqlstore.Commit) []byte {
 		b = appendName(key("name"), c.Thread)
 		b = appendName(key("graph"), c.Graph)
 		number("stamp", c.FirstStamp())
+		if c.Queue != "" {
+			b = appendName(key("queue"), c.Queue)
+		}
+		if c.Priority != 0 {
+			number("priority", c.Priority)
+		}
 	}
 	return append(b, '}')
 }

@@ -14,6 +14,9 @@ type Commit struct {
 	ID            int64
 	Thread, Graph string
 	Token         int64
+	// Queue and Priority are for a backend that workers run on, and a thread to create.
+	Queue    string
+	Priority int64
 	// Mark is saved with each record. It tells this commit from any other,
 	// even after the records have been rewritten.
 	Mark    int64

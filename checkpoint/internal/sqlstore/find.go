@@ -143,6 +143,19 @@ func (b *builder) filter(f *search.Filter) string {
 
 // Due implements [checkpoint.Store].
 func (r Reader) Due(ctx context.Context, graphs []string, now time.Time, limit int) (checkpoint.Agenda, error) {
+	return r.due(ctx, true, graphs, now, limit)
+}
+
+// Queued is the owner of a due thread that has a job in a queue. It never lives,
+// so anybody may take the thread, and that ends its being queued.
+const Queued = -1
+
+// Unqueued is [Store.Due] without the threads of [Queued], whose number adds nothing to its cost.
+func Unqueued(ctx context.Context, s *Store, graphs []string, now time.Time, limit int) (checkpoint.Agenda, error) {
+	return s.due(ctx, false, graphs, now, limit)
+}
+
+func (r Reader) due(ctx context.Context, queuedToo bool, graphs []string, now time.Time, limit int) (checkpoint.Agenda, error) {
 	graphs = slices.Compact(slices.Sorted(slices.Values(graphs)))
 	graphs = slices.DeleteFunc(graphs, func(g string) bool { return !contract.ValidGraph(g) })
 	if len(graphs) == 0 {
@@ -154,12 +167,16 @@ func (r Reader) Due(ctx context.Context, graphs []string, now time.Time, limit i
 		return `SELECT ` + b.headColumns + `, ` + since + ` AS since, t.id AS tie FROM free p ` +
 			b.Each(`WHERE t.owner = p.owner AND t.graph = p.graph AND `+where+` ORDER BY `+since+`, t.id LIMIT `+limit)
 	}
+	queued := ""
+	if queuedToo {
+		queued = " UNION ALL SELECT " + strconv.Itoa(Queued)
+	}
 	const asleep = "t.ready IS NULL AND t.wake IS NOT NULL AND t.wake "
 	sql := `WITH RECURSIVE ` + b.distinct("owners", "owner", "CAST(0 AS bigint)", " AND t.owner <> 0") + `,
 		graphs(value) AS (` + rows(b, graphs) + `),
 		free(owner, graph) AS MATERIALIZED (
-			SELECT o.value, g.value FROM owners o CROSS JOIN graphs g
-			WHERE o.value = 0 OR o.value > 0 AND NOT ` + b.Alive("o.value") + `)
+			SELECT o.value, g.value FROM (SELECT value FROM owners` + queued + `) o CROSS JOIN graphs g
+			WHERE o.value <= 0 OR o.value > 0 AND NOT ` + b.Alive("o.value") + `)
 		SELECT *, true FROM (` + free("t.ready", "t.ready IS NOT NULL", most) + `
 			UNION ALL ` + free("t.wake", asleep+"<= "+at, most) + ` ORDER BY since, tie LIMIT ` + most + `) due
 		UNION ALL SELECT *, false FROM (` + free("t.wake", asleep+"> "+at, "1") + ` ORDER BY since LIMIT 1) later

@@ -1,0 +1,141 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
+)
+
+// A Dispatch is for package worker, and changes with it. Programs have no use for one.
+//
+// It remembers which due threads have a job in a queue. Such a thread has the
+// owner [sqlstore.Queued] until somebody takes it or its job is given up.
+type Dispatch struct {
+	// Pool is apart from the store's, so that a queue cannot hold up steps. It
+	// works with plain pgx calls, even if Pooled says that a pooler is in the way.
+	Pool   *pgxpool.Pool
+	Pooled bool
+	Schema string
+
+	store *Store
+}
+
+// A Route says where a thread's jobs go. A zero field was not chosen.
+type Route struct {
+	Queue    string
+	Priority int
+}
+
+type routeKey struct{}
+
+// Attach returns a context under which the threads that a store creates get the route.
+func (r Route) Attach(ctx context.Context) context.Context {
+	return context.WithValue(ctx, routeKey{}, r)
+}
+
+func route(ctx context.Context, c *sqlstore.Commit) {
+	if c.ID == 0 {
+		r, _ := ctx.Value(routeKey{}).(Route)
+		c.Queue, c.Priority = r.Queue, int64(r.Priority)
+	}
+}
+
+// A Ticket is a due thread that needs a job.
+type Ticket struct {
+	Thread, Graph string
+	Route
+}
+
+// Dispatch is for package worker. The caller closes the result's pool.
+func (s *Store) Dispatch(ctx context.Context) (*Dispatch, error) {
+	config := s.db.pool.Config()
+	config.MaxConns, config.MinConns, config.MinIdleConns = 4, 0, 0
+	if s.db.pooled {
+		config.ConnConfig.DefaultQueryExecMode = unprepared
+	}
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
+		return nil, err
+	}
+	return &Dispatch{Pool: pool, Pooled: s.db.pooled, Schema: s.db.schema, store: s}, nil
+}
+
+// Due is [Store.Due] without the threads that have a job.
+func (d *Dispatch) Due(ctx context.Context, graphs []string, now time.Time, limit int) (checkpoint.Agenda, error) {
+	return sqlstore.Unqueued(ctx, d.store.core, graphs, now, limit)
+}
+
+// beginBriefly begins a transaction whose locks do not outlast a process that
+// stalls. A crash of the server may lose it, which leaves its threads as they were.
+const beginBriefly = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s';
+	SET LOCAL synchronous_commit = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off`
+
+func (d *Dispatch) briefly(ctx context.Context, do func(context.Context, pgx.Tx) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return pgx.BeginTxFunc(ctx, d.Pool, pgx.TxOptions{BeginQuery: beginBriefly}, func(tx pgx.Tx) error { return do(ctx, tx) })
+}
+
+// Enqueue has insert make a job for each thread that is still as due says, and
+// returns how many there were. insert returns the jobs' ids in order. Threads
+// that another transaction has locked are left out, so nobody waits and no
+// thread gets two jobs.
+func (d *Dispatch) Enqueue(ctx context.Context, due []checkpoint.Head, insert func(context.Context, pgx.Tx, []Ticket) ([]int64, error)) (int, error) {
+	db := d.store.db
+	names, seqs := make([]string, len(due)), make([]int64, len(due))
+	for i := range due {
+		names[i], seqs[i] = due[i].Thread, due[i].Seq
+	}
+	var ids []int64
+	err := d.briefly(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		rows, _ := tx.Query(ctx, db.qualify(`
+			SELECT t.* FROM unnest($1::text[], $2::bigint[]) x(name, seq) CROSS JOIN LATERAL (
+				SELECT t.id, t.name, t.graph, coalesce(t.queue, ''), coalesce(t.priority, 0) FROM takeln_threads t
+				WHERE t.name = x.name AND t.seq = x.seq AND (t.owner = 0 OR t.owner > 0 AND NOT `)+db.dialect().Alive("t.owner")+`)
+				FOR NO KEY UPDATE SKIP LOCKED) t`, names, seqs)
+		tickets, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (t Ticket, err error) {
+			ids = append(ids, 0)
+			err = row.Scan(&ids[len(ids)-1], &t.Thread, &t.Graph, &t.Queue, &t.Priority)
+			return t, err
+		})
+		if err != nil || len(tickets) == 0 {
+			return err
+		}
+		jobs, err := insert(ctx, tx, tickets)
+		if err != nil {
+			return err
+		}
+		_, err = tx.Exec(ctx, db.qualify(`UPDATE takeln_threads t SET owner = -1, lease = 0,
+			job = ($2::bigint[])[array_position($1::bigint[], t.id)] WHERE t.id = ANY($1)`), ids, jobs)
+		return err
+	})
+	if err != nil {
+		return 0, fmt.Errorf("queue due threads: %w", err)
+	}
+	return len(ids), nil
+}
+
+// Jobs returns, in order, at most limit of the jobs after the given one that threads are waiting for.
+func (d *Dispatch) Jobs(ctx context.Context, after int64, limit int) (jobs []int64, err error) {
+	err = d.store.db.Query(ctx, sqlstore.Search, d.store.db.qualify(`
+		SELECT ARRAY(SELECT job FROM takeln_threads WHERE owner = -1 AND job > $1 ORDER BY job LIMIT $2)`),
+		[]any{after, int64(limit)}, into(&jobs))
+	return jobs, err
+}
+
+// GiveUp has the threads that wait for these jobs stop waiting, and returns how many there were.
+func (d *Dispatch) GiveUp(ctx context.Context, jobs []int64) (n int64, err error) {
+	err = d.briefly(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		tag, err := tx.Exec(ctx, d.store.db.qualify(`UPDATE takeln_threads SET owner = 0 WHERE id = ANY(ARRAY(
+			SELECT id FROM takeln_threads WHERE owner = -1 AND job = ANY($1::bigint[]) FOR NO KEY UPDATE SKIP LOCKED))`), jobs)
+		n = tag.RowsAffected()
+		return err
+	})
+	return n, err
+}
