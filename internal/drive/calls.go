@@ -93,7 +93,7 @@ func (g *Graph[S]) Run(ctx context.Context, id string, initial *S, opts []Option
 		if err := g.checkInitial(v, initial); err != nil {
 			return g.refuse(v, err)
 		}
-		if !v.Due() {
+		if !v.Due() || c.leavesAlone() {
 			return g.report(v)
 		}
 		return g.takeUp(ctx, c, store, id, intent{since: v.Seq})
@@ -160,8 +160,8 @@ func (g *Graph[S]) takeUp(ctx context.Context, c *Settings, store thread.Store, 
 		if !held {
 			return out, err
 		}
-		if want.impatient || c.Detach {
-			if out, err = g.get(ctx, store, id); err != nil || want.impatient || out.Status == checkpoint.Running && c.Guards == (journal.Guards{}) {
+		if want.impatient || c.leavesAlone() {
+			if out, err = g.get(ctx, store, id); err != nil || want.impatient || out.Status == checkpoint.Running {
 				return out, err
 			}
 		}
@@ -250,15 +250,13 @@ func (g *Graph[S]) Answer(ctx context.Context, id, question string, value []byte
 			return nil
 		},
 	})
-	want := intent{nudge: fresh}
 	switch {
 	case err != nil:
 		return g.refuse(v, err)
-	case !fresh && !v.Due(), c.Detach && v.Runnable() && c.Guards == journal.Guards{}:
+	case !fresh && !v.Due(), c.leavesAlone() && v.Runnable():
 		return g.report(v)
 	}
-	want.since = v.Seq
-	return g.takeUp(ctx, c, store, id, want)
+	return g.takeUp(ctx, c, store, id, intent{since: v.Seq, nudge: fresh})
 }
 
 // checkFits refuses a thread that this program could not run, before anything is written to it.
@@ -281,7 +279,7 @@ func (g *Graph[S]) Continue(ctx context.Context, id string, edit func(*S) error,
 		edit = func(*S) error { return nil }
 	}
 	for {
-		if g.store != checkpoint.Discard {
+		if c.Store != checkpoint.Discard {
 			if out, found, err := g.nextTurn(ctx, c, store, id, edit); found {
 				return out, err
 			}

@@ -28,7 +28,6 @@ type Graph[S any] struct {
 	// first is the wave that a turn begins with.
 	first lineup[S]
 
-	store checkpoint.Store
 	// durable says that the store outlives the process.
 	durable bool
 	// own are the guards given to the graph, and guards those over the defaults.
@@ -55,7 +54,8 @@ type rules struct {
 
 // New prepares a graph. What is wrong with its options is reported by each call.
 func New[S any](description *spec.Graph[S], store checkpoint.Store, opts []Option) *Graph[S] {
-	g := &Graph[S]{spec: description, codec: description.State.Type, store: store, guards: defaultGuards}
+	g := &Graph[S]{spec: description, codec: description.State.Type, guards: defaultGuards}
+	g.settings.Store = store
 	g.settings = *g.settings.with(opts)
 	g.own, g.settings.Guards = g.settings.Guards, journal.Guards{}
 	g.guards.Override(&g.own)
@@ -166,7 +166,7 @@ func (g *Graph[S]) checkSecrets(durable bool, keys *journal.Keys) error {
 // Prepare returns the settings of a call, and the store as that call sees it.
 func (g *Graph[S]) Prepare(opts []Option) (*Settings, thread.Store, error) {
 	c := g.settings.with(opts)
-	store := thread.Store{Backend: g.store, Keys: c.Keys, Graph: g.spec.Name}
+	store := thread.Store{Backend: c.Store, Keys: c.Keys, Graph: g.spec.Name}
 	err := c.Err
 	if err == nil && len(opts) > 0 {
 		err = g.checkPauses(&c.Guards)

@@ -67,7 +67,7 @@ func (g *Graph[S]) Serve(ctx context.Context, opts []Option) error {
 		limit: cmp.Or(c.MaxThreads, defaultMaxThreads), running: map[string]bool{}, resting: map[string]respite{},
 		wake: func(id string) bool { return !unserved(g.Wake(ctx, id, opts)) },
 	}
-	s.sweeper.Store, s.sweeper.Graphs = g.store, []string{g.spec.Name}
+	s.sweeper.Store, s.sweeper.Graphs = c.Store, []string{g.spec.Name}
 	s.sweeper.Want, s.sweeper.Offer = s.want, s.offer
 	defer s.threads.Wait()
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/runtime/spec"
 )
@@ -16,6 +17,9 @@ type Option func(*Settings)
 
 // Settings are what options set. A zero field is not set.
 type Settings struct {
+	// Store is the graph's store, or a view of it that an option has put in its place.
+	Store checkpoint.Store
+
 	Guards journal.Guards
 	Retry  Retry
 	// ContinueOnError lets a failed node's siblings finish.
@@ -56,6 +60,9 @@ func (s *Settings) Apply(opts []Option) {
 		}
 	}
 }
+
+// leavesAlone reports whether the call has nothing to add to a thread that somebody else will run.
+func (s *Settings) leavesAlone() bool { return s.Detach && s.Guards == journal.Guards{} }
 
 var defaultGuards = journal.Guards{
 	MaxConcurrentNodes: 64,
