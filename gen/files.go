@@ -33,3 +33,13 @@ func replaceFile(path string, data []byte) error {
 	}
 	return nil
 }
+
+// createFile fails if the file exists.
+func createFile(path string, data []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	return errors.Join(err, f.Close())
+}

@@ -41,7 +41,7 @@ func Check(ctx context.Context, cfg Config) error {
 		if !out.fresh() {
 			p.Diags.Add(token.Position{Filename: out.path}, out.staleness(), "run go generate")
 		}
-		return nil
+		return checkLock(p)
 	})
 }
 

@@ -87,6 +87,12 @@ func (o options) execute(ctx context.Context, stdout io.Writer) error {
 		return err
 	case o.command == "check":
 		return gen.Check(ctx, o.config)
+	case o.command == "lock":
+		return gen.Lock(ctx, o.config)
+	case o.command == "graph":
+		return gen.Draw(ctx, o.config, stdout, o.format, o.graph)
+	case o.command == "init":
+		return gen.Init(ctx, o.config, stdout, o.template)
 	}
 	return gen.Generate(ctx, o.config)
 }

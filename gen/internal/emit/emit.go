@@ -39,7 +39,7 @@ func File(p *model.Package) ([]byte, error) {
 		e.graph(g)
 	}
 	for _, input := range p.Inputs {
-		e.states.Input(input)
+		e.states.Input(input.Shape)
 	}
 	e.states.Finish()
 

@@ -39,7 +39,7 @@ func Build(src *load.Package) *Package {
 	b.addMigrations(byWord[directive.Migrate])
 	for _, decl := range byWord[directive.Input] {
 		if input := b.shapes.Root(decl.Object.Type(), shape.Input, decl.Directive.Pos); input != nil {
-			b.Inputs = append(b.Inputs, input)
+			b.Inputs = append(b.Inputs, Input{decl.Object.(*types.TypeName), input})
 		}
 	}
 	return b.Package

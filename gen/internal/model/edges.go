@@ -37,6 +37,7 @@ func (g *graphBuilder) link() {
 		n.Next = distinct(n.Next)
 		g.Partial = g.Partial || n.Partial
 	}
+	g.Partial = g.Partial || g.MissingSources
 	g.reportUndefinedConstants()
 }
 
@@ -84,10 +85,11 @@ func (g *graphBuilder) linkRoute(route load.Decl) {
 	if choice != nil {
 		edges, complete = g.readChoice(choice, method, d)
 	}
-	g.Partial = g.Partial || d.Garbled || len(d.List("from")) == 0
+	g.MissingSources = g.MissingSources || d.Garbled || len(d.List("from")) == 0
 	for _, v := range d.List("from") {
 		from, ok := g.edge("the route "+method.Name(), "from", v, false)
 		if !ok {
+			g.MissingSources = true
 			continue
 		}
 		n := from.To
@@ -118,11 +120,12 @@ func (g *graphBuilder) linkAfter(n *Node, d *directive.Directive) {
 		return
 	}
 	g.reportRepeats(n.Name, "after", d)
-	g.Partial = g.Partial || d.Has("after") && len(d.List("after")) == 0
+	g.MissingSources = g.MissingSources || d.Has("after") && (d.Garbled || len(d.List("after")) == 0)
 	for _, v := range d.List("after") {
 		from, ok := g.edge(n.Name, "after", v, false)
 		switch {
 		case !ok:
+			g.MissingSources = true
 		case from.To.Choice != nil:
 			g.pkg.errorf(v.Pos, fmt.Sprintf("remove %s from after=, and have it choose %s; write join if after= is then empty", from.To.Name, n.Name),
 				"%s has two ways out: %s, and %s is after it", from.To.Name, g.wayOut(from.To), n.Name)

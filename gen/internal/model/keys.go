@@ -10,6 +10,7 @@ var crashPolicies = map[string]spec.OnCrash{"rerun": spec.CrashRerun, "skip": sp
 // readKeys reads the keys of a node that name no other node, and checks that they go together.
 func (g *graphBuilder) readKeys(n *Node, d *directive.Directive) {
 	n.Child = d.Flag("child")
+	g.Partial = g.Partial || d.Has("catch") && len(d.List("catch")) == 0
 	n.Join = d.Flag("join") || d.Has("after")
 	n.JoinStated = d.Has("join") || d.Has("after")
 	n.Policy = spec.Policy{

@@ -17,7 +17,13 @@ import (
 type Package struct {
 	*load.Package
 	Graphs []*Graph
-	Inputs []*shape.Type
+	Inputs []Input
+}
+
+// An Input is a type marked //takeln:input.
+type Input struct {
+	Name  *types.TypeName
+	Shape *shape.Type
 }
 
 // A Graph is a struct marked //takeln:graph.
@@ -36,6 +42,8 @@ type Graph struct {
 	Migrations []Migration
 	// Partial is set if a mistake hid some edges, so that their absence proves nothing.
 	Partial bool
+	// MissingSources is set if it is not even known which nodes those edges leave.
+	MissingSources bool
 }
 
 // A Node is a method marked //takeln:node.

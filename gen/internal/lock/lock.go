@@ -1,0 +1,82 @@
+// Package lock records what saved threads depend on, and finds the changes to
+// a package that would strand them.
+package lock
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/takeln/takeln/gen/internal/model"
+	"github.com/takeln/takeln/gen/internal/shape"
+)
+
+// FileName is the name of a package's lock file.
+const FileName = "takeln.lock"
+
+const format = 1
+
+// A File is the content of a lock file.
+type File struct {
+	Format int `json:"format"`
+	// Graphs are known by the name that is stored with their threads.
+	Graphs map[string]Graph `json:"graphs,omitempty"`
+	// Inputs are known by their type's name.
+	Inputs map[string]shape.Lock `json:"inputs,omitempty"`
+}
+
+// A Graph is what one graph's threads depend on.
+type Graph struct {
+	// Type is the name of the struct, by which a change of name= is recognised.
+	Type    string `json:"type"`
+	Version int    `json:"version"`
+	// States holds the state of each version that the graph can load.
+	States map[int]shape.Lock `json:"states"`
+	// Nodes holds the nodes at which a thread can stop, which children are not.
+	Nodes map[string]Node `json:"nodes"`
+}
+
+// A Node is what is saved under a node's name.
+type Node struct {
+	Was []string `json:"was,omitempty"`
+	// Result is set for an each= node, whose results are saved one by one.
+	Result *shape.Lock `json:"result,omitempty"`
+}
+
+// Record returns the lock file for a package without errors.
+func Record(p *model.Package) ([]byte, error) {
+	f := File{Format: format, Graphs: map[string]Graph{}, Inputs: map[string]shape.Lock{}}
+	for _, g := range p.Graphs {
+		locked := Graph{Type: g.Type.Name(), Version: g.Version, States: map[int]shape.Lock{g.Version: g.State.Lock()}, Nodes: map[string]Node{}}
+		for _, m := range g.Migrations {
+			locked.States[m.From] = m.Old.Lock()
+		}
+		for _, n := range g.Nodes {
+			node := Node{Was: n.Was}
+			if n.Each != nil {
+				node.Result = new(n.Each.Result.Lock())
+			}
+			if !n.Child {
+				locked.Nodes[n.Name] = node
+			}
+		}
+		f.Graphs[g.Name] = locked
+	}
+	for _, input := range p.Inputs {
+		f.Inputs[input.Name.Name()] = input.Shape.Lock()
+	}
+	data, err := json.MarshalIndent(f, "", "\t")
+	return append(data, '\n'), err
+}
+
+// Parse reads a lock file.
+func Parse(data []byte) (*File, error) {
+	var f File
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &f); err != nil {
+		return nil, err
+	}
+	if f.Format != format {
+		return nil, fmt.Errorf("it has format %d, and this takelngen reads format %d", f.Format, format)
+	}
+	return &f, nil
+}
