@@ -10,12 +10,13 @@ import (
 	"path/filepath"
 )
 
-// readText returns nil for a file that does not exist. It undoes the CRLF that a checkout on Windows may add.
+// readText returns nil for a file that does not exist. It drops the byte-order mark and CRs that Windows may add.
 func readText(path string) ([]byte, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	return append([]byte{}, bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))...), err
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 )
 
 var commands = []string{"check", "lock", "graph", "init", "help", "version"}
@@ -46,4 +47,17 @@ func parse(args []string) (options, error) {
 		err = errors.New("init takes one directory")
 	}
 	return o, err
+}
+
+// likelyCommand returns the command that a first word, which was taken for a package, starts like.
+func (o options) likelyCommand() string {
+	if o.command != "" || len(o.config.Patterns) == 0 || strings.ContainsAny(o.config.Patterns[0], "./") {
+		return ""
+	}
+	for _, command := range commands {
+		if strings.HasPrefix(o.config.Patterns[0], command[:2]) {
+			return command
+		}
+	}
+	return ""
 }

@@ -76,6 +76,9 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	}
 	if !errors.Is(err, gen.ErrReported) {
 		fmt.Fprintln(stderr, "takelngen:", err)
+		if meant := o.likelyCommand(); meant != "" {
+			fmt.Fprintf(stderr, "\tdid you mean takelngen %s?\n", meant)
+		}
 	}
 	return 1
 }

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -26,7 +27,7 @@ func TestMain(m *testing.M) {
 // this checkout. Besides testscript's own commands, scripts have:
 //
 //	gomod dir path        make dir such a module, with the given path
-//	replace file old new  change the first old in file, in which \n is a newline
+//	replace file old new  change the first old in file, with \n and \t as in Go
 //	windows file          give file CRLF line ends and a byte-order mark
 func TestScripts(t *testing.T) {
 	checkout, err := filepath.Abs("../..")
@@ -46,7 +47,7 @@ func TestScripts(t *testing.T) {
 			for i, value := range strings.Split(strings.TrimSpace(string(values)), "\n") {
 				env.Setenv(shared[i], value)
 			}
-			env.Vars = append(env.Vars, "CHECKOUT="+checkout, "GOPROXY=off", "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false")
+			env.Vars = append(env.Vars, "CHECKOUT="+checkout, "GOOS="+runtime.GOOS, "GOPROXY=off", "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false")
 			if _, err := os.Stat(filepath.Join(env.WorkDir, "go.mod")); err == nil {
 				return nil
 			}
@@ -57,7 +58,7 @@ func TestScripts(t *testing.T) {
 				ts.Check(writeModule(ts.MkAbs(args[0]), args[1], checkout))
 			},
 			"replace": func(ts *testscript.TestScript, _ bool, args []string) {
-				text, unescape := ts.ReadFile(args[0]), strings.NewReplacer(`\n`, "\n").Replace
+				text, unescape := ts.ReadFile(args[0]), strings.NewReplacer(`\n`, "\n", `\t`, "\t").Replace
 				if !strings.Contains(text, unescape(args[1])) {
 					ts.Fatalf("%s does not hold %q", args[0], args[1])
 				}

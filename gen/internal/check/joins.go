@@ -2,6 +2,9 @@ package check
 
 import (
 	"fmt"
+	"go/token"
+	"maps"
+	"slices"
 
 	"github.com/takeln/takeln/gen/internal/model"
 )
@@ -9,45 +12,92 @@ import (
 // meetings reports each node that parallel branches can both reach, and that does not say what should happen then.
 func (c *checker) meetings() {
 	reported := map[*model.Node]bool{}
-	c.meetingsAfter(nil, model.Targets(c.Start...), reported)
+	examine := func(f fork) {
+		if len(f.branches) < 2 {
+			return
+		}
+		report := func(add func(pos token.Position, message, fix string)) func(first, second arrival) {
+			return func(first, second arrival) {
+				if n := first.at; !reported[n] {
+					reported[n] = true
+					add(n.Pos, fmt.Sprintf("parallel branches from %s both reach %s, from %s and from %s", describe(f.node), n.Name, describe(first.from), describe(second.from)),
+						"add join to wait for both and run once, or join=false to run in each wave in which one arrives")
+				}
+			}
+		}
+		// A join inside one branch does not wait for the others, so what follows it can still run twice.
+		if lone := f.spread(nil, report(c.diags.Add)); lone {
+			f.spread(f.privateNodes(), report(c.diags.Warn))
+		}
+	}
+	examine(fork{nil, model.Targets(c.Start...)})
 	for _, n := range c.Nodes {
 		for _, branches := range n.Outcomes() {
-			c.meetingsAfter(n, branches, reported)
+			examine(fork{n, branches})
 		}
 	}
 }
 
-// meetingsAfter spreads out from all the branches of one fork at once. Each node
-// belongs to the branch that gets there first, so that only the first meeting shows.
-func (c *checker) meetingsAfter(fork *model.Node, branches []*model.Node, reported map[*model.Node]bool) {
-	if len(branches) < 2 {
-		return
-	}
-	type arrival struct{ branch, from, at *model.Node }
+// A fork is a node, or the start if nil, and the nodes that it makes due together.
+type fork struct {
+	node     *model.Node
+	branches []*model.Node
+}
+
+// An arrival is one branch of a fork getting to a node.
+type arrival struct{ branch, from, at *model.Node }
+
+// walk visits arrivals nearest first, and goes on from those that visit approves.
+// It ends on coming back to the fork, which starts a new round.
+func (f fork) walk(visit func(arrival) bool) {
 	var queue []arrival
-	for _, n := range branches {
-		queue = append(queue, arrival{n, fork, n})
+	for _, n := range f.branches {
+		queue = append(queue, arrival{n, f.node, n})
 	}
-	first := map[*model.Node]arrival{}
 	for ; len(queue) > 0; queue = queue[1:] {
-		a := queue[0]
-		earlier, met := first[a.at]
-		switch {
-		case a.at.JoinStated || a.at.Partial:
-		case !met:
-			first[a.at] = a
-			// Coming back to the fork starts a new round, not more of this one.
-			if a.at != fork {
-				for _, next := range a.at.Successors() {
-					queue = append(queue, arrival{a.branch, a.at, next})
-				}
+		if a := queue[0]; visit(a) && a.at != f.node {
+			for _, next := range a.at.Successors() {
+				queue = append(queue, arrival{a.branch, a.at, next})
 			}
-		case earlier.branch != a.branch && !reported[a.at]:
-			reported[a.at] = true
-			c.errorf(a.at.Pos, "add join to wait for both and run once, or join=false to run in each wave in which one arrives",
-				"parallel branches from %s both reach %s, from %s and from %s", describe(fork), a.at.Name, describe(earlier.from), describe(a.from))
 		}
 	}
+}
+
+// spread gives each node to the branch that gets there first, so that meet sees only
+// where branches first come together. It stops at joins, except those in through,
+// and reports whether one of them was reached by a single branch.
+func (f fork) spread(through map[*model.Node]bool, meet func(first, second arrival)) (lone bool) {
+	first, joins := map[*model.Node]arrival{}, map[*model.Node]bool{}
+	f.walk(func(a arrival) bool {
+		earlier, met := first[a.at]
+		stated := a.at.JoinStated || a.at.Partial
+		switch {
+		case !met:
+			first[a.at], joins[a.at] = a, a.at.Join
+			return !stated || a.at.Join && through[a.at]
+		case earlier.branch != a.branch:
+			if joins[a.at] = false; !stated {
+				meet(earlier, a)
+			}
+		}
+		return false
+	})
+	return slices.Contains(slices.Collect(maps.Values(joins)), true)
+}
+
+// privateNodes marks the nodes that only one branch can reach.
+func (f fork) privateNodes() map[*model.Node]bool {
+	owner, private := map[*model.Node]*model.Node{}, map[*model.Node]bool{}
+	f.walk(func(a arrival) bool {
+		if owner[a.at] == nil {
+			owner[a.at], private[a.at] = a.branch, true
+			return true
+		}
+		second := private[a.at] && owner[a.at] != a.branch
+		private[a.at] = private[a.at] && !second
+		return second
+	})
+	return private
 }
 
 func describe(n *model.Node) string {

@@ -25,7 +25,7 @@ func File(p *model.Package) ([]byte, error) {
 	file := jen.NewFilePathName(p.Types.Path(), p.Types.Name())
 	file.HeaderComment(naming.Header)
 	if p.Constraint != "" {
-		file.HeaderComment("\n//go:build " + p.Constraint)
+		file.HeaderComment("//go:build " + p.Constraint)
 	}
 	reserved := slices.Collect(maps.Keys(p.Declared))
 	for _, g := range p.Graphs {

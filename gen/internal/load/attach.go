@@ -30,7 +30,7 @@ var homes = map[string]struct {
 	directive.Node:    {[]holder{onMethod}, "a method of the graph's struct"},
 	directive.Route:   {[]holder{onMethod}, "a method of the graph's struct"},
 	directive.Merge:   {[]holder{onField}, "a field of the state"},
-	directive.Input:   {[]holder{onStruct, onOtherType}, "a top-level type that is not an interface"},
+	directive.Input:   {[]holder{onStruct, onOtherType}, "a top-level concrete type"},
 	directive.OneOf:   {[]holder{onInterface, onOtherType, onField}, "an interface type, or a field that holds one"},
 	directive.Was:     {[]holder{onField, onMethod}, "a field or a node"},
 	directive.Dropped: {[]holder{onStruct, onOtherType}, "the struct that had the field"},

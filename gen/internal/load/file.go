@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bytes"
 	"errors"
 	"go/ast"
 	"go/parser"
@@ -31,6 +32,8 @@ type file struct {
 	first token.Position
 	// diags holds syntax errors and bad directives. They count only if the file matters to the output.
 	diags diag.List
+	// broken is set if the file does not parse.
+	broken bool
 }
 
 // A root is a declaration marked graph, node, route, input or migrate.
@@ -78,9 +81,9 @@ func parseFile(fset *token.FileSet, path string) (*file, error) {
 	f.attachDirectives()
 	if broken {
 		// Whatever else was found rests on the parser's guesses.
-		f.diags = nil
+		f.broken, f.diags = true, nil
 		f.diags.Add(list[0].Pos, "syntax error: "+list[0].Msg, "make this file valid Go; takelngen needs what it declares")
-		if !f.hasDirectives() && strings.Contains(strings.ReplaceAll(string(src), "\x00", ""), "//takeln:") {
+		if !f.hasDirectives() && bytes.Contains(src, []byte("//takeln:")) {
 			f.first = list[0].Pos
 		}
 	}

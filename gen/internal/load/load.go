@@ -31,7 +31,7 @@ type Package struct {
 	Excluded bool
 	// Constraint is the //go:build expression under which the annotated files build, or "".
 	Constraint string
-	// Types is nil if the package declares no graph, node, route, input or migration.
+	// Types is nil if the package declares no graph, node, route, input or migration, or cannot be parsed.
 	Types *types.Package
 	// Decls are the annotated types and functions, in declaration order.
 	Decls []Decl
@@ -97,7 +97,8 @@ func Load(ctx context.Context, cfg Config, patterns []string) ([]*Package, error
 		return nil, err
 	}
 	for _, p := range pkgs {
-		if p.annotated() {
+		// An annotated file that does not parse has been reported, and would only mislead.
+		if p.annotated() && !slices.ContainsFunc(p.files, func(f *file) bool { return f.broken && f.hasDirectives() }) {
 			p.check()
 		}
 	}

@@ -3,7 +3,6 @@
 package lock
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 
@@ -72,7 +71,7 @@ func Record(p *model.Package) ([]byte, error) {
 // Parse reads a lock file.
 func Parse(data []byte) (*File, error) {
 	var f File
-	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &f); err != nil {
+	if err := json.Unmarshal(data, &f); err != nil {
 		return nil, err
 	}
 	if f.Format != format {
