@@ -1,0 +1,265 @@
+//go:build cgo && linux
+
+package faulttest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/runtime"
+)
+
+// The promises that the checker finds broken.
+var (
+	errState      = errors.New("wrong end state")
+	errLost       = errors.New("acknowledged and lost")
+	errRanAgain   = errors.New("a saved step ran again")
+	errFormer     = errors.New("a former holder wrote")
+	errOusted     = errors.New("a living holder lost its thread")
+	errUnexpected = errors.New("an error that no fault explains")
+)
+
+// A dossier is all that is known of one thread.
+type dossier struct {
+	initial Job
+	events  []event
+	result  runtime.Result[Job]
+	// log has the checksum of each record that is left in the store.
+	log map[int64]uint32
+	// tenured says that holders keep their threads for as long as they live.
+	tenured bool
+}
+
+// investigate reads a thread from a store that nobody is writing to.
+func investigate(ctx context.Context, store checkpoint.Store, initial Job, events []event) (d *dossier, err error) {
+	d = &dossier{initial: initial, events: events, log: map[int64]uint32{}}
+	g := graphOf(initial.Name, store, nil)
+	if d.result, err = g.Get(ctx, initial.Name); err != nil {
+		return nil, err
+	}
+	for _, err := range g.History(ctx, initial.Name) { // unlike Get, this reads the records before the last snapshot
+		if err != nil {
+			return nil, err
+		}
+	}
+	records, err := store.Read(ctx, initial.Name, 1, math.MaxInt32)
+	for _, r := range records {
+		d.log[r.Seq] = checksum(r)
+	}
+	return d, err
+}
+
+// A checker goes through a dossier. Times are places in its events.
+type checker struct {
+	*dossier
+	// asked and held are when each tenure was asked for and granted.
+	asked, held map[string]int
+	commits     []*commit
+	// trimmed is the last record that pruning may have removed or replaced.
+	trimmed  int64
+	findings []error
+}
+
+type commit struct {
+	event
+	sent         int
+	acknowledged bool
+}
+
+// check returns every broken promise.
+func (d *dossier) check() error {
+	c := checker{dossier: d, asked: map[string]int{}, held: map[string]int{}}
+	c.read()
+	c.checkState()
+	c.checkSpend()
+	c.checkAnswers()
+	c.checkCommits()
+	c.checkRuns()
+	return errors.Join(c.findings...)
+}
+
+func (c *checker) find(promise error, format string, args ...any) {
+	c.findings = append(c.findings, fmt.Errorf("thread %s: %w: %s", c.initial.Name, promise, fmt.Sprintf(format, args...)))
+}
+
+func (c *checker) read() {
+	latest := map[string]*commit{}
+	for now, e := range c.events {
+		switch e.Kind {
+		case asking:
+			c.asked[e.Tenure] = now
+		case holds:
+			c.held[e.Tenure] = now
+		case sending:
+			latest[e.Tenure] = &commit{event: e, sent: now}
+			c.commits = append(c.commits, latest[e.Tenure])
+		case saved:
+			latest[e.Tenure].acknowledged = true
+		case trimming:
+			c.trimmed = max(c.trimmed, e.Seq)
+		case fenced:
+			if c.tenured {
+				c.find(errOusted, "%s could not save record %d", e.Tenure, e.Seq)
+			}
+		case broke:
+			c.find(errUnexpected, "%s", e.Text)
+		default:
+		}
+	}
+}
+
+// follows reports whether tenure b is known to have begun after a.
+func (c *checker) follows(b, a string) bool {
+	granted, ever := c.held[a]
+	return ever && c.asked[b] > granted
+}
+
+func parseStamp(stamp string) (step, run string) {
+	step, run, _ = strings.Cut(strings.TrimPrefix(stamp, stampPrefix), "@")
+	return step, run
+}
+
+func (c *checker) checkState() {
+	var steps, wantSteps, wantSignals []string
+	got, rounds := c.result.State, c.initial.Rounds
+	for round := 1; round <= rounds; round++ {
+		for node := range strings.FieldsSeq("Begin Stumble Count1 Count2 Count3 Leave Return Delegate Confirm Listen Rest") {
+			wantSteps = append(wantSteps, fmt.Sprint(round, "/", node))
+		}
+		wantSignals = append(wantSignals, signalText(c.initial.Name, round))
+	}
+	for _, stamp := range got.Trail {
+		step, _ := parseStamp(stamp)
+		steps = append(steps, step)
+	}
+	if c.result.Status != runtime.Complete {
+		c.find(errState, "it is %s at %v (%v)", c.result.Status, c.result.Next, c.result.Err)
+	}
+	if !slices.Equal(steps, wantSteps) {
+		c.find(errState, "its steps are %v, not %v", steps, wantSteps)
+	}
+	if !slices.Equal(got.Signals, wantSignals) {
+		c.find(errState, "its signals are %v, not %v", got.Signals, wantSignals)
+	}
+	if got.Name != c.initial.Name || got.Round != rounds || got.Total != 111*rounds || len(got.Answers) != rounds ||
+		got.Filler != strings.Repeat("r", c.initial.Bulk) {
+		c.find(errState, "after %d rounds it is %.100v", rounds, got)
+	}
+}
+
+// checkSpend allows a charge for a run whose result died with its process.
+func (c *checker) checkSpend() {
+	charged := map[string]bool{}
+	for _, u := range c.result.UsageByModel {
+		charged[u.Model] = true
+		happened := slices.ContainsFunc(c.events, func(e event) bool { return e.Run == u.Model })
+		if !happened || u.Cost != 0.1 || u.TokensIn != 1 {
+			c.find(errState, "it was charged %+v", u)
+		}
+	}
+	for _, stamp := range c.result.State.Trail {
+		if _, run := parseStamp(stamp); !charged[run] {
+			c.find(errState, "%s was not charged", stamp)
+		}
+	}
+	if want := float64(len(charged)) / 10; c.result.Usage.Cost != want {
+		c.find(errState, "it cost %v, not %v", c.result.Usage.Cost, want)
+	}
+}
+
+func (c *checker) checkAnswers() {
+	answers := c.result.State.Answers
+	offered := 0
+	for _, e := range c.events {
+		kept := e.Round > 0 && e.Round <= len(answers) && answers[e.Round-1] == e.Text
+		if e.Kind == offering && kept {
+			offered++
+		}
+		if e.Kind == answered && !kept {
+			c.find(errLost, "answer %s in round %d; the answers are %v", e.Text, e.Round, answers)
+		}
+	}
+	if offered != len(answers) {
+		c.find(errState, "nobody gave some of the answers %v", answers)
+	}
+}
+
+// logged reports whether the commit's records are in the log, as far as it goes back.
+func (c *checker) logged(m *commit) bool {
+	for i, sum := range m.Sums {
+		if seq := m.Seq - int64(len(m.Sums)-1-i); seq > c.trimmed && c.log[seq] != sum {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *checker) checkCommits() {
+	acknowledged := map[int64]*commit{}
+	for _, m := range c.commits {
+		if !m.acknowledged && (m.Seq <= c.trimmed || !c.logged(m)) {
+			continue
+		}
+		if m.acknowledged {
+			if other := acknowledged[m.Seq]; other != nil {
+				c.find(errLost, "record %d, which both %s and %s saved", m.Seq, other.Tenure, m.Tenure)
+			}
+			acknowledged[m.Seq] = m
+		}
+		if !c.logged(m) {
+			c.find(errLost, "record %d of %s", m.Seq, m.Tenure)
+		}
+		for _, stamp := range m.Stamps {
+			if !slices.Contains(c.result.State.Trail, stamp) {
+				c.find(errLost, "%s, which was in record %d", stamp, m.Seq)
+			}
+		}
+		for successor, granted := range c.held {
+			if c.follows(successor, m.Tenure) && granted < m.sent {
+				c.find(errFormer, "%s sent record %d after %s had the thread", m.Tenure, m.Seq, successor)
+			}
+		}
+	}
+}
+
+// checkRuns lets only a former holder start a step after the run that was saved.
+func (c *checker) checkRuns() {
+	runs, executions := map[string][]event{}, map[string]string{}
+	for _, e := range c.events {
+		if e.Kind != ran {
+			continue
+		}
+		if e.Tenure == "" {
+			c.find(errUnexpected, "%s ran without a lease", e.Step)
+		}
+		if e.After != "" && !slices.Contains(c.result.State.Trail, e.After) {
+			c.find(errLost, "%s, on which %s built", e.After, e.Step)
+		}
+		runs[e.Step], executions[e.Execution] = append(runs[e.Step], e), e.Step
+		if first := runs[e.Step][0]; first.Execution != e.Execution {
+			c.find(errState, "%s had the execution ids %s and %s", e.Step, first.Execution, e.Execution)
+		}
+	}
+	if len(executions) < len(runs) {
+		c.find(errState, "%d steps share %d execution ids", len(runs), len(executions))
+	}
+	for _, stamp := range c.result.State.Trail {
+		step, run := parseStamp(stamp)
+		kept := slices.IndexFunc(runs[step], func(e event) bool { return e.Run == run })
+		first := slices.IndexFunc(c.commits, func(m *commit) bool { return slices.Contains(m.Stamps, stamp) })
+		if kept < 0 || first < 0 {
+			c.find(errState, "nobody ran and saved %s", stamp)
+			continue
+		}
+		for _, e := range runs[step][kept+1:] {
+			if saver := c.commits[first].Tenure; e.Tenure == saver || c.follows(e.Tenure, saver) {
+				c.find(errRanAgain, "%s ran %s after %s saved %s", e.Tenure, step, saver, stamp)
+			}
+		}
+	}
+}

@@ -1,0 +1,97 @@
+//go:build cgo && linux
+
+package faulttest
+
+import (
+	"encoding/json"
+	"fmt"
+	"sync"
+
+	"github.com/takeln/takeln/checkpoint"
+)
+
+type eventKind string
+
+// What is about to happen is reported before it does, and what has happened
+// after. So if one event's "after" precedes another's "before", so did the deed.
+const (
+	asking   eventKind = "asking"   // before Create or Acquire
+	holds    eventKind = "holds"    // after either gave a lease
+	sending  eventKind = "sending"  // before a commit's first try
+	saved    eventKind = "saved"    // after it was acknowledged
+	fenced   eventKind = "fenced"   // after it was refused for want of the lease
+	balked   eventKind = "balked"   // after it met a passing fault
+	trimming eventKind = "trimming" // before the log is cut at Seq
+	ran      eventKind = "ran"      // as a node starts
+	offering eventKind = "offering" // before an answer is given
+	answered eventKind = "answered" // after it was acknowledged
+	replied  eventKind = "replied"  // after an order was carried out
+	broke    eventKind = "broke"    // after an error that no fault explains
+)
+
+// An event is one line of evidence.
+type event struct {
+	Kind   eventKind
+	Thread string `json:",omitempty"`
+	// Tenure names one holding of the thread's lease.
+	Tenure string `json:",omitempty"`
+
+	// A commit ends with record Seq. It has the checksum of each record, and the stamps in them.
+	Seq    int64    `json:",omitempty"`
+	Sums   []uint32 `json:",omitempty"`
+	Stamps []string `json:",omitempty"`
+
+	Step      string `json:",omitempty"`
+	Run       string `json:",omitempty"`
+	After     string `json:",omitempty"`
+	Execution string `json:",omitempty"`
+
+	Round int    `json:",omitempty"`
+	Text  string `json:",omitempty"`
+	Reply *reply `json:",omitempty"`
+}
+
+func (e event) line() []byte {
+	e.Text = fmt.Sprintf("%.1500s", e.Text) // a pipe keeps only short writes whole
+	line, _ := json.Marshal(e)
+	return append(line, '\n')
+}
+
+// A reply says how an order went.
+type reply struct {
+	Order int64
+	// Done says that the order must not be given again.
+	Done     bool                 `json:",omitempty"`
+	Status   checkpoint.Status    `json:",omitempty"`
+	Question *checkpoint.Question `json:",omitempty"`
+}
+
+// A ledger keeps the events of each thread in order.
+type ledger struct {
+	mu      sync.Mutex
+	threads map[string][]event
+	counts  map[eventKind]int
+}
+
+func newLedger() *ledger {
+	return &ledger{threads: map[string][]event{}, counts: map[eventKind]int{}}
+}
+
+func (l *ledger) add(e event) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.threads[e.Thread] = append(l.threads[e.Thread], e)
+	l.counts[e.Kind]++
+}
+
+func (l *ledger) count(kind eventKind) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.counts[kind]
+}
+
+func (l *ledger) of(thread string) []event {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.threads[thread]
+}

@@ -1,0 +1,134 @@
+//go:build cgo && linux
+
+package faulttest
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+)
+
+const (
+	workers = 3
+	// These variables make the test binary a worker.
+	nameVariable  = "FAULTTEST_WORKER"
+	storeVariable = "FAULTTEST_STORE"
+)
+
+// A fleet is the workers' processes, and the evidence that they give.
+type fleet struct {
+	t *testing.T
+	// addresses has the way to the store for each place.
+	addresses [workers]string
+	places    [workers]atomic.Pointer[process]
+	ledger    *ledger
+
+	pipe    *os.File
+	reading sync.WaitGroup
+	ids     atomic.Int64
+	waiting sync.Map // of each order's id to a chan reply
+}
+
+type process struct {
+	*os.Process
+	orders io.Writer
+	doomed atomic.Bool
+	dead   chan struct{}
+}
+
+func newFleet(t *testing.T, addresses [workers]string) *fleet {
+	evidence, pipe, err := os.Pipe()
+	ok(t, err)
+	file, err := os.Create(filepath.Join(t.ArtifactDir(), "evidence.jsonl"))
+	ok(t, err)
+	f := &fleet{t: t, addresses: addresses, ledger: newLedger(), pipe: pipe}
+	f.reading.Go(func() {
+		defer file.Close()
+		defer evidence.Close()
+		f.read(io.TeeReader(evidence, file))
+	})
+	for place := range workers {
+		f.spawn(place)
+	}
+	return f
+}
+
+func (f *fleet) read(evidence io.Reader) {
+	for lines := bufio.NewScanner(evidence); lines.Scan(); {
+		var e event
+		if err := json.Unmarshal(lines.Bytes(), &e); err != nil {
+			f.t.Errorf("evidence %q: %v", lines.Bytes(), err)
+		}
+		f.ledger.add(e)
+		if e.Kind == replied {
+			if c, found := f.waiting.LoadAndDelete(e.Reply.Order); found {
+				c.(chan reply) <- *e.Reply
+			}
+		}
+	}
+}
+
+func (f *fleet) spawn(place int) *process {
+	name := fmt.Sprint("w", f.ids.Add(1))
+	var output bytes.Buffer
+	cmd := exec.Command(must(os.Executable()))
+	cmd.Env = append(os.Environ(), nameVariable+"="+name, storeVariable+"="+f.addresses[place], "GORACE=halt_on_error=1")
+	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &output, &output, []*os.File{f.pipe}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // a stopped worker would not see its input end
+	p := &process{orders: must(cmd.StdinPipe()), dead: make(chan struct{})}
+	p.Process = must(cmd, cmd.Start()).Process
+	go func() {
+		defer close(p.dead)
+		if err := cmd.Wait(); !p.doomed.Load() || output.Len() > 0 {
+			f.t.Errorf("worker %s: %v\n%s", name, err, &output)
+		}
+	}()
+	f.places[place].Store(p)
+	return p
+}
+
+func (p *process) kill() {
+	p.doomed.Store(true)
+	_ = p.Kill()
+	<-p.dead
+}
+
+// disband kills the workers, and waits for the last of their evidence.
+func (f *fleet) disband() {
+	for place := range workers {
+		f.places[place].Load().kill()
+	}
+	f.pipe.Close()
+	f.reading.Wait()
+}
+
+// send is a [sender].
+func (f *fleet) send(ctx context.Context, o order) reply {
+	return f.sendTo(ctx, f.places[rand.IntN(workers)].Load(), o)
+}
+
+func (f *fleet) sendTo(ctx context.Context, p *process, o order) (r reply) {
+	o.ID = f.ids.Add(1)
+	c := make(chan reply, 1)
+	f.waiting.Store(o.ID, c)
+	defer f.waiting.Delete(o.ID)
+	if json.NewEncoder(p.orders).Encode(o) == nil {
+		select {
+		case r = <-c:
+		case <-p.dead:
+		case <-ctx.Done():
+		}
+	}
+	return r
+}

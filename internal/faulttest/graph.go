@@ -1,0 +1,191 @@
+package faulttest
+
+//go:generate go tool takelngen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/takeln/takeln/runtime"
+)
+
+// A Job is the state of a thread.
+type Job struct {
+	Name string `takeln:"index"`
+	// Round counts from 1 to Rounds. [Flow] ends early, after round Until.
+	Round, Until, Rounds int
+	// Bulk is the size of Filler, which is rewritten often to bring on snapshots.
+	Bulk   int
+	Filler string
+
+	Items []int
+	// Trail has a stamp for each step, which names the run that took it.
+	Trail   []string //takeln:merge append
+	Total   int      //takeln:merge sum
+	Answers []string
+	Signals []string
+}
+
+// A Note is an answer or a signal.
+//
+//takeln:input
+type Note struct{ Text string }
+
+// A Recorder is told that a step is starting, and which stamp is the last in
+// its state. It returns a name that no other run has.
+type Recorder func(ctx context.Context, step, after string) (run string)
+
+const stampPrefix = "stamp:"
+
+// take runs a step, which is work if that is not nil, and stamps the trail.
+func (record Recorder) take(ctx context.Context, j *Job, work func() error) error {
+	stamp, err := record.stamp(ctx, j, runtime.Info(ctx).NodeName(), work)
+	j.Trail = append(j.Trail, stamp)
+	return err
+}
+
+// stamp charges each run under its own name, so that the checker can tell which were counted.
+func (record Recorder) stamp(ctx context.Context, j *Job, name string, work func() error) (string, error) {
+	step, after := fmt.Sprint(j.Round, "/", name), ""
+	if len(j.Trail) > 0 {
+		after = j.Trail[len(j.Trail)-1]
+	}
+	run := record(ctx, step, after)
+	if work != nil {
+		if err := work(); err != nil {
+			return "", err
+		}
+	}
+	time.Sleep(rand.N(3 * time.Millisecond))
+	return stampPrefix + step + "@" + run, runtime.Spend(ctx, runtime.Usage{Model: run, Cost: 0.1, TokensIn: 1})
+}
+
+func (j *Job) refill(with string) { j.Filler = strings.Repeat(with, j.Bulk) }
+
+// Flow loops over a wave of four branches, a signal and a sleep.
+//
+//takeln:graph state=Job start=Begin
+type Flow struct {
+	Record Recorder
+	Errand *runtime.Graph[Job]
+}
+
+// Begin starts a round.
+//
+//takeln:node next=Stumble,Count,Delegate,Confirm
+func (f *Flow) Begin(ctx context.Context, j *Job) error {
+	j.Round++
+	j.Items = []int{1, 2, 3}
+	j.refill("b")
+	return f.Record.take(ctx, j, nil)
+}
+
+// Stumble fails its first attempt.
+//
+//takeln:node retry=all backoff=2ms
+func (f *Flow) Stumble(ctx context.Context, j *Job) error {
+	j.Total++
+	j.refill("s")
+	return f.Record.take(ctx, j, func() error {
+		if runtime.Info(ctx).Attempt() == 0 {
+			return errors.New("stumbled")
+		}
+		return nil
+	})
+}
+
+// Count runs once for each item.
+//
+//takeln:node each=Items append=Trail limit=2
+func (f *Flow) Count(ctx context.Context, j *Job, item int) (string, error) {
+	return f.Record.stamp(ctx, j, fmt.Sprint("Count", item), nil)
+}
+
+// Delegate calls a subgraph.
+//
+//takeln:node
+func (f *Flow) Delegate(ctx context.Context, j *Job) error {
+	return f.Record.take(ctx, j, func() error {
+		errand, err := runtime.Call(ctx, "errand", f.Errand, Job{Round: j.Round})
+		j.Trail = append(j.Trail, errand.Trail...)
+		j.Total += errand.Total
+		return err
+	})
+}
+
+// Confirm asks a question whose key is the round.
+//
+//takeln:node
+func (f *Flow) Confirm(ctx context.Context, j *Job) error {
+	return f.Record.take(ctx, j, func() error {
+		answer, err := runtime.Ask[Note](ctx, fmt.Sprint(j.Round), "Go on?")
+		j.Answers = append(j.Answers, answer.Text)
+		return err
+	})
+}
+
+// Listen waits for a signal.
+//
+//takeln:node after=Stumble,Count,Delegate,Confirm next=Rest
+func (f *Flow) Listen(ctx context.Context, j *Job) error {
+	j.refill("l")
+	return f.Record.take(ctx, j, func() error {
+		signal, err := runtime.Await[Note](ctx, "note")
+		j.Signals = append(j.Signals, signal.Text)
+		return err
+	})
+}
+
+// Rest sleeps, and ends the round.
+//
+//takeln:node
+func (f *Flow) Rest(ctx context.Context, j *Job) (FlowNode, error) {
+	j.refill("r")
+	err := f.Record.take(ctx, j, func() error { return runtime.Sleep(ctx, "rest", 20*time.Millisecond) })
+	if j.Round < j.Until {
+		return FlowNodeBegin, err
+	}
+	return FlowNodeEnd, err
+}
+
+// Errand is the subgraph of [Flow].
+//
+//takeln:graph state=Job start=Leave
+type Errand struct{ Record Recorder }
+
+// Leave is the first step.
+//
+//takeln:node next=Return
+func (e *Errand) Leave(ctx context.Context, j *Job) error {
+	j.Total += 10
+	return e.Record.take(ctx, j, nil)
+}
+
+// Return is the second.
+//
+//takeln:node next=END
+func (e *Errand) Return(ctx context.Context, j *Job) error {
+	j.Total += 100
+	return e.Record.take(ctx, j, nil)
+}
+
+// Vault runs each round of [Flow] as a subgraph. Sealed threads belong to it,
+// since a graph that is served with keys seals all its threads.
+//
+//takeln:graph state=Job start=Round
+type Vault struct{ Flow *runtime.Graph[Job] }
+
+// Round runs one round.
+//
+//takeln:node
+func (v *Vault) Round(ctx context.Context, j *Job) (next VaultNode, err error) {
+	j.Until = j.Round + 1
+	if *j, err = runtime.Call(ctx, "round", v.Flow, *j); j.Round < j.Rounds {
+		return VaultNodeRound, err
+	}
+	return VaultNodeEnd, err
+}

@@ -1,0 +1,184 @@
+//go:build cgo && linux
+
+package faulttest
+
+import (
+	"bytes"
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/runtime"
+)
+
+var key = bytes.Repeat([]byte{7}, 32)
+
+// A witness stands between the runtime and a store. It changes nothing, and reports what passes.
+type witness struct {
+	checkpoint.Store
+	name   string
+	report func(event)
+	names  atomic.Int64
+
+	mu sync.Mutex
+	// open lists each thread's tenures that the runtime has not ended, oldest first.
+	open map[string][]string
+}
+
+func (w *witness) newName() string { return fmt.Sprint(w.name, ".", w.names.Add(1)) }
+
+// record is a [Recorder]. In the rare case that the process has taken a thread
+// back before its earlier run has ended, nodes are put down to that one.
+func (w *witness) record(ctx context.Context, step, after string) string {
+	info := runtime.Info(ctx)
+	e := event{Kind: ran, Thread: info.ThreadID(), Step: step, Run: w.newName(), After: after, Execution: info.ExecutionID()}
+	w.mu.Lock()
+	if open := w.open[e.Thread]; len(open) > 0 {
+		e.Tenure = open[0]
+	}
+	w.mu.Unlock()
+	w.report(e)
+	return e.Run
+}
+
+func (w *witness) Create(ctx context.Context, thread, graph string, first checkpoint.Commit, h checkpoint.Holder) (checkpoint.Lease, error) {
+	t := w.ask(thread)
+	err := t.commit(first, func() (err error) {
+		t.Lease, err = w.Store.Create(ctx, thread, graph, first, h)
+		return err
+	})
+	return t.begin(), err
+}
+
+func (w *witness) Acquire(ctx context.Context, thread string, h checkpoint.Holder) (_ checkpoint.Lease, err error) {
+	t := w.ask(thread)
+	t.Lease, err = w.Store.Acquire(ctx, thread, h)
+	return t.begin(), err
+}
+
+func (w *witness) Rewrite(ctx context.Context, thread string, r checkpoint.Rewrite) error {
+	w.report(event{Kind: trimming, Thread: thread, Seq: r.Records[0].Seq})
+	return w.Store.Rewrite(ctx, thread, r)
+}
+
+// A tenure is a witnessed lease.
+type tenure struct {
+	checkpoint.Lease
+	witness      *witness
+	thread, name string
+	// sent is the last record of the last commit that was reported.
+	sent int64
+}
+
+func (w *witness) ask(thread string) *tenure {
+	t := &tenure{witness: w, thread: thread, name: w.newName()}
+	t.report(event{Kind: asking})
+	return t
+}
+
+func (t *tenure) report(e event) {
+	e.Thread, e.Tenure = t.thread, t.name
+	t.witness.report(e)
+}
+
+// begin returns t if the store gave it a lease.
+func (t *tenure) begin() checkpoint.Lease {
+	if t.Lease == nil {
+		return nil
+	}
+	t.report(event{Kind: holds})
+	w := t.witness
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.open[t.thread] = append(w.open[t.thread], t.name)
+	return t
+}
+
+func (t *tenure) end() {
+	w := t.witness
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.open[t.thread] = slices.DeleteFunc(w.open[t.thread], func(name string) bool { return name == t.name })
+}
+
+func (t *tenure) Append(ctx context.Context, c checkpoint.Commit) error {
+	err := t.commit(c, func() error { return t.Lease.Append(ctx, c) })
+	if err == nil && c.Release {
+		t.end()
+	}
+	return err
+}
+
+func (t *tenure) Release(ctx context.Context) {
+	t.Lease.Release(ctx)
+	t.end()
+}
+
+func (t *tenure) commit(c checkpoint.Commit, send func() error) error {
+	e := event{Kind: sending, Seq: c.Records[len(c.Records)-1].Seq}
+	if e.Seq != t.sent {
+		for _, r := range c.Records {
+			e.Sums = append(e.Sums, checksum(r))
+			e.Stamps = append(e.Stamps, stampsIn(t.thread, r)...)
+		}
+		slices.Sort(e.Stamps)
+		e.Stamps, t.sent = slices.Compact(e.Stamps), e.Seq
+		t.report(e)
+	}
+	err := send()
+	switch {
+	case err == nil:
+		t.report(event{Kind: saved, Seq: e.Seq})
+	case errors.Is(err, checkpoint.ErrLeaseLost):
+		t.report(event{Kind: fenced, Seq: e.Seq})
+	case errors.Is(err, checkpoint.ErrUnavailable):
+		t.report(event{Kind: balked, Seq: e.Seq, Text: err.Error()})
+	}
+	return err
+}
+
+// checksum is no CRC, since a record ends in one of its own.
+func checksum(r checkpoint.Record) uint32 {
+	h := fnv.New32a()
+	h.Write(r.Data)
+	return h.Sum32()
+}
+
+// stampsIn finds stamps by their text, and so owes nothing to the code that reads records.
+func stampsIn(thread string, r checkpoint.Record) (stamps []string) {
+	for _, rest := range bytes.Split(unseal(thread, r), []byte(stampPrefix))[1:] {
+		stamp, _, _ := bytes.Cut(rest, []byte(`"`))
+		stamps = append(stamps, stampPrefix+string(stamp))
+	}
+	return stamps
+}
+
+// unseal follows docs/format.md.
+func unseal(thread string, r checkpoint.Record) []byte {
+	const header, keyID, crc = 2, 4, 4
+	if !isSealed(thread) {
+		return r.Data
+	}
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte("takeln thread " + thread))
+	gcm := must(cipher.NewGCMWithRandomNonce(must(aes.NewCipher(mac.Sum(nil)))))
+	additional := binary.BigEndian.AppendUint64(bytes.Clone(r.Data[:header]), uint64(r.Seq))
+	return must(gcm.Open(nil, nil, r.Data[header+keyID:len(r.Data)-crc], additional))
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}

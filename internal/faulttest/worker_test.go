@@ -1,0 +1,197 @@
+//go:build cgo && linux
+
+package faulttest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/postgres"
+	"github.com/takeln/takeln/checkpoint/sqlite"
+	"github.com/takeln/takeln/runtime"
+)
+
+// lease is short, so that stalls outlast it soon. A busy machine may make it run out unasked, which is one more fault.
+const lease = 600 * time.Millisecond
+
+type verb string
+
+const (
+	start  verb = "start"
+	look   verb = "look"
+	resume verb = "resume"
+	answer verb = "answer"
+	signal verb = "signal"
+	prune  verb = "prune"
+	ping   verb = "ping"
+	// limit sets the size past which the process can write no file.
+	limit verb = "limit"
+)
+
+// An order asks a worker to make one call.
+type order struct {
+	ID       int64
+	Verb     verb
+	Thread   string `json:",omitempty"`
+	Detach   bool   `json:",omitempty"`
+	Initial  *Job   `json:",omitempty"`
+	Question string `json:",omitempty"`
+	Round    int    `json:",omitempty"`
+	Size     uint64 `json:",omitempty"`
+}
+
+func isSealed(thread string) bool { return strings.HasPrefix(thread, "sealed") }
+
+// graphOf returns the graph that a thread belongs to.
+func graphOf(thread string, store checkpoint.Store, record Recorder) *runtime.Graph[Job] {
+	flow := NewFlowGraph(&Flow{Record: record, Errand: NewErrandGraph(&Errand{Record: record}, store)}, store)
+	if isSealed(thread) {
+		return NewVaultGraph(&Vault{Flow: flow}, store, runtime.WithKeys(key))
+	}
+	return flow
+}
+
+// A worker is an application: it serves both graphs, and makes the calls that it is asked to.
+type worker struct {
+	*witness
+	flow, vault *runtime.Graph[Job]
+}
+
+func newWorker(name string, store checkpoint.Store, report func(event)) *worker {
+	w := &witness{Store: store, name: name, report: report, open: map[string][]string{}}
+	return &worker{w, graphOf("plain", w, w.record), graphOf("sealed", w, w.record)}
+}
+
+func (w *worker) serve(ctx context.Context, g *runtime.Graph[Job]) {
+	err := g.Serve(ctx, runtime.WithObserver(func(e runtime.Event) {
+		if e.Kind == runtime.EventRunEnd || e.Kind == runtime.EventUnserved {
+			w.judge(e.Thread, e.Err)
+		}
+	}))
+	w.report(event{Kind: broke, Text: fmt.Sprint("Serve returned: ", err)})
+}
+
+// judge reports an error unless the faults explain it.
+func (w *worker) judge(thread string, err error) {
+	if err != nil && !errors.Is(err, checkpoint.ErrUnavailable) && !errors.Is(err, checkpoint.ErrLeaseLost) && !errors.Is(err, runtime.ErrCrashed) {
+		w.report(event{Kind: broke, Thread: thread, Text: err.Error()})
+	}
+}
+
+func (w *worker) obey(ctx context.Context, o order) reply {
+	res, err := w.call(ctx, o)
+	w.judge(o.Thread, err)
+	r := reply{Order: o.ID, Done: err == nil || res.Status == runtime.Failed && o.Verb == start, Status: res.Status}
+	if len(res.Questions) > 0 {
+		r.Question = &checkpoint.Question{ID: res.Questions[0].ID, Key: res.Questions[0].Key}
+	}
+	return r
+}
+
+func (w *worker) call(ctx context.Context, o order) (res runtime.Result[Job], err error) {
+	g := w.flow
+	if isSealed(o.Thread) {
+		g = w.vault
+	}
+	var opts []runtime.Option
+	if o.Detach {
+		opts = append(opts, runtime.Detach())
+	}
+	switch o.Verb {
+	case start:
+		return g.Run(ctx, o.Thread, *o.Initial, opts...)
+	case look:
+		return g.Get(ctx, o.Thread)
+	case resume:
+		return g.Resume(ctx, o.Thread)
+	case answer:
+		// Every try has a text of its own, so that a later one cannot hide the loss of an earlier.
+		e := event{Kind: offering, Thread: o.Thread, Round: o.Round, Text: w.newName()}
+		w.report(e)
+		res, err = g.ResumeWithInput(ctx, o.Thread, o.Question, Note{Text: e.Text}, opts...)
+		if e.Kind = answered; err == nil {
+			w.report(e)
+		} else if errors.Is(err, runtime.ErrAnswered) {
+			err = nil
+		}
+	case signal:
+		text := signalText(o.Thread, o.Round)
+		err = g.Signal(ctx, o.Thread, "note", Note{Text: text}, runtime.WithRequestID(text))
+	case prune:
+		_, err = graphOf(o.Thread, narrowed{w.witness, o.Thread}, nil).Prune(ctx, runtime.Retention{KeepLast: 1})
+	case limit:
+		var limits syscall.Rlimit
+		if err = syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limits); err == nil {
+			limits.Cur = min(o.Size, limits.Max)
+			err = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limits)
+		}
+	case ping:
+	}
+	return res, err
+}
+
+func signalText(thread string, round int) string { return fmt.Sprint(thread, "/", round) }
+
+// narrowed lists only one thread, so that pruning leaves the logs of the others for the checker.
+type narrowed struct {
+	checkpoint.Store
+	thread string
+}
+
+func (n narrowed) List(ctx context.Context, q checkpoint.Query) (checkpoint.Page, error) {
+	q.Index = map[string]string{"Name": n.thread}
+	return n.Store.List(ctx, q)
+}
+
+type closingStore interface {
+	checkpoint.Store
+	Close() error
+}
+
+// open waits out whatever fault is under way.
+func open(ctx context.Context, address string) (store closingStore, err error) {
+	for {
+		if strings.HasPrefix(address, "postgres") {
+			store, err = postgres.Open(ctx, address, postgres.WithLease(lease))
+		} else {
+			store, err = sqlite.Open(ctx, address)
+		}
+		if !errors.Is(err, checkpoint.ErrUnavailable) || !pause(ctx, 20*time.Millisecond) {
+			return store, err
+		}
+	}
+}
+
+// work is the main function of a worker's process. It reads orders until its standard input ends.
+func work(name, address string) {
+	ctx, evidence := context.Background(), os.NewFile(3, "evidence")
+	w := newWorker(name, must(open(ctx, address)), func(e event) { must(evidence.Write(e.line())) })
+	go w.serve(ctx, w.flow)
+	go w.serve(ctx, w.vault)
+	for orders := json.NewDecoder(os.Stdin); ; {
+		var o order
+		if orders.Decode(&o) != nil {
+			return
+		}
+		go func() {
+			w.report(event{Kind: replied, Thread: o.Thread, Text: string(o.Verb), Reply: new(w.obey(ctx, o))})
+		}()
+	}
+}
+
+// pause reports false if ctx ended first.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
