@@ -104,6 +104,10 @@ func (m *Members) search(r *Reader) bool {
 		if !ok {
 			i, ok = m.of.former[Fold(name)]
 		}
+		// The marker of an embedded pointer that has gone holds no data.
+		if !ok && strings.HasPrefix(name, Reserved) && r.word("true") {
+			continue
+		}
 		if !ok {
 			r.failAt(r.i, "the type has no such field; if it once had, say //takeln:was or //takeln:dropped", nil)
 		}

@@ -53,6 +53,9 @@ func NewAnalyzer(pkg *types.Package, src Source, diags *diag.List) *Analyzer {
 // Root models t, which the directive at pos uses in the given role. It returns
 // nil if t cannot be used so, having reported why. One type gives one *Type.
 func (a *Analyzer) Root(t types.Type, role Role, pos token.Position) *Type {
+	if role == Input && !a.checkInput(t, pos) {
+		return nil
+	}
 	root := a.named(a.model(t, usage{}))
 	for _, s := range a.unfinished {
 		a.finish(s)
@@ -60,12 +63,8 @@ func (a *Analyzer) Root(t types.Type, role Role, pos token.Position) *Type {
 	a.unfinished = nil
 
 	ok := a.reportProblems(root, pos)
-	ok = a.checkBuiltins() && ok
-	switch role {
-	case State:
+	if role == State {
 		ok = a.checkState(root) && ok
-	case Input:
-		ok = a.checkInput(t, pos) && ok
 	}
 	if !ok {
 		return nil
@@ -73,18 +72,7 @@ func (a *Analyzer) Root(t types.Type, role Role, pos token.Position) *Type {
 	return root
 }
 
-// checkBuiltins looks for declarations that hide what generated code cannot do without.
-func (a *Analyzer) checkBuiltins() bool {
-	ok := true
-	for _, name := range []string{"append", "bool", "byte", "error", "false", "int", "nil", "string", "true"} {
-		if obj := a.pkg.Scope().Lookup(name); obj != nil {
-			a.report(a.src.Position(obj), fmt.Sprintf("this declaration hides Go's own %s, which generated code needs", name), "rename it")
-			ok = false
-		}
-	}
-	return ok
-}
-
+// checkInput sees that t can take the generated methods.
 func (a *Analyzer) checkInput(t types.Type, pos token.Position) bool {
 	name := a.spell(t)
 	named, isNamed := types.Unalias(t).(*types.Named)
@@ -92,7 +80,7 @@ func (a *Analyzer) checkInput(t types.Type, pos token.Position) bool {
 	switch {
 	case !isNamed || named.Obj().Pkg() != a.pkg || named.TypeParams().Len() > 0:
 		a.report(pos, name+" cannot be an input: only a type that this package defines, without type parameters, can be given methods",
-			"define one, as in type Answer struct{ Value "+name+" }")
+			"define such a type, with a field that holds the value, and mark that instead")
 		return false
 	case isPointer || types.IsInterface(t):
 		a.report(pos, name+" cannot be an input: a pointer or interface type cannot be given methods",
@@ -101,12 +89,9 @@ func (a *Analyzer) checkInput(t types.Type, pos token.Position) bool {
 	}
 	ok := true
 	for _, generated := range []string{"TakelnJSON", "TakelnInput"} {
-		// A loader may have declared the method for code that mentions it.
 		if obj, path, _ := types.LookupFieldOrMethod(t, true, a.pkg, generated); len(path) == 1 {
-			if _, isField := obj.(*types.Var); isField {
-				a.report(a.src.Position(obj), fmt.Sprintf("the field %s.%s has the name of a generated method", name, generated), "rename it")
-				ok = false
-			}
+			a.report(a.src.Position(obj), fmt.Sprintf("%s.%s has the name of a generated method", name, generated), "rename it")
+			ok = false
 		}
 	}
 	return ok

@@ -9,6 +9,7 @@ import (
 	"go/types"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/takeln/takeln/gen/internal/diag"
 	"github.com/takeln/takeln/runtime/codec"
@@ -156,7 +157,7 @@ func (c *comparison) compare(name string, now *Type, path string, pos token.Posi
 			if i := slices.IndexFunc(now.Variants, func(v *Variant) bool { return v.Name == old.Name }); i >= 0 {
 				c.compare(old.Type, now.Variants[i].Type, path+".("+old.Name+")", pos)
 			} else {
-				c.found.Add(pos, fmt.Sprintf("saved threads may hold a %s in %s, which its oneof no longer lists", old.Name, path), "list it again, or "+migrate)
+				c.found.Add(pos, fmt.Sprintf("saved threads may hold the type %s in %s, which its oneof no longer lists", old.Name, path), "list it again, or "+migrate)
 			}
 		}
 	case now.Elem != nil && (was.Kind == now.Kind && was.Len == now.Len || was.Kind == Array && now.Kind == Slice):
@@ -197,7 +198,7 @@ func (c *comparison) compareMembers(was LockedType, now *Type, path string, pos 
 			i = slices.IndexFunc(now.Members, func(m *Member) bool { return slices.ContainsFunc(m.Was, former) })
 		}
 		if i < 0 {
-			if !slices.ContainsFunc(now.Dropped, former) {
+			if isMarker := strings.HasPrefix(old.Name, codec.Reserved); !isMarker && !slices.ContainsFunc(now.Dropped, former) {
 				c.found.Add(pos, fmt.Sprintf("saved threads hold %s.%s, which no field loads now", path, old.Name),
 					fmt.Sprintf("put //takeln:was %s on the field that replaces it, or //takeln:dropped %[1]s on %s to let its data go",
 						old.Name, Part{Type: now}.Name()))

@@ -162,7 +162,7 @@ func (a *Analyzer) basic(t types.Type, u *types.Basic) *Type {
 	if u.Kind() == types.UnsafePointer {
 		return refused(t, "it is an unsafe.Pointer", "save what it points to instead")
 	} else if !ok {
-		return refused(t, "its type is unknown, because the code that declares it does not compile", "fix what go build reports there")
+		return refused(t, "its type does not compile, or comes from C", "fix what go build reports, or use a Go type")
 	}
 	model, fresh := a.intern(t, modelKey{kind: b.kind})
 	if fresh {

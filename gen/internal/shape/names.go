@@ -34,7 +34,7 @@ func Nameable(t types.Type, pkg *types.Package) bool {
 	ok := true
 	switch t := t.(type) {
 	case *types.Basic:
-		return t.Kind() != types.Invalid && t.Kind() != types.UnsafePointer && pkg.Scope().Lookup(t.Name()) == nil
+		return t.Kind() != types.Invalid && t.Kind() != types.UnsafePointer
 	case *types.Alias:
 		return Visible(t.Obj(), pkg) && t.TypeArgs().Len() == 0 || Nameable(t.Rhs(), pkg)
 	case *types.Named:

@@ -219,7 +219,7 @@ func TestForeignAndTransientFields(t *testing.T) {
 }
 
 func TestChangedCode(t *testing.T) {
-	equal(t, parsed[RenamedState](t, `{"legacy":{"a":[1]},"user_id":"u"}`), &RenamedState{Owner: "u"})
+	equal(t, parsed[RenamedState](t, `{"legacy":{"a":[1]},"$go:Sparse":true,"user_id":"u"}`), &RenamedState{Owner: "u"})
 	for data, want := range map[string]string{
 		`{"Gone":1}`:                 "cannot decode /Gone: the type has no such field",
 		`{"UserID":"a","Owner":"b"}`: "cannot decode /Owner: it is given twice",

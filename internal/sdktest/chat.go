@@ -1,0 +1,46 @@
+// Package sdktest checks that the message types of LLM SDKs work as state.
+// It is a module of its own, so that programs that use takeln do not depend on them.
+package sdktest
+
+import (
+	"context"
+
+	"github.com/anthropics/anthropic-sdk-go"
+	"github.com/cloudwego/eino/schema"
+	"github.com/openai/openai-go/v3"
+)
+
+//go:generate go tool takelngen
+
+// Chat holds one conversation in the types of each SDK.
+type Chat struct {
+	OpenAI    []openai.ChatCompletionMessageParamUnion //takeln:merge append
+	Anthropic []anthropic.MessageParam                 //takeln:merge append
+	Eino      []*schema.Message                        `takeln:"json"` //takeln:merge append
+
+	// Pending is often zero, a value that its SDK writes but refuses to read.
+	Pending openai.ChatCompletionMessageParamUnion
+}
+
+// Talk edits a Chat in one step, and then in two parallel ones.
+//
+//takeln:graph state=Chat start=Open
+type Talk struct {
+	// Edit does the work of the named node.
+	Edit func(node string, s *Chat) error
+}
+
+// Open runs first.
+//
+//takeln:node next=Left,Right
+func (t *Talk) Open(_ context.Context, s *Chat) error { return t.Edit("Open", s) }
+
+// Left runs beside Right.
+//
+//takeln:node next=END
+func (t *Talk) Left(_ context.Context, s *Chat) error { return t.Edit("Left", s) }
+
+// Right runs beside Left.
+//
+//takeln:node next=END
+func (t *Talk) Right(_ context.Context, s *Chat) error { return t.Edit("Right", s) }
