@@ -1,0 +1,155 @@
+package graphtest
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/takeln/takeln/internal/drive"
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/runtime"
+)
+
+// An Option sets the scene for [NewContext]. A [Cue] is one.
+type Option interface{ applyTo(*scene) }
+
+type scene struct {
+	drive.Rehearsal
+	script script
+	input  runtime.Input
+}
+
+type option func(*scene)
+
+func (o option) applyTo(s *scene) { o(s) }
+func (c Cue) applyTo(s *scene)    { s.script = append(s.script, c) }
+
+// At says which node of which thread is running. The default is node "Node" of
+// thread "test". Contexts for the same node and thread have the same execution
+// id, as the attempts of one execution do.
+func At[N ~string](thread string, node N) Option {
+	return option(func(s *scene) { s.Thread, s.Node = thread, string(node) })
+}
+
+// Attempt says that n attempts have failed before this one.
+func Attempt(n int) Option { return option(func(s *scene) { s.Attempt = n }) }
+
+// Recovered says that the node was due when a process died.
+func Recovered() Option { return option(func(s *scene) { s.Recovered = true }) }
+
+// Caught says what failure led to a catch node.
+func Caught(f runtime.Failure) Option { return option(func(s *scene) { s.Failure = &f }) }
+
+// Budget says how much the thread has left to spend.
+func Budget(left float64) Option {
+	return option(func(s *scene) { s.Options = append(s.Options, runtime.WithBudget(left)) })
+}
+
+// ResumedInput gives the answer to an earlier [runtime.Yield].
+func ResumedInput(in runtime.Input) Option { return option(func(s *scene) { s.input = in }) }
+
+// A Context is the context of one attempt of a node, and a record of what the
+// node did with it. Make a new one for each call.
+type Context struct {
+	context.Context
+	attempt *drive.Attempt
+
+	mu        sync.Mutex
+	script    script
+	questions []runtime.Question
+	sleeps    []time.Duration
+	spent     []journal.Usage
+	emitted   []any
+}
+
+// NewContext returns a context to call a node with. It ends with the test.
+//
+// A wait that has a [Cue] ends at once, so the node runs through to its end. One
+// that has none returns [runtime.ErrWaiting]. Subgraphs really run, and share
+// the cues and the record. Nothing rolls back the state of a node that fails.
+func NewContext(t testing.TB, opts ...Option) *Context {
+	t.Helper()
+	var s scene
+	for _, opt := range opts {
+		opt.applyTo(&s)
+	}
+	if s.input != nil {
+		in, err := parse(s.input)
+		if err != nil {
+			t.Fatalf("graphtest.ResumedInput: %v", err)
+		}
+		s.Input = in.Text
+	}
+
+	c := &Context{script: s.script}
+	s.Options = append(s.Options, runtime.WithObserver(c.observe))
+	s.Script = func(w *journal.Wait) journal.Entry {
+		entry, err := c.wait(w)
+		if err != nil {
+			t.Error(err)
+		}
+		return entry
+	}
+	attempt, err := drive.Rehearse(t.Context(), s.Rehearsal)
+	if err != nil {
+		t.Fatalf("graphtest.NewContext: %v", err)
+	}
+	c.Context, c.attempt = attempt, attempt
+	t.Cleanup(func() {
+		t.Helper()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if err := c.script.leftOver(); err != nil {
+			t.Error(err)
+		}
+	})
+	return c
+}
+
+func (c *Context) wait(w *journal.Wait) (journal.Entry, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch w.Kind {
+	case journal.Question:
+		c.questions = append(c.questions, w.Question())
+	case journal.Sleep:
+		c.sleeps = append(c.sleeps, w.Deadline.Go().Sub(w.Since.Go()).Round(time.Millisecond))
+	}
+	return c.script.take(w)
+}
+
+func (c *Context) observe(e runtime.Event) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch u := e.Usage; e.Kind {
+	case runtime.EventSpend:
+		c.spent = append(c.spent, journal.Usage{Model: u.Model, Cost: journal.NewAmount(u.Cost), TokensIn: u.TokensIn, TokensOut: u.TokensOut})
+	case runtime.EventEmit:
+		c.emitted = append(c.emitted, e.Data)
+	}
+}
+
+func read[T any](c *Context, list *[]T) []T {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(*list)
+}
+
+// Heed does with a node's error what a run would: if it comes from
+// [runtime.Yield], the request is checked and added to [Context.Questions]. It
+// returns the same error, or else why the request cannot be asked.
+func (c *Context) Heed(returned error) error { return c.attempt.Heed(returned) }
+
+// Questions returns what the node has asked, answered or not, in order.
+func (c *Context) Questions() []runtime.Question { return read(c, &c.questions) }
+
+// Sleeps returns the length of each [runtime.Sleep], to the millisecond, in order.
+func (c *Context) Sleeps() []time.Duration { return read(c, &c.sleeps) }
+
+// Usage returns the total that the node has given to [runtime.Spend].
+func (c *Context) Usage() runtime.Usage { return drive.Total(read(c, &c.spent)...) }
+
+// Emitted returns what the node has given to [runtime.Emit], in order.
+func (c *Context) Emitted() []any { return read(c, &c.emitted) }

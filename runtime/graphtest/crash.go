@@ -1,0 +1,110 @@
+package graphtest
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/runtime"
+)
+
+// A World is all that outlives a crash, apart from the store: the fakes of the
+// services that a graph's nodes call.
+type World[S any] struct {
+	// Graph builds the graph on store, as the program would when it starts. It
+	// is called again after the crash.
+	Graph func(store checkpoint.Store) *runtime.Graph[S]
+	// Effects, if not nil, lists what has been done to the world, in any order.
+	Effects func() []string
+}
+
+// A CrashOption is given to [Crash]. A [Cue] is one.
+type CrashOption interface{ addTo(*plan) }
+
+type plan struct {
+	script script
+	ignore []string
+}
+
+type ignored []string
+
+func (i ignored) addTo(p *plan) { p.ignore = append(p.ignore, i...) }
+func (c Cue) addTo(p *plan)     { p.script = append(p.script, c) }
+
+// Ignore leaves parts of the state, such as times, out of the comparison. A path
+// is a JSON Pointer, in which * stands for any index or key: "/Items/*/AddedAt".
+func Ignore(paths ...string) CrashOption { return ignored(paths) }
+
+// Crash checks that no crash changes what a graph does. It runs the graph from
+// initial to completion, and then again for each of that run's commits, once
+// crashing just before the commit and once just after. Each run has a world of
+// its own, and each crash is followed by a restart.
+//
+// The test fails if a run's status, final state or effects differ from those of
+// the unbroken run, and the message names the node concerned. Execution ids
+// count as equal if they are of the same node. A thread that stops with
+// [runtime.ErrCrashed] has done what its crash policy says, and passes.
+//
+// Every question, signal and sleep needs a [Cue], and pauses are passed. Parallel
+// nodes and items run one at a time, so that each crash has one suspect. Pauses
+// between retries are real, unless Crash is called inside [testing/synctest.Test].
+func Crash[S any](t testing.TB, initial S, newWorld func() World[S], opts ...CrashOption) {
+	t.Helper()
+	var p plan
+	for _, opt := range opts {
+		opt.addTo(&p)
+	}
+	try := func(at crashPoint) *outcome {
+		t.Helper()
+		o, err := newTrial(newWorld(), initial, p, at).run(t.Context())
+		if err != nil {
+			t.Fatalf("graphtest.Crash: %v", err)
+		}
+		return o
+	}
+
+	unbroken := try(crashPoint{})
+	if unbroken.status != runtime.Complete {
+		t.Fatalf("graphtest.Crash: even with no crash, the run %s", unbroken.ending())
+	}
+	if unbroken.leftOver != nil {
+		t.Fatalf("graphtest.Crash: %v", unbroken.leftOver)
+	}
+	if differences := try(crashPoint{}).differences(unbroken); differences != "" {
+		t.Fatalf("graphtest.Crash: two runs differ even with no crash; make the world predictable, or use graphtest.Ignore:\n%s", differences)
+	}
+
+	reported := map[string]bool{}
+	for commit := 1; commit <= unbroken.commits; commit++ {
+		for _, at := range [...]crashPoint{{commit, false}, {commit, true}} {
+			broken := try(at)
+			differences := broken.differences(unbroken)
+			if differences == "" || errors.Is(broken.err, runtime.ErrCrashed) {
+				continue
+			}
+			// One mistake shows at several crashes, and the first says enough.
+			if suspect, blame := broken.blame(unbroken); !reported[suspect] {
+				reported[suspect] = true
+				t.Errorf("graphtest.Crash: %s, following a crash %v of %d:\n%s", blame, at, unbroken.commits, differences)
+			}
+		}
+	}
+}
+
+// blame says which nodes account for o's differences from the unbroken run.
+func (o *outcome) blame(unbroken *outcome) (suspect, blame string) {
+	wave := o.firstToDiffer(unbroken)
+	repeated, strayed := strings.Join(o.repeated, " and "), strings.Join(wave, " or ")
+	switch {
+	case repeated == "" && strayed == "":
+		return "", "no node ran again, but the outcome differs"
+	case repeated == "":
+		return strayed, strayed + " gave another result"
+	case strayed == "" || slices.Contains(wave, o.repeated[len(o.repeated)-1]):
+		return repeated, repeated + " ran again"
+	default:
+		return repeated, repeated + " ran again, and the state first differs after " + strayed
+	}
+}

@@ -1,0 +1,13 @@
+// Package graphtest helps to test nodes and graphs.
+//
+// [NewContext] is for calling one node as a plain method:
+//
+//	ctx := graphtest.NewContext(t, graphtest.Answer("ship", Approval{OK: true}))
+//	next, err := shop.Approve(ctx, &order)
+//
+// [Crash] runs a whole graph many times, crashing it at a different step each
+// time, and fails the test if that changes the outcome.
+//
+// Both take a script of [Cue] values that stand in for people, other programs
+// and the clock.
+package graphtest

@@ -1,0 +1,146 @@
+package graphtest
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/takeln/takeln/runtime"
+)
+
+// An outcome is what came of a trial.
+type outcome struct {
+	status runtime.Status
+	err    error
+	// waiting describes the waits that had no cue, and leftOver the cues that had no wait.
+	waiting  []string
+	leftOver error
+
+	// steps has at least the checkpoint of the initial state.
+	steps   []step
+	effects []string
+	ignore  []string
+
+	// commits counts those since the last start.
+	commits int
+	// repeated names the nodes that ran again because of the crash, callers last.
+	repeated []string
+}
+
+// A step is a checkpoint: the state as JSON, and the nodes that were due.
+type step struct {
+	state string
+	next  []string
+}
+
+func (o *outcome) ending() string {
+	switch {
+	case o.err != nil:
+		return fmt.Sprintf("ends %s: %v", o.status, o.err)
+	case o.status == runtime.Yielded:
+		return fmt.Sprintf("ends %s: %s", o.status, strings.Join(o.waiting, "; "))
+	default:
+		return fmt.Sprintf("ends %s", o.status)
+	}
+}
+
+// differences lists what o lacks or has beyond want, or is empty.
+func (o *outcome) differences(want *outcome) string {
+	const shown = 10
+	var lines []string
+	if o.status != want.status {
+		lines = []string{"the run " + o.ending()}
+	} else {
+		lines = diff(want.facts(want.steps[len(want.steps)-1]), o.facts(o.steps[len(o.steps)-1]))
+		lines = append(lines, diff(want.effects, o.effects)...)
+		if o.leftOver != nil {
+			lines = append(lines, o.leftOver.Error())
+		}
+	}
+	if len(lines) > shown {
+		lines = append(lines[:shown], fmt.Sprintf("and %d more", len(lines)-shown))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// firstToDiffer returns the wave that took o off the path of want, if any did.
+func (o *outcome) firstToDiffer(want *outcome) []string {
+	for i := 1; i < len(want.steps); i++ {
+		if i == len(o.steps) || !slices.Equal(o.steps[i].next, want.steps[i].next) ||
+			diff(want.facts(want.steps[i]), o.facts(o.steps[i])) != nil {
+			return want.steps[i-1].next
+		}
+	}
+	return nil
+}
+
+// diff compares two lists whatever their order, counting repeats.
+func diff(want, got []string) (lines []string) {
+	surplus := map[string]int{}
+	for _, fact := range got {
+		surplus[fact]++
+	}
+	for _, fact := range want {
+		if surplus[fact]--; surplus[fact] < 0 {
+			lines = append(lines, fmt.Sprintf("missing: %.300s", fact))
+		}
+	}
+	for _, fact := range got {
+		if surplus[fact] > 0 {
+			surplus[fact]--
+			lines = append(lines, fmt.Sprintf("  extra: %.300s", fact))
+		}
+	}
+	return lines
+}
+
+// facts lists the values in a step's state with their paths, but for those that are ignored.
+func (o *outcome) facts(s step) []string {
+	f := flattener{Decoder: json.NewDecoder(strings.NewReader(s.state)), text: s.state}
+	for _, path := range o.ignore {
+		f.ignore = append(f.ignore, strings.Split(strings.TrimPrefix(path, "/"), "/"))
+	}
+	f.UseNumber()
+	f.value(nil)
+	return f.facts
+}
+
+// A flattener reads token by token, since keys that were execution ids may now
+// repeat. It takes values from the text, where invalid UTF-8 is still intact.
+type flattener struct {
+	*json.Decoder
+	text   string
+	ignore [][]string
+	facts  []string
+}
+
+var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
+
+func (f *flattener) value(path []string) {
+	start := f.InputOffset()
+	token, _ := f.Token() // the text is the codec's own
+	if open, ok := token.(json.Delim); ok {
+		members := 0
+		for ; f.More(); members++ {
+			name := strconv.Itoa(members)
+			if open == '{' {
+				key, _ := f.Token()
+				name = pointerEscaper.Replace(fmt.Sprint(key))
+			}
+			f.value(append(path, name))
+		}
+		if _, _ = f.Token(); members > 0 {
+			return
+		}
+	}
+	within := func(ignored []string) bool {
+		return len(ignored) <= len(path) &&
+			slices.EqualFunc(ignored, path[:len(ignored)], func(a, b string) bool { return a == "*" || a == b })
+	}
+	if !slices.ContainsFunc(f.ignore, within) {
+		value := strings.TrimLeft(f.text[start:f.InputOffset()], ":, \n")
+		f.facts = append(f.facts, fmt.Sprintf("state /%s = %s", strings.Join(path, "/"), value))
+	}
+}
