@@ -79,6 +79,9 @@ func (g *Graph[S]) Signal(ctx context.Context, thread, key string, in Input, opt
 		return err
 	}
 	value, err := encodeInput(in)
+	if err == nil && isSecret(in) {
+		err = c.CheckSealed("the signal")
+	}
 	if err != nil {
 		return err
 	}

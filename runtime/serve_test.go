@@ -209,3 +209,12 @@ func TestDrainFinishesRunningNodesAndStartsNoMore(t *testing.T) {
 		inner.wantCalls(t, calls{"A": 1, "B": 1, "C": 1})
 	})
 }
+
+func TestRepeatedDetachedRunWritesNothing(t *testing.T) {
+	store := memory.New()
+	g := abc(nil).on(store)
+	for i, budget := range []float64{5, 5, 6} {
+		expect(t, runtime.Abandoned)(g.Run(t.Context(), "t", state{}, runtime.Detach(), runtime.WithBudget(budget)))
+		equal(t, "records", lastSeq(t, store, "t"), []int64{1, 1, 2}[i])
+	}
+}

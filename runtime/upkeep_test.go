@@ -206,3 +206,20 @@ func TestDamageIsNamedAndNothingRunsOnIt(t *testing.T) {
 		must(t, abc(nil).on(damagedStore{store, replace(nil)}).Delete(ctx, "t"))
 	}
 }
+
+func TestSecretInputsAreNeitherShownNorSavedInTheClear(t *testing.T) {
+	store, ctx, card := openSQLite(t, filepath.Join(t.TempDir(), "cards.db")), t.Context(), testgraph.Card{Number: "the-number"}
+	shown := abc(asking("ok", runtime.Data(card))).on(store, runtime.WithKeys(key(1)))
+	expect(t, runtime.Failed, runtime.ErrInvalidInput)(shown.Run(ctx, "shown", state{}))
+
+	f := abc(func(ctx context.Context, _ *state) error {
+		_, err := runtime.Await[testgraph.Card](ctx, "card")
+		return err
+	})
+	_, err := f.on(store).Run(ctx, "t", state{})
+	wantText(t, err, "WithKeys")
+	wantText(t, f.on(store).Signal(ctx, "t", "card", card), "WithKeys")
+	sealed := f.on(store, runtime.WithKeys(key(1)))
+	must(t, sealed.Signal(ctx, "t", "card", card))
+	expect(t, runtime.Complete)(sealed.Resume(ctx, "t"))
+}

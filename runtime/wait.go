@@ -34,6 +34,11 @@ type rawInput []byte
 
 func (r rawInput) TakelnJSON() ([]byte, error) { return r, nil }
 
+func isSecret(in Input) bool {
+	_, secret := in.(spec.Secret)
+	return secret
+}
+
 func encodeInput(in Input) (value []byte, err error) {
 	defer func() {
 		if recover() != nil { // there is no other way to tell a nil pointer of an unknown type
@@ -55,6 +60,9 @@ type AskOption struct {
 // it: if the node later asks with other data, that is a new question.
 func Data(v Input) AskOption {
 	return AskOption{func(r *drive.Request) error {
+		if isSecret(v) {
+			return fmt.Errorf("%w: %T has secret fields, and a question's data is shown to whoever can see the thread", ErrInvalidInput, v)
+		}
 		raw, err := encodeInput(v)
 		if err != nil {
 			return err
@@ -100,7 +108,7 @@ func receive[T Answer[T]](ctx context.Context, w journal.Wait, opts []AskOption)
 	if w.Kind == journal.Question {
 		w.Schema, w.Type = schema, input.Name
 	}
-	r := drive.Request{Wait: w, Accept: func(value []byte) error {
+	r := drive.Request{Wait: w, Secret: isSecret(received), Accept: func(value []byte) error {
 		if w.Kind == journal.Await { // an answer met the schema before it was saved
 			in, err := thread.ParseInput(value)
 			if err == nil {

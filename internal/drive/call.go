@@ -21,7 +21,7 @@ type subgraph[S any] struct {
 // Call runs g as a subgraph of the attempt a.
 func Call[S any](ctx context.Context, a *Attempt, key string, g *Graph[S], initial *S) (final S, err error) {
 	s := a.lane.session
-	err = cmp.Or(g.settings.Err, g.checkSecrets(s.durable, s.settings.Keys), thread.CheckLabel("key", key), a.checkDepth())
+	err = cmp.Or(g.settings.Err, g.checkSecrets(s.settings), thread.CheckLabel("key", key), a.checkDepth())
 	if err != nil {
 		return final, err
 	}

@@ -93,7 +93,7 @@ func (g *Graph[S]) Run(ctx context.Context, id string, initial *S, opts []Option
 		if err := g.checkInitial(v, initial); err != nil {
 			return g.refuse(v, err)
 		}
-		if !v.Due() || c.leavesAlone() {
+		if !v.Due() || c.leavesAlone(&v.Thread) {
 			return g.report(v)
 		}
 		return g.takeUp(ctx, c, store, id, intent{since: v.Seq})
@@ -148,7 +148,7 @@ func (i intent) wants(t *journal.Thread, c *Settings) bool {
 		return false
 	}
 	if t.Status == checkpoint.Yielded { // nothing will run, but there may be something to save
-		return t.Edited || c.Guards != journal.Guards{} || c.Request != ""
+		return t.Edited || c.Guards.Changes(&t.Guards) || c.Request != ""
 	}
 	return t.LastStop <= i.since
 }
@@ -160,8 +160,8 @@ func (g *Graph[S]) takeUp(ctx context.Context, c *Settings, store thread.Store, 
 		if !held {
 			return out, err
 		}
-		if want.impatient || c.leavesAlone() {
-			if out, err = g.get(ctx, store, id); err != nil || want.impatient || out.Status == checkpoint.Running {
+		if want.impatient || c.Detach {
+			if out, err = g.get(ctx, store, id); err != nil || want.impatient || c.leavesAlone(out.Thread) {
 				return out, err
 			}
 		}
@@ -253,7 +253,7 @@ func (g *Graph[S]) Answer(ctx context.Context, id, question string, value []byte
 	switch {
 	case err != nil:
 		return g.refuse(v, err)
-	case !fresh && !v.Due(), c.leavesAlone() && v.Runnable():
+	case !fresh && !v.Due(), c.leavesAlone(&v.Thread):
 		return g.report(v)
 	}
 	return g.takeUp(ctx, c, store, id, intent{since: v.Seq, nudge: fresh})

@@ -155,12 +155,11 @@ func (g *Graph[S]) checkPauses(guards *journal.Guards) error {
 	return nil
 }
 
-func (g *Graph[S]) checkSecrets(durable bool, keys *journal.Keys) error {
-	if durable && keys == nil && len(g.spec.State.Secrets) > 0 {
-		return fmt.Errorf("%w: the state of %s has secret fields, so it needs runtime.WithKeys to be saved in this store",
-			thread.ErrCheckpoint, g.spec.Name)
+func (g *Graph[S]) checkSecrets(c *Settings) error {
+	if len(g.spec.State.Secrets) == 0 {
+		return nil
 	}
-	return nil
+	return c.CheckSealed("the state of " + g.spec.Name)
 }
 
 // Prepare returns the settings of a call, and the store as that call sees it.
@@ -172,7 +171,7 @@ func (g *Graph[S]) Prepare(opts []Option) (*Settings, thread.Store, error) {
 		err = g.checkPauses(&c.Guards)
 	}
 	if err == nil {
-		err = g.checkSecrets(g.durable, c.Keys)
+		err = g.checkSecrets(c)
 	}
 	return c, store, err
 }

@@ -3,12 +3,14 @@ package drive
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime/spec"
 )
 
@@ -61,8 +63,18 @@ func (s *Settings) Apply(opts []Option) {
 	}
 }
 
-// leavesAlone reports whether the call has nothing to add to a thread that somebody else will run.
-func (s *Settings) leavesAlone() bool { return s.Detach && s.Guards == journal.Guards{} }
+// CheckSealed refuses to save what, which has secret fields, to a disk in the clear.
+func (s *Settings) CheckSealed(what string) error {
+	if s.Keys == nil && s.Store != nil && s.Store.Durable() {
+		return fmt.Errorf("%w: %s has secret fields, so it needs runtime.WithKeys to be saved in this store", thread.ErrCheckpoint, what)
+	}
+	return nil
+}
+
+// leavesAlone reports whether the call has nothing to add to t, which somebody else will run.
+func (s *Settings) leavesAlone(t *journal.Thread) bool {
+	return s.Detach && t.Runnable() && !s.Guards.Changes(&t.Guards)
+}
 
 var defaultGuards = journal.Guards{
 	MaxConcurrentNodes: 64,

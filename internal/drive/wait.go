@@ -19,6 +19,8 @@ type Request struct {
 	journal.Wait
 	// Within, if not nil, is how long to wait.
 	Within *time.Duration
+	// Secret says that what is waited for has secret fields.
+	Secret bool
 	// Accept, if not nil, decodes the answer or signal. What it refuses is discarded.
 	Accept func(value []byte) error
 }
@@ -30,6 +32,11 @@ func (a *attempt) Wait(r Request) error {
 		return err
 	}
 	s := a.lane.session
+	if r.Secret {
+		if err := s.settings.CheckSealed("the input that it waits for"); err != nil {
+			return Fatal(err)
+		}
+	}
 	s.Lock()
 	r.Count = 1 + a.count(countKey{kind: r.Kind, key: r.Key})
 	s.Unlock()

@@ -1,6 +1,9 @@
 package journal
 
-import "cmp"
+import (
+	"bytes"
+	"cmp"
+)
 
 // Guards are the options of a call that stay with a thread, so that whoever
 // recovers it is bound by them too. A zero field is not set.
@@ -26,6 +29,16 @@ func (g *Guards) Override(by *Guards) {
 	g.PauseBefore = cmp.Or(by.PauseBefore, g.PauseBefore)
 	g.PauseAfter = cmp.Or(by.PauseAfter, g.PauseAfter)
 	g.OnCrash = cmp.Or(by.OnCrash, g.OnCrash)
+}
+
+// Changes reports whether overriding saved with g would make a difference.
+func (g *Guards) Changes(saved *Guards) bool {
+	overridden := *saved
+	overridden.Override(g)
+	var before, after coder
+	saved.code(&before)
+	overridden.code(&after)
+	return !bytes.Equal(before.buf, after.buf)
 }
 
 func (g *Guards) code(c *coder) {

@@ -362,6 +362,21 @@ var takelnCardState = &spec.State[Card]{
 	Index:   takelnIndexCard,
 }
 
+var takelnCardInput = spec.NewInput("github.com/takeln/takeln/internal/testgraph.Card", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Card","type":"object","properties":{"Holder":{"type":"string"},"Number":{"type":"string","writeOnly":true},"Paid":{"type":"boolean"}},"required":["Holder","Number","Paid"],"additionalProperties":false,"description":"Card is a state, and an input, with a secret."}`, takelnCardCodec)
+
+// TakelnJSON encodes the value as an answer or a signal.
+func (v Card) TakelnJSON() ([]byte, error) {
+	return takelnCardCodec.Append(nil, &v)
+}
+
+// TakelnInput describes the type to the runtime.
+func (Card) TakelnInput() *spec.Input[Card] {
+	return takelnCardInput
+}
+
+// TakelnSecret tells the runtime that the type has secret fields.
+func (Card) TakelnSecret() {}
+
 var takelnCardCodec = codec.New(codec.Funcs[Card]{
 	Put:   takelnPutCard,
 	Parse: takelnParseCard,

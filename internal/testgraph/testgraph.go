@@ -77,7 +77,9 @@ func (l *Loop) Review(ctx context.Context, s *State) (LoopNode, error) {
 	return LoopNodeEnd, nil
 }
 
-// Card is a state with a secret.
+// Card is a state, and an input, with a secret.
+//
+//takeln:input
 type Card struct {
 	Holder string `takeln:"index"`
 	Number string `takeln:"secret"`

@@ -15,6 +15,9 @@ type Input[T any] struct {
 	Type   *codec.Type[T]
 }
 
+// Secret is met by an input type that has secret fields.
+type Secret interface{ TakelnSecret() }
+
 // inputChecks maps an Input's name to a func([]byte) error. An answer arrives
 // while the node that asked is not running, so only the name leads to the type.
 var inputChecks sync.Map

@@ -81,13 +81,18 @@ func (e *Emitter) State(t *shape.Type) *jen.Statement {
 func (e *Emitter) Input(t *shape.Type) {
 	e.declare("%Input", t, func(name string) jen.Code {
 		fullName := types.TypeString(types.Unalias(t.Go), nil)
-		return jen.Var().Id(name).Op("=").Add(e.spec("NewInput")).Call(jen.Lit(fullName), text(schemaOf(t)), e.Codec(t)).
+		code := jen.Var().Id(name).Op("=").Add(e.spec("NewInput")).Call(jen.Lit(fullName), text(schemaOf(t)), e.Codec(t)).
 			Line().Line().Comment("TakelnJSON encodes the value as an answer or a signal.").
 			Line().Func().Params(e.id("v").Add(e.typ(t))).Id("TakelnJSON").Params().Params(jen.Index().Byte(), jen.Error()).
 			Block(jen.Return(e.Codec(t).Dot("Append").Call(jen.Nil(), addr(e.id("v"))))).
 			Line().Line().Comment("TakelnInput describes the type to the runtime.").
 			Line().Func().Params(e.typ(t)).Id("TakelnInput").Params().Op("*").Add(e.spec("Input")).Types(e.typ(t)).
 			Block(jen.Return(jen.Id(name)))
+		if len(t.Secrets()) > 0 {
+			code.Line().Line().Comment("TakelnSecret tells the runtime that the type has secret fields.").
+				Line().Func().Params(e.typ(t)).Id("TakelnSecret").Params().Block()
+		}
+		return code
 	})
 }
 
