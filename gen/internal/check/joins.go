@@ -3,7 +3,6 @@ package check
 import (
 	"fmt"
 	"go/token"
-	"maps"
 	"slices"
 
 	"github.com/takeln/takeln/gen/internal/model"
@@ -16,19 +15,11 @@ func (c *checker) meetings() {
 		if len(f.branches) < 2 {
 			return
 		}
-		report := func(add func(pos token.Position, message, fix string)) func(first, second arrival) {
-			return func(first, second arrival) {
-				if n := first.at; !reported[n] {
-					reported[n] = true
-					add(n.Pos, fmt.Sprintf("parallel branches from %s both reach %s, from %s and from %s", describe(f.node), n.Name, describe(first.from), describe(second.from)),
-						"add join to wait for both and run once, or join=false to run in each wave in which one arrives")
-				}
-			}
-		}
+		f.spread(func(arrival) bool { return false }, reported, c.diags.Add)
 		// A join inside one branch does not wait for the others, so what follows it can still run twice.
-		if lone := f.spread(nil, report(c.diags.Add)); lone {
-			f.spread(f.privateNodes(), report(c.diags.Warn))
-		}
+		f.spread(func(a arrival) bool {
+			return !slices.ContainsFunc(f.branches, func(other *model.Node) bool { return other != a.branch && c.plan.Awaits(a.at.Index, other.Index) })
+		}, reported, c.diags.Warn)
 	}
 	examine(fork{nil, model.Targets(c.Start...)})
 	for _, n := range c.Nodes {
@@ -47,57 +38,33 @@ type fork struct {
 // An arrival is one branch of a fork getting to a node.
 type arrival struct{ branch, from, at *model.Node }
 
-// walk visits arrivals nearest first, and goes on from those that visit approves.
-// It ends on coming back to the fork, which starts a new round.
-func (f fork) walk(visit func(arrival) bool) {
+// spread follows all the branches at once, past only the joins that passes allows. Each
+// node belongs to the branch that gets there first, so only the first meeting is reported.
+func (f fork) spread(passes func(arrival) bool, reported map[*model.Node]bool, report func(pos token.Position, message, fix string)) {
 	var queue []arrival
 	for _, n := range f.branches {
 		queue = append(queue, arrival{n, f.node, n})
 	}
+	first := map[*model.Node]arrival{}
 	for ; len(queue) > 0; queue = queue[1:] {
-		if a := queue[0]; visit(a) && a.at != f.node {
-			for _, next := range a.at.Successors() {
-				queue = append(queue, arrival{a.branch, a.at, next})
+		a, n := queue[0], queue[0].at
+		stated := n.JoinStated || n.Partial
+		if earlier, met := first[n]; met {
+			if earlier.branch != a.branch && !stated && !reported[n] {
+				reported[n] = true
+				report(n.Pos, fmt.Sprintf("parallel branches from %s both reach %s, from %s and from %s", describe(f.node), n.Name, describe(earlier.from), describe(a.from)),
+					"add join to wait for both and run once, or join=false to run in each wave in which one arrives")
+			}
+			continue
+		}
+		first[n] = a
+		// Coming back to the fork starts a new round, not more of this one.
+		if n != f.node && (!stated || n.Join && passes(a)) {
+			for _, next := range n.Successors() {
+				queue = append(queue, arrival{a.branch, n, next})
 			}
 		}
 	}
-}
-
-// spread gives each node to the branch that gets there first, so that meet sees only
-// where branches first come together. It stops at joins, except those in through,
-// and reports whether one of them was reached by a single branch.
-func (f fork) spread(through map[*model.Node]bool, meet func(first, second arrival)) (lone bool) {
-	first, joins := map[*model.Node]arrival{}, map[*model.Node]bool{}
-	f.walk(func(a arrival) bool {
-		earlier, met := first[a.at]
-		stated := a.at.JoinStated || a.at.Partial
-		switch {
-		case !met:
-			first[a.at], joins[a.at] = a, a.at.Join
-			return !stated || a.at.Join && through[a.at]
-		case earlier.branch != a.branch:
-			if joins[a.at] = false; !stated {
-				meet(earlier, a)
-			}
-		}
-		return false
-	})
-	return slices.Contains(slices.Collect(maps.Values(joins)), true)
-}
-
-// privateNodes marks the nodes that only one branch can reach.
-func (f fork) privateNodes() map[*model.Node]bool {
-	owner, private := map[*model.Node]*model.Node{}, map[*model.Node]bool{}
-	f.walk(func(a arrival) bool {
-		if owner[a.at] == nil {
-			owner[a.at], private[a.at] = a.branch, true
-			return true
-		}
-		second := private[a.at] && owner[a.at] != a.branch
-		private[a.at] = private[a.at] && !second
-		return second
-	})
-	return private
 }
 
 func describe(n *model.Node) string {

@@ -35,8 +35,8 @@ func (c *checker) waves(visit func(wave []int)) {
 	s.push(indexes(model.Targets(c.Start...)))
 	s.drain(visit)
 	// If the bounds cut the search short, take it up again at each node that it missed.
-	for i := 0; i < len(s.order); i++ {
-		for _, next := range c.Nodes[s.order[i]].Successors() {
+	for ; len(s.order) > 0; s.order = s.order[1:] {
+		for _, next := range c.Nodes[s.order[0]].Successors() {
 			if !s.ran[next.Index] {
 				s.push([]int{next.Index})
 				s.drain(visit)
@@ -51,7 +51,7 @@ type search struct {
 	// queue holds the sets of due nodes that are still to be played.
 	queue [][]int
 	seen  map[string]bool
-	// ran marks the nodes that have been in a wave, and order lists them.
+	// ran marks the nodes that have been in a wave, and order those whose successors may have been missed.
 	ran    []bool
 	order  []int
 	effort int

@@ -50,7 +50,7 @@ func (g graphEmitter) constructor() {
 	for _, n := range g.Nodes {
 		nodes = append(nodes, g.node(n))
 	}
-	description.set("Name", jen.Lit(g.Graph.Name))
+	description.set("Name", jen.Lit(g.Name))
 	description.set("Version", jen.Lit(g.Version))
 	description.set("State", g.states.State(g.State))
 	description.set("Start", targets(g.Start))

@@ -83,7 +83,9 @@ func parseFile(fset *token.FileSet, path string) (*file, error) {
 		// Whatever else was found rests on the parser's guesses.
 		f.broken, f.diags = true, nil
 		f.diags.Add(list[0].Pos, "syntax error: "+list[0].Msg, "make this file valid Go; takelngen needs what it declares")
-		if !f.hasDirectives() && bytes.Contains(src, []byte("//takeln:")) {
+		// The parser may have given up before it got to any directive.
+		unread := f.syntax.Name.Name == "" && len(bytes.TrimSpace(src)) > 0
+		if !f.hasDirectives() && (unread || bytes.Contains(src, []byte("//takeln:"))) {
 			f.first = list[0].Pos
 		}
 	}

@@ -1,7 +1,6 @@
 package load
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -103,7 +102,7 @@ func (l *loader) importCompiled(meta *packages.Package) (*types.Package, error) 
 		return nil, err
 	}
 	defer archive.Close()
-	data, err := gcexportdata.NewReader(bufio.NewReader(archive))
+	data, err := gcexportdata.NewReader(archive) //nolint:staticcheck // Before Go 1.28, export data comes inside an archive.
 	if err != nil {
 		return nil, err
 	}
