@@ -43,3 +43,5 @@ require (
 	golang.org/x/text v0.43.0 // indirect
 	golang.org/x/tools v0.54.0 // indirect
 )
+
+tool github.com/takeln/takeln/cmd/takelngen
