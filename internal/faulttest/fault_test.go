@@ -89,10 +89,10 @@ func (f *fleet) endure(faults []*fault) (scripts []script) {
 	enough := func() bool {
 		total := 0
 		for _, k := range faults {
-			total += int(k.count.Load())
+			total += k.count()
 		}
 		return len(scripts) >= *leastThreads && total >= *leastFaults && f.ledger.count(balked) > 0 &&
-			!slices.ContainsFunc(faults, func(k *fault) bool { return k.count.Load() == 0 })
+			!slices.ContainsFunc(faults, func(k *fault) bool { return k.count() == 0 })
 	}
 	for busy := make(chan struct{}, clients); !enough() && !t.Failed(); {
 		busy <- struct{}{}
@@ -111,7 +111,7 @@ func (f *fleet) endure(faults []*fault) (scripts []script) {
 
 	var counts []string
 	for _, k := range faults {
-		counts = append(counts, fmt.Sprint(k.name, " ", k.count.Load()))
+		counts = append(counts, fmt.Sprint(k.name, " ", k.count()))
 	}
 	t.Logf("seed %d, %d threads in %v; faults: %s", *seed, len(scripts), time.Since(began).Round(time.Second), strings.Join(counts, ", "))
 	return scripts

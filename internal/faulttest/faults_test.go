@@ -23,8 +23,17 @@ type fault struct {
 	// commits, not time, gives a slow machine no more faults than it can bear.
 	gap int
 	// strike returns once the fault is over.
-	strike func(context.Context, *rand.Rand)
-	count  atomic.Int64
+	strike  func(context.Context, *rand.Rand)
+	strikes atomic.Int64
+	// sprung, if not nil, counts the faults, as a strike only sets a trap.
+	sprung func() int
+}
+
+func (k *fault) count() int {
+	if k.sprung != nil {
+		return k.sprung()
+	}
+	return int(k.strikes.Load())
 }
 
 // recur strikes until ctx ends.
@@ -36,20 +45,13 @@ func (k *fault) recur(ctx context.Context, r *rand.Rand, l *ledger) {
 			}
 		}
 		if k.strike(ctx, r); ctx.Err() == nil {
-			k.count.Add(1)
+			k.strikes.Add(1)
 		}
 	}
 }
 
 func between(r *rand.Rand, least, most time.Duration) time.Duration {
 	return least + time.Duration(r.Int64N(int64(most-least)))
-}
-
-// await waits for a fault to take effect.
-func await(ctx context.Context, felt func() bool) {
-	for !felt() && pause(ctx, 5*time.Millisecond) {
-		continue
-	}
 }
 
 func (f *fleet) kills() *fault {
@@ -79,18 +81,14 @@ func sqliteFaults(f *fleet, path string) []*fault {
 	}
 	fill := func(ctx context.Context, r *rand.Rand) {
 		defer setLimit(context.WithoutCancel(ctx), math.MaxUint64)
-		before, size := f.ledger.count(balked), uint64(r.IntN(20_000))
+		size := uint64(r.IntN(20_000))
 		// A limit near the end of the WAL tears a commit. The lowest ones fail them all.
 		if wal, err := os.Stat(path + "-wal"); err == nil {
 			setLimit(ctx, uint64(wal.Size())+size)
 			pause(ctx, 30*time.Millisecond)
 		}
 		setLimit(ctx, size)
-		// With luck no commit is under way, and none can begin without a lease.
-		brief, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
-		defer cancel()
-		await(brief, func() bool { return f.ledger.count(balked) > before })
-		pause(ctx, between(r, 0, 100*time.Millisecond))
+		pause(ctx, between(r, 20*time.Millisecond, 150*time.Millisecond))
 	}
 	return []*fault{f.kills(), f.stops(20*time.Millisecond, 400*time.Millisecond), {name: "full disk", gap: 250, strike: fill}}
 }
@@ -106,7 +104,7 @@ const fullDisk = `
 		RETURN NULL;
 	END $$;
 	CREATE TRIGGER refuse AFTER INSERT OR UPDATE ON takeln.takeln_log EXECUTE FUNCTION refuse();
-	CREATE TRIGGER refuse AFTER INSERT ON takeln.takeln_inbox EXECUTE FUNCTION refuse();
+	CREATE TRIGGER refuse AFTER INSERT OR UPDATE ON takeln.takeln_threads EXECUTE FUNCTION refuse();
 	CREATE TRIGGER refuse AFTER INSERT OR UPDATE ON takeln.takeln_owners EXECUTE FUNCTION refuse()`
 
 func postgresFaults(t *testing.T, f *fleet, server *pgtest.Server, proxies [workers]*pgtest.Proxy) []*fault {
@@ -128,12 +126,15 @@ func postgresFaults(t *testing.T, f *fleet, server *pgtest.Server, proxies [work
 		pause(ctx, between(r, 50*time.Millisecond, lease))
 		check(pgtest.Exec(server.URL(), `DELETE FROM full_disk`))
 	}
-	cut := func(ctx context.Context, r *rand.Rand) {
-		writes := []string{"takeln_commit", "takeln_commit", "takeln_commit", "takeln_step", "takeln_hand", "takeln_post", "takeln_rewrite"}
-		proxy := proxies[r.IntN(workers)]
-		before := proxy.Cuts()
-		proxy.CutAfterCommit(writes[r.IntN(len(writes))])
-		await(ctx, func() bool { return proxy.Cuts() > before })
+	trap := func(_ context.Context, r *rand.Rand) {
+		writes := []string{"commit", "commit", "commit", "step", "take", "hand", "post", "rewrite"}
+		proxies[r.IntN(workers)].CutAfterCommit("takeln_" + writes[r.IntN(len(writes))])
+	}
+	cuts := func() (n int) {
+		for _, proxy := range proxies {
+			n += proxy.Cuts()
+		}
+		return n
 	}
 	isolate := func(ctx context.Context, r *rand.Rand) {
 		proxy := proxies[r.IntN(workers)]
@@ -145,7 +146,7 @@ func postgresFaults(t *testing.T, f *fleet, server *pgtest.Server, proxies [work
 		f.kills(), f.stops(lease*5/4, 2*lease),
 		{name: "full disk", gap: 500, strike: fill},
 		{name: "restart", gap: 1200, strike: restart},
-		{name: "cut after commit", gap: 40, strike: cut},
+		{name: "cut after commit", gap: 60, strike: trap, sprung: cuts},
 		{name: "cut off", gap: 500, strike: isolate},
 	}
 }

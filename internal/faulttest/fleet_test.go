@@ -85,7 +85,8 @@ func (f *fleet) spawn(place int) *process {
 	cmd := exec.Command(must(os.Executable()))
 	cmd.Env = append(os.Environ(), nameVariable+"="+name, storeVariable+"="+f.addresses[place], "GORACE=halt_on_error=1")
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &output, &output, []*os.File{f.pipe}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // a stopped worker would not see its input end
+	// A stopped worker would not see its input end, and could bring a SIGHUP on a process group that it shared.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	p := &process{orders: must(cmd.StdinPipe()), dead: make(chan struct{})}
 	p.Process = must(cmd, cmd.Start()).Process
 	go func() {
