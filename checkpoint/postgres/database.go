@@ -26,6 +26,8 @@ const (
 	// byIndex leaves the planner no choice but to walk an index, even with statistics that are out of date.
 	byIndex = `SELECT set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
 		set_config('enable_sort', 'off', true), set_config('jit', 'off', true)`
+	// oncePlanned has a lookup keep one plan, which must suit the tables once they have grown.
+	oncePlanned = `SELECT set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)`
 	// strictly undoes defaults under which a commit could be lost, or would often conflict.
 	strictly = `BEGIN ISOLATION LEVEL READ COMMITTED;
 		SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
@@ -41,6 +43,7 @@ type database struct {
 	lax    bool          // the session's defaults call for strictly
 	pooled bool          // PgBouncer or its like is in the way
 	group  group.Group[*sqlstore.Commit]
+	takes  group.Group[*sqlstore.Handover]
 
 	closed    atomic.Bool
 	forgetful atomic.Bool               // something has dropped a prepared statement
@@ -51,7 +54,7 @@ type database struct {
 	ringer     sync.WaitGroup
 }
 
-type statements struct{ commit, step, hand, post, rewrite, delete, renew, leave, ring, rings string }
+type statements struct{ commit, step, hand, take, post, rewrite, delete, renew, leave, ring, rings string }
 
 func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*database, error) {
 	config := pool.Config()
@@ -66,6 +69,7 @@ func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*databas
 		commit:  s.qualify(`SELECT takeln_commit($1, $2, $3, $4::jsonb, $5, $6, $7, $8, $9)`),
 		step:    s.qualify(`SELECT takeln_step($1, $2, $3, $4, $5::jsonb, $6, $7, $8)`),
 		hand:    s.qualify(`SELECT * FROM takeln_hand($1, $2, $3, $4, $5)`),
+		take:    s.qualify(`SELECT * FROM takeln_take($1, $2, $3, $4)`),
 		post:    s.qualify(`SELECT takeln_post($1, $2, $3, $4)`),
 		rewrite: s.qualify(`SELECT takeln_rewrite($1, $2, $3, $4, $5, $6)`),
 		delete:  s.qualify(`SELECT takeln_delete($1, $2)`),
@@ -75,8 +79,11 @@ func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*databas
 		rings:   s.qualify(`SELECT last_value + is_called::integer FROM takeln_bell`),
 	}
 	db.group = group.Group[*sqlstore.Commit]{Lanes: lanes, Batch: db.batch, Alone: db.alone}
+	db.takes = group.Group[*sqlstore.Handover]{Lanes: lanes, Batch: db.take}
 
+	var cut bool
 	err = aside.AcquireFunc(ctx, func(c *pgxpool.Conn) error {
+		defer func() { cut = c.Conn().IsClosed() && ctx.Err() == nil }()
 		if err := s.prepare(ctx, c.Conn()); err != nil {
 			return err
 		}
@@ -88,7 +95,7 @@ func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*databas
 	})
 	if err != nil {
 		aside.Close()
-		if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		if _, ok := errors.AsType[*pgconn.ConnectError](err); ok || cut {
 			err = classify(err)
 		}
 		return nil, err
@@ -161,24 +168,33 @@ func (db *database) write(ctx context.Context, pool *pgxpool.Pool, r request) er
 	if db.lax {
 		r.before, r.after = strictly, "COMMIT"
 	}
+	return db.runPrepared(ctx, pool, r)
+}
+
+// runPrepared is run for a statement whose text never varies.
+func (db *database) runPrepared(ctx context.Context, pool *pgxpool.Pool, r request) error {
 	r.named = !db.pooled && !db.forgetful.Load()
 	err := db.run(ctx, pool, &r)
 	if r.named && sqlState(err) == noSuchStatement {
 		db.forgetful.Store(true)
-		return db.write(ctx, pool, r)
+		return db.runPrepared(ctx, pool, r)
 	}
 	return err
 }
 
 func (db *database) Query(ctx context.Context, purpose sqlstore.Purpose, sql string, args []any, each func(sqlstore.Row) error) error {
-	pool, r := db.pool, request{sql: sql, args: args, each: each}
-	if purpose != sqlstore.Lookup {
-		r.before = byIndex
+	r := request{before: byIndex, sql: sql, args: args, each: each}
+	var err error
+	switch purpose {
+	case sqlstore.Lookup:
+		r.before = oncePlanned
+		err = db.runPrepared(ctx, db.pool, r)
+	case sqlstore.Upkeep:
+		err = db.run(ctx, db.aside, &r)
+	default:
+		err = db.run(ctx, db.pool, &r)
 	}
-	if purpose == sqlstore.Upkeep {
-		pool = db.aside
-	}
-	if err := db.run(ctx, pool, &r); err != nil {
+	if err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
 	return nil

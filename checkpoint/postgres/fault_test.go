@@ -46,17 +46,9 @@ func TestLostReplies(t *testing.T) {
 	storetest.Is(t, storetest.Err(s.Create(ctx, "a", storetest.Graph, storetest.Step(1), nil)), checkpoint.ErrExists)
 	twice("takeln_commit", func() error { return l.Append(ctx, storetest.Last(2, checkpoint.Yielded)) })
 
-	// The store's own releases use this statement too, and may spring the trap first.
 	acquire := func(thread string) {
-		for {
-			proxy.CutAfterCommit("takeln_hand")
-			l, err := s.Acquire(ctx, thread, nil)
-			if err != nil {
-				storetest.Is(t, err, checkpoint.ErrUnavailable)
-				return
-			}
-			l.Release(ctx)
-		}
+		proxy.CutAfterCommit("takeln_take")
+		storetest.Is(t, storetest.Err(s.Acquire(ctx, thread, nil)), checkpoint.ErrUnavailable)
 	}
 	acquire("a")
 	l, err := s.Acquire(ctx, "a", nil)
@@ -78,6 +70,30 @@ func TestLostReplies(t *testing.T) {
 	storetest.Eventually(t, "both threads were free", func() bool {
 		return !storetest.Head(t, peer, "b").Held && !storetest.Head(t, peer, "detached").Held
 	})
+}
+
+func TestLostReplyToATakeover(t *testing.T) {
+	t.Parallel()
+	ctx, url := t.Context(), pgtest.URL(t)
+	proxy := pgtest.NewProxy(t, url)
+	s, dead := mustOpen(t, proxy.URL(), WithLease(time.Hour)), mustOpen(t, url)
+	storetest.Create(t, dead, "a", storetest.Step(1))
+	ok(t, dead.Close())
+	proxy.CutAfterCommit("takeln_hand")
+	storetest.Is(t, storetest.Err(s.Acquire(ctx, "a", nil)), checkpoint.ErrUnavailable)
+	l, err := s.Acquire(ctx, "a", nil)
+	ok(t, err)
+	ok(t, l.Append(ctx, storetest.Step(2)))
+}
+
+func TestConnectionLostWhileOpening(t *testing.T) {
+	t.Parallel()
+	proxy := pgtest.NewProxy(t, pgtest.URL(t))
+	for _, statement := range []string{"takeln_format", "pg_backend_pid", "default_transaction_isolation"} {
+		proxy.CutAfterCommit(statement)
+		storetest.Is(t, storetest.Err(Open(t.Context(), proxy.URL())), checkpoint.ErrUnavailable)
+	}
+	mustOpen(t, proxy.URL())
 }
 
 func TestRepeatedCreateDoesNotClaimAnothersThread(t *testing.T) {

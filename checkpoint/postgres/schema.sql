@@ -182,6 +182,23 @@ BEGIN
     END IF;
 END $$;
 
+-- The commonest case of takeln_hand, for many threads at once and without
+-- reading them first. It passes over any that is held, locked or unknown.
+CREATE FUNCTION takeln_take(me bigint, renewal bigint, names text[], tokens bigint[])
+RETURNS TABLE (place bigint, thread_id bigint, last_seq bigint)
+LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    FOR i IN 1 .. cardinality(names) LOOP
+        RETURN QUERY UPDATE takeln_threads t
+        SET owner = me, lease = tokens[i], ready = CASE WHEN t.ready IS NOT NULL THEN t.updated END
+        WHERE t.id = (SELECT f.id FROM takeln_threads f WHERE f.name = names[i] AND f.lease = 0 FOR NO KEY UPDATE SKIP LOCKED)
+        RETURNING i - 1::bigint, t.id, t.seq;
+    END LOOP;
+    IF renewal > 0 THEN
+        PERFORM takeln_renew(me, renewal);
+    END IF;
+END $$;
+
 -- Returns the token of the thread's lease, -1 if there is no thread, or -2 if the message is stale.
 CREATE FUNCTION takeln_post(thread_name text, seen bigint, new_key bytea, payload bytea) RETURNS bigint
 LANGUAGE plpgsql SET enable_seqscan = off AS $$

@@ -111,6 +111,8 @@ func oidOf(arg any) uint32 {
 		return pgtype.ByteaOID
 	case []int64:
 		return pgtype.Int8ArrayOID
+	case []string:
+		return pgtype.TextArrayOID
 	case []bool:
 		return pgtype.BoolArrayOID
 	case [][]byte:

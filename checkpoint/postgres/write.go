@@ -170,6 +170,26 @@ func (db *database) Hand(ctx context.Context, h *sqlstore.Handover) error {
 	return err
 }
 
+func (db *database) Take(ctx context.Context, h *sqlstore.Handover) error {
+	return db.takes.Commit(ctx, h, len(h.Thread))
+}
+
+func (db *database) take(ctx context.Context, batch []*sqlstore.Handover) error {
+	names, tokens := make([]string, len(batch)), make([]int64, len(batch))
+	for i, h := range batch {
+		names[i], tokens[i] = h.Thread, h.To
+	}
+	return db.writeHolding(ctx, true, request{
+		sql: db.sql.take, args: []any{nil, nil, names, tokens},
+		each: func(r sqlstore.Row) error {
+			var place, id, seq int64
+			err := r.Scan(&place, &id, &seq)
+			batch[place].Done, batch[place].ID, batch[place].Seq = err == nil, id, seq
+			return err
+		},
+	})
+}
+
 // refusal translates the negative results of takeln_post and takeln_rewrite.
 func refusal(result int64) error {
 	switch result {

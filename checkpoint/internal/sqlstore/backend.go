@@ -65,6 +65,13 @@ type Backend interface {
 	Close() error
 }
 
+// A Taker is a [Backend] for which reading a thread before taking it costs too much.
+type Taker interface {
+	// Take is Hand from nobody, for a thread known only by name. It sets h.ID too.
+	// It may leave any thread alone.
+	Take(ctx context.Context, h *Handover) error
+}
+
 // A Handover gives a thread's lease from one token to another. Zero stands for nobody.
 type Handover struct {
 	ID       int64

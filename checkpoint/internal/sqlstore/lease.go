@@ -37,6 +37,13 @@ type lease struct {
 // take acquires the thread, and returns the number of its last record.
 func (l *lease) take(ctx context.Context) (int64, error) {
 	s := l.store
+	if taker, ok := s.backend.(Taker); ok {
+		h := Handover{Thread: l.thread, To: l.token}
+		if err := taker.Take(ctx, &h); err != nil || h.Done {
+			l.id = h.ID
+			return h.Seq, err
+		}
+	}
 	for {
 		st, err := s.state(ctx, l.thread, 0)
 		if err != nil {
