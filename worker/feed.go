@@ -25,8 +25,8 @@ const (
 	auditInterval = time.Second
 	auditPage     = 1000
 	auditPatience = 10 * time.Second
-	// grip is how long a running job has to take its thread.
-	grip = 4 * time.Second
+	// overdue matches the running jobs that have had ample time to take their threads.
+	overdue = `state = 'running' AND attempted_at < now() - interval '4 seconds'`
 )
 
 // A feeder gives each due thread a job. Every worker has one, so there is no
@@ -137,13 +137,14 @@ func (f *feeder) audit(ctx context.Context) error {
 	if schema := f.client.Schema(); schema != "" {
 		table = pgx.Identifier{schema, "river_job"}
 	}
-	// The running jobs are few, so all are checked each time, however long the queues.
+	// Jobs that were fetched lately are all checked each time, so that a dead
+	// machine's threads do not wait for their page of a long queue.
 	var lost []int64
 	err = f.dispatch.Pool.QueryRow(ctx, fmt.Sprintf(`SELECT ARRAY(
-		SELECT x FROM unnest($1::bigint[]) x WHERE (SELECT finalized_at IS NULL FROM %[1]s WHERE id = x) IS NOT TRUE
-		UNION ALL SELECT id FROM %[1]s
-		WHERE state = 'running' AND kind LIKE 'takeln:%%' AND attempted_at < now() - make_interval(secs => $2))`, table.Sanitize()),
-		pgx.QueryExecModeExec, awaited, grip.Seconds()).Scan(&lost)
+		SELECT x FROM unnest($1::bigint[]) x
+		WHERE (SELECT finalized_at IS NULL AND NOT (%[2]s) FROM %[1]s WHERE id = x) IS NOT TRUE
+		UNION ALL SELECT id FROM %[1]s WHERE %[2]s AND kind LIKE 'takeln:%%' AND attempted_at > now() - interval '1 minute')`,
+		table.Sanitize(), overdue), pgx.QueryExecModeExec, awaited).Scan(&lost)
 	if err != nil {
 		return fmt.Errorf("read River's jobs: %w", err)
 	}

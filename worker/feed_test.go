@@ -26,6 +26,7 @@ func TestLostJobsAreReplaced(t *testing.T) {
 		"deleted":   "DELETE FROM takeln.river_job",
 		"cancelled": "UPDATE takeln.river_job SET state = 'cancelled', finalized_at = now()",
 		"fetched":   "UPDATE takeln.river_job SET state = 'running', attempted_at = now() - interval '3s'",
+		"forgotten": "UPDATE takeln.river_job SET state = 'running', attempted_at = now() - interval '1h'",
 	}
 	for thread := range losses {
 		start(t, g, thread, sample.Tally{})

@@ -110,7 +110,8 @@ func TestThousandThreadsOnDyingWorkers(t *testing.T) {
 
 	// Kills are spaced by the work done, so that a slow machine sees as many as a quick one.
 	random := rand.New(rand.NewPCG(7, 7))
-	for killed := 0; s.count("takeln_threads WHERE status = 'complete'") < threads; time.Sleep(20 * time.Millisecond) {
+	killed := 0
+	for ; s.count("takeln_threads WHERE status = 'complete'") < threads; time.Sleep(20 * time.Millisecond) {
 		if t.Failed() || ctx.Err() != nil {
 			t.Fatalf("%d threads have failed, and %d are queued", s.count("takeln_threads WHERE status = 'failed'"), s.count("takeln_threads WHERE owner = -1"))
 		}
@@ -136,7 +137,7 @@ func TestThousandThreadsOnDyingWorkers(t *testing.T) {
 		return s.count("river_job WHERE state = 'running' AND attempted_at > now() - interval '1s'") == 0
 	})
 	stranded := s.count("river_job WHERE state = 'running'")
-	if t.Logf("%d records; the kills stranded %d of %d jobs", s.count("takeln_log"), stranded, s.count("river_job")); stranded == 0 {
+	if t.Logf("%d kills stranded %d of %d jobs", killed, stranded, s.count("river_job")); stranded == 0 {
 		t.Error("no worker was killed at work")
 	}
 }
@@ -144,7 +145,7 @@ func TestThousandThreadsOnDyingWorkers(t *testing.T) {
 // beginErrand starts a thread and signals it, before or after its nap has ended.
 func beginErrand(ctx context.Context, g *runtime.Graph[sample.Diary], i int) error {
 	id := strconv.Itoa(i)
-	_, err := g.Run(ctx, id, sample.Diary{Nap: time.Duration(1+i%50*i%300) * time.Millisecond}, runtime.Detach())
+	_, err := g.Run(ctx, id, sample.Diary{Nap: time.Duration(1+i%300) * time.Millisecond}, runtime.Detach())
 	for _, text := range []string{"signal " + id, "over"} {
 		time.Sleep(time.Duration(i%20) * time.Millisecond)
 		err = cmp.Or(err, g.Signal(ctx, id, "word", sample.Word{Text: text}))
