@@ -11,6 +11,7 @@ const module = "github.com/takeln/takeln/"
 // layers is the order of docs/architecture.md. A package may import those in
 // later layers, and the packages under its own name.
 var layers = [][]string{
+	{"internal/report/sample"}, // a graph for tests
 	{"cmd/takelngen"},
 	{"gen"},
 	{"templates"},

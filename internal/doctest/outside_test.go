@@ -17,7 +17,7 @@ func shell(t *testing.T, dir string, env []string, script string) string {
 	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), env...), &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		t.Fatalf("%s\n%v\n%s%s", script, err, out, &stderr)
+		t.Fatalf("%s\n%v\n%s", script, err, &stderr)
 	}
 	return string(out)
 }
