@@ -1,0 +1,100 @@
+package report
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/journal"
+)
+
+// An Event is something other than an attempt that happened during a step.
+type Event struct {
+	// Kind is asked, awaited, slept, answered, refused, expired, signalled,
+	// paused, resumed, recovered, upgraded, failed, abandoned or cancelled.
+	Kind string    `json:"kind"`
+	At   time.Time `json:"at"`
+	// Text says what happened, in a sentence.
+	Text  string `json:"text"`
+	Key   string `json:"key,omitempty"`
+	Actor string `json:"actor,omitempty"`
+
+	// stamped says that the record that holds the event has been read to its end.
+	stamped bool
+}
+
+// event returns the zero Event for an entry that is not worth telling.
+func event(t *journal.Thread, e journal.Entry) Event {
+	keyOf := func(id journal.ID) string {
+		if w := t.Wait(id); w != nil {
+			return w.Key
+		}
+		return ""
+	}
+	switch e := e.(type) {
+	case *journal.Opened:
+		return opened(&e.Wait)
+	case *journal.Finished:
+		if e.Handoff != nil {
+			return opened(e.Handoff)
+		}
+	case *journal.Replied:
+		key := keyOf(e.Question)
+		return Event{Kind: "answered", At: utc(e.At), Key: key, Actor: e.Actor, Text: fmt.Sprintf("%q was answered%s", key, by(e.Actor))}
+	case *journal.Signalled:
+		return Event{Kind: "signalled", At: utc(e.At), Key: e.Key, Actor: e.Actor, Text: fmt.Sprintf("Signal %q was sent%s", e.Key, by(e.Actor))}
+	case *journal.Refused: // the reason may quote the value
+		key := keyOf(e.Wait)
+		return Event{Kind: "refused", Key: key, Text: fmt.Sprintf("What came for %q did not fit the node's type, and was dropped", key)}
+	case *journal.Lapsed:
+		if w := t.Wait(e.Wait); w != nil && w.Kind != journal.Sleep {
+			return Event{Kind: "expired", Key: w.Key, Text: fmt.Sprintf("Nothing came for %q in time", w.Key)}
+		}
+	case *journal.Halted:
+		return Event{Kind: "paused", Text: "Paused"}
+	case *journal.Cancelled:
+		return Event{Kind: "cancelled", At: utc(e.At), Text: "Cancelled"}
+	case *journal.Stopped:
+		switch {
+		case t.Status == checkpoint.Cancelled:
+		case e.Fault != nil && e.Fault.Node != "":
+			return Event{Kind: "failed", Text: "The run stopped, as " + e.Fault.Node + " had failed"}
+		case e.Fault != nil:
+			return Event{Kind: "failed", Text: "The run failed: " + e.Fault.Message}
+		case e.Status == checkpoint.Abandoned:
+			return Event{Kind: "abandoned", Text: "Left for a later run"}
+		}
+	}
+	return Event{}
+}
+
+func opened(w *journal.Wait) Event {
+	e := Event{At: utc(w.Since), Key: w.Key}
+	switch w.Kind {
+	case journal.Question:
+		e.Kind, e.Text = "asked", fmt.Sprintf("%s asked %q", w.Node, w.Key)
+	case journal.Await:
+		e.Kind, e.Text = "awaited", fmt.Sprintf("%s awaited the signal %q", w.Node, w.Key)
+	case journal.Sleep:
+		e.Kind, e.Text = "slept", fmt.Sprintf("%s began to sleep for %v", w.Node, Seconds(w.Deadline.Go().Sub(w.Since.Go()).Seconds()))
+	}
+	return e
+}
+
+func resumed(t *journal.Thread, e *journal.Resumed) Event {
+	switch {
+	case t.Status == checkpoint.Running:
+		return Event{Kind: "recovered", Text: "Recovered after a crash"}
+	case t.Status == checkpoint.Failed, t.Status == checkpoint.Interrupted && e.Asked:
+		return Event{Kind: "resumed", Text: "Resumed"}
+	default:
+		return Event{}
+	}
+}
+
+func by(actor string) string {
+	if actor == "" {
+		return ""
+	}
+	return " by " + actor
+}

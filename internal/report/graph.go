@@ -1,0 +1,183 @@
+package report
+
+import (
+	"slices"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+// NodeStatus says where a node stands in the thread's current turn.
+type NodeStatus string
+
+// The statuses of a node.
+const (
+	Idle     NodeStatus = "idle"
+	Due      NodeStatus = "due"
+	Running  NodeStatus = "running"
+	Retrying NodeStatus = "retrying"
+	// Waiting is for an answer, a signal or a time, and Joining for other branches.
+	Waiting   NodeStatus = "waiting"
+	Joining   NodeStatus = "joining"
+	Paused    NodeStatus = "paused"
+	Done      NodeStatus = "done"
+	Failed    NodeStatus = "failed"
+	Cancelled NodeStatus = "cancelled"
+)
+
+// The two ends of a [Graph], which are not among its nodes.
+const (
+	Begin = ""
+	End   = spec.End
+)
+
+// A Graph is a thread's graph, with the way that its current turn has taken.
+type Graph struct {
+	Nodes []Node
+	Edges []Edge
+}
+
+// A Node is a node of a [Graph].
+type Node struct {
+	journal.NodeDescription
+	Status NodeStatus
+	// Visits counts the times that the node has run to its end.
+	Visits int
+}
+
+// An Edge leads from one node to another.
+type Edge struct {
+	From, To string
+	// Chosen marks an edge that a route or its node may or may not take, and Catch one for failure.
+	Chosen, Catch bool
+	Taken         bool
+}
+
+// A trail is what a turn has done so far.
+type trail struct {
+	nodes map[string]tally
+	// moves pairs each node with those that came due when it had run, and with no name if it has run at all.
+	moves map[move]bool
+	// failing holds the tasks of the current wave that have failed for good in the last run.
+	failing map[int]bool
+}
+
+type tally struct {
+	visits int
+	// failed says that the node's last visit ended in failure.
+	failed bool
+}
+
+type move struct {
+	from, to string
+	caught   bool
+}
+
+func (tr *trail) begin() {
+	*tr = trail{nodes: map[string]tally{}, moves: map[move]bool{}, failing: map[int]bool{}}
+}
+
+func (tr *trail) visit(node string, failed bool) {
+	tr.nodes[node] = tally{tr.nodes[node].visits + 1, failed}
+}
+
+// advance notes the end of t's wave. The choices of a route, or of a node that
+// ran alone, are not saved, but show in what comes due.
+func (tr *trail) advance(t *journal.Thread, e *journal.Advanced) {
+	clear(tr.failing)
+	for i := range t.Root.Wave {
+		task := &t.Root.Wave[i]
+		caught, arrivals := task.Caught != nil, task.Picks
+		for _, due := range [...][]journal.Due{e.Due, e.Held} {
+			for _, d := range due {
+				if d.Cause != nil && d.Cause.Node == task.Node {
+					caught = true
+				} else if len(task.Picks) == 0 {
+					arrivals = append(arrivals, d.Node)
+				}
+			}
+		}
+		tr.visit(task.Node, caught)
+		if caught {
+			tr.moves[move{from: task.Node, caught: true}] = true
+			continue
+		}
+		tr.moves[move{from: task.Node}] = true
+		for _, to := range arrivals {
+			tr.moves[move{from: task.Node, to: to}] = true
+		}
+		if len(arrivals) == 0 {
+			tr.moves[move{from: task.Node, to: End}] = true
+		}
+	}
+}
+
+func (tr *trail) graph(t *Thread) Graph {
+	var g Graph
+	for _, start := range t.description.Start {
+		g.Edges = append(g.Edges, Edge{From: Begin, To: start, Taken: true})
+	}
+	present := t.presentStatuses(tr.failing)
+	for _, d := range t.description.Nodes {
+		n := Node{NodeDescription: d, Status: Idle, Visits: tr.nodes[d.Name].visits}
+		if status, ok := present[d.Name]; ok {
+			n.Status = status
+		} else if tr.nodes[d.Name].failed {
+			n.Status = Failed
+		} else if n.Visits > 0 {
+			n.Status = Done
+		}
+		g.Nodes = append(g.Nodes, n)
+
+		left := tr.moves[move{from: d.Name}]
+		went := func(to string) bool { return tr.moves[move{from: d.Name, to: to}] }
+		for _, to := range d.Next {
+			taken := left && (!d.Chooses || went(to) || to == End && !slices.ContainsFunc(d.Next, went))
+			g.Edges = append(g.Edges, Edge{From: d.Name, To: to, Chosen: d.Chooses, Taken: taken})
+		}
+		if d.Catch != "" {
+			g.Edges = append(g.Edges, Edge{From: d.Name, To: d.Catch, Catch: true, Taken: tr.moves[move{from: d.Name, caught: true}]})
+		}
+	}
+	return g
+}
+
+// presentStatuses covers the nodes that are due.
+func (t *Thread) presentStatuses(failing map[int]bool) map[string]NodeStatus {
+	root := &t.view.Root
+	statuses := map[string]NodeStatus{}
+	for _, held := range root.Held {
+		if t.Status != checkpoint.Cancelled {
+			statuses[held.Node] = Joining
+		}
+	}
+	for i := range root.Wave {
+		statuses[root.Wave[i].Node] = t.taskStatus(&root.Wave[i], failing[i])
+	}
+	return statuses
+}
+
+func (t *Thread) taskStatus(task *journal.Task, failing bool) NodeStatus {
+	root := &t.view.Root
+	switch {
+	case task.Caught != nil:
+		return Failed
+	case task.Done:
+		return Done
+	case t.Failure != nil && (failing || t.Failure.Node == task.Node):
+		return Failed
+	case t.Status == checkpoint.Cancelled:
+		return Cancelled
+	case t.Status == checkpoint.Interrupted:
+		return Paused
+	case task.Suspended, root.GatedByHandoff():
+		return Waiting
+	case t.Status != checkpoint.Running:
+		return Due
+	case task.Failures > 0:
+		return Retrying
+	default:
+		return Running
+	}
+}

@@ -1,0 +1,178 @@
+// Package report is what the command line and the inspector know of a store:
+// its threads, their histories and what each step changed.
+//
+// Nothing that it returns holds a secret field, or the value of an answer, a
+// signal, an item or a subgraph's state, for which no secret paths are saved.
+package report
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/internal/thread"
+)
+
+// Statuses lists every status that a thread can have.
+var Statuses = []checkpoint.Status{
+	checkpoint.Running, checkpoint.Yielded, checkpoint.Interrupted, checkpoint.Failed,
+	checkpoint.Abandoned, checkpoint.Complete, checkpoint.Cancelled,
+}
+
+// A Store reports on the threads of a checkpoint store.
+type Store struct{ Threads thread.Store }
+
+// A Row is what is known of a thread without opening it, and so without its key.
+type Row struct {
+	Thread    string            `json:"thread"`
+	Graph     string            `json:"graph"`
+	Version   int               `json:"version"`
+	Status    checkpoint.Status `json:"status"`
+	Next      []string          `json:"next,omitempty"`
+	Asking    int               `json:"asking,omitempty"`
+	Index     map[string]string `json:"index,omitempty"`
+	CreatedAt time.Time         `json:"createdAt"`
+	UpdatedAt time.Time         `json:"updatedAt"`
+	WakeAt    time.Time         `json:"wakeAt,omitzero"`
+}
+
+func newRow(h *checkpoint.Head) Row {
+	return Row{
+		Thread: h.Thread, Graph: h.Graph, Version: h.StateSchemaVersion, Status: h.Status, Next: h.Next,
+		Asking: h.Questions, Index: h.Index, CreatedAt: h.CreatedAt, UpdatedAt: h.UpdatedAt, WakeAt: h.WakeAt,
+	}
+}
+
+// List returns a page of threads, last created first, and the cursor of the next page.
+func (s Store) List(ctx context.Context, q checkpoint.Query) (rows []Row, next string, err error) {
+	page, err := s.Threads.List(ctx, q)
+	rows = make([]Row, len(page.Heads))
+	for i := range page.Heads {
+		rows[i] = newRow(&page.Heads[i])
+	}
+	return rows, page.Next, err
+}
+
+// Answer saves an answer. fresh is false if the question already had this very one.
+func (s Store) Answer(ctx context.Context, id string, r thread.Reply) (fresh bool, err error) {
+	err = s.post(func(threads thread.Store) error {
+		if _, fresh, err = threads.Answer(ctx, id, r); err != nil {
+			return err
+		}
+		return settle(ctx, threads, id, "answer")
+	})
+	return fresh, err
+}
+
+// Signal queues a signal. If nodes await its key, it must suit one of them.
+func (s Store) Signal(ctx context.Context, id string, sig thread.Signal) error {
+	return s.post(func(threads thread.Store) error {
+		v, err := threads.Load(ctx, id)
+		if err != nil {
+			return err
+		}
+		if !v.Requested(sig.Request) {
+			if err := checkSignal(v, sig); err != nil {
+				return err
+			}
+		}
+		if err := threads.Signal(ctx, id, sig); err != nil {
+			return err
+		}
+		return settle(ctx, threads, id, "signal")
+	})
+}
+
+func checkSignal(v *thread.View, sig thread.Signal) error {
+	in, err := thread.ParseInput(sig.Value)
+	if err != nil {
+		return err
+	}
+	for w := range v.OpenWaits {
+		if w.Kind == journal.Await && w.Key == sig.Key && v.SignalFor(w) < 0 {
+			if err = in.Validate(w.Schema, w.Type != ""); err == nil {
+				break
+			}
+		}
+	}
+	return err
+}
+
+// Cancel ends a thread's turn, unless that is over already.
+func (s Store) Cancel(ctx context.Context, id string) error {
+	return s.post(func(threads thread.Store) error { return threads.Cancel(ctx, id) })
+}
+
+// post uses the keys only on a thread that needs them. Writing with them would
+// seal a thread that is in the clear, and lock out the program that runs it.
+func (s Store) post(write func(thread.Store) error) error {
+	keyless := s.Threads
+	keyless.Keys = nil
+	err := write(keyless)
+	if errors.Is(err, journal.ErrKey) && s.Threads.Keys != nil {
+		return write(s.Threads)
+	}
+	return err
+}
+
+func settle(ctx context.Context, threads thread.Store, id, what string) error {
+	err := threads.Settle(ctx, id)
+	// In both these cases somebody has taken the message since.
+	if err == nil || errors.Is(err, thread.ErrNoThread) || errors.Is(err, journal.ErrKey) {
+		return nil
+	}
+	return fmt.Errorf("the %s is saved, but listings will not show it until the thread next runs: %w", what, err)
+}
+
+// A Filter picks threads, in the words that a person types.
+type Filter struct {
+	Graph    string
+	Statuses []string
+	// OlderThan and NewerThan are ages, as [ParseAge] reads them.
+	OlderThan, NewerThan string
+	// Index holds pairs such as Tenant=acme.
+	Index  []string
+	Asking bool
+}
+
+// Query checks the filter, and returns it in a store's terms.
+func (f Filter) Query() (checkpoint.Query, error) {
+	q := checkpoint.Query{Graph: strings.TrimSpace(f.Graph), Asking: f.Asking}
+	for _, name := range f.Statuses {
+		status := checkpoint.Status(strings.ToLower(strings.TrimSpace(name)))
+		if !slices.Contains(Statuses, status) {
+			return q, fmt.Errorf("%q is not a status; use one of %v", name, Statuses)
+		}
+		q.Statuses = append(q.Statuses, status)
+	}
+	for _, pair := range f.Index {
+		field, value, ok := strings.Cut(pair, "=")
+		if field = strings.TrimSpace(field); !ok || field == "" {
+			return q, fmt.Errorf("%q is not an index field and its value; write it as Tenant=acme", pair)
+		}
+		if earlier, repeated := q.Index[field]; repeated && earlier != value {
+			return q, fmt.Errorf("the index field %q is given twice, but a thread has only one value for it", field)
+		}
+		if q.Index == nil {
+			q.Index = map[string]string{}
+		}
+		q.Index[field] = value
+	}
+	var older, newer error
+	q.UpdatedBefore, older = ago(f.OlderThan)
+	q.UpdatedAfter, newer = ago(f.NewerThan)
+	return q, errors.Join(older, newer)
+}
+
+func ago(age string) (time.Time, error) {
+	if age == "" {
+		return time.Time{}, nil
+	}
+	d, err := ParseAge(age)
+	return time.Now().Add(-d), err
+}
