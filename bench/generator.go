@@ -19,18 +19,18 @@ const (
 // A project is a user's module, with one annotated package that imports pgx.
 type project struct {
 	*lab
-	dir, source string
-	lastNode    string
+	generator, dir   string
+	source, lastNode string
 }
 
 // newProject writes and generates a chain of nodes over a state of so many fields.
 func (l *lab) newProject(nodes, fields int) *project {
-	if l.generator == "" {
-		path := filepath.Join(l.site.dir, "takelngen")
+	generator := fixture(l, "generator", func(l *lab) string {
+		path := filepath.Join(l.tempDir(), "takelngen")
 		l.command(nil, ".", "go", "build", "-o", path, rootModule+"/cmd/takelngen")
-		l.generator = path
-	}
-	p := &project{lab: l, dir: l.tempDir(), source: projectSource(nodes, fields), lastNode: fmt.Sprint("Step", nodes-1)}
+		return path
+	})
+	p := &project{lab: l, generator: generator, dir: l.tempDir(), source: projectSource(nodes, fields), lastNode: fmt.Sprint("Step", nodes-1)}
 	// With this module's requirements, it needs nothing that is not already here.
 	for _, name := range []string{"go.mod", "go.sum"} {
 		p.write(name, string(must(os.ReadFile(name))))
@@ -149,5 +149,53 @@ func besideVet(edited bool) func(*lab) field {
 		vet := func(w *watch) { l.command(w, p.dir, "go", "vet") }
 		vet(nil) // fills the cache
 		return field{ours: side(func(w *watch) { p.generate(w) }), peers: []peer{{"`go vet`", side(vet)}}, processes: true}
+	}
+}
+
+// generating times takelngen on an edited package that has no output yet. What it stores is that output.
+func generating(shape func(n int) (nodes, fields int)) workload {
+	return func(l *lab, n int) trial {
+		p := l.newProject(shape(n))
+		return func(w *watch) {
+			p.edit()
+			check(os.Remove(filepath.Join(p.dir, generatedFile)))
+			w.stored += int64(p.generate(w))
+		}
+	}
+}
+
+func manyNodes(n int) (nodes, fields int)  { return n, 10 }
+func manyFields(n int) (nodes, fields int) { return 10, n }
+
+// checking relies on the exit status, which says whether the output and the lock are fresh.
+func checking(l *lab, nodes int) trial {
+	p := l.newProject(nodes, nodes)
+	p.takelngen(nil, "lock")
+	return func(w *watch) { p.takelngen(w, "check") }
+}
+
+func locking(l *lab, nodes int) trial {
+	p := l.newProject(nodes, nodes)
+	return func(w *watch) {
+		p.takelngen(w, "lock")
+		lock := filepath.Join(p.dir, "takeln.lock")
+		expect("that the last node is locked", bytes.Contains(must(os.ReadFile(lock)), []byte(p.lastNode)), true)
+		check(os.Remove(lock))
+	}
+}
+
+func drawing(l *lab, nodes int) trial {
+	p := l.newProject(nodes, 10)
+	return func(w *watch) {
+		expect("that the last node is drawn", strings.Contains(p.takelngen(w, "graph"), p.lastNode), true)
+	}
+}
+
+func scaffolding(l *lab, _ int) trial {
+	p := l.newProject(1, 1)
+	return func(w *watch) {
+		dir := "flow" + l.id()
+		p.takelngen(w, "init", dir)
+		must(os.Stat(filepath.Join(p.dir, dir, generatedFile)))
 	}
 }

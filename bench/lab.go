@@ -10,29 +10,33 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
-
-	"github.com/takeln/takeln/internal/pgtest"
 )
 
-// A site is what rows share, because it is slow to make. Each part is made on first use.
+// A site is what a section's rows share.
 type site struct {
 	settings
-	dir             string
-	postgres        *pgtest.Server
-	generator       string
+	serial          atomic.Int64
 	postgresVersion string
+
+	// keeper owns the fixtures, and so outlives the rows.
+	keeper   *lab
+	fixtures map[string]any
 }
 
-func newSite(s settings) (*site, error) {
-	dir, err := os.MkdirTemp("", "takeln-bench-")
-	return &site{settings: s, dir: dir}, err
+func newSite(ctx context.Context, s settings) *site {
+	site := &site{settings: s, fixtures: map[string]any{}}
+	site.keeper = &lab{site: site, ctx: ctx}
+	return site
 }
 
-func (s *site) close() {
-	if s.postgres != nil {
-		s.postgres.Close()
+// fixture returns something that is too slow to make for each row. Rows leave it as they found it.
+func fixture[T any](l *lab, key string, build func(*lab) T) T {
+	made, ok := l.fixtures[key].(T)
+	if !ok {
+		made = build(l.keeper)
+		l.fixtures[key] = made
 	}
-	_ = os.RemoveAll(s.dir) // it is in the temporary directory
+	return made
 }
 
 // A lab is where one row is measured. Like a test, a row stops at its first
@@ -41,17 +45,18 @@ type lab struct {
 	*site
 	ctx      context.Context
 	cleanups []func()
-	serial   atomic.Int64
 }
 
 func (s *site) inLab(ctx context.Context, measure func(*lab)) error {
 	l := &lab{site: s, ctx: ctx}
-	defer func() {
-		for _, cleanup := range slices.Backward(l.cleanups) {
-			cleanup()
-		}
-	}()
+	defer l.close()
 	return try(func() { measure(l) })
+}
+
+func (l *lab) close() {
+	for _, cleanup := range slices.Backward(l.cleanups) {
+		cleanup()
+	}
 }
 
 func (l *lab) cleanup(f func()) { l.cleanups = append(l.cleanups, f) }
@@ -60,7 +65,7 @@ func (l *lab) cleanup(f func()) { l.cleanups = append(l.cleanups, f) }
 func (l *lab) closeLater(closer func() error) { l.cleanup(func() { _ = closer() }) }
 
 func (l *lab) tempDir() string {
-	dir := must(os.MkdirTemp(l.dir, ""))
+	dir := must(os.MkdirTemp("", "takeln-bench-"))
 	l.closeLater(func() error { return os.RemoveAll(dir) })
 	return dir
 }

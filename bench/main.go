@@ -39,7 +39,7 @@ type row struct {
 	measure func(*lab, *table)
 }
 
-var sections = []section{peers}
+var sections = []section{peers, wide, growth, soak}
 
 // settings are what the flags choose.
 type settings struct {
@@ -96,17 +96,11 @@ func run(ctx context.Context, s settings, names []string, out io.Writer, page st
 	if page != "" && (s.rows != nil || s.profiling()) {
 		return errors.New("-write takes whole sections, so it goes with neither -rows nor a profile")
 	}
-	site, err := newSite(s)
-	if err != nil {
-		return err
-	}
-	defer site.close()
-
 	var failures []error
 	for _, sec := range chosen {
 		fmt.Fprintf(out, "## %s\n\n", sec.name)
 		var text strings.Builder
-		err := sec.measure(ctx, site, io.MultiWriter(out, &text))
+		err := sec.measure(ctx, s, io.MultiWriter(out, &text))
 		fmt.Fprintln(out)
 		if err == nil && page != "" {
 			err = updatePage(page, sec.name, text.String())
@@ -137,6 +131,8 @@ func choose(s settings, names []string) ([]section, error) {
 	switch {
 	case s.rounds < 1:
 		return nil, errors.New("-rounds must be at least 1")
+	case s.soak < 100*time.Millisecond:
+		return nil, errors.New("-soak must be at least 100ms")
 	case len(matched) == 0:
 		return nil, fmt.Errorf("no row matches %q", s.rows)
 	case s.profiling() && len(matched) > 1:
@@ -150,10 +146,12 @@ func (sec section) matching(s settings) []row {
 }
 
 // measure prints the section's table line by line. It goes on past a row that fails.
-func (sec section) measure(ctx context.Context, site *site, out io.Writer) error {
+func (sec section) measure(ctx context.Context, s settings, out io.Writer) error {
+	site := newSite(ctx, s)
+	defer site.keeper.close()
 	t := newTable(out, sec.columns)
 	var failures []error
-	for _, r := range sec.matching(site.settings) {
+	for _, r := range sec.matching(s) {
 		if err := site.inLab(ctx, func(l *lab) { r.measure(l, t) }); err != nil {
 			failures = append(failures, fmt.Errorf("%s: %s: %w", sec.name, r.name, err))
 		}

@@ -102,10 +102,12 @@ type database struct {
 }
 
 func (l *lab) newDatabase() database {
-	if l.postgres == nil {
-		l.postgres = must(pgtest.Start())
-	}
-	address, drop, err := l.postgres.CreateDatabase()
+	server := fixture(l, "postgres", func(l *lab) *pgtest.Server {
+		server := must(pgtest.Start())
+		l.cleanup(server.Close)
+		return server
+	})
+	address, drop, err := server.CreateDatabase()
 	check(err)
 	l.closeLater(drop)
 	conn := must(pgx.Connect(l.ctx, address))

@@ -3,6 +3,10 @@
 package graphs
 
 import (
+	"context"
+	"encoding/json"
+	"github.com/cloudwego/eino/schema"
+	openai "github.com/openai/openai-go/v3"
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/runtime/codec"
@@ -11,6 +15,138 @@ import (
 
 // This fails to compile if the runtime is not the one that this file was written for.
 var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+
+// MapperNode names a node of [Mapper].
+type MapperNode string
+
+// The nodes of [Mapper], and the target that ends a branch.
+const (
+	MapperNodeWork MapperNode = "work"
+	MapperNodeEnd  MapperNode = "END"
+)
+
+// NewMapperGraph returns the graph declared on [Mapper]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewMapperGraph(w *Mapper, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Batch] {
+	return runtime.NewGraph(&spec.Graph[Batch]{
+		Name:    "graphs.Mapper",
+		Version: 1,
+		State:   takelnBatchState,
+		Start:   []string{"work"},
+		Nodes: []spec.Node[Batch]{
+			{
+				Name: "work",
+				Each: &spec.Items[Batch, Task, int]{
+					Field: "Tasks",
+					From: func(s *Batch) []Task {
+						return s.Tasks
+					},
+					Into: func(s *Batch, results []int) {
+						s.Results = results
+					},
+					Item:   takelnTaskCodec,
+					Result: takelnIntCodec,
+					Run:    w.work,
+				},
+				Next: []string{"END"},
+			},
+		},
+	}, store, opts...)
+}
+
+// PlannerNode names a node of [Planner].
+type PlannerNode string
+
+// The nodes of [Planner], and the target that ends a branch.
+const (
+	PlannerNodeWork PlannerNode = "work"
+	PlannerNodeEnd  PlannerNode = "END"
+)
+
+// NewPlannerGraph returns the graph declared on [Planner]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewPlannerGraph(w *Planner, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Batch] {
+	return runtime.NewGraph(&spec.Graph[Batch]{
+		Name:    "graphs.Planner",
+		Version: 1,
+		State:   takelnBatchState,
+		Start:   []string{"work"},
+		Nodes: []spec.Node[Batch]{
+			{
+				Name: "work",
+				Each: &spec.Items[Batch, Task, int]{
+					Field: "Tasks",
+					From: func(s *Batch) []Task {
+						return s.Tasks
+					},
+					Into: func(s *Batch, results []int) {
+						s.Results = results
+					},
+					Item:    takelnTaskCodec,
+					Result:  takelnIntCodec,
+					RunTask: w.work,
+					Task: func(task *Task) (string, []string) {
+						return task.ID, task.Needs
+					},
+				},
+				Next: []string{"END"},
+			},
+		},
+	}, store, opts...)
+}
+
+// SurveyNode names a node of [Survey].
+type SurveyNode string
+
+// The nodes of [Survey], and the target that ends a branch.
+const (
+	SurveyNodeAsk SurveyNode = "ask"
+	SurveyNodeEnd SurveyNode = "END"
+)
+
+// NewSurveyGraph returns the graph declared on [Survey]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewSurveyGraph(w *Survey, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Batch] {
+	return runtime.NewGraph(&spec.Graph[Batch]{
+		Name:    "graphs.Survey",
+		Version: 1,
+		State:   takelnBatchState,
+		Start:   []string{"ask"},
+		Nodes: []spec.Node[Batch]{
+			{
+				Name: "ask",
+				Each: &spec.Items[Batch, Task, int]{
+					Field: "Tasks",
+					From: func(s *Batch) []Task {
+						return s.Tasks
+					},
+					Into: func(s *Batch, results []int) {
+						s.Results = results
+					},
+					Item:   takelnTaskCodec,
+					Result: takelnIntCodec,
+					Run:    w.ask,
+				},
+				Next: []string{"END"},
+			},
+		},
+	}, store, opts...)
+}
 
 // TalkNode names a node of [Talk].
 type TalkNode string
@@ -42,6 +178,127 @@ func NewTalkGraph(w *Talk, store checkpoint.Store, opts ...runtime.Option) *runt
 			},
 		},
 	}, store, opts...)
+}
+
+// PanelNode names a node of [Panel].
+type PanelNode string
+
+// The nodes of [Panel], and the target that ends a branch.
+const (
+	PanelNodeLeft  PanelNode = "left"
+	PanelNodeRight PanelNode = "right"
+	PanelNodeEnd   PanelNode = "END"
+)
+
+// NewPanelGraph returns the graph declared on [Panel]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewPanelGraph(w *Panel, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Chat] {
+	return runtime.NewGraph(&spec.Graph[Chat]{
+		Name:    "graphs.Panel",
+		Version: 1,
+		State:   takelnChatState,
+		Start:   []string{"left", "right"},
+		Nodes: []spec.Node[Chat]{
+			{
+				Name: "left",
+				Run:  w.left,
+				Next: []string{"END"},
+			},
+			{
+				Name: "right",
+				Run:  w.right,
+				Next: []string{"END"},
+			},
+		},
+	}, store, opts...)
+}
+
+// OnceNode names a node of [Once].
+type OnceNode string
+
+// The nodes of [Once], and the target that ends a branch.
+const (
+	OnceNodeAct OnceNode = "act"
+	OnceNodeEnd OnceNode = "END"
+)
+
+// NewOnceGraph returns the graph declared on [Once]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewOnceGraph(w *Once, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Chat] {
+	return runtime.NewGraph(&spec.Graph[Chat]{
+		Name:    "graphs.Once",
+		Version: 1,
+		State:   takelnChatState,
+		Start:   []string{"act"},
+		Nodes: []spec.Node[Chat]{
+			{
+				Name: "act",
+				Run:  w.act,
+				Next: []string{"END"},
+			},
+		},
+	}, store, opts...)
+}
+
+// DirectorNode names a node of [Director].
+type DirectorNode string
+
+// The nodes of [Director], and the target that ends a branch.
+const (
+	DirectorNodeDirect DirectorNode = "direct"
+	DirectorNodeTurn   DirectorNode = "Turn"
+	DirectorNodeEnd    DirectorNode = "END"
+)
+
+// NewDirectorGraph returns the graph declared on [Director]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewDirectorGraph(w *Director, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Chat] {
+	return runtime.NewGraph(&spec.Graph[Chat]{
+		Name:    "graphs.Director",
+		Version: 1,
+		State:   takelnChatState,
+		Start:   []string{"direct"},
+		Nodes: []spec.Node[Chat]{
+			{
+				Name: "direct",
+				Run: func(ctx context.Context, s *Chat) error {
+					return w.direct(ctx, s, DirectorRunner{w})
+				},
+				Next: []string{"END"},
+			},
+			{
+				Name:  "Turn",
+				Run:   w.Turn,
+				Child: true,
+			},
+		},
+	}, store, opts...)
+}
+
+// DirectorRunner lets a dynamic node of [Director] call its child nodes.
+type DirectorRunner struct {
+	graph *Director
+}
+
+// Turn runs [Director.Turn] with its own retries. The key tells this call
+// from the node's other calls, and must be the same when the node runs again.
+func (r DirectorRunner) Turn(ctx context.Context, key string, s *Chat) error {
+	return spec.CallChild(ctx, "Turn", key, s, r.graph.Turn)
 }
 
 // ChainNode names a node of [Chain].
@@ -216,8 +473,81 @@ func NewFanGraph(w *Fan, store checkpoint.Store, opts ...runtime.Option) *runtim
 	}, store, opts...)
 }
 
+// TallyNode names a node of [Tally].
+type TallyNode string
+
+// The nodes of [Tally], and the target that ends a branch.
+const (
+	TallyNodeScore TallyNode = "score"
+	TallyNodeEnd   TallyNode = "END"
+)
+
+// NewTallyGraph returns the graph declared on [Tally]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewTallyGraph(w *Tally, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Ledger] {
+	return runtime.NewGraph(&spec.Graph[Ledger]{
+		Name:    "graphs.Tally",
+		Version: 1,
+		State:   takelnLedgerState,
+		Start:   []string{"score"},
+		Nodes: []spec.Node[Ledger]{
+			{
+				Name: "score",
+				Pick: spec.PickOne(w.score),
+				Next: []string{"score", "END"},
+			},
+		},
+	}, store, opts...)
+}
+
+// ScribeNode names a node of [Scribe].
+type ScribeNode string
+
+// The nodes of [Scribe], and the target that ends a branch.
+const (
+	ScribeNodeNote ScribeNode = "note"
+	ScribeNodeEnd  ScribeNode = "END"
+)
+
+// NewScribeGraph returns the graph declared on [Scribe]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewScribeGraph(w *Scribe, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Transcript] {
+	return runtime.NewGraph(&spec.Graph[Transcript]{
+		Name:    "graphs.Scribe",
+		Version: 1,
+		State:   takelnTranscriptState,
+		Start:   []string{"note"},
+		Nodes: []spec.Node[Transcript]{
+			{
+				Name: "note",
+				Pick: spec.PickOne(w.note),
+				Next: []string{"note", "END"},
+			},
+		},
+	}, store, opts...)
+}
+
 // A compile error here means that a saved type has changed: run go generate.
 func _() {
+	var _ struct {
+		ID    string
+		Needs []string
+		Value int
+	} = codec.RunGoGenerate[Task]() // if this fails to compile, run go generate
+	var _ struct {
+		Tasks   []Task
+		Results []int
+	} = codec.RunGoGenerate[Batch]() // if this fails to compile, run go generate
 	var _ struct {
 		Topic    string    `json:"topic" takeln:"index"`
 		Turn     int       `json:"turn"`
@@ -233,6 +563,21 @@ func _() {
 		N int
 	} = codec.RunGoGenerate[Count]() // if this fails to compile, run go generate
 	var _ struct {
+		Turn   int
+		Turns  int
+		Scores map[string]int
+	} = codec.RunGoGenerate[Ledger]() // if this fails to compile, run go generate
+	var _ struct {
+		Turn   int
+		Turns  int
+		OpenAI []openai.ChatCompletionMessageParamUnion
+		Eino   []*schema.Message `takeln:"json"`
+	} = codec.RunGoGenerate[Transcript]() // if this fails to compile, run go generate
+	var _ struct {
+		OK   bool
+		Note string `json:",omitempty"`
+	} = codec.RunGoGenerate[Approval]() // if this fails to compile, run go generate
+	var _ struct {
 		ID       int64    `json:"id"`
 		Customer string   `json:"customer"`
 		Subject  string   `json:"subject"`
@@ -242,6 +587,134 @@ func _() {
 		Labels   []string `json:"labels"`
 	} = codec.RunGoGenerate[Ticket]() // if this fails to compile, run go generate
 }
+
+var takelnTaskCodec = codec.New(codec.Funcs[Task]{
+	Put:   takelnPutTask,
+	Parse: takelnParseTask,
+	Same:  takelnSameTask,
+	Copy:  takelnCopyTask,
+	Diff:  takelnDiffTask,
+})
+
+func takelnPutTask(w *codec.Writer, b []byte, v *Task) []byte {
+	b = append(b, `{"ID":`...)
+	b = codec.PutString(w, b, &v.ID)
+	b = append(b, `,"Needs":`...)
+	b = takelnPutStringSlice(w, b, &v.Needs)
+	b = append(b, `,"Value":`...)
+	b = codec.PutInt(w, b, &v.Value)
+	return append(b, '}')
+}
+
+func takelnParseTask(r *codec.Reader, v *Task) {
+	m := takelnTaskMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseString(r, &v.ID)
+		case 1:
+			takelnParseStringSlice(r, &v.Needs)
+		case 2:
+			codec.ParseInt(r, &v.Value)
+		}
+	}
+}
+
+func takelnSameTask(a, b *Task) bool {
+	return a.ID == b.ID &&
+		takelnSameStringSlice(&a.Needs, &b.Needs) &&
+		a.Value == b.Value
+}
+
+func takelnCopyTask(dst, src *Task) {
+	dst.ID = src.ID
+	codec.CopyFlatSlice(&dst.Needs, &src.Needs)
+	dst.Value = src.Value
+}
+
+func takelnDiffTask(p *codec.Patch, old, now *Task) {
+	if old.ID != now.ID {
+		codec.Replace(p, "/ID", &now.ID, codec.PutString)
+	}
+	codec.Descend(p, "/Needs", &old.Needs, &now.Needs, takelnDiffStringSlice)
+	if old.Value != now.Value {
+		codec.Replace(p, "/Value", &now.Value, codec.PutInt)
+	}
+}
+
+var takelnTaskMembers = codec.NewStruct([]string{"ID", "Needs", "Value"}, nil)
+
+var takelnIntCodec = codec.New(codec.Funcs[int]{
+	Put:   codec.PutInt[int],
+	Parse: codec.ParseInt[int],
+	Same:  codec.SameValue[int],
+})
+
+var takelnBatchState = &spec.State[Batch]{
+	Type:  takelnBatchCodec,
+	Shape: "f86c6afcc5732922",
+	Merge: takelnMergeBatch,
+}
+
+var takelnBatchCodec = codec.New(codec.Funcs[Batch]{
+	Put:     takelnPutBatch,
+	Parse:   takelnParseBatch,
+	Same:    takelnSameBatch,
+	Copy:    takelnCopyBatch,
+	Diff:    takelnDiffBatch,
+	Unshare: takelnUnshareBatch,
+})
+
+// takelnMergeBatch folds one branch's changes, relative to base, into merged.
+func takelnMergeBatch(m *spec.Merge, merged, base, branch *Batch) {
+	if !takelnSameTaskSlice(&branch.Tasks, &base.Tasks) && m.Claim("Tasks") {
+		merged.Tasks = branch.Tasks
+	}
+	if !takelnSameIntSlice(&branch.Results, &base.Results) && m.Claim("Results") {
+		merged.Results = branch.Results
+	}
+}
+
+func takelnPutBatch(w *codec.Writer, b []byte, v *Batch) []byte {
+	b = append(b, `{"Tasks":`...)
+	b = takelnPutTaskSlice(w, b, &v.Tasks)
+	b = append(b, `,"Results":`...)
+	b = takelnPutIntSlice(w, b, &v.Results)
+	return append(b, '}')
+}
+
+func takelnParseBatch(r *codec.Reader, v *Batch) {
+	m := takelnBatchMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			takelnParseTaskSlice(r, &v.Tasks)
+		case 1:
+			takelnParseIntSlice(r, &v.Results)
+		}
+	}
+}
+
+func takelnSameBatch(a, b *Batch) bool {
+	return takelnSameTaskSlice(&a.Tasks, &b.Tasks) && takelnSameIntSlice(&a.Results, &b.Results)
+}
+
+func takelnCopyBatch(dst, src *Batch) {
+	takelnCopyTaskSlice(&dst.Tasks, &src.Tasks)
+	codec.CopyFlatSlice(&dst.Results, &src.Results)
+}
+
+func takelnDiffBatch(p *codec.Patch, old, now *Batch) {
+	codec.Descend(p, "/Tasks", &old.Tasks, &now.Tasks, takelnDiffTaskSlice)
+	codec.Descend(p, "/Results", &old.Results, &now.Results, takelnDiffIntSlice)
+}
+
+// takelnUnshareBatch copies anew the fields that could share memory with another.
+func takelnUnshareBatch(v *Batch) {
+	codec.Recopy(&v.Tasks, takelnCopyTaskSlice)
+}
+
+var takelnBatchMembers = codec.NewStruct([]string{"Tasks", "Results"}, nil)
 
 var takelnChatState = &spec.State[Chat]{
 	Type:  takelnChatCodec,
@@ -281,8 +754,9 @@ func takelnMergeChat(m *spec.Merge, merged, base, branch *Chat) {
 	if branch.Turns != base.Turns && m.Claim("Turns") {
 		merged.Turns = branch.Turns
 	}
-	if !takelnSameMessageSlice(&branch.Messages, &base.Messages) && m.Claim("Messages") {
-		merged.Messages = branch.Messages
+	// Messages: merge append
+	if !takelnSameMessageSlice(&branch.Messages, &base.Messages) {
+		spec.Append(m, "Messages", &merged.Messages, &base.Messages, &branch.Messages, takelnSameMessage)
 	}
 }
 
@@ -398,6 +872,229 @@ func takelnDiffCount(p *codec.Patch, old, now *Count) {
 
 var takelnCountMembers = codec.NewStruct([]string{"N"}, nil)
 
+var takelnLedgerState = &spec.State[Ledger]{
+	Type:  takelnLedgerCodec,
+	Shape: "f7169a1254738a1a",
+	Merge: takelnMergeLedger,
+}
+
+var takelnLedgerCodec = codec.New(codec.Funcs[Ledger]{
+	Put:   takelnPutLedger,
+	Parse: takelnParseLedger,
+	Same:  takelnSameLedger,
+	Copy:  takelnCopyLedger,
+	Diff:  takelnDiffLedger,
+})
+
+// takelnMergeLedger folds one branch's changes, relative to base, into merged.
+func takelnMergeLedger(m *spec.Merge, merged, base, branch *Ledger) {
+	if branch.Turn != base.Turn && m.Claim("Turn") {
+		merged.Turn = branch.Turn
+	}
+	if branch.Turns != base.Turns && m.Claim("Turns") {
+		merged.Turns = branch.Turns
+	}
+	if !codec.SameExactMap(&branch.Scores, &base.Scores) && m.Claim("Scores") {
+		merged.Scores = branch.Scores
+	}
+}
+
+func takelnPutLedger(w *codec.Writer, b []byte, v *Ledger) []byte {
+	b = append(b, `{"Turn":`...)
+	b = codec.PutInt(w, b, &v.Turn)
+	b = append(b, `,"Turns":`...)
+	b = codec.PutInt(w, b, &v.Turns)
+	b = append(b, `,"Scores":`...)
+	b = takelnPutIntByString(w, b, &v.Scores)
+	return append(b, '}')
+}
+
+func takelnParseLedger(r *codec.Reader, v *Ledger) {
+	m := takelnLedgerMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseInt(r, &v.Turn)
+		case 1:
+			codec.ParseInt(r, &v.Turns)
+		case 2:
+			takelnParseIntByString(r, &v.Scores)
+		}
+	}
+}
+
+func takelnSameLedger(a, b *Ledger) bool {
+	return a.Turn == b.Turn &&
+		a.Turns == b.Turns &&
+		codec.SameExactMap(&a.Scores, &b.Scores)
+}
+
+func takelnCopyLedger(dst, src *Ledger) {
+	dst.Turn = src.Turn
+	dst.Turns = src.Turns
+	codec.CopyFlatMap(&dst.Scores, &src.Scores)
+}
+
+func takelnDiffLedger(p *codec.Patch, old, now *Ledger) {
+	if old.Turn != now.Turn {
+		codec.Replace(p, "/Turn", &now.Turn, codec.PutInt)
+	}
+	if old.Turns != now.Turns {
+		codec.Replace(p, "/Turns", &now.Turns, codec.PutInt)
+	}
+	codec.Descend(p, "/Scores", &old.Scores, &now.Scores, takelnDiffIntByString)
+}
+
+var takelnLedgerMembers = codec.NewStruct([]string{"Turn", "Turns", "Scores"}, nil)
+
+var takelnTranscriptState = &spec.State[Transcript]{
+	Type:  takelnTranscriptCodec,
+	Shape: "eeb3a7b468b79533",
+	Merge: takelnMergeTranscript,
+}
+
+var takelnTranscriptCodec = codec.New(codec.Funcs[Transcript]{
+	Put:      takelnPutTranscript,
+	Parse:    takelnParseTranscript,
+	Same:     takelnSameTranscript,
+	Copy:     takelnCopyTranscript,
+	Diff:     takelnDiffTranscript,
+	Unshare:  takelnUnshareTranscript,
+	Fallible: true,
+})
+
+// takelnMergeTranscript folds one branch's changes, relative to base, into merged.
+func takelnMergeTranscript(m *spec.Merge, merged, base, branch *Transcript) {
+	if branch.Turn != base.Turn && m.Claim("Turn") {
+		merged.Turn = branch.Turn
+	}
+	if branch.Turns != base.Turns && m.Claim("Turns") {
+		merged.Turns = branch.Turns
+	}
+	if !takelnSameOpenaiChatCompletionMessageParamUnionSlice(&branch.OpenAI, &base.OpenAI) && m.Claim("OpenAI") {
+		merged.OpenAI = branch.OpenAI
+	}
+	if !takelnSameSchemaMessagePointerSlice(&branch.Eino, &base.Eino) && m.Claim("Eino") {
+		merged.Eino = branch.Eino
+	}
+}
+
+func takelnPutTranscript(w *codec.Writer, b []byte, v *Transcript) []byte {
+	b = append(b, `{"Turn":`...)
+	b = codec.PutInt(w, b, &v.Turn)
+	b = append(b, `,"Turns":`...)
+	b = codec.PutInt(w, b, &v.Turns)
+	b = append(b, `,"OpenAI":`...)
+	b = takelnPutOpenaiChatCompletionMessageParamUnionSlice(w, b, &v.OpenAI)
+	b = append(b, `,"Eino":`...)
+	b = takelnPutSchemaMessagePointerSlice(w, b, &v.Eino)
+	return append(b, '}')
+}
+
+func takelnParseTranscript(r *codec.Reader, v *Transcript) {
+	m := takelnTranscriptMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseInt(r, &v.Turn)
+		case 1:
+			codec.ParseInt(r, &v.Turns)
+		case 2:
+			takelnParseOpenaiChatCompletionMessageParamUnionSlice(r, &v.OpenAI)
+		case 3:
+			takelnParseSchemaMessagePointerSlice(r, &v.Eino)
+		}
+	}
+}
+
+func takelnSameTranscript(a, b *Transcript) bool {
+	return a.Turn == b.Turn &&
+		a.Turns == b.Turns &&
+		takelnSameOpenaiChatCompletionMessageParamUnionSlice(&a.OpenAI, &b.OpenAI) &&
+		takelnSameSchemaMessagePointerSlice(&a.Eino, &b.Eino)
+}
+
+func takelnCopyTranscript(dst, src *Transcript) {
+	dst.Turn = src.Turn
+	dst.Turns = src.Turns
+	takelnCopyOpenaiChatCompletionMessageParamUnionSlice(&dst.OpenAI, &src.OpenAI)
+	takelnCopySchemaMessagePointerSlice(&dst.Eino, &src.Eino)
+}
+
+func takelnDiffTranscript(p *codec.Patch, old, now *Transcript) {
+	if old.Turn != now.Turn {
+		codec.Replace(p, "/Turn", &now.Turn, codec.PutInt)
+	}
+	if old.Turns != now.Turns {
+		codec.Replace(p, "/Turns", &now.Turns, codec.PutInt)
+	}
+	codec.Descend(p, "/OpenAI", &old.OpenAI, &now.OpenAI, takelnDiffOpenaiChatCompletionMessageParamUnionSlice)
+	codec.Descend(p, "/Eino", &old.Eino, &now.Eino, takelnDiffSchemaMessagePointerSlice)
+}
+
+// takelnUnshareTranscript copies anew the fields that could share memory with another.
+func takelnUnshareTranscript(v *Transcript) {
+	codec.Recopy(&v.Eino, takelnCopySchemaMessagePointerSlice)
+}
+
+var takelnTranscriptMembers = codec.NewStruct([]string{"Turn", "Turns", "OpenAI", "Eino"}, nil)
+
+var takelnApprovalInput = spec.NewInput("github.com/takeln/takeln/bench/graphs.Approval", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Approval","type":"object","properties":{"OK":{"type":"boolean"},"Note":{"type":"string"}},"required":["OK"],"additionalProperties":false,"description":"Approval is an answer, or a signal."}`, takelnApprovalCodec)
+
+// TakelnJSON encodes the value as an answer or a signal.
+func (v Approval) TakelnJSON() ([]byte, error) {
+	return takelnApprovalCodec.Append(nil, &v)
+}
+
+// TakelnInput describes the type to the runtime.
+func (Approval) TakelnInput() *spec.Input[Approval] {
+	return takelnApprovalInput
+}
+
+var takelnApprovalCodec = codec.New(codec.Funcs[Approval]{
+	Put:   takelnPutApproval,
+	Parse: takelnParseApproval,
+	Same:  takelnSameApproval,
+	Diff:  takelnDiffApproval,
+})
+
+func takelnPutApproval(w *codec.Writer, b []byte, v *Approval) []byte {
+	b = append(b, `{"OK":`...)
+	b = codec.PutBool(w, b, &v.OK)
+	if v.Note != "" {
+		b = append(b, `,"Note":`...)
+		b = codec.PutString(w, b, &v.Note)
+	}
+	return append(b, '}')
+}
+
+func takelnParseApproval(r *codec.Reader, v *Approval) {
+	m := takelnApprovalMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseBool(r, &v.OK)
+		case 1:
+			codec.ParseString(r, &v.Note)
+		}
+	}
+}
+
+func takelnSameApproval(a, b *Approval) bool {
+	return a.OK == b.OK && a.Note == b.Note
+}
+
+func takelnDiffApproval(p *codec.Patch, old, now *Approval) {
+	if old.OK != now.OK {
+		codec.Replace(p, "/OK", &now.OK, codec.PutBool)
+	}
+	if codec.Present(p, "/Note", old.Note != "", now.Note != "", &now.Note, codec.PutString) && old.Note != now.Note {
+		codec.Replace(p, "/Note", &now.Note, codec.PutString)
+	}
+}
+
+var takelnApprovalMembers = codec.NewStruct([]string{"OK", "Note"}, nil)
+
 var takelnTicketInput = spec.NewInput("github.com/takeln/takeln/bench/graphs.Ticket", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Ticket","type":"object","properties":{"id":{"type":"integer","minimum":-9223372036854775808,"maximum":9223372036854775807},"customer":{"type":"string"},"subject":{"type":"string"},"score":{"type":"number"},"urgent":{"type":"boolean"},"attempts":{"type":"integer","minimum":-9223372036854775808,"maximum":9223372036854775807},"labels":{"type":["array","null"],"items":{"type":"string"}}},"required":["id","customer","subject","score","urgent","attempts","labels"],"additionalProperties":false,"description":"Ticket is a small state of mixed fields. It is an input type so that its codec can be reached."}`, takelnTicketCodec)
 
 // TakelnJSON encodes the value as an answer or a signal.
@@ -502,23 +1199,6 @@ func takelnDiffTicket(p *codec.Patch, old, now *Ticket) {
 
 var takelnTicketMembers = codec.NewStruct([]string{"id", "customer", "subject", "score", "urgent", "attempts", "labels"}, nil)
 
-func takelnSameMessageSlice(a, b *[]Message) bool {
-	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameMessage)
-}
-
-func takelnPutMessageSlice(w *codec.Writer, b []byte, v *[]Message) []byte {
-	return codec.PutSlice(w, b, v, takelnPutMessage)
-}
-
-func takelnParseMessageSlice(r *codec.Reader, v *[]Message) {
-	codec.ParseSlice(r, v, takelnParseMessage)
-}
-
-func takelnDiffMessageSlice(p *codec.Patch, old, now *[]Message) {
-	matched := codec.Match(*old, *now, takelnSameMessage)
-	codec.DiffSlice(p, old, now, matched, codec.Parts[Message]{Put: takelnPutMessage, Same: takelnSameMessage, Diff: takelnDiffMessage})
-}
-
 func takelnPutStringSlice(w *codec.Writer, b []byte, v *[]string) []byte {
 	return codec.PutSlice(w, b, v, codec.PutString)
 }
@@ -534,6 +1214,61 @@ func takelnSameStringSlice(a, b *[]string) bool {
 func takelnDiffStringSlice(p *codec.Patch, old, now *[]string) {
 	matched := codec.Match(*old, *now, codec.SameValue)
 	codec.DiffSlice(p, old, now, matched, codec.Parts[string]{Put: codec.PutString[string], Same: codec.SameValue[string]})
+}
+
+func takelnSameTaskSlice(a, b *[]Task) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameTask)
+}
+
+func takelnPutTaskSlice(w *codec.Writer, b []byte, v *[]Task) []byte {
+	return codec.PutSlice(w, b, v, takelnPutTask)
+}
+
+func takelnParseTaskSlice(r *codec.Reader, v *[]Task) {
+	codec.ParseSlice(r, v, takelnParseTask)
+}
+
+func takelnCopyTaskSlice(dst, src *[]Task) {
+	codec.CopySlice(dst, src, takelnCopyTask)
+}
+
+func takelnDiffTaskSlice(p *codec.Patch, old, now *[]Task) {
+	matched := codec.Match(*old, *now, takelnSameTask)
+	codec.DiffSlice(p, old, now, matched, codec.Parts[Task]{Put: takelnPutTask, Same: takelnSameTask, Diff: takelnDiffTask})
+}
+
+func takelnSameIntSlice(a, b *[]int) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
+}
+
+func takelnPutIntSlice(w *codec.Writer, b []byte, v *[]int) []byte {
+	return codec.PutSlice(w, b, v, codec.PutInt)
+}
+
+func takelnParseIntSlice(r *codec.Reader, v *[]int) {
+	codec.ParseSlice(r, v, codec.ParseInt)
+}
+
+func takelnDiffIntSlice(p *codec.Patch, old, now *[]int) {
+	matched := codec.Match(*old, *now, codec.SameValue)
+	codec.DiffSlice(p, old, now, matched, codec.Parts[int]{Put: codec.PutInt[int], Same: codec.SameValue[int]})
+}
+
+func takelnSameMessageSlice(a, b *[]Message) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameMessage)
+}
+
+func takelnPutMessageSlice(w *codec.Writer, b []byte, v *[]Message) []byte {
+	return codec.PutSlice(w, b, v, takelnPutMessage)
+}
+
+func takelnParseMessageSlice(r *codec.Reader, v *[]Message) {
+	codec.ParseSlice(r, v, takelnParseMessage)
+}
+
+func takelnDiffMessageSlice(p *codec.Patch, old, now *[]Message) {
+	matched := codec.Match(*old, *now, takelnSameMessage)
+	codec.DiffSlice(p, old, now, matched, codec.Parts[Message]{Put: takelnPutMessage, Same: takelnSameMessage, Diff: takelnDiffMessage})
 }
 
 func takelnSameMessage(a, b *Message) bool {
@@ -579,3 +1314,84 @@ func takelnDiffMessage(p *codec.Patch, old, now *Message) {
 }
 
 var takelnMessageMembers = codec.NewStruct([]string{"role", "content", "tokens"}, nil)
+
+func takelnPutIntByString(w *codec.Writer, b []byte, v *map[string]int) []byte {
+	return codec.PutMap(w, b, v, takelnStringKeys, codec.PutInt)
+}
+
+func takelnParseIntByString(r *codec.Reader, v *map[string]int) {
+	codec.ParseMap(r, v, takelnStringKeys, codec.ParseInt)
+}
+
+func takelnDiffIntByString(p *codec.Patch, old, now *map[string]int) {
+	if !codec.SameExactMap(old, now) {
+		codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[int]{Put: codec.PutInt[int], Same: codec.SameValue[int]})
+	}
+}
+
+func takelnSameOpenaiChatCompletionMessageParamUnionSlice(a, b *[]openai.ChatCompletionMessageParamUnion) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same)
+}
+
+func takelnPutOpenaiChatCompletionMessageParamUnionSlice(w *codec.Writer, b []byte, v *[]openai.ChatCompletionMessageParamUnion) []byte {
+	return codec.PutSlice(w, b, v, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Put)
+}
+
+func takelnParseOpenaiChatCompletionMessageParamUnionSlice(r *codec.Reader, v *[]openai.ChatCompletionMessageParamUnion) {
+	codec.ParseSlice(r, v, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Parse)
+}
+
+func takelnCopyOpenaiChatCompletionMessageParamUnionSlice(dst, src *[]openai.ChatCompletionMessageParamUnion) {
+	codec.CopySlice(dst, src, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Copy)
+}
+
+func takelnDiffOpenaiChatCompletionMessageParamUnionSlice(p *codec.Patch, old, now *[]openai.ChatCompletionMessageParamUnion) {
+	matched := codec.Match(*old, *now, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same)
+	codec.DiffSlice(p, old, now, matched, codec.Parts[openai.ChatCompletionMessageParamUnion]{Put: takelnOpenaiChatCompletionMessageParamUnionMarshaler.Put, Same: takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same})
+}
+
+func takelnSameSchemaMessagePointerSlice(a, b *[]*schema.Message) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameSchemaMessagePointer)
+}
+
+func takelnPutSchemaMessagePointerSlice(w *codec.Writer, b []byte, v *[]*schema.Message) []byte {
+	return codec.PutSlice(w, b, v, takelnPutSchemaMessagePointer)
+}
+
+func takelnParseSchemaMessagePointerSlice(r *codec.Reader, v *[]*schema.Message) {
+	codec.ParseSlice(r, v, takelnParseSchemaMessagePointer)
+}
+
+func takelnCopySchemaMessagePointerSlice(dst, src *[]*schema.Message) {
+	codec.CopySlice(dst, src, takelnCopySchemaMessagePointer)
+}
+
+func takelnDiffSchemaMessagePointerSlice(p *codec.Patch, old, now *[]*schema.Message) {
+	matched := codec.Match(*old, *now, takelnSameSchemaMessagePointer)
+	codec.DiffSlice(p, old, now, matched, codec.Parts[*schema.Message]{Put: takelnPutSchemaMessagePointer, Same: takelnSameSchemaMessagePointer})
+}
+
+var takelnStringKeys = codec.StringKeys[string]()
+
+var takelnOpenaiChatCompletionMessageParamUnionMarshaler = &codec.Marshaler[openai.ChatCompletionMessageParamUnion]{
+	Marshal:   (*openai.ChatCompletionMessageParamUnion).MarshalJSON,
+	Unmarshal: (*openai.ChatCompletionMessageParamUnion).UnmarshalJSON,
+}
+
+func takelnSameSchemaMessagePointer(a, b **schema.Message) bool {
+	return codec.SamePointer(a, b, takelnSchemaMessageMarshaler.Same)
+}
+
+func takelnPutSchemaMessagePointer(w *codec.Writer, b []byte, v **schema.Message) []byte {
+	return codec.PutPointerToNullable(w, b, v, takelnSchemaMessageMarshaler.Put)
+}
+
+func takelnParseSchemaMessagePointer(r *codec.Reader, v **schema.Message) {
+	codec.ParsePointerToNullable(r, v, takelnSchemaMessageMarshaler.Parse)
+}
+
+func takelnCopySchemaMessagePointer(dst, src **schema.Message) {
+	codec.CopyPointer(dst, src, takelnSchemaMessageMarshaler.Copy)
+}
+
+var takelnSchemaMessageMarshaler = codec.Reflected[schema.Message](json.Marshal, json.Unmarshal)
