@@ -39,7 +39,7 @@ func TestThreadOutlivesRenames(t *testing.T) {
 	onEachStore(t, func(t *testing.T, store checkpoint.Store) {
 		old, p, question := halfDone(t, store)
 		g, ctx, expect := laterrelease.NewShopGraph(&laterrelease.Shop{Visit: p.visit}, store), t.Context(), expectOf[laterrelease.Order]
-		expect(t, runtime.Yielded)(g.Run(ctx, "t", laterrelease.Order{Customer: "Acme"}))
+		equal(t, "next", expect(t, runtime.Yielded)(g.Run(ctx, "t", laterrelease.Order{Customer: "Acme"})).Next, names("Wrap"))
 		res := expect(t, runtime.Yielded)(g.ResumeWithInput(ctx, "t", question, approval{}))
 		equal(t, "next", res.Next, names("Wrap"))
 

@@ -47,12 +47,25 @@ func (g *Graph[S]) describeView(v *thread.View) (Outcome[S], error) {
 }
 
 func (g *Graph[S]) describeThread(t *journal.Thread, status checkpoint.Status) (Outcome[S], error) {
+	g.modernise(t)
 	out, state := Outcome[S]{Thread: t, Status: status, Fault: Fault(t)}, new(S)
 	err := g.stateOf(t.ID, &t.Root, state)
 	if err == nil {
 		out.State = state
 	}
 	return out, err
+}
+
+// modernise gives t's due nodes the names that they have in this program. t is only for showing after that.
+func (g *Graph[S]) modernise(t *journal.Thread) {
+	if t.Root.Hash == g.edition.Hash {
+		return
+	}
+	for i := range t.Root.Wave {
+		if n := g.byName[t.Root.Wave[i].Node]; n != nil {
+			t.Root.Wave[i].Node = n.Name
+		}
+	}
 }
 
 // report returns what a call that ran nothing returns: the outcome of the last run.

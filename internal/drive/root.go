@@ -218,6 +218,7 @@ func (r *root[S]) explain(err error) error {
 
 // outcome describes a thread that the session has let go of. err is the call's own error.
 func (r *root[S]) outcome(err error) Outcome[S] {
+	r.g.modernise(&r.Thread)
 	out := Outcome[S]{Thread: &r.Thread, Status: r.Status, State: &r.shadow}
 	switch {
 	case r.Runnable():
