@@ -10,7 +10,9 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -77,13 +79,23 @@ var templates = sync.OnceValue(func() *template.Template {
 		"link":   link,
 		"asset":  func(name string) string { return link("asset", name, "v", assetVersion()) },
 		"amount": report.Amount,
-		"clip":   func(limit int, text string) string { return report.Clip(text, limit) },
+		"clip":   clip,
 		"count":  report.Count,
 		"join":   func(names []string) string { return strings.Join(names, ", ") },
 		"iso":    func(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") },
 		"utc":    func(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" },
 	}).ParseFS(files, "templates/*.html"))
 })
+
+// unseen matches control codes and the marks that reorder text, which could make a question read as another.
+var unseen = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+
+// clip shortens stored text, and spells out what could not be seen in it.
+func clip(limit int, text string) string {
+	return unseen.ReplaceAllStringFunc(report.Clip(text, limit), func(mark string) string {
+		return strings.Trim(strconv.Quote(mark), `"`)
+	})
+}
 
 func (v *visit) render(name string, p page, content any) {
 	var main, whole bytes.Buffer

@@ -49,7 +49,7 @@ func (t *tree) value(raw json.RawMessage, depth int) *value {
 	if raw[0] != '"' || json.Unmarshal(raw, &v.Text) != nil {
 		v.Kind, v.Text = "literal", string(raw)
 	}
-	v.Text = report.Clip(v.Text, min(longestText, max(t.text, textPerValue)))
+	v.Text = clip(min(longestText, max(t.text, textPerValue)), v.Text)
 	t.text -= len(v.Text)
 	return v
 }
@@ -81,7 +81,7 @@ func (t *tree) fold(raw json.RawMessage, depth int) *value {
 		}
 		skip()
 		shown := t.value(m.Value, depth+1)
-		shown.Name = report.Clip(m.Name, textPerValue)
+		shown.Name = clip(textPerValue, m.Name)
 		v.Members = append(v.Members, shown)
 	}
 	skip()

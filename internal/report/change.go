@@ -39,6 +39,9 @@ func (s secrets) changes(patch []byte, before *lookup) ([]Change, error) {
 			}
 		}
 		c.Value, c.Before = at.redact(c.Value), at.redact(c.Before)
+		if at.here() {
+			c.Before = nil
+		}
 		shown = append(shown, c)
 	}
 	return shown, nil

@@ -184,7 +184,10 @@ type Payment struct {
 // An Errand does whatever its [Job] says.
 //
 //takeln:graph state=Job start=Count name=errand
-type Errand struct{}
+type Errand struct {
+	// Also, if not nil, is called by Finish.
+	Also func(context.Context) error
+}
 
 // Count loops until the job has taken its steps.
 //
@@ -200,9 +203,11 @@ func (*Errand) Count(ctx context.Context, j *Job) (ErrandNode, error) {
 // Finish fails, asks or waits.
 //
 //takeln:node next=END
-func (*Errand) Finish(ctx context.Context, j *Job) error {
+func (e *Errand) Finish(ctx context.Context, j *Job) error {
 	answer := runtime.Info(ctx).ResumedInput()
 	switch {
+	case e.Also != nil:
+		return e.Also(ctx)
 	case j.Fail != "":
 		return errors.New(j.Fail)
 	case j.Ask != "" && answer == nil:

@@ -669,6 +669,9 @@ func (Payment) TakelnInput() *spec.Input[Payment] {
 	return takelnPaymentInput
 }
 
+// TakelnSecret tells the runtime that the type has secret fields.
+func (Payment) TakelnSecret() {}
+
 var takelnPaymentCodec = codec.New(codec.Funcs[Payment]{
 	Put:   takelnPutPayment,
 	Parse: takelnParsePayment,
