@@ -106,6 +106,10 @@ func (c *checker) read() {
 			if c.tenured {
 				c.find(errOusted, "%s could not save record %d", e.Tenure, e.Seq)
 			}
+		case gaveUp:
+			if len(c.held) < 10 {
+				c.find(errUnexpected, "after only %d holders: %s", len(c.held), e.Text)
+			}
 		case broke:
 			c.find(errUnexpected, "%s", e.Text)
 		default:
@@ -248,7 +252,14 @@ func (c *checker) checkRuns() {
 	if len(executions) < len(runs) {
 		c.find(errState, "%d steps share %d execution ids", len(runs), len(executions))
 	}
-	for _, stamp := range c.result.State.Trail {
+	stamps := slices.Clone(c.result.State.Trail)
+	for _, m := range c.commits {
+		if m.acknowledged {
+			stamps = append(stamps, m.Stamps...)
+		}
+	}
+	slices.Sort(stamps)
+	for _, stamp := range slices.Compact(stamps) {
 		step, run := parseStamp(stamp)
 		kept := slices.IndexFunc(runs[step], func(e event) bool { return e.Run == run })
 		first := slices.IndexFunc(c.commits, func(m *commit) bool { return slices.Contains(m.Stamps, stamp) })

@@ -113,6 +113,7 @@ func TestCheckerCatchesEachFault(t *testing.T) {
 		"item replaced":     {func(d *dossier) { d.result.State.Trail[3] += "0" }, errLost},
 		"step repeated":     {rerun, errRanAgain},
 		"holder ousted":     {func(d *dossier) { d.events = append(d.events, event{Kind: fenced}) }, errOusted},
+		"crashes imagined":  {func(d *dossier) { d.events = slices.Insert(d.events, 0, event{Kind: gaveUp}) }, errUnexpected},
 		"strange error":     {func(d *dossier) { d.events = append(d.events, event{Kind: broke}) }, errUnexpected},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -26,6 +26,7 @@ const (
 	offering eventKind = "offering" // before an answer is given
 	answered eventKind = "answered" // after it was acknowledged
 	replied  eventKind = "replied"  // after an order was carried out
+	gaveUp   eventKind = "gave up"  // after a call found the thread failed by crashes
 	broke    eventKind = "broke"    // after an error that no fault explains
 )
 

@@ -80,7 +80,11 @@ func (w *worker) serve(ctx context.Context, g *runtime.Graph[Job]) {
 
 // judge reports an error unless the faults explain it.
 func (w *worker) judge(thread string, err error) {
-	if err != nil && !errors.Is(err, checkpoint.ErrUnavailable) && !errors.Is(err, checkpoint.ErrLeaseLost) && !errors.Is(err, runtime.ErrCrashed) {
+	switch {
+	case err == nil, errors.Is(err, checkpoint.ErrUnavailable), errors.Is(err, checkpoint.ErrLeaseLost):
+	case errors.Is(err, runtime.ErrCrashed):
+		w.report(event{Kind: gaveUp, Thread: thread, Text: err.Error()})
+	default:
 		w.report(event{Kind: broke, Thread: thread, Text: err.Error()})
 	}
 }

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/postgres"
@@ -169,6 +171,19 @@ func TestSavedThreadsFinish(t *testing.T) {
 	}
 }
 
+func TestFixtureNeedsNoLaterDate(t *testing.T) {
+	fixture, err := os.ReadFile(filepath.Join(current, sqliteFile))
+	ok(t, err)
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(24 * time.Hour) // to 2 January 2000, long before most of its records
+		store := openStore(t, restorers[sqliteFile](t, fixture))
+		checkCatalogue(t, store)
+		for id, s := range specimens {
+			s.finish(t, store, id)
+		}
+	})
+}
+
 // checkCatalogue shows that the saved indexes still lead to the threads.
 func checkCatalogue(t *testing.T, store checkpoint.Store) {
 	expect := func(what string, heads []checkpoint.Head, want ...string) {
@@ -190,7 +205,7 @@ func checkCatalogue(t *testing.T, store checkpoint.Store) {
 	list(checkpoint.Query{Graph: "shop"}, slices.Sorted(maps.Keys(specimens))...)
 	list(checkpoint.Query{Statuses: []runtime.Status{runtime.Failed, runtime.Cancelled}}, "cancelled", "failed")
 	list(checkpoint.Query{Index: map[string]string{"Customer": "INTERRUPTED"}}, "interrupted")
-	agenda, err := store.Due(t.Context(), []string{"shop"}, journal.Now().Go(), len(specimens))
+	agenda, err := store.Due(t.Context(), []string{"shop"}, time.Now(), len(specimens))
 	ok(t, err)
 	expect("due", agenda.Due, "detached", "killed", "mid-wave", "sealed", "sleeping", "unread")
 }
@@ -242,7 +257,7 @@ func (s specimen) finish(t *testing.T, store checkpoint.Store, id string) {
 	if slices.Sort(ran); !slices.Equal(ran, slices.Sorted(strings.FieldsSeq(s.left))) {
 		t.Errorf("it ran %v, want %s", ran, s.left)
 	}
-	if _, err := g.Run(ctx, id, initial(id)); err != nil && id != "earlier" && id != "rebased" {
+	if _, err := g.Run(ctx, id, initial(id)); err != nil {
 		t.Errorf("it no longer knows its initial state: %v", err)
 	}
 }

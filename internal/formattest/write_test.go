@@ -97,7 +97,7 @@ func (s *scene) run(opts ...runtime.Option) *scene {
 	return s.reach(s.graph.Run(s.t.Context(), s.id, initial(s.id), opts...))
 }
 
-func (s *scene) resume() *scene { return s.reach(s.graph.Resume(s.t.Context(), s.id)) }
+func (s *scene) resume() { s.reach(s.graph.Resume(s.t.Context(), s.id)) }
 
 func (s *scene) approve(opts ...runtime.Option) *scene {
 	opts = append(opts, runtime.WithActor("ada"))
