@@ -1,6 +1,7 @@
 package worker_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -17,6 +18,7 @@ import (
 func (s *site) begin() pgx.Tx {
 	tx, err := s.pool.Begin(s.Context())
 	ok(s, err)
+	s.Cleanup(func() { _ = tx.Rollback(context.Background()) }) // it may have ended
 	return tx
 }
 
@@ -29,7 +31,6 @@ func TestInTx(t *testing.T) {
 	twice := func(call func(inTx runtime.Option, text string) error) {
 		t.Helper()
 		tx := s.begin()
-		defer tx.Rollback(ctx)
 		ok(t, call(worker.InTx(tx), "rolled back"))
 		ok(t, tx.Rollback(ctx))
 		ok(t, pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error { return call(worker.InTx(tx), "over") }))
@@ -89,7 +90,6 @@ func TestBadOptions(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	tx := s.begin()
-	defer tx.Rollback(t.Context())
 	refused := func(store checkpoint.Store, opt runtime.Option, want string) {
 		t.Helper()
 		_, err := sample.NewCounterGraph(&sample.Counter{}, store).Run(t.Context(), "t", sample.Tally{}, opt)
