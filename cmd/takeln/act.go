@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/user"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -39,7 +40,7 @@ application's next Run, Resume, Serve or worker acts on it.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id, question := args[0], args[1]
 			return a.with(cmd.Context(), func(ctx context.Context, store session) error {
-				value, err := a.readValue(args[2])
+				value, err := a.readValue(ctx, args[2])
 				if err != nil {
 					return err
 				}
@@ -85,14 +86,14 @@ func listProblems(what string, err error) error {
 	if !ok {
 		return err
 	}
-	text := "the " + what + " is not valid, and was not saved:"
+	text := []string{"the " + what + " is not valid, and was not saved:"}
 	for _, p := range invalid.Problems[:min(shown, len(invalid.Problems))] {
-		text += "\n" + line(joinSome(": ", report.Clip(p.Path, 200), p.Message))
+		text = append(text, line(joinSome(": ", report.Clip(p.Path, 200), p.Message)))
 	}
 	if more := len(invalid.Problems) - shown; more > 0 {
-		text += fmt.Sprintf("\nand %d more", more)
+		text = append(text, fmt.Sprintf("and %d more", more))
 	}
-	return errors.New(text)
+	return errors.New(strings.Join(text, "\n"))
 }
 
 func (a *app) signal() *cobra.Command {
@@ -108,7 +109,7 @@ queued, and checked when a node takes it.`,
   echo '{"Cents": 1250}' | takeln signal order-12 paid - --request-id evt_881`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.with(cmd.Context(), func(ctx context.Context, store session) (err error) {
-				if sig.Value, err = a.readValue(args[2]); err != nil {
+				if sig.Value, err = a.readValue(ctx, args[2]); err != nil {
 					return err
 				}
 				sig.Key, sig.Actor = args[1], actorOrLogin(sig.Actor)

@@ -108,7 +108,7 @@ func (a *app) printHappenings(attempts []report.Attempt, events []report.Event, 
 	}
 	slices.SortStableFunc(all, func(a, b happening) int { return a.at.Compare(b.at) })
 	for _, h := range all {
-		a.out.WriteString(stepIndent + lines(h.text, stepIndent+"  ") + "\n")
+		a.write(stepIndent + lines(h.text, stepIndent+"  ") + "\n")
 	}
 }
 

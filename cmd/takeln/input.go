@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
@@ -38,13 +39,10 @@ func readFile(path string) ([]byte, error) {
 }
 
 // readValue reads the JSON of an answer or a signal from a file, or from standard input for "-".
-func (a *app) readValue(path string) (value []byte, err error) {
+func (a *app) readValue(ctx context.Context, path string) (value []byte, err error) {
 	if path == "-" {
-		if isTerminal(a.stdin) {
-			fmt.Fprintln(a.stderr, "Type the JSON, then end the input with Ctrl-D (on Windows, Ctrl-Z and Enter).")
-		}
 		path = "standard input"
-		value, err = readText(a.stdin)
+		value, err = a.readStdin(ctx)
 	} else {
 		value, err = readFile(path)
 	}
@@ -55,6 +53,26 @@ func (a *app) readValue(path string) (value []byte, err error) {
 		return nil, errors.New("FILE names a file, and is not the JSON itself; to send JSON from the shell, pipe it in and give - as FILE")
 	default:
 		return nil, fmt.Errorf("reading %s: %w", path, withoutPath(err))
+	}
+}
+
+// readStdin gives up on an interrupt, which a read by itself would outlast.
+func (a *app) readStdin(ctx context.Context) ([]byte, error) {
+	if isTerminal(a.stdin) {
+		a.note("Type the JSON, then end the input with Ctrl-D (on Windows, Ctrl-Z and Enter).")
+	}
+	var text []byte
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		text, err = readText(a.stdin)
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		return text, err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
 	}
 }
 

@@ -79,15 +79,19 @@ func safeJSON(text string) string {
 	})
 }
 
+// write prints text that has been made safe.
+func (a *app) write(text string) {
+	_, _ = a.out.WriteString(text) // the last flush reports any error
+}
+
 // printf prints one line, in which every string is taken for stored text.
 func (a *app) printf(format string, args ...any) {
-	a.out.WriteString(line(fmt.Sprintf(format, args...)))
-	a.out.WriteByte('\n')
+	a.write(line(fmt.Sprintf(format, args...)) + "\n")
 }
 
 // printText prints stored text that may have several lines.
 func (a *app) printText(indent, text string) {
-	a.out.WriteString(indent + lines(strings.TrimRight(text, "\r\n"), indent) + "\n")
+	a.write(indent + lines(strings.TrimRight(text, "\r\n"), indent) + "\n")
 }
 
 // printValue prints stored JSON over several lines.
@@ -96,7 +100,7 @@ func (a *app) printValue(indent string, value json.RawMessage) error {
 	if err := json.Indent(&out, value, indent, "  "); err != nil {
 		return err
 	}
-	a.out.WriteString(indent + safeJSON(out.String()) + "\n")
+	a.write(indent + safeJSON(out.String()) + "\n")
 	return nil
 }
 
@@ -114,7 +118,7 @@ func (a *app) print(v any, text func() error) error {
 	if err := encoder.Encode(v); err != nil {
 		return err
 	}
-	a.out.WriteString(safeJSON(out.String()))
+	a.write(safeJSON(out.String()))
 	return nil
 }
 
@@ -144,7 +148,7 @@ func (a *app) printTable(rows [][]string) {
 	}
 	table.Flush()
 	for row := range strings.Lines(out.String()) {
-		a.out.WriteString(strings.TrimRight(row, " \n") + "\n")
+		a.write(strings.TrimRight(row, " \n") + "\n")
 	}
 }
 

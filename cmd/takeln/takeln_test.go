@@ -1,9 +1,12 @@
 package main
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -128,6 +131,16 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		if res, err := g.Resume(t.Context(), name); err != nil || res.State.Got != answer {
 			t.Errorf("%s: the node got %q, %v", name, res.State.Got, err)
 		}
+	}
+}
+
+func TestAnInterruptEndsTheWaitForInput(t *testing.T) {
+	stdin, typing := io.Pipe()
+	defer typing.Close()
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	if _, err := (&app{stdin: stdin}).readValue(ctx, "-"); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -18,10 +18,11 @@ import (
 	"github.com/takeln/takeln/runtime"
 )
 
-func read(t *testing.T, store checkpoint.Store, id string, w report.Window) *report.History {
+// read returns the history of thread "a".
+func read(t *testing.T, store checkpoint.Store, w report.Window) *report.History {
 	t.Helper()
 	s := report.Store{Threads: thread.Store{Backend: store}}
-	present, err := s.Thread(t.Context(), id)
+	present, err := s.Thread(t.Context(), "a")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +50,7 @@ func TestHistoryTellsTheStory(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	h := read(t, store, "a", everything)
+	h := read(t, store, everything)
 	var story []string
 	for _, s := range h.Steps {
 		line := fmt.Sprintf("%d %s: %v, %d attempts, %d failed", s.Number, s.Title(), s.Usage.Cost, len(s.Attempts), len(s.Failures()))
@@ -80,7 +81,7 @@ func TestHistoryTellsTheStory(t *testing.T) {
 	for step := range h.Total {
 		w := everything
 		w.Focus = &step
-		if all, _ := json.Marshal(read(t, store, "a", w)); strings.Contains(string(all), sample.Secret) {
+		if all, _ := json.Marshal(read(t, store, w)); strings.Contains(string(all), sample.Secret) {
 			t.Errorf("step %d shows a secret: %s", step, all)
 		}
 	}
@@ -105,7 +106,7 @@ func TestStepsMatchTheRuntimesCheckpoints(t *testing.T) {
 			if err := errors.Join(err, atErr); err != nil {
 				t.Fatal(err)
 			}
-			h := read(t, store, "a", report.Window{Count: 3, Through: step, Focus: &step})
+			h := read(t, store, report.Window{Count: 3, Through: step, Focus: &step})
 			want, _ := json.Marshal(at.State)
 			if h.Focus.Checkpoint != meta.ID || string(h.Focus.State) != string(want) || step == 0 && h.Focus.Kind != first {
 				t.Fatalf("step %d is %+v, want checkpoint %s with %s", step, h.Focus, meta.ID, want)
@@ -115,7 +116,7 @@ func TestStepsMatchTheRuntimesCheckpoints(t *testing.T) {
 			}
 			step++
 		}
-		if total := read(t, store, "a", report.Window{}).Total; total != step {
+		if total := read(t, store, report.Window{}).Total; total != step {
 			t.Errorf("there are %d steps and %d checkpoints", total, step)
 		}
 	}
@@ -132,7 +133,7 @@ func TestAFieldThatBecameSecretIsHiddenInEarlierSteps(t *testing.T) {
 	shows := func() bool {
 		w := everything
 		w.Focus = new(1)
-		all, _ := json.Marshal(read(t, store, "a", w))
+		all, _ := json.Marshal(read(t, store, w))
 		return strings.Contains(string(all), "line 1")
 	}
 	if !shows() {
@@ -166,7 +167,7 @@ func TestASubgraphShowsItsAttemptsButNotItsState(t *testing.T) {
 
 	w := everything
 	w.Focus = new(report.Newest)
-	h := read(t, store, "a", w)
+	h := read(t, store, w)
 	wrote := func(a report.Attempt) bool { return a.Title() == "newsroom › Write" && a.Usage.Cost == 0.032 }
 	all, _ := json.Marshal(h)
 	if h.Total != 3 || h.Focus.Usage.Cost != 0.055 || !slices.ContainsFunc(h.Focus.Attempts, wrote) || strings.Contains(string(all), sample.Secret) {

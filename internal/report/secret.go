@@ -3,6 +3,7 @@ package report
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 
 	"github.com/takeln/takeln/runtime/codec"
 )
@@ -14,7 +15,7 @@ const Hidden = `"[secret]"`
 type secrets [][]string
 
 func (s secrets) with(pointers []string) secrets {
-	s = s[:len(s):len(s)]
+	s = slices.Clip(s)
 	for _, pointer := range pointers {
 		path := tokens(pointer)
 		for i := range path {

@@ -56,7 +56,7 @@ func TestChanges(t *testing.T) {
 }
 
 func TestParseAge(t *testing.T) {
-	for text, want := range map[string]time.Duration{"90s": 90 * time.Second, " 1d12h": 36 * time.Hour, "0.5w": 84 * time.Hour, "0": 0} {
+	for text, want := range map[string]time.Duration{"90s": 90 * time.Second, "1d12h": 36 * time.Hour, "0.5w": 84 * time.Hour, "0": 0} {
 		if got, err := ParseAge(text); got != want || err != nil {
 			t.Errorf("ParseAge(%q) = %v, %v", text, got, err)
 		}

@@ -178,7 +178,7 @@ type Job struct {
 //takeln:input
 type Payment struct {
 	Cents int
-	Card  string `json:",omitempty" takeln:"secret"`
+	Card  string `json:",omitempty"`
 }
 
 // An Errand does whatever its [Job] says.

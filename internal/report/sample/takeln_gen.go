@@ -180,7 +180,7 @@ func _() {
 	} = codec.RunGoGenerate[Preview]() // if this fails to compile, run go generate
 	var _ struct {
 		Cents int
-		Card  string `json:",omitempty" takeln:"secret"`
+		Card  string `json:",omitempty"`
 	} = codec.RunGoGenerate[Payment]() // if this fails to compile, run go generate
 }
 
@@ -657,7 +657,7 @@ func takelnDiffPreview(p *codec.Patch, old, now *Preview) {
 
 var takelnPreviewMembers = codec.NewStruct([]string{"Words", "Sources"}, nil)
 
-var takelnPaymentInput = spec.NewInput("github.com/takeln/takeln/internal/report/sample.Payment", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Payment","type":"object","properties":{"Cents":{"type":"integer","minimum":-9223372036854775808,"maximum":9223372036854775807},"Card":{"type":"string","writeOnly":true}},"required":["Cents"],"additionalProperties":false,"description":"A Payment is the signal that an [Errand] awaits."}`, takelnPaymentCodec)
+var takelnPaymentInput = spec.NewInput("github.com/takeln/takeln/internal/report/sample.Payment", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Payment","type":"object","properties":{"Cents":{"type":"integer","minimum":-9223372036854775808,"maximum":9223372036854775807},"Card":{"type":"string"}},"required":["Cents"],"additionalProperties":false,"description":"A Payment is the signal that an [Errand] awaits."}`, takelnPaymentCodec)
 
 // TakelnJSON encodes the value as an answer or a signal.
 func (v Payment) TakelnJSON() ([]byte, error) {
@@ -668,9 +668,6 @@ func (v Payment) TakelnJSON() ([]byte, error) {
 func (Payment) TakelnInput() *spec.Input[Payment] {
 	return takelnPaymentInput
 }
-
-// TakelnSecret tells the runtime that the type has secret fields.
-func (Payment) TakelnSecret() {}
 
 var takelnPaymentCodec = codec.New(codec.Funcs[Payment]{
 	Put:   takelnPutPayment,
@@ -684,7 +681,7 @@ func takelnPutPayment(w *codec.Writer, b []byte, v *Payment) []byte {
 	b = codec.PutInt(w, b, &v.Cents)
 	if v.Card != "" {
 		b = append(b, `,"Card":`...)
-		b = codec.PutSecret(w, b, &v.Card, codec.PutString)
+		b = codec.PutString(w, b, &v.Card)
 	}
 	return append(b, '}')
 }
@@ -696,7 +693,7 @@ func takelnParsePayment(r *codec.Reader, v *Payment) {
 		case 0:
 			codec.ParseInt(r, &v.Cents)
 		case 1:
-			codec.ParseSecret(r, &v.Card, codec.ParseString)
+			codec.ParseString(r, &v.Card)
 		}
 	}
 }
