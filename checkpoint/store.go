@@ -212,6 +212,8 @@ type Query struct {
 	Asking bool
 	// UpdatedBefore and UpdatedAfter bound the time of a thread's last record.
 	UpdatedBefore, UpdatedAfter time.Time
+	// CreatedBefore matches only threads that are older.
+	CreatedBefore time.Time
 	// Index matches threads whose index fields have all these values.
 	Index map[string]string
 	// Cursor is the Next of the page before.

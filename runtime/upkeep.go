@@ -26,7 +26,7 @@ func (g *Graph[S]) List(ctx context.Context, q checkpoint.Query) (checkpoint.Pag
 	return store.List(ctx, q)
 }
 
-// Prune applies r to this graph's threads, one at a time and beside live work.
+// Prune applies r to this graph's threads, a few at a time and beside live work.
 // A thread that it shortens can still be resumed, keeps its spend, its open
 // questions and its signals, and knows its initial state.
 func (g *Graph[S]) Prune(ctx context.Context, r Retention) (Pruned, error) {

@@ -57,6 +57,7 @@ func TestPruneByAge(t *testing.T) {
 		expect(t, runtime.Yielded)(g.Run(ctx, "waiting", state{}))
 		expect(t, runtime.Yielded)(g.Run(ctx, "recent", state{}))
 		time.Sleep(48 * time.Hour)
+		finish("too young to be looked at")
 		finish("recent")
 
 		done, err := g.Prune(ctx, runtime.Retention{OlderThan: 24 * time.Hour, DeleteFinished: true})

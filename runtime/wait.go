@@ -105,9 +105,7 @@ func receive[T Answer[T]](ctx context.Context, w journal.Wait, opts []AskOption)
 	var received T
 	input := received.TakelnInput()
 	schema := []byte(input.Schema)
-	if w.Kind == journal.Question {
-		w.Schema, w.Type = schema, input.Name
-	}
+	w.Schema, w.Type = schema, input.Name
 	r := drive.Request{Wait: w, Secret: isSecret(received), Accept: func(value []byte) error {
 		if w.Kind == journal.Await { // an answer met the schema before it was saved
 			in, err := thread.ParseInput(value)

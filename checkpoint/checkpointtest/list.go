@@ -159,7 +159,7 @@ func randomQuery(r *rand.Rand, heads []checkpoint.Head) checkpoint.Query {
 	}
 	q := checkpoint.Query{
 		Graph: pick(r, "", "", "a.A", "b.B"), Asking: r.IntN(4) == 0, Limit: pick(r, 4, 15, 0),
-		UpdatedBefore: moment(), UpdatedAfter: moment(),
+		UpdatedBefore: moment(), UpdatedAfter: moment(), CreatedBefore: moment(),
 		Index: pick(r, nil, nil, map[string]string{"tier": "gold"}, map[string]string{"tier": "tin", "shop": "2"}),
 	}
 	for range pick(r, 0, 0, 1, 3) {
@@ -177,6 +177,7 @@ func matches(q *checkpoint.Query, h *checkpoint.Head) bool {
 	return (q.Graph == "" || h.Graph == q.Graph) &&
 		(len(q.Statuses) == 0 || slices.Contains(q.Statuses, h.Status)) &&
 		(!q.Asking || h.Questions > 0) &&
+		(q.CreatedBefore.IsZero() || h.CreatedAt.Before(q.CreatedBefore)) &&
 		(q.UpdatedBefore.IsZero() || h.UpdatedAt.Before(q.UpdatedBefore)) &&
 		(q.UpdatedAfter.IsZero() || h.UpdatedAt.After(q.UpdatedAfter))
 }

@@ -2,6 +2,7 @@ package drive
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -123,6 +124,14 @@ func (a *attempt) top() *attempt {
 	return a
 }
 
+// childID returns the execution id of a dynamic node's child, or "" for any other attempt.
+func (a *attempt) childID() string {
+	if a.parent == nil {
+		return ""
+	}
+	return a.id
+}
+
 var errOver = errors.New("the node's attempt is over, so its context can no longer be used")
 
 // usable returns why the attempt can change nothing, or nil. The caller holds the mutex.
@@ -184,7 +193,7 @@ func (a *attempt) ResumedInput() []byte {
 		return nil
 	}
 	for _, w := range slices.Backward(a.work.Waits) {
-		if w.Kind == journal.Question && w.Outcome == journal.Answered && w.Child == a.childID {
+		if w.Kind == journal.Question && w.Outcome == journal.Answered && w.Child == a.childID() {
 			return bytes.Clone(w.Value)
 		}
 	}
@@ -218,12 +227,8 @@ func (a *attempt) Emit(v any) {
 func (a *attempt) event(kind EventKind) Event {
 	e := a.lane.event(kind)
 	e.Node, e.ExecutionID, e.Attempt, e.ctx = a.rules.name, a.executionID(), a.Number(), a
-	if a.parent != nil {
-		e.ParentID = a.parent.executionID()
-	} else if a.item > 0 {
-		e.ParentID = a.nodeID()
-		e.Item, e.Items = a.Item()
-	}
+	e.ParentID = cmp.Or(a.parentID, e.ParentID)
+	e.Item, e.Items = a.Item()
 	return e
 }
 

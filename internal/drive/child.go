@@ -24,8 +24,9 @@ func (r *run[S]) CallChild(ctx context.Context, name, key string, s *S) error {
 
 	e := &execution{site: parent.site}
 	e.rules, e.parent, e.slotted = &n.rules, parent, false
-	id := journal.Derive(parent.executionID(), "child", n.rules.firstName, strconv.Itoa(repeat), key)
-	e.particulars = &particulars{item: parent.item, childID: id.String()}
+	caller := parent.executionID()
+	id := journal.Derive(caller, "child", n.rules.firstName, strconv.Itoa(repeat), key)
+	e.particulars = &particulars{item: parent.item, id: id.String(), parentID: caller}
 
 	// The child works in place, unless it might be left behind.
 	base, err := r.g.clone(s)

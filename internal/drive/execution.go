@@ -47,6 +47,10 @@ func perform[S any](ctx context.Context, e *execution, b *body[S], t *codec.Type
 		}
 		defer e.freeSlot()
 	}
+	announced := len(e.lane.settings.Contexts) > 0 || e.lane.observed()
+	if announced {
+		e.settle()
+	}
 	e.record.identity = e.identity
 	for again := true; again; {
 		var a *attempt
@@ -54,7 +58,7 @@ func perform[S any](ctx context.Context, e *execution, b *body[S], t *codec.Type
 			break
 		}
 		began := e.clock
-		if len(e.lane.settings.Contexts) > 0 || e.lane.observed() {
+		if announced {
 			err = a.announce()
 		}
 		switch {

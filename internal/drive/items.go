@@ -83,6 +83,7 @@ func (r *run[S]) runItems(ctx context.Context, e *execution, w *workspace[S]) er
 			return err
 		}
 	}
+	e.settle()
 	shared := workspace[S]{state: w.state, haunted: new(atomic.Bool)}
 	err := r.runBatch(ctx, e, t, &shared)
 	e.clock = r.clock()
@@ -184,7 +185,7 @@ func (it *items[S]) schedule() (ready []int, unlocks func(int) []int) {
 func (r *run[S]) runItem(ctx context.Context, e *execution, t *task[S], i int, shared *workspace[S]) error {
 	it := t.items
 	b := body[S]{node: t.node, batch: it.batch, item: i}
-	e.particulars, e.slotted = &particulars{firstName: e.firstName, item: i + 1, items: len(it.done)}, true
+	e.particulars, e.slotted = &particulars{item: i + 1, items: len(it.done), parentID: e.id}, true
 	e.part = func() string { return fmt.Sprintf("[%d]", i) }
 	if it.plan != nil {
 		b.needed = it.plan.Needs[i]

@@ -52,25 +52,33 @@ type particulars struct {
 	firstName string
 	// item counts from 1 to items.
 	item, items int
-	// childID is the execution id of a dynamic node's child.
-	childID string
+	// id is the execution id, if it has been worked out, as a child's always is.
+	id string
+	// parentID is that of the node that this is an item or child of.
+	parentID string
 }
 
 var noParticulars = new(particulars)
 
-func (id *identity) nodeID() string {
-	checkpoint := journal.CheckpointID(id.origin.seed, id.since)
-	return journal.Derive(id.origin.name, cmp.Or(id.firstName, id.rules.name), checkpoint.String()).String()
+// settle works out the execution id once, for an execution that will need it often.
+func (id *identity) settle() {
+	if id.id != "" {
+		return
+	}
+	p := *id.particulars
+	p.id = id.executionID()
+	id.particulars = &p
 }
 
 func (id *identity) executionID() string {
 	switch {
-	case id.childID != "":
-		return id.childID
+	case id.id != "":
+		return id.id
 	case id.item > 0:
-		return journal.Derive(id.nodeID(), "item", strconv.Itoa(id.item-1)).String()
+		return journal.Derive(id.parentID, "item", strconv.Itoa(id.item-1)).String()
 	default:
-		return id.nodeID()
+		checkpoint := journal.CheckpointID(id.origin.seed, id.since)
+		return journal.Derive(id.origin.name, cmp.Or(id.firstName, id.rules.name), checkpoint.String()).String()
 	}
 }
 

@@ -208,7 +208,7 @@ func (r *run[S]) runTask(ctx context.Context, e *execution, w *workspace[S], pic
 		}
 	case err == nil, err == errSkipped: //nolint:errorlint // never wrapped
 	case t.node.catch != nil && catchable(err):
-		t.caught = &journal.Failure{Node: t.node.Name, ExecutionID: e.nodeID(), Message: errorText(ownError(err))}
+		t.caught = &journal.Failure{Node: t.node.Name, ExecutionID: e.executionID(), Message: errorText(ownError(err))}
 	default:
 		return nil, err
 	}

@@ -120,7 +120,7 @@ func (a *attempt) find(r *Request) (*journal.Wait, error) {
 	if err := a.usable(); err != nil {
 		return nil, err
 	}
-	r.Child = a.childID
+	r.Child = a.childID()
 	for _, w := range slices.Backward(a.work.Waits) {
 		// A yield is not looked up by its answer: to yield again is to ask again.
 		if r.Repeats(w) && (r.Count > 0 || w.Outcome == journal.Open) {

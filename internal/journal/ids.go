@@ -1,9 +1,9 @@
 package journal
 
 import (
+	"crypto/sha1"
 	"encoding/binary"
 	"math/rand/v2"
-	"strings"
 
 	"github.com/google/uuid"
 )
@@ -27,9 +27,7 @@ const numberBits = 48
 // CheckpointID returns the id of the nth checkpoint under seed.
 func CheckpointID(seed ID, n int64) ID {
 	binary.BigEndian.PutUint64(seed[8:], binary.BigEndian.Uint64(seed[8:])^uint64(n))
-	seed[6] = seed[6]&0x0f | 0x80
-	seed[8] = seed[8]&0x3f | 0x80
-	return seed
+	return stamped(seed, 8)
 }
 
 // CheckpointNumber inverts [CheckpointID]. It reports false for another seed's id.
@@ -41,5 +39,20 @@ func CheckpointNumber(seed, id ID) (int64, bool) {
 
 // Derive returns the version 5 UUID, in the OID namespace, of parts joined by colons.
 func Derive(parts ...string) ID {
-	return uuid.NewSHA1(uuid.NameSpaceOID, []byte(strings.Join(parts, ":")))
+	// This is uuid.NewSHA1, without its allocations.
+	name := append(make([]byte, 0, 160), uuid.NameSpaceOID[:]...)
+	for i, part := range parts {
+		if i > 0 {
+			name = append(name, ':')
+		}
+		name = append(name, part...)
+	}
+	sum := sha1.Sum(name)
+	return stamped(ID(sum[:]), 5)
+}
+
+func stamped(id ID, version byte) ID {
+	id[6] = id[6]&0x0f | version<<4
+	id[8] = id[8]&0x3f | 0x80
+	return id
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
@@ -23,7 +24,7 @@ type Retention struct {
 
 	// DryRun counts what would go, and changes nothing.
 	DryRun bool
-	// Progress, if not nil, is called with the counts so far after each thread.
+	// Progress, if not nil, is called serially with the counts so far after each thread.
 	Progress func(Pruned)
 }
 
@@ -37,77 +38,62 @@ type Pruned struct {
 	Checkpoints int
 }
 
-// Prune applies r to every thread, one at a time and without stopping any. A
+// Prune applies r to every thread, a few at a time and without stopping any. A
 // thread that cannot be read is left whole, and reported once the rest are done.
 func (s Store) Prune(ctx context.Context, r Retention) (Pruned, error) {
-	var done Pruned
+	var total Pruned
 	if r.KeepLast < 0 || r.OlderThan < 0 {
-		return done, fmt.Errorf("%w: KeepLast and OlderThan cannot be negative", ErrInvalidInput)
+		return total, fmt.Errorf("%w: KeepLast and OlderThan cannot be negative", ErrInvalidInput)
 	}
-	q, trims := checkpoint.Query{}, r.KeepLast > 0 || r.OlderThan > 0
-	if !trims {
-		if !r.DeleteFinished {
-			return done, nil
-		}
+	var q checkpoint.Query
+	cutoff, trims := time.Now().Add(-r.OlderThan), r.KeepLast > 0 || r.OlderThan > 0
+	switch {
+	case r.KeepLast > 0:
+	case r.OlderThan > 0:
+		q.CreatedBefore = cutoff.Add(time.Microsecond) // a younger thread has nothing to lose
+	case r.DeleteFinished:
 		q.Statuses = []checkpoint.Status{checkpoint.Complete, checkpoint.Cancelled}
+	default:
+		return total, nil
 	}
-	cutoff := time.Now().Add(-r.OlderThan)
+	var mu sync.Mutex
 	err := s.tend(ctx, q, func(head *checkpoint.Head) (err error) {
-		done.Threads++
+		var deleted bool
+		var dropped int
 		if r.DeleteFinished && stale(head, cutoff) {
-			err = s.deleteStale(ctx, head.Thread, cutoff, r.DryRun, &done)
-		} else if trims {
-			err = s.trim(ctx, head, r, cutoff, &done)
+			deleted, err = s.deleteStale(ctx, head.Thread, cutoff, r.DryRun)
+		} else if trims && head.Seq > int64(r.KeepLast) {
+			dropped, err = s.trim(ctx, head.Thread, r, cutoff)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		total.Threads++
+		total.Checkpoints += dropped
+		total.Trimmed += min(dropped, 1)
+		if deleted {
+			total.Deleted++
 		}
 		if r.Progress != nil {
-			r.Progress(done)
+			r.Progress(total)
 		}
 		return err
 	})
-	return done, err
-}
-
-// tend calls visit for each thread that matches q. It goes on past a thread's
-// own failure, but not past the store's.
-func (s Store) tend(ctx context.Context, q checkpoint.Query, visit func(*checkpoint.Head) error) error {
-	const reported = 10
-	var failures []error
-	count := 0
-	err := s.eachHead(ctx, q, func(head *checkpoint.Head) error {
-		switch err := visit(head); {
-		case err == nil, errors.Is(err, ErrNoThread):
-		case errors.Is(err, checkpoint.ErrUnavailable):
-			return err
-		default:
-			if count++; count <= reported {
-				failures = append(failures, err)
-			}
-		}
-		return nil
-	})
-	if count > reported {
-		failures = append(failures, fmt.Errorf("and %d more threads", count-reported))
-	}
-	return errors.Join(append(failures, err)...)
+	return total, err
 }
 
 func stale(head *checkpoint.Head, cutoff time.Time) bool {
 	return (head.Status == checkpoint.Complete || head.Status == checkpoint.Cancelled) && !head.UpdatedAt.After(cutoff)
 }
 
-func (s Store) deleteStale(ctx context.Context, id string, cutoff time.Time, dryRun bool, done *Pruned) error {
+func (s Store) deleteStale(ctx context.Context, id string, cutoff time.Time, dryRun bool) (bool, error) {
 	if dryRun {
-		done.Deleted++
-		return nil
+		return true, nil
 	}
 	deleted, err := s.deleteIf(ctx, id, false, func(head *checkpoint.Head) bool { return stale(head, cutoff) })
-	if deleted {
-		done.Deleted++
-	}
 	if errors.Is(err, checkpoint.ErrHeld) {
-		return nil // its next turn is beginning
+		return false, nil // its next turn is beginning
 	}
-	return err
+	return deleted, err
 }
 
 // Delete removes a thread, once its holder has let go. It reads no record, so
@@ -139,11 +125,10 @@ func (s Store) deleteIf(ctx context.Context, id string, wait bool, wanted func(*
 }
 
 // trim replaces the record of the oldest checkpoint to keep with a snapshot, and drops those before it.
-func (s Store) trim(ctx context.Context, head *checkpoint.Head, r Retention, cutoff time.Time, done *Pruned) error {
-	id := head.Thread
+func (s Store) trim(ctx context.Context, id string, r Retention, cutoff time.Time) (dropped int, err error) {
 	var seqs []int64
 	old := 0
-	err := s.Replay(ctx, id, 0, func(*journal.Thread, journal.Entry) {}, func(t *journal.Thread) bool {
+	err = s.Replay(ctx, id, 0, func(*journal.Thread, journal.Entry) {}, func(t *journal.Thread) bool {
 		if t.Root.Checkpoint == t.Seq {
 			seqs = append(seqs, t.Seq)
 			if r.OlderThan > 0 && old == len(seqs)-1 && t.Time.Go().Before(cutoff) {
@@ -157,18 +142,16 @@ func (s Store) trim(ctx context.Context, head *checkpoint.Head, r Retention, cut
 		drop = max(drop, len(seqs)-r.KeepLast)
 	}
 	if err != nil || drop <= 0 {
-		return err
+		return 0, err
 	}
 	if !r.DryRun {
 		if err := s.cutBefore(ctx, id, seqs[drop]); errors.Is(err, checkpoint.ErrStale) {
-			return nil // somebody else is pruning it
+			return 0, nil // somebody else is pruning it
 		} else if err != nil {
-			return err
+			return 0, err
 		}
 	}
-	done.Trimmed++
-	done.Checkpoints += drop
-	return nil
+	return drop, nil
 }
 
 func (s Store) cutBefore(ctx context.Context, id string, seq int64) error {

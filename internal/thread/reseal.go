@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
@@ -16,14 +17,15 @@ func (s Store) Reseal(ctx context.Context) (threads int, err error) {
 	if s.Keys == nil {
 		return 0, fmt.Errorf("%w: resealing needs a key", ErrInvalidInput)
 	}
+	var count atomic.Int64
 	err = s.tend(ctx, checkpoint.Query{}, func(head *checkpoint.Head) error {
 		changed, err := s.reseal(ctx, head.Thread)
 		if changed {
-			threads++
+			count.Add(1)
 		}
 		return err
 	})
-	return threads, err
+	return int(count.Load()), err
 }
 
 func (s Store) reseal(ctx context.Context, id string) (changed bool, err error) {

@@ -3,11 +3,15 @@
 package thread
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
@@ -118,22 +122,49 @@ func (s Store) List(ctx context.Context, q checkpoint.Query) (checkpoint.Page, e
 	return page, nil
 }
 
-// eachHead calls visit for every thread that matches q.
-func (s Store) eachHead(ctx context.Context, q checkpoint.Query, visit func(*checkpoint.Head) error) error {
-	for {
+// tenders is how many threads are tended at once, so that their writes share commits.
+const tenders = 16
+
+// tend calls visit, several at once, for each thread that matches q. It goes on
+// past a thread's own failure, but not past the store's.
+func (s Store) tend(ctx context.Context, q checkpoint.Query, visit func(*checkpoint.Head) error) error {
+	const reported = 10
+	var failures []error
+	failed := 0
+	for more := true; more; more = q.Cursor != "" {
 		page, err := s.List(ctx, q)
 		if err != nil {
-			return err
+			return errors.Join(append(failures, err)...)
 		}
-		for i := range page.Heads {
-			if err := errors.Join(ctx.Err(), visit(&page.Heads[i])); err != nil {
-				return err
+		errs := make([]error, len(page.Heads))
+		var visits errgroup.Group
+		visits.SetLimit(tenders)
+		var broken atomic.Bool
+		for i := 0; i < len(errs) && !broken.Load() && ctx.Err() == nil; i++ {
+			visits.Go(func() error {
+				if errs[i] = visit(&page.Heads[i]); !errors.Is(errs[i], checkpoint.ErrUnavailable) {
+					return nil
+				}
+				broken.Store(true)
+				return errs[i]
+			})
+		}
+		if err := cmp.Or(visits.Wait(), ctx.Err()); err != nil {
+			return errors.Join(append(failures, err)...)
+		}
+		for _, err := range errs {
+			if err != nil && !errors.Is(err, ErrNoThread) {
+				if failed++; failed <= reported {
+					failures = append(failures, err)
+				}
 			}
 		}
-		if q.Cursor = page.Next; q.Cursor == "" {
-			return nil
-		}
+		q.Cursor = page.Next
 	}
+	if failed > reported {
+		failures = append(failures, fmt.Errorf("and %d more threads", failed-reported))
+	}
+	return errors.Join(failures...)
 }
 
 // AwaitFree returns once the thread has been seen without a holder, or is gone.

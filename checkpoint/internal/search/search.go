@@ -16,6 +16,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/contract"
@@ -77,6 +78,9 @@ func List(c Catalog, q *checkpoint.Query) (checkpoint.Page, error) {
 	until, err := parseCursor(q.Cursor)
 	if err != nil {
 		return page, err
+	}
+	if !q.CreatedBefore.IsZero() {
+		until = earlier(until, Micros(q.CreatedBefore.Add(time.Microsecond-1)))
 	}
 	f := newFilter(q)
 	if len(f.Stored) == 0 || f.Graph != "" && !contract.ValidGraph(f.Graph) {
