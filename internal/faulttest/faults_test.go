@@ -93,10 +93,11 @@ func sqliteFaults(f *fleet, path string) []*fault {
 	return []*fault{f.kills(), f.stops(20*time.Millisecond, 400*time.Millisecond), {name: "full disk", gap: 250, strike: fill}}
 }
 
-// fullDisk makes the store's writes fail while the table full_disk has a row.
+// fullDisk makes the store's writes fail while the table full_disk has a row. Under
+// the store's ban on scans, the look at that table would seem so costly as to be compiled each time.
 const fullDisk = `
 	CREATE TABLE full_disk ();
-	CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$
+	CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = on AS $$
 	BEGIN
 		IF EXISTS (SELECT FROM public.full_disk) THEN
 			RAISE disk_full USING MESSAGE = 'could not extend file: No space left on device';
