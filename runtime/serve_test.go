@@ -182,6 +182,9 @@ func TestServePassesOverThreadsThatItCannotRun(t *testing.T) {
 		for i := range 5 {
 			expect(t, runtime.Abandoned)(newer.Run(ctx, fmt.Sprint(i), state{}, runtime.Detach()))
 		}
+		failing := newFlow("New").step("New", "END", failing(1, errBoom)).on(store)
+		expect(t, runtime.Failed, errBoom)(failing.Run(ctx, "failed, with mail", state{}))
+		must(t, failing.Signal(ctx, "failed, with mail", "key", amount{}))
 		time.Sleep(time.Second)
 		var refusals eventLog
 		g := abc(nil).on(store)
@@ -190,8 +193,8 @@ func TestServePassesOverThreadsThatItCannotRun(t *testing.T) {
 		time.Sleep(10 * time.Minute)
 		expect(t, runtime.Complete)(g.Get(ctx, "mine"))
 		equal(t, "records of a refused thread", lastSeq(t, store, "0"), 1)
-		if n := len(refusals.of(runtime.EventUnserved)); n < 5 || n > 100 {
-			t.Errorf("5 threads were refused %d times", n)
+		if n := len(refusals.of(runtime.EventUnserved)); n < 6 || n > 120 {
+			t.Errorf("6 threads were refused %d times", n)
 		}
 	})
 }

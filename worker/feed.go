@@ -113,7 +113,7 @@ func (f *feeder) keepAuditing(ctx context.Context) {
 		}
 		f.report(ctx, f.audit(ctx))
 		for _, g := range f.graphs {
-			g.rests.forget()
+			g.rests.Tidy()
 		}
 	}
 }

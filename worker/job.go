@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"hash/fnv"
 	"log/slog"
-	"maps"
 	"regexp"
 	"sync"
 	"time"
 
 	"github.com/riverqueue/river"
 
+	stored "github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime"
 )
 
@@ -20,10 +20,6 @@ const (
 	// longestJob is finite because River never clears away a dead machine's job
 	// that has no timeout. A thread that runs for longer is drained and queued again.
 	longestJob = 24 * time.Hour
-	// rest is how long a worker leaves alone a thread that it could not run. Each
-	// further refusal doubles it, up to longestRest.
-	rest        = time.Second
-	longestRest = time.Minute
 	// turns is how often in one rest the thread's job is offered to the other workers.
 	turns = 8
 )
@@ -57,7 +53,7 @@ type graphWorker struct {
 	log   *slog.Logger
 	// wake says whether its error is the thread's own failure.
 	wake  func(ctx context.Context, thread string, drain <-chan struct{}) (failed bool, err error)
-	rests rests
+	rests stored.Rests
 }
 
 func (*graphWorker) Timeout(*river.Job[wakeArgs]) time.Duration { return longestJob }
@@ -65,11 +61,11 @@ func (*graphWorker) Timeout(*river.Job[wakeArgs]) time.Duration { return longest
 // Work never fails, so River never retries. A thread that it leaves due gets a new job.
 func (g *graphWorker) Work(ctx context.Context, job *river.Job[wakeArgs]) error {
 	thread := job.Args.Thread
-	if length, resting := g.rests.of(thread); resting {
+	if length, resting := g.rests.Of(thread); resting {
 		return river.JobSnooze(length / turns)
 	}
 	if ctx.Err() != nil || !g.shift.enter() {
-		return river.JobSnooze(rest / turns)
+		return river.JobSnooze(stored.FirstRest / turns)
 	}
 	defer g.shift.jobs.Done()
 
@@ -78,14 +74,12 @@ func (g *graphWorker) Work(ctx context.Context, job *river.Job[wakeArgs]) error 
 	defer drain()
 	defer context.AfterFunc(g.shift.over, drain)()
 
-	switch failed, err := g.wake(context.WithoutCancel(ctx), thread, draining.Done()); {
-	case err == nil, errors.Is(err, runtime.ErrNoThread) && !failed:
-		g.rests.end(thread)
-	case failed:
-		g.rests.end(thread)
+	failed, err := g.wake(context.WithoutCancel(ctx), thread, draining.Done())
+	refused := err != nil && !failed && !errors.Is(err, runtime.ErrNoThread)
+	g.rests.Note(thread, refused)
+	if failed {
 		g.log.ErrorContext(ctx, "takeln thread failed", "thread", thread, "error", err)
-	default:
-		g.rests.begin(thread)
+	} else if refused {
 		g.log.WarnContext(ctx, "takeln thread cannot run here, and stays due", "thread", thread, "error", err)
 	}
 	return nil
@@ -123,47 +117,4 @@ func (s *shift) end() {
 	s.cancel()
 	s.mu.Unlock()
 	s.jobs.Wait()
-}
-
-// rests are the threads that this process could not run. Letting go of one
-// makes it due again at once, so without a rest it would be tried without end.
-type rests struct {
-	mu       sync.Mutex
-	byThread map[string]respite
-}
-
-type respite struct {
-	length time.Duration
-	until  time.Time
-}
-
-func (r *rests) of(thread string) (length time.Duration, resting bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	p := r.byThread[thread]
-	return p.length, time.Now().Before(p.until)
-}
-
-func (r *rests) begin(thread string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.byThread == nil {
-		r.byThread = map[string]respite{}
-	}
-	length := min(max(rest, 2*r.byThread[thread].length), longestRest)
-	r.byThread[thread] = respite{length, time.Now().Add(length)}
-}
-
-func (r *rests) end(thread string) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.byThread, thread)
-}
-
-// forget drops the threads that have not come back since their rest, and so have run elsewhere.
-func (r *rests) forget() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	long := time.Now().Add(-longestRest)
-	maps.DeleteFunc(r.byThread, func(_ string, p respite) bool { return p.until.Before(long) })
 }

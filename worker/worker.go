@@ -98,7 +98,7 @@ func Register[S any](w *Worker, g *runtime.Graph[S]) {
 		kind: kindOf(name), shift: w.shift, log: w.log.With("graph", name),
 		wake: func(ctx context.Context, thread string, drain <-chan struct{}) (failed bool, err error) {
 			res, err := g.Wake(ctx, thread, runtime.WithDrain(drain))
-			return res.Err != nil, err
+			return err != nil && errors.Is(err, res.Err), err
 		},
 	}
 }

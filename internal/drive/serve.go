@@ -3,9 +3,8 @@ package drive
 import (
 	"cmp"
 	"context"
-	"maps"
+	"errors"
 	"sync"
-	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/thread"
@@ -31,14 +30,7 @@ func (g *Graph[S]) Wake(ctx context.Context, id string, opts []Option) (Outcome[
 }
 
 // unserved reports whether a thread is still due because it could not be run here.
-func unserved[S any](out Outcome[S], err error) bool { return err != nil && out.Fault == nil }
-
-// rest is how long a server leaves alone a thread that it could not run. Each
-// further refusal doubles it, up to longestRest.
-const (
-	rest        = time.Second
-	longestRest = time.Minute
-)
+func unserved[S any](out Outcome[S], err error) bool { return err != nil && !errors.Is(err, out.Fault) }
 
 // A server runs a graph's due threads.
 type server struct {
@@ -46,15 +38,10 @@ type server struct {
 	limit   int
 	sweeper thread.Sweeper
 	threads sync.WaitGroup
+	rests   thread.Rests
 
 	mu      sync.Mutex
 	running map[string]bool
-	resting map[string]respite
-}
-
-type respite struct {
-	length time.Duration
-	until  time.Time
 }
 
 // Serve runs due threads until ctx ends or the drain closes.
@@ -64,7 +51,7 @@ func (g *Graph[S]) Serve(ctx context.Context, opts []Option) error {
 		return err
 	}
 	s := &server{
-		limit: cmp.Or(c.MaxThreads, defaultMaxThreads), running: map[string]bool{}, resting: map[string]respite{},
+		limit: cmp.Or(c.MaxThreads, defaultMaxThreads), running: map[string]bool{},
 		wake: func(id string) bool { return !unserved(g.Wake(ctx, id, opts)) },
 	}
 	s.sweeper.Store, s.sweeper.Graphs = c.Store, []string{g.spec.Name}
@@ -91,19 +78,15 @@ func (s *server) want() int {
 	if len(s.running) >= s.limit {
 		return 0
 	}
-	// A thread that is not offered after its rest is no longer due.
-	forgotten := time.Now().Add(-longestRest)
-	maps.DeleteFunc(s.resting, func(_ string, r respite) bool { return r.until.Before(forgotten) })
-	return s.limit + len(s.resting)
+	return s.limit + s.rests.Tidy()
 }
 
 func (s *server) offer(due []checkpoint.Head) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now := time.Now()
 	for _, head := range due {
 		id := head.Thread
-		if len(s.running) < s.limit && !s.running[id] && !s.resting[id].until.After(now) {
+		if _, resting := s.rests.Of(id); !resting && len(s.running) < s.limit && !s.running[id] {
 			s.running[id] = true
 			s.threads.Go(func() { s.serve(id) })
 		}
@@ -113,14 +96,9 @@ func (s *server) offer(due []checkpoint.Head) {
 func (s *server) serve(id string) {
 	served := false
 	defer func() {
+		s.rests.Note(id, !served)
 		s.mu.Lock()
 		delete(s.running, id)
-		if served {
-			delete(s.resting, id)
-		} else {
-			length := min(max(rest, 2*s.resting[id].length), longestRest)
-			s.resting[id] = respite{length, time.Now().Add(length)}
-		}
 		s.mu.Unlock()
 		s.sweeper.Poke()
 	}()

@@ -214,11 +214,12 @@ var takelnDiaryState = &spec.State[Diary]{
 }
 
 var takelnDiaryCodec = codec.New(codec.Funcs[Diary]{
-	Put:   takelnPutDiary,
-	Parse: takelnParseDiary,
-	Same:  takelnSameDiary,
-	Copy:  takelnCopyDiary,
-	Diff:  takelnDiffDiary,
+	Put:    takelnPutDiary,
+	Parse:  takelnParseDiary,
+	Same:   takelnSameDiary,
+	Copy:   takelnCopyDiary,
+	Diff:   takelnDiffDiary,
+	Update: takelnUpdateDiary,
 })
 
 // takelnMergeDiary folds one branch's changes, relative to base, into merged.
@@ -265,6 +266,11 @@ func takelnDiffDiary(p *codec.Patch, old, now *Diary) {
 		codec.Replace(p, "/Nap", &now.Nap, codec.PutInt)
 	}
 	codec.Descend(p, "/Entries", &old.Entries, &now.Entries, takelnDiffStringSlice)
+}
+
+func takelnUpdateDiary(c *codec.Changes, dst, src *Diary) {
+	dst.Nap = src.Nap
+	codec.UpdateSlice(c, &dst.Entries, &src.Entries, codec.CopyFlatSlice, codec.CopyValue)
 }
 
 var takelnDiaryMembers = codec.NewStruct([]string{"Nap", "Entries"}, nil)
