@@ -246,6 +246,7 @@ var takelnArticleCodec = codec.New(codec.Funcs[Article]{
 	Same:    takelnSameArticle,
 	Copy:    takelnCopyArticle,
 	Diff:    takelnDiffArticle,
+	Update:  takelnUpdateArticle,
 	Unshare: takelnUnshareArticle,
 })
 
@@ -381,6 +382,18 @@ func takelnDiffArticle(p *codec.Patch, old, now *Article) {
 	}
 }
 
+func takelnUpdateArticle(c *codec.Changes, dst, src *Article) {
+	dst.Topic = src.Topic
+	dst.Desk = src.Desk
+	codec.UpdateSlice(c, &dst.Queries, &src.Queries, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Sources, &src.Sources, codec.CopyFlatSlice, codec.CopyValue)
+	dst.Text = src.Text
+	dst.Drafts = src.Drafts
+	codec.UpdateSlice(c, &dst.Notes, &src.Notes, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateMap(c, &dst.Tokens, &src.Tokens, codec.CopyFlatMap, codec.CopyValue)
+	dst.URL = src.URL
+}
+
 // takelnUnshareArticle copies anew the fields that could share memory with another.
 func takelnUnshareArticle(v *Article) {
 	codec.Recopy(&v.Notes, codec.CopyFlatSlice)
@@ -396,11 +409,12 @@ var takelnJobState = &spec.State[Job]{
 }
 
 var takelnJobCodec = codec.New(codec.Funcs[Job]{
-	Put:   takelnPutJob,
-	Parse: takelnParseJob,
-	Same:  takelnSameJob,
-	Copy:  takelnCopyJob,
-	Diff:  takelnDiffJob,
+	Put:    takelnPutJob,
+	Parse:  takelnParseJob,
+	Same:   takelnSameJob,
+	Copy:   takelnCopyJob,
+	Diff:   takelnDiffJob,
+	Update: takelnUpdateJob,
 })
 
 // takelnMergeJob folds one branch's changes, relative to base, into merged.
@@ -526,6 +540,17 @@ func takelnDiffJob(p *codec.Patch, old, now *Job) {
 	if old.Got != now.Got {
 		codec.Replace(p, "/Got", &now.Got, codec.PutString)
 	}
+}
+
+func takelnUpdateJob(c *codec.Changes, dst, src *Job) {
+	dst.Owner = src.Owner
+	dst.Steps = src.Steps
+	codec.UpdateSlice(c, &dst.Log, &src.Log, codec.CopyFlatSlice, codec.CopyValue)
+	dst.Fail = src.Fail
+	dst.Ask = src.Ask
+	dst.Schema = src.Schema
+	dst.Await = src.Await
+	dst.Got = src.Got
 }
 
 var takelnJobMembers = codec.NewStruct([]string{"Owner", "Steps", "Log", "Fail", "Ask", "Schema", "Await", "Got"}, nil)
@@ -756,9 +781,7 @@ func takelnParseStringByString(r *codec.Reader, v *map[string]string) {
 }
 
 func takelnDiffStringByString(p *codec.Patch, old, now *map[string]string) {
-	if !codec.SameExactMap(old, now) {
-		codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[string]{Put: codec.PutString[string], Same: codec.SameValue[string]})
-	}
+	codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[string]{Put: codec.PutString[string], Same: codec.SameValue[string]})
 }
 
 var takelnStringKeys = codec.StringKeys[string]()
