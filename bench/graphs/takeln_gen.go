@@ -662,6 +662,7 @@ var takelnBatchCodec = codec.New(codec.Funcs[Batch]{
 	Same:    takelnSameBatch,
 	Copy:    takelnCopyBatch,
 	Diff:    takelnDiffBatch,
+	Update:  takelnUpdateBatch,
 	Unshare: takelnUnshareBatch,
 })
 
@@ -709,6 +710,11 @@ func takelnDiffBatch(p *codec.Patch, old, now *Batch) {
 	codec.Descend(p, "/Results", &old.Results, &now.Results, takelnDiffIntSlice)
 }
 
+func takelnUpdateBatch(c *codec.Changes, dst, src *Batch) {
+	codec.UpdateSlice(c, &dst.Tasks, &src.Tasks, takelnCopyTaskSlice, takelnCopyTask)
+	codec.UpdateSlice(c, &dst.Results, &src.Results, codec.CopyFlatSlice, codec.CopyValue)
+}
+
 // takelnUnshareBatch copies anew the fields that could share memory with another.
 func takelnUnshareBatch(v *Batch) {
 	codec.Recopy(&v.Tasks, takelnCopyTaskSlice)
@@ -736,11 +742,12 @@ func (Chat) TakelnInput() *spec.Input[Chat] {
 }
 
 var takelnChatCodec = codec.New(codec.Funcs[Chat]{
-	Put:   takelnPutChat,
-	Parse: takelnParseChat,
-	Same:  takelnSameChat,
-	Copy:  takelnCopyChat,
-	Diff:  takelnDiffChat,
+	Put:    takelnPutChat,
+	Parse:  takelnParseChat,
+	Same:   takelnSameChat,
+	Copy:   takelnCopyChat,
+	Diff:   takelnDiffChat,
+	Update: takelnUpdateChat,
 })
 
 // takelnMergeChat folds one branch's changes, relative to base, into merged.
@@ -821,6 +828,13 @@ func takelnDiffChat(p *codec.Patch, old, now *Chat) {
 	codec.Descend(p, "/messages", &old.Messages, &now.Messages, takelnDiffMessageSlice)
 }
 
+func takelnUpdateChat(c *codec.Changes, dst, src *Chat) {
+	dst.Topic = src.Topic
+	dst.Turn = src.Turn
+	dst.Turns = src.Turns
+	codec.UpdateSlice(c, &dst.Messages, &src.Messages, codec.CopyFlatSlice, codec.CopyValue)
+}
+
 var takelnChatMembers = codec.NewStruct([]string{"topic", "turn", "turns", "messages"}, nil)
 
 var takelnCountState = &spec.State[Count]{
@@ -879,11 +893,12 @@ var takelnLedgerState = &spec.State[Ledger]{
 }
 
 var takelnLedgerCodec = codec.New(codec.Funcs[Ledger]{
-	Put:   takelnPutLedger,
-	Parse: takelnParseLedger,
-	Same:  takelnSameLedger,
-	Copy:  takelnCopyLedger,
-	Diff:  takelnDiffLedger,
+	Put:    takelnPutLedger,
+	Parse:  takelnParseLedger,
+	Same:   takelnSameLedger,
+	Copy:   takelnCopyLedger,
+	Diff:   takelnDiffLedger,
+	Update: takelnUpdateLedger,
 })
 
 // takelnMergeLedger folds one branch's changes, relative to base, into merged.
@@ -945,6 +960,12 @@ func takelnDiffLedger(p *codec.Patch, old, now *Ledger) {
 	codec.Descend(p, "/Scores", &old.Scores, &now.Scores, takelnDiffIntByString)
 }
 
+func takelnUpdateLedger(c *codec.Changes, dst, src *Ledger) {
+	dst.Turn = src.Turn
+	dst.Turns = src.Turns
+	codec.UpdateMap(c, &dst.Scores, &src.Scores, codec.CopyFlatMap, codec.CopyValue)
+}
+
 var takelnLedgerMembers = codec.NewStruct([]string{"Turn", "Turns", "Scores"}, nil)
 
 var takelnTranscriptState = &spec.State[Transcript]{
@@ -959,6 +980,7 @@ var takelnTranscriptCodec = codec.New(codec.Funcs[Transcript]{
 	Same:     takelnSameTranscript,
 	Copy:     takelnCopyTranscript,
 	Diff:     takelnDiffTranscript,
+	Update:   takelnUpdateTranscript,
 	Unshare:  takelnUnshareTranscript,
 	Fallible: true,
 })
@@ -1030,6 +1052,13 @@ func takelnDiffTranscript(p *codec.Patch, old, now *Transcript) {
 	}
 	codec.Descend(p, "/OpenAI", &old.OpenAI, &now.OpenAI, takelnDiffOpenaiChatCompletionMessageParamUnionSlice)
 	codec.Descend(p, "/Eino", &old.Eino, &now.Eino, takelnDiffSchemaMessagePointerSlice)
+}
+
+func takelnUpdateTranscript(c *codec.Changes, dst, src *Transcript) {
+	dst.Turn = src.Turn
+	dst.Turns = src.Turns
+	codec.UpdateSlice(c, &dst.OpenAI, &src.OpenAI, takelnCopyOpenaiChatCompletionMessageParamUnionSlice, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Copy)
+	codec.UpdateSlice(c, &dst.Eino, &src.Eino, takelnCopySchemaMessagePointerSlice, takelnCopySchemaMessagePointer)
 }
 
 // takelnUnshareTranscript copies anew the fields that could share memory with another.
@@ -1324,9 +1353,7 @@ func takelnParseIntByString(r *codec.Reader, v *map[string]int) {
 }
 
 func takelnDiffIntByString(p *codec.Patch, old, now *map[string]int) {
-	if !codec.SameExactMap(old, now) {
-		codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[int]{Put: codec.PutInt[int], Same: codec.SameValue[int]})
-	}
+	codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[int]{Put: codec.PutInt[int], Same: codec.SameValue[int]})
 }
 
 func takelnSameOpenaiChatCompletionMessageParamUnionSlice(a, b *[]openai.ChatCompletionMessageParamUnion) bool {
@@ -1371,11 +1398,13 @@ func takelnDiffSchemaMessagePointerSlice(p *codec.Patch, old, now *[]*schema.Mes
 	codec.DiffSlice(p, old, now, matched, codec.Parts[*schema.Message]{Put: takelnPutSchemaMessagePointer, Same: takelnSameSchemaMessagePointer})
 }
 
-var takelnStringKeys = codec.StringKeys[string]()
-
 var takelnOpenaiChatCompletionMessageParamUnionMarshaler = &codec.Marshaler[openai.ChatCompletionMessageParamUnion]{
 	Marshal:   (*openai.ChatCompletionMessageParamUnion).MarshalJSON,
 	Unmarshal: (*openai.ChatCompletionMessageParamUnion).UnmarshalJSON,
+}
+
+func takelnCopySchemaMessagePointer(dst, src **schema.Message) {
+	codec.CopyPointer(dst, src, takelnSchemaMessageMarshaler.Copy)
 }
 
 func takelnSameSchemaMessagePointer(a, b **schema.Message) bool {
@@ -1390,8 +1419,6 @@ func takelnParseSchemaMessagePointer(r *codec.Reader, v **schema.Message) {
 	codec.ParsePointerToNullable(r, v, takelnSchemaMessageMarshaler.Parse)
 }
 
-func takelnCopySchemaMessagePointer(dst, src **schema.Message) {
-	codec.CopyPointer(dst, src, takelnSchemaMessageMarshaler.Copy)
-}
+var takelnStringKeys = codec.StringKeys[string]()
 
 var takelnSchemaMessageMarshaler = codec.Reflected[schema.Message](json.Marshal, json.Unmarshal)

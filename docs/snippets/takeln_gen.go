@@ -311,6 +311,7 @@ var takelnReportCodec = codec.New(codec.Funcs[Report]{
 	Same:    takelnSameReport,
 	Copy:    takelnCopyReport,
 	Diff:    takelnDiffReport,
+	Update:  takelnUpdateReport,
 	Unshare: takelnUnshareReport,
 })
 
@@ -389,6 +390,14 @@ func takelnDiffReport(p *codec.Patch, old, now *Report) {
 	if old.Summary != now.Summary {
 		codec.Replace(p, "/Summary", &now.Summary, codec.PutString)
 	}
+}
+
+func takelnUpdateReport(c *codec.Changes, dst, src *Report) {
+	codec.UpdateSlice(c, &dst.Queries, &src.Queries, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Pages, &src.Pages, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Tasks, &src.Tasks, takelnCopyTaskSlice, takelnCopyTask)
+	codec.UpdateSlice(c, &dst.Answers, &src.Answers, codec.CopyFlatSlice, codec.CopyValue)
+	dst.Summary = src.Summary
 }
 
 // takelnUnshareReport copies anew the fields that could share memory with another.

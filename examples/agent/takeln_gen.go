@@ -162,6 +162,7 @@ var takelnChatCodec = codec.New(codec.Funcs[Chat]{
 	Same:     takelnSameChat,
 	Copy:     takelnCopyChat,
 	Diff:     takelnDiffChat,
+	Update:   takelnUpdateChat,
 	Fallible: true,
 })
 
@@ -207,6 +208,11 @@ func takelnCopyChat(dst, src *Chat) {
 func takelnDiffChat(p *codec.Patch, old, now *Chat) {
 	codec.Descend(p, "/Messages", &old.Messages, &now.Messages, takelnDiffOpenaiChatCompletionMessageParamUnionSlice)
 	codec.Descend(p, "/Calls", &old.Calls, &now.Calls, takelnDiffCallSlice)
+}
+
+func takelnUpdateChat(c *codec.Changes, dst, src *Chat) {
+	codec.UpdateSlice(c, &dst.Messages, &src.Messages, takelnCopyOpenaiChatCompletionMessageParamUnionSlice, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Copy)
+	codec.UpdateSlice(c, &dst.Calls, &src.Calls, codec.CopyFlatSlice, codec.CopyValue)
 }
 
 var takelnChatMembers = codec.NewStruct([]string{"Messages", "Calls"}, nil)

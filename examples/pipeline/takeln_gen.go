@@ -205,6 +205,7 @@ var takelnIndexCodec = codec.New(codec.Funcs[Index]{
 	Same:    takelnSameIndex,
 	Copy:    takelnCopyIndex,
 	Diff:    takelnDiffIndex,
+	Update:  takelnUpdateIndex,
 	Unshare: takelnUnshareIndex,
 })
 
@@ -295,6 +296,15 @@ func takelnDiffIndex(p *codec.Patch, old, now *Index) {
 	codec.Descend(p, "/Packages", &old.Packages, &now.Packages, takelnDiffPackageSlice)
 }
 
+func takelnUpdateIndex(c *codec.Changes, dst, src *Index) {
+	dst.Root = src.Root
+	codec.UpdateSlice(c, &dst.Paths, &src.Paths, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Files, &src.Files, takelnCopyFileSlice, takelnCopyFile)
+	codec.UpdateMap(c, &dst.Scores, &src.Scores, codec.CopyFlatMap, codec.CopyValue)
+	codec.UpdateMap(c, &dst.Ranks, &src.Ranks, codec.CopyFlatMap, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Packages, &src.Packages, codec.CopyFlatSlice, codec.CopyValue)
+}
+
 // takelnUnshareIndex copies anew the fields that could share memory with another.
 func takelnUnshareIndex(v *Index) {
 	codec.Recopy(&v.Files, takelnCopyFileSlice)
@@ -370,9 +380,7 @@ func takelnParseFloat64ByString(r *codec.Reader, v *map[string]float64) {
 }
 
 func takelnDiffFloat64ByString(p *codec.Patch, old, now *map[string]float64) {
-	if !takelnSameFloat64ByString(old, now) {
-		codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[float64]{Put: codec.PutFloat64[float64], Same: codec.SameFloat[float64]})
-	}
+	codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[float64]{Put: codec.PutFloat64[float64], Same: codec.SameFloat[float64]})
 }
 
 func takelnSamePackageSlice(a, b *[]Package) bool {
@@ -401,9 +409,7 @@ func takelnParseScoreByString(r *codec.Reader, v *map[string]Score) {
 }
 
 func takelnDiffScoreByString(p *codec.Patch, old, now *map[string]Score) {
-	if !codec.SameExactMap(old, now) {
-		codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[Score]{Put: takelnPutScore, Same: takelnSameScore, Diff: takelnDiffScore})
-	}
+	codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[Score]{Put: takelnPutScore, Same: takelnSameScore, Diff: takelnDiffScore})
 }
 
 func takelnPutSymbol(w *codec.Writer, b []byte, v *Symbol) []byte {

@@ -100,11 +100,12 @@ var takelnDraftState = &spec.State[Draft]{
 }
 
 var takelnDraftCodec = codec.New(codec.Funcs[Draft]{
-	Put:   takelnPutDraft,
-	Parse: takelnParseDraft,
-	Same:  takelnSameDraft,
-	Copy:  takelnCopyDraft,
-	Diff:  takelnDiffDraft,
+	Put:    takelnPutDraft,
+	Parse:  takelnParseDraft,
+	Same:   takelnSameDraft,
+	Copy:   takelnCopyDraft,
+	Diff:   takelnDiffDraft,
+	Update: takelnUpdateDraft,
 })
 
 // takelnMergeDraft folds one branch's changes, relative to base, into merged.
@@ -165,6 +166,12 @@ func takelnDiffDraft(p *codec.Patch, old, now *Draft) {
 		codec.Replace(p, "/Round", &now.Round, codec.PutInt)
 	}
 	codec.Descend(p, "/Notes", &old.Notes, &now.Notes, takelnDiffNoteSlice)
+}
+
+func takelnUpdateDraft(c *codec.Changes, dst, src *Draft) {
+	dst.Text = src.Text
+	dst.Round = src.Round
+	codec.UpdateSlice(c, &dst.Notes, &src.Notes, codec.CopyFlatSlice, codec.CopyValue)
 }
 
 var takelnDraftMembers = codec.NewStruct([]string{"Text", "Round", "Notes"}, nil)

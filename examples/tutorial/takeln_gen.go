@@ -87,11 +87,12 @@ var takelnDraftState = &spec.State[Draft]{
 }
 
 var takelnDraftCodec = codec.New(codec.Funcs[Draft]{
-	Put:   takelnPutDraft,
-	Parse: takelnParseDraft,
-	Same:  takelnSameDraft,
-	Copy:  takelnCopyDraft,
-	Diff:  takelnDiffDraft,
+	Put:    takelnPutDraft,
+	Parse:  takelnParseDraft,
+	Same:   takelnSameDraft,
+	Copy:   takelnCopyDraft,
+	Diff:   takelnDiffDraft,
+	Update: takelnUpdateDraft,
 })
 
 // takelnMergeDraft folds one branch's changes, relative to base, into merged.
@@ -152,6 +153,12 @@ func takelnDiffDraft(p *codec.Patch, old, now *Draft) {
 		codec.Replace(p, "/Text", &now.Text, codec.PutString)
 	}
 	codec.Descend(p, "/Notes", &old.Notes, &now.Notes, takelnDiffStringSlice)
+}
+
+func takelnUpdateDraft(c *codec.Changes, dst, src *Draft) {
+	dst.Topic = src.Topic
+	dst.Text = src.Text
+	codec.UpdateSlice(c, &dst.Notes, &src.Notes, codec.CopyFlatSlice, codec.CopyValue)
 }
 
 var takelnDraftMembers = codec.NewStruct([]string{"Topic", "Text", "Notes"}, nil)

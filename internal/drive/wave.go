@@ -218,16 +218,17 @@ type extras struct {
 func (r *run[S]) adopt(quiet bool) (err error) {
 	state := r.live.state
 	if r.Saves() {
-		if r.patch, err = r.g.codec.AppendPatch(r.patch[:0], &r.shadow, state); err != nil {
+		r.patch, err = r.g.codec.Adopt(r.patch[:0], &r.shadow, state, func(patch []byte) error {
+			bound, err := r.fit(state, len(patch))
+			if err == nil {
+				r.sizeBound = bound
+			}
 			return err
-		}
-		bound, err := r.fit(state, len(r.patch))
-		if err != nil {
-			return err
-		}
-		r.sizeBound = bound
+		})
+	} else {
+		err = r.g.codec.Assign(&r.shadow, state)
 	}
-	if err := r.g.codec.Assign(&r.shadow, state); err != nil {
+	if err != nil {
 		return err
 	}
 	r.g.codec.Unshare(state)

@@ -210,6 +210,7 @@ var takelnJobCodec = codec.New(codec.Funcs[Job]{
 	Same:    takelnSameJob,
 	Copy:    takelnCopyJob,
 	Diff:    takelnDiffJob,
+	Update:  takelnUpdateJob,
 	Unshare: takelnUnshareJob,
 })
 
@@ -368,6 +369,20 @@ func takelnDiffJob(p *codec.Patch, old, now *Job) {
 	}
 	codec.Descend(p, "/Answers", &old.Answers, &now.Answers, takelnDiffStringSlice)
 	codec.Descend(p, "/Signals", &old.Signals, &now.Signals, takelnDiffStringSlice)
+}
+
+func takelnUpdateJob(c *codec.Changes, dst, src *Job) {
+	dst.Name = src.Name
+	dst.Round = src.Round
+	dst.Until = src.Until
+	dst.Rounds = src.Rounds
+	dst.Bulk = src.Bulk
+	dst.Filler = src.Filler
+	codec.UpdateSlice(c, &dst.Items, &src.Items, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Trail, &src.Trail, codec.CopyFlatSlice, codec.CopyValue)
+	dst.Total = src.Total
+	codec.UpdateSlice(c, &dst.Answers, &src.Answers, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Signals, &src.Signals, codec.CopyFlatSlice, codec.CopyValue)
 }
 
 // takelnUnshareJob copies anew the fields that could share memory with another.

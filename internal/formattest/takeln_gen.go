@@ -194,6 +194,7 @@ var takelnOrderCodec = codec.New(codec.Funcs[Order]{
 	Same:     takelnSameOrder,
 	Copy:     takelnCopyOrder,
 	Diff:     takelnDiffOrder,
+	Update:   takelnUpdateOrder,
 	Unshare:  takelnUnshareOrder,
 	Fallible: true,
 })
@@ -333,6 +334,16 @@ func takelnDiffOrder(p *codec.Patch, old, now *Order) {
 	codec.Descend(p, "/Oddities", &old.Oddities, &now.Oddities, takelnDiffOddities)
 }
 
+func takelnUpdateOrder(c *codec.Changes, dst, src *Order) {
+	dst.Customer = src.Customer
+	codec.UpdateSlice(c, &dst.Items, &src.Items, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Prices, &src.Prices, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Trail, &src.Trail, codec.CopyFlatSlice, codec.CopyValue)
+	dst.Approver = src.Approver
+	dst.Paid = src.Paid
+	takelnUpdateOddities(c, &dst.Oddities, &src.Oddities)
+}
+
 // takelnUnshareOrder copies anew the fields that could share memory with another.
 func takelnUnshareOrder(v *Order) {
 	codec.Recopy(&v.Trail, codec.CopyFlatSlice)
@@ -350,11 +361,12 @@ var takelnParcelState = &spec.State[Parcel]{
 }
 
 var takelnParcelCodec = codec.New(codec.Funcs[Parcel]{
-	Put:   takelnPutParcel,
-	Parse: takelnParseParcel,
-	Same:  takelnSameParcel,
-	Copy:  takelnCopyParcel,
-	Diff:  takelnDiffParcel,
+	Put:    takelnPutParcel,
+	Parse:  takelnParseParcel,
+	Same:   takelnSameParcel,
+	Copy:   takelnCopyParcel,
+	Diff:   takelnDiffParcel,
+	Update: takelnUpdateParcel,
 })
 
 // takelnMergeParcel folds one branch's changes, relative to base, into merged.
@@ -390,6 +402,10 @@ func takelnCopyParcel(dst, src *Parcel) {
 
 func takelnDiffParcel(p *codec.Patch, old, now *Parcel) {
 	codec.Descend(p, "/Trail", &old.Trail, &now.Trail, takelnDiffStringSlice)
+}
+
+func takelnUpdateParcel(c *codec.Changes, dst, src *Parcel) {
+	codec.UpdateSlice(c, &dst.Trail, &src.Trail, codec.CopyFlatSlice, codec.CopyValue)
 }
 
 var takelnParcelMembers = codec.NewStruct([]string{"Trail"}, nil)
@@ -610,7 +626,7 @@ func takelnDiffOddities(p *codec.Patch, old, now *Oddities) {
 	if old.NotUTF8 != now.NotUTF8 {
 		codec.Replace(p, "/NotUTF8", &now.NotUTF8, codec.PutString)
 	}
-	if !codec.SameBytes(&old.Bytes, &now.Bytes) {
+	if codec.Differs(p, &old.Bytes, &now.Bytes, codec.SameBytes) {
 		codec.Replace(p, "/Bytes", &now.Bytes, codec.PutBytes)
 	}
 	codec.Descend(p, "/Empty", &old.Empty, &now.Empty, takelnDiffIntSlice)
@@ -625,6 +641,19 @@ func takelnDiffOddities(p *codec.Patch, old, now *Oddities) {
 	codec.Descend(p, "/Anything", &old.Anything, &now.Anything, codec.DiffAny)
 }
 
+func takelnUpdateOddities(c *codec.Changes, dst, src *Oddities) {
+	dst.Infinity = src.Infinity
+	dst.Large = src.Large
+	dst.NotUTF8 = src.NotUTF8
+	codec.Update(c, &dst.Bytes, &src.Bytes, codec.CopyFlatSlice)
+	codec.UpdateSlice(c, &dst.Empty, &src.Empty, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Nil, &src.Nil, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateMap(c, &dst.ByNumber, &src.ByNumber, codec.CopyFlatMap, codec.CopyValue)
+	dst.Instant = src.Instant
+	dst.Span = src.Span
+	codec.Update(c, &dst.Anything, &src.Anything, codec.CopyAny)
+}
+
 var takelnOdditiesMembers = codec.NewStruct([]string{"Infinity", "Large", "NotUTF8", "Bytes", "Empty", "Nil", "ByNumber", "Instant", "Span", "Anything"}, nil)
 
 func takelnPutStringByInt(w *codec.Writer, b []byte, v *map[int]string) []byte {
@@ -636,9 +665,7 @@ func takelnParseStringByInt(r *codec.Reader, v *map[int]string) {
 }
 
 func takelnDiffStringByInt(p *codec.Patch, old, now *map[int]string) {
-	if !codec.SameExactMap(old, now) {
-		codec.DiffMap(p, old, now, takelnIntKeys, codec.Parts[string]{Put: codec.PutString[string], Same: codec.SameValue[string]})
-	}
+	codec.DiffMap(p, old, now, takelnIntKeys, codec.Parts[string]{Put: codec.PutString[string], Same: codec.SameValue[string]})
 }
 
 var takelnIntKeys = codec.ValueKeys(codec.PutInt[int], codec.ParseInt[int])

@@ -82,6 +82,7 @@ var takelnChatCodec = codec.New(codec.Funcs[Chat]{
 	Same:     takelnSameChat,
 	Copy:     takelnCopyChat,
 	Diff:     takelnDiffChat,
+	Update:   takelnUpdateChat,
 	Unshare:  takelnUnshareChat,
 	Fallible: true,
 })
@@ -151,9 +152,16 @@ func takelnDiffChat(p *codec.Patch, old, now *Chat) {
 	codec.Descend(p, "/OpenAI", &old.OpenAI, &now.OpenAI, takelnDiffOpenaiChatCompletionMessageParamUnionSlice)
 	codec.Descend(p, "/Anthropic", &old.Anthropic, &now.Anthropic, takelnDiffAnthropicMessageParamSlice)
 	codec.Descend(p, "/Eino", &old.Eino, &now.Eino, takelnDiffSchemaMessagePointerSlice)
-	if !takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same(&old.Pending, &now.Pending) {
+	if codec.Differs(p, &old.Pending, &now.Pending, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same) {
 		codec.Replace(p, "/Pending", &now.Pending, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Put)
 	}
+}
+
+func takelnUpdateChat(c *codec.Changes, dst, src *Chat) {
+	codec.UpdateSlice(c, &dst.OpenAI, &src.OpenAI, takelnCopyOpenaiChatCompletionMessageParamUnionSlice, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Copy)
+	codec.UpdateSlice(c, &dst.Anthropic, &src.Anthropic, takelnCopyAnthropicMessageParamSlice, takelnAnthropicMessageParamMarshaler.Copy)
+	codec.UpdateSlice(c, &dst.Eino, &src.Eino, takelnCopySchemaMessagePointerSlice, takelnCopySchemaMessagePointer)
+	codec.Update(c, &dst.Pending, &src.Pending, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Copy)
 }
 
 // takelnUnshareChat copies anew the fields that could share memory with another.
@@ -240,16 +248,16 @@ func takelnSameSchemaMessagePointer(a, b **schema.Message) bool {
 	return codec.SamePointer(a, b, takelnSchemaMessageMarshaler.Same)
 }
 
+func takelnCopySchemaMessagePointer(dst, src **schema.Message) {
+	codec.CopyPointer(dst, src, takelnSchemaMessageMarshaler.Copy)
+}
+
 func takelnPutSchemaMessagePointer(w *codec.Writer, b []byte, v **schema.Message) []byte {
 	return codec.PutPointerToNullable(w, b, v, takelnSchemaMessageMarshaler.Put)
 }
 
 func takelnParseSchemaMessagePointer(r *codec.Reader, v **schema.Message) {
 	codec.ParsePointerToNullable(r, v, takelnSchemaMessageMarshaler.Parse)
-}
-
-func takelnCopySchemaMessagePointer(dst, src **schema.Message) {
-	codec.CopyPointer(dst, src, takelnSchemaMessageMarshaler.Copy)
 }
 
 var takelnSchemaMessageMarshaler = codec.Reflected[schema.Message](json.Marshal, json.Unmarshal)

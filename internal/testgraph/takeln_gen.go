@@ -197,6 +197,7 @@ var takelnStateCodec = codec.New(codec.Funcs[State]{
 	Same:     takelnSameState,
 	Copy:     takelnCopyState,
 	Diff:     takelnDiffState,
+	Update:   takelnUpdateState,
 	Unshare:  takelnUnshareState,
 	Fallible: true,
 })
@@ -342,6 +343,19 @@ func takelnDiffState(p *codec.Patch, old, now *State) {
 	codec.Descend(p, "/Extra", &old.Extra, &now.Extra, codec.DiffAny)
 	codec.Descend(p, "/Items", &old.Items, &now.Items, takelnDiffItemSlice)
 	codec.Descend(p, "/Results", &old.Results, &now.Results, takelnDiffStringSlice)
+}
+
+func takelnUpdateState(c *codec.Changes, dst, src *State) {
+	dst.N = src.N
+	dst.Text = src.Text
+	dst.Topic = src.Topic
+	codec.UpdateSlice(c, &dst.Trail, &src.Trail, codec.CopyFlatSlice, codec.CopyValue)
+	dst.Total = src.Total
+	codec.UpdateMap(c, &dst.Seen, &src.Seen, codec.CopyFlatMap, codec.CopyValue)
+	codec.UpdateMap(c, &dst.Prev, &src.Prev, codec.CopyFlatMap, codec.CopyValue)
+	codec.Update(c, &dst.Extra, &src.Extra, codec.CopyAny)
+	codec.UpdateSlice(c, &dst.Items, &src.Items, takelnCopyItemSlice, takelnCopyItem)
+	codec.UpdateSlice(c, &dst.Results, &src.Results, codec.CopyFlatSlice, codec.CopyValue)
 }
 
 // takelnUnshareState copies anew the fields that could share memory with another.
@@ -597,9 +611,7 @@ func takelnParseIntByString(r *codec.Reader, v *map[string]int) {
 }
 
 func takelnDiffIntByString(p *codec.Patch, old, now *map[string]int) {
-	if !codec.SameExactMap(old, now) {
-		codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[int]{Put: codec.PutInt[int], Same: codec.SameValue[int]})
-	}
+	codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[int]{Put: codec.PutInt[int], Same: codec.SameValue[int]})
 }
 
 var takelnStringKeys = codec.StringKeys[string]()

@@ -180,7 +180,7 @@ func cloneAny(v any) any {
 
 // DiffAny is the Differ of values that PutAny accepts.
 func DiffAny(p *Patch, old, now *any) {
-	if sameAny(*old, *now) {
+	if !Differs(p, old, now, SameAny) {
 		return
 	}
 	parts := Parts[any]{PutAny, SameAny, DiffAny}

@@ -38,11 +38,12 @@ func PutMap[M ~map[K]V, K comparable, V any](w *Writer, b []byte, v *M, keys *Ke
 	}
 	w.enterMap(b, m)
 	entries := sortedEntries(w, b, make([]entry[K], 0, 8), m, keys)
+	start := len(b)
 	b = append(b, '{')
 	var value V
 	for i, e := range entries {
 		if i > 0 {
-			b = append(b, ',')
+			b = append(makeRoom(b, start, i, len(entries)), ',')
 		}
 		b, _ = appendEscaped(append(b, '"'), e.name)
 		value = m[e.key]
@@ -131,12 +132,14 @@ func dropOthers[K comparable, V any](dst, src map[K]V) {
 	}
 }
 
-// DiffMap is the Differ of maps that are known to differ.
+// DiffMap is the Differ of maps.
 func DiffMap[M ~map[K]V, K comparable, V any](p *Patch, old, now *M, keys *Keys[K], value Parts[V]) {
 	a, b := *old, *now
 	whole := func(w *Writer, out []byte, v *M) []byte { return PutMap(w, out, v, keys, value.Put) }
 	if len(a) == 0 || len(b) == 0 {
-		Replace(p, "", now, whole)
+		if len(a) != len(b) || (a == nil) != (b == nil) {
+			Replace(p, "", now, whole)
+		}
 		return
 	}
 	var pair struct{ a, b V }
@@ -158,6 +161,11 @@ func DiffMap[M ~map[K]V, K comparable, V any](p *Patch, old, now *M, keys *Keys[
 			}
 		}
 	}
+	if len(set)+len(removed) == 0 {
+		p.note(old, finding{})
+		return
+	}
+	p.note(old, finding{keys: keyChanges[K]{set, removed}})
 	if onlyAdded := kept == len(a) && len(set) == len(b)-kept; keys.unsteady && !onlyAdded {
 		Replace(p, "", now, whole)
 		return

@@ -18,9 +18,15 @@ type Patch struct {
 	// path is the JSON Pointer of the values being compared, escaped for a JSON string.
 	path    []byte
 	scratch []byte
+
+	// updates is set if the old value is to be brought up to date, by way of changes.
+	updates bool
+	changes Changes
+	// elements counts the items, map values and variants on the current path.
+	elements int
 }
 
-var patches = sync.Pool{New: func() any { return new(Patch) }}
+var patches = sync.Pool{New: func() any { return &Patch{changes: Changes{fields: map[any]finding{}}} }}
 
 func newPatch() *Patch {
 	p, _ := patches.Get().(*Patch)
@@ -28,7 +34,8 @@ func newPatch() *Patch {
 }
 
 func (p *Patch) release() {
-	p.b, p.w = nil, Writer{}
+	p.b, p.w, p.updates = nil, Writer{}, false
+	p.changes.reset()
 	patches.Put(p)
 }
 
@@ -76,18 +83,17 @@ func Descend[T any](p *Patch, step string, old, now *T, diff Differ[T]) {
 	p.path = p.path[:n]
 }
 
-// at runs edit one step down.
-func (p *Patch) at(step string, edit func()) {
-	n := len(p.path)
-	p.path = append(p.path, step...)
-	edit()
-	p.path = p.path[:n]
-}
+// at runs edit on the element one step down.
+func (p *Patch) at(step string, edit func()) { p.atPath(append(p.path, step...), edit) }
 
-func (p *Patch) atIndex(i int, edit func()) {
+func (p *Patch) atIndex(i int, edit func()) { p.atPath(appendInt(append(p.path, '/'), int64(i)), edit) }
+
+func (p *Patch) atPath(path []byte, edit func()) {
 	n := len(p.path)
-	p.path = appendInt(append(p.path, '/'), int64(i))
+	p.path = path
+	p.elements++
 	edit()
+	p.elements--
 	p.path = p.path[:n]
 }
 

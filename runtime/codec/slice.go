@@ -18,10 +18,11 @@ func PutSlice[S ~[]E, E any](w *Writer, b []byte, v *S, put Putter[E]) []byte {
 
 // PutArray writes the items of an array.
 func PutArray[E any](w *Writer, b []byte, items []E, put Putter[E]) []byte {
+	start := len(b)
 	b = append(b, '[')
 	for i := range items {
 		if i > 0 {
-			b = append(b, ',')
+			b = append(makeRoom(b, start, i, len(items)), ',')
 		}
 		b = put(w, b, &items[i])
 	}
@@ -122,6 +123,7 @@ func resize[S ~[]E, E any](dst *S, src S) bool {
 func DiffSlice[S ~[]E, E any](p *Patch, old, now *S, matched int, item Parts[E]) {
 	a, b := *old, *now
 	if matched == len(a) && SameLength(a, b) {
+		p.note(old, finding{})
 		return
 	}
 	whole := func(w *Writer, out []byte, v *S) []byte { return PutSlice(w, out, v, item.Put) }
@@ -129,10 +131,11 @@ func DiffSlice[S ~[]E, E any](p *Patch, old, now *S, matched int, item Parts[E])
 		Replace(p, "", now, whole)
 		return
 	}
-	mark := len(p.b)
+	mark, noted := len(p.b), len(p.changes.splices)
 	enterSlice(&p.w, nil, b)
 	edits := diffItems(p, a, b, matched, item)
 	p.w.leave()
+	p.note(old, finding{splices: p.changes.splices[noted:]})
 	preferWhole(p, mark, edits, len(b), now, whole)
 }
 
@@ -158,6 +161,7 @@ func diffItems[E any](p *Patch, old, now []E, at int, item Parts[E]) (edits int)
 		for range n {
 			p.atIndex(at, func() { p.Remove("") })
 		}
+		p.noteSplice(splice{at: at, growth: -n})
 		a, length, edits = a[n:], length-n, edits+n
 	}
 	insert := func(n int) {
@@ -168,6 +172,7 @@ func diffItems[E any](p *Patch, old, now []E, at int, item Parts[E]) (edits int)
 				p.atIndex(at+i, func() { Add(p, "", &b[i], item.Put) })
 			}
 		}
+		p.noteSplice(splice{at: at, growth: n, stale: n})
 		b, at, length, edits = b[n:], at+n, length+n, edits+n
 	}
 
@@ -175,9 +180,10 @@ func diffItems[E any](p *Patch, old, now []E, at int, item Parts[E]) (edits int)
 		remove(n)
 	} else if n := slide(b, a, item.Same); n > 0 {
 		insert(n)
+	} else {
+		edits = diffPairs(p, a, b, at, item)
 	}
 	n := min(len(a), len(b))
-	edits += diffPairs(p, a[:n], b[:n], at, item)
 	a, b, at = a[n:], b[n:], at+n
 	remove(len(a))
 	insert(len(b))
@@ -198,9 +204,10 @@ func slide[E any](a, b []E, same Comparer[E]) int {
 }
 
 func diffPairs[E any](p *Patch, old, now []E, at int, item Parts[E]) (edits int) {
-	for i := range now {
+	for i := range min(len(old), len(now)) {
 		if !item.Same(&old[i], &now[i]) {
 			p.atIndex(at+i, func() { item.change(p, &old[i], &now[i]) })
+			p.noteSplice(splice{at: at + i, stale: 1})
 			edits++
 		}
 	}

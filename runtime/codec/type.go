@@ -21,6 +21,8 @@ type (
 	// A Differ adds the operations that turn *old into *now. A value that is
 	// only ever replaced whole has none.
 	Differ[T any] = func(p *Patch, old, now *T)
+	// An Updater is a Copier that skips what a Differ has just found unchanged.
+	Updater[T any] = func(c *Changes, dst, src *T)
 )
 
 // Funcs are the generated functions of a root type.
@@ -31,6 +33,8 @@ type Funcs[T any] struct {
 	// Copy is nil if assignment makes a deep copy.
 	Copy Copier[T]
 	Diff Differ[T]
+	// Update is nil if Copy is, and for types that are not states.
+	Update Updater[T]
 	// Unshare is nil if no two parts of a T can share memory.
 	Unshare func(v *T)
 	// Fallible marks a type with values that Copy cannot handle, such as cycles.
@@ -81,20 +85,53 @@ func (t *Type[T]) AppendPatch(dst []byte, old, now *T) (out []byte, err error) {
 		}
 	}()
 	p := newPatch()
-	p.b, p.start = dst, len(dst)
-	t.diff(p, old, now)
-	if out = p.b; len(out) > len(dst) {
-		out = append(out, ']')
-	}
+	out = t.diff(p, dst, old, now)
 	p.release()
 	return out, nil
 }
 
-func (t *Type[T]) diff(p *Patch, old, now *T) {
+// Adopt is AppendPatch and then Assign to old, for the price of one comparison
+// and a copy of what has changed. In between, accept may refuse the patch.
+// On error it returns dst, and old is left as it was.
+func (t *Type[T]) Adopt(dst []byte, old, now *T, accept func(patch []byte) error) (out []byte, err error) {
+	defer func() {
+		if f := asFailure(recover()); f != nil {
+			out, err = dst, t.locate(f, now)
+		}
+	}()
+	p := newPatch()
+	p.updates = true
+	out = t.diff(p, dst, old, now)
+	if err = accept(out[len(dst):]); err == nil {
+		t.update(&p.changes, old, now)
+	} else {
+		out = dst
+	}
+	p.release()
+	return out, err
+}
+
+func (t *Type[T]) diff(p *Patch, dst []byte, old, now *T) []byte {
+	p.b, p.start = dst, len(dst)
 	if t.funcs.Diff != nil {
 		t.funcs.Diff(p, old, now)
-	} else if !t.funcs.Same(old, now) {
+	} else if Differs(p, old, now, t.funcs.Same) {
 		Replace(p, "", now, t.funcs.Put)
+	}
+	if len(p.b) == len(dst) {
+		return dst
+	}
+	return append(p.b, ']')
+}
+
+func (t *Type[T]) update(c *Changes, dst, src *T) {
+	switch {
+	case t.funcs.Update != nil:
+		t.funcs.Update(c, dst, src)
+	case t.funcs.Copy != nil:
+		t.funcs.Copy(dst, src)
+	default:
+		*dst = *src
 	}
 }
 
@@ -122,11 +159,10 @@ func (t *Type[T]) assignChecked(dst, src *T) (err error) {
 		}
 	}()
 	p := newPatch()
-	p.b, p.start, p.w.dry = p.scratch, 0, true
-	t.diff(p, dst, src)
-	p.scratch = p.b[:0]
+	p.updates, p.w.dry = true, true
+	p.scratch = t.diff(p, p.scratch, dst, src)[:0]
+	t.update(&p.changes, dst, src)
 	p.release()
-	t.funcs.Copy(dst, src)
 	return nil
 }
 
@@ -142,7 +178,7 @@ func (t *Type[T]) locate(f *failure, v *T) error {
 func (t *Type[T]) Same(a, b *T) bool { return t.funcs.Same(a, b) }
 
 // Unshare copies anew whatever in v could share memory with another part of
-// it, as saving and loading would. Assign must have accepted v.
+// it, as saving and loading would. Assign or Adopt must have accepted v.
 func (t *Type[T]) Unshare(v *T) {
 	if t.funcs.Unshare != nil {
 		t.funcs.Unshare(v)

@@ -3,6 +3,7 @@ package codec
 import (
 	"fmt"
 	"math/bits"
+	"slices"
 )
 
 // MaxDepth is how many pointers, slices, maps and interfaces may lie on the
@@ -100,6 +101,19 @@ func PutSecret[T any](w *Writer, b []byte, v *T, put Putter[T]) []byte {
 	b = put(w, b, v)
 	w.hiddenAt = outer
 	return b
+}
+
+// makeRoom grows a buffer that is about to fill up, going by the elements that
+// a container has written since offset start. Left to append, a large buffer
+// would grow by a quarter at a time.
+func makeRoom(b []byte, start, done, total int) []byte {
+	const fewElements = 8
+	if done < fewElements || int64(cap(b)-len(b))*int64(done) > 2*int64(len(b)-start) {
+		return b
+	}
+	written := len(b) - start
+	rest := min(total-done, 7*done) * (written/done + 1)
+	return slices.Grow(b, rest+rest/16)
 }
 
 // Comma prepares for a member that may be the first of its object.

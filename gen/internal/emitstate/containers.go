@@ -43,11 +43,7 @@ func (e *Emitter) mapBody(v verb, t *shape.Type) []jen.Code {
 	if v == same || v == duplicate {
 		return e.forward(v, helper, asIs, e.fn(v, t.Elem))
 	}
-	body := e.forward(v, helper, asIs, e.keys(t.Key), e.element(v, t.Elem))
-	if v == diff {
-		return when([]jen.Code{e.compare(t, false, "old", "now")}, body...)
-	}
-	return body
+	return e.forward(v, helper, asIs, e.keys(t.Key), e.element(v, t.Elem))
 }
 
 func (e *Emitter) keys(t *shape.Type) *jen.Statement {

@@ -53,6 +53,9 @@ func (e *Emitter) Codec(t *shape.Type) *jen.Statement {
 		if descends(t) {
 			funcs = append(funcs, keyed("Diff", e.instance(diff, t)))
 		}
+		if isState := e.names[declaration{statePattern, t}] != ""; isState && !t.Flat() {
+			funcs = append(funcs, keyed("Update", e.updater(t)))
+		}
 		if shared := t.Shared(); len(shared) > 0 {
 			funcs = append(funcs, keyed("Unshare", e.unshare(t, shared)))
 		}
@@ -63,9 +66,11 @@ func (e *Emitter) Codec(t *shape.Type) *jen.Statement {
 	})
 }
 
+const statePattern = "%State"
+
 // State returns an expression of type *spec.State[S], for a shape.State root.
 func (e *Emitter) State(t *shape.Type) *jen.Statement {
-	return e.declare("%State", t, func(name string) jen.Code {
+	return e.declare(statePattern, t, func(name string) jen.Code {
 		fields := []jen.Code{keyed("Type", e.Codec(t)), keyed("Shape", jen.Lit(t.Hash())), keyed("Merge", e.merge(t))}
 		if secrets := t.Secrets(); len(secrets) > 0 {
 			fields = append(fields, keyed("Secrets", stringList(secrets)))

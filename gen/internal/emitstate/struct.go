@@ -18,7 +18,7 @@ func (e *Emitter) structBody(v verb, t *shape.Type) []jen.Code {
 	case same:
 		return e.sameStruct(t)
 	case duplicate:
-		return e.copyStruct(t)
+		return e.copyStruct(t, e.copyPart)
 	}
 	return e.diffStruct(t)
 }
@@ -151,7 +151,8 @@ func (e *Emitter) sameStruct(t *shape.Type) []jen.Code {
 	return []jen.Code{jen.Return(all(conditions))}
 }
 
-func (e *Emitter) copyStruct(t *shape.Type) (body []jen.Code) {
+// copyStruct leaves the fields that need more than an assignment to deep.
+func (e *Emitter) copyStruct(t *shape.Type, deep func(*shape.Type, ...*shape.Field) jen.Code) (body []jen.Code) {
 	for _, f := range t.Fields {
 		switch {
 		case f.Type == nil:
@@ -160,10 +161,14 @@ func (e *Emitter) copyStruct(t *shape.Type) (body []jen.Code) {
 		case f.Type.Flat():
 			body = append(body, e.at("dst", f).Op("=").Add(e.at("src", f)))
 		default:
-			body = append(body, e.fn(duplicate, f.Type).Call(e.ref("dst", f), e.ref("src", f)))
+			body = append(body, deep(f.Type, f))
 		}
 	}
 	return body
+}
+
+func (e *Emitter) copyPart(t *shape.Type, path ...*shape.Field) jen.Code {
+	return e.fn(duplicate, t).Call(e.ref("dst", path...), e.ref("src", path...))
 }
 
 func (e *Emitter) diffStruct(t *shape.Type) (body []jen.Code) {
@@ -192,7 +197,7 @@ func (e *Emitter) diffStruct(t *shape.Type) (body []jen.Code) {
 			body = append(body, when(conditions,
 				e.codec("Descend").Call(e.id("p"), step, e.ref("old", m.Path...), e.ref("now", m.Path...), e.fn(diff, field)))...)
 		} else {
-			body = append(body, when(append(conditions, e.compare(field, false, "old", "now", m.Path...)),
+			body = append(body, when(append(conditions, e.differs(field, m.Path)),
 				e.codec("Replace").Call(e.id("p"), step, e.ref("now", m.Path...), e.fn(put, field)))...)
 		}
 	}

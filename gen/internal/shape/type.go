@@ -174,6 +174,13 @@ func (t *Type) Fallible() bool {
 	})
 }
 
+// HasTransient reports whether a transient field lies anywhere within t.
+func (t *Type) HasTransient() bool {
+	return slices.ContainsFunc(t.Reachable(), func(t *Type) bool {
+		return slices.ContainsFunc(t.Fields, func(f *Field) bool { return f.Type == nil })
+	})
+}
+
 func (t *Type) children() (children []*Type) {
 	if t.Key != nil {
 		children = append(children, t.Key)

@@ -60,11 +60,12 @@ var takelnOrderState = &spec.State[Order]{
 }
 
 var takelnOrderCodec = codec.New(codec.Funcs[Order]{
-	Put:   takelnPutOrder,
-	Parse: takelnParseOrder,
-	Same:  takelnSameOrder,
-	Copy:  takelnCopyOrder,
-	Diff:  takelnDiffOrder,
+	Put:    takelnPutOrder,
+	Parse:  takelnParseOrder,
+	Same:   takelnSameOrder,
+	Copy:   takelnCopyOrder,
+	Diff:   takelnDiffOrder,
+	Update: takelnUpdateOrder,
 })
 
 // takelnMergeOrder folds one branch's changes, relative to base, into merged.
@@ -117,6 +118,11 @@ func takelnDiffOrder(p *codec.Patch, old, now *Order) {
 		codec.Replace(p, "/Customer", &now.Customer, codec.PutString)
 	}
 	codec.Descend(p, "/Items", &old.Items, &now.Items, takelnDiffStringSlice)
+}
+
+func takelnUpdateOrder(c *codec.Changes, dst, src *Order) {
+	dst.Customer = src.Customer
+	codec.UpdateSlice(c, &dst.Items, &src.Items, codec.CopyFlatSlice, codec.CopyValue)
 }
 
 var takelnOrderMembers = codec.NewStruct([]string{"Customer", "Items"}, nil)

@@ -81,11 +81,12 @@ var takelnStateState = &spec.State[State]{
 }
 
 var takelnStateCodec = codec.New(codec.Funcs[State]{
-	Put:   takelnPutState,
-	Parse: takelnParseState,
-	Same:  takelnSameState,
-	Copy:  takelnCopyState,
-	Diff:  takelnDiffState,
+	Put:    takelnPutState,
+	Parse:  takelnParseState,
+	Same:   takelnSameState,
+	Copy:   takelnCopyState,
+	Diff:   takelnDiffState,
+	Update: takelnUpdateState,
 })
 
 // takelnMergeState folds one branch's changes, relative to base, into merged.
@@ -147,6 +148,12 @@ func takelnDiffState(p *codec.Patch, old, now *State) {
 	}
 }
 
+func takelnUpdateState(c *codec.Changes, dst, src *State) {
+	codec.UpdateMap(c, &dst.Values, &src.Values, codec.CopyFlatMap, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Times, &src.Times, codec.CopyFlatSlice, codec.CopyValue)
+	dst.Secret = src.Secret
+}
+
 var takelnStateMembers = codec.NewStruct([]string{"Values", "Times", "Secret"}, nil)
 
 func takelnSameTimeSlice(a, b *[]time.Time) bool {
@@ -175,9 +182,7 @@ func takelnParseStringByString(r *codec.Reader, v *map[string]string) {
 }
 
 func takelnDiffStringByString(p *codec.Patch, old, now *map[string]string) {
-	if !codec.SameExactMap(old, now) {
-		codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[string]{Put: codec.PutString[string], Same: codec.SameValue[string]})
-	}
+	codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[string]{Put: codec.PutString[string], Same: codec.SameValue[string]})
 }
 
 var takelnStringKeys = codec.StringKeys[string]()

@@ -118,6 +118,7 @@ var takelnOrderCodec = codec.New(codec.Funcs[Order]{
 	Same:    takelnSameOrder,
 	Copy:    takelnCopyOrder,
 	Diff:    takelnDiffOrder,
+	Update:  takelnUpdateOrder,
 	Unshare: takelnUnshareOrder,
 })
 
@@ -199,6 +200,14 @@ func takelnDiffOrder(p *codec.Patch, old, now *Order) {
 	codec.Descend(p, "/Items", &old.Items, &now.Items, takelnDiffStringSlice)
 	codec.Descend(p, "/Labels", &old.Labels, &now.Labels, takelnDiffStringSlice)
 	codec.Descend(p, "/Log", &old.Log, &now.Log, takelnDiffStringSlice)
+}
+
+func takelnUpdateOrder(c *codec.Changes, dst, src *Order) {
+	dst.Total = src.Total
+	dst.Receipt = src.Receipt
+	codec.UpdateSlice(c, &dst.Items, &src.Items, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Labels, &src.Labels, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Log, &src.Log, codec.CopyFlatSlice, codec.CopyValue)
 }
 
 // takelnUnshareOrder copies anew the fields that could share memory with another.

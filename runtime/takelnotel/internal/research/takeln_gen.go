@@ -160,6 +160,7 @@ var takelnReportCodec = codec.New(codec.Funcs[Report]{
 	Same:    takelnSameReport,
 	Copy:    takelnCopyReport,
 	Diff:    takelnDiffReport,
+	Update:  takelnUpdateReport,
 	Unshare: takelnUnshareReport,
 })
 
@@ -230,6 +231,13 @@ func takelnDiffReport(p *codec.Patch, old, now *Report) {
 	if old.Summary != now.Summary {
 		codec.Replace(p, "/Summary", &now.Summary, codec.PutString)
 	}
+}
+
+func takelnUpdateReport(c *codec.Changes, dst, src *Report) {
+	dst.Topic = src.Topic
+	codec.UpdateSlice(c, &dst.Queries, &src.Queries, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Hits, &src.Hits, codec.CopyFlatSlice, codec.CopyValue)
+	dst.Summary = src.Summary
 }
 
 // takelnUnshareReport copies anew the fields that could share memory with another.

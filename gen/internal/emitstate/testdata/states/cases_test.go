@@ -140,14 +140,15 @@ func TestWhatCannotBeSaved(t *testing.T) {
 		before := dump(shadow)
 		_, appendErr := typ.Append([]byte(`["a prefix`), &c.state)
 		_, patchErr := typ.AppendPatch(nil, shadow, &c.state)
-		for _, err := range []error{appendErr, patchErr, typ.Assign(shadow, &c.state)} {
+		_, adoptErr := typ.Adopt(nil, shadow, &c.state, acceptAll)
+		for _, err := range []error{appendErr, patchErr, adoptErr, typ.Assign(shadow, &c.state)} {
 			text := fmt.Sprint(err)
 			if !errors.Is(err, wire.ErrEncode) || !strings.HasPrefix(text, "cannot encode "+c.path) || !strings.Contains(text, c.says) || strings.Contains(text, "hunter2") {
 				t.Errorf("got %s, want %s and %s", text, c.path, c.says)
 			}
 		}
 		if dump(shadow) != before || typ.Same(shadow, &c.state) {
-			t.Errorf("%s: a failed Assign changed its destination", c.path)
+			t.Errorf("%s: a failed Assign or Adopt changed its destination", c.path)
 		}
 	}
 }
@@ -192,6 +193,7 @@ func TestFlatStateDoesNotAllocate(t *testing.T) {
 		typ.Append(buffer, live)
 		typ.AppendPatch(buffer, shadow, live)
 		typ.Same(shadow, live)
+		typ.Adopt(buffer, shadow, live, acceptAll)
 		typ.Assign(shadow, live)
 		typ.Unshare(live)
 	}), 0.0)

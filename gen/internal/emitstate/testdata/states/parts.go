@@ -29,6 +29,7 @@ type state struct {
 	encode      func(v any) ([]byte, error)
 	parse       func(data []byte, v any) error
 	patch       func(old, now any) ([]byte, error)
+	adopt       func(old, now any, verdict error) ([]byte, error)
 	assign      func(dst, src any) error
 	same        func(a, b any) bool
 	unshare     func(v any)
@@ -39,11 +40,14 @@ var states []state
 
 func register[S any](s *plan.State[S]) {
 	states = append(states, state{
-		spec:        s,
-		zero:        func() any { return new(S) },
-		encode:      func(v any) ([]byte, error) { return s.Type.Append(nil, v.(*S)) },
-		parse:       func(data []byte, v any) error { return s.Type.Parse(data, v.(*S)) },
-		patch:       func(old, now any) ([]byte, error) { return s.Type.AppendPatch(nil, old.(*S), now.(*S)) },
+		spec:   s,
+		zero:   func() any { return new(S) },
+		encode: func(v any) ([]byte, error) { return s.Type.Append(nil, v.(*S)) },
+		parse:  func(data []byte, v any) error { return s.Type.Parse(data, v.(*S)) },
+		patch:  func(old, now any) ([]byte, error) { return s.Type.AppendPatch(nil, old.(*S), now.(*S)) },
+		adopt: func(old, now any, verdict error) ([]byte, error) {
+			return s.Type.Adopt(nil, old.(*S), now.(*S), func([]byte) error { return verdict })
+		},
 		assign:      func(dst, src any) error { return s.Type.Assign(dst.(*S), src.(*S)) },
 		same:        func(a, b any) bool { return s.Type.Same(a.(*S), b.(*S)) },
 		unshare:     func(v any) { s.Type.Unshare(v.(*S)) },

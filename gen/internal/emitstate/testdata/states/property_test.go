@@ -216,7 +216,7 @@ func TestStepsComeBackExactly(t *testing.T) {
 		must(t, errors.Join(err, s.assign(shadow, live)))
 		before := snapshot
 		var patches [][]byte
-		for range 12 {
+		for step := range 12 {
 			for range m.IntN(4) {
 				m.edit(value, 0)
 			}
@@ -241,8 +241,16 @@ func TestStepsComeBackExactly(t *testing.T) {
 			s.mergeOfLone(merged, shadow, live)
 			expect("merging one branch", merged)
 
-			must(t, s.assign(shadow, live))
-			expect("Assign", shadow)
+			untouched := dump(shadow)
+			if _, err := s.adopt(shadow, live, os.ErrInvalid); !errors.Is(err, os.ErrInvalid) || dump(shadow) != untouched {
+				t.Fatalf("a refused patch gave %v and left %s", err, dump(shadow))
+			}
+			if step%3 == 0 {
+				must(t, s.assign(shadow, live))
+			} else if adopted, err := s.adopt(shadow, live, nil); err != nil || !bytes.Equal(adopted, patch) {
+				t.Fatalf("Adopt gave %s, %v, not %s", adopted, err, patch)
+			}
+			expect("Assign or Adopt", shadow)
 			if typ := shared(true, shadow, live); typ != nil {
 				t.Fatalf("a copy shares a %s", typ)
 			}
