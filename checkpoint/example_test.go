@@ -17,7 +17,7 @@ func ExampleQuery() {
 		Graph:         "shop.Refund",
 		Statuses:      []checkpoint.Status{checkpoint.Yielded, checkpoint.Failed},
 		UpdatedBefore: time.Now().Add(-24 * time.Hour),
-		Index:         map[string]string{"Customer": "ada"},
+		Index:         map[string]string{"Customer": "acme"},
 	}
 	for {
 		page, err := store.List(ctx, q)

@@ -17,7 +17,7 @@ import (
 	"github.com/takeln/takeln/runtime"
 )
 
-var asAda = inspector.WithActor(func(*http.Request) string { return "ada" })
+var asEditor = inspector.WithActor(func(*http.Request) string { return "editor" })
 
 // A site is an inspector, called with no network.
 type site struct {
@@ -100,9 +100,9 @@ func TestAnswering(t *testing.T) {
 		t.Error("a reader is offered the button")
 	}
 	readOnly.call(http.StatusForbidden, action, form+"1")
-	newSite(t, store, asAda, inspector.WithGraph("newsroom")).call(http.StatusNotFound, action, form+"1")
+	newSite(t, store, asEditor, inspector.WithGraph("newsroom")).call(http.StatusNotFound, action, form+"1")
 
-	s := newSite(t, store, asAda, inspector.WithKeys(sample.Key))
+	s := newSite(t, store, asEditor, inspector.WithKeys(sample.Key))
 	s.call(http.StatusForbidden, action, form+"1", "Origin", "http://other.example")
 	s.call(http.StatusForbidden, action, form+"1", "Origin", "http://localhost:9090")
 	s.call(http.StatusForbidden, action, form+"1", "Sec-Fetch-Site", "same-site")
@@ -117,7 +117,7 @@ func TestAnswering(t *testing.T) {
 	s.call(http.StatusNotModified, "?thread=a", "", "If-None-Match", revision)
 	saved := s.call(http.StatusSeeOther, action, form+"3", "Origin", "http://localhost:8080").Header().Get("Location")
 	s.call(http.StatusOK, "?thread=a", "", "If-None-Match", revision)
-	if strings.Contains(s.shows(http.StatusOK, saved, "Answer saved", "answered by ada"), sample.Secret) {
+	if strings.Contains(s.shows(http.StatusOK, saved, "Answer saved", "answered by editor"), sample.Secret) {
 		t.Error("the answer's value is shown")
 	}
 	s.shows(http.StatusOK, "?view=inbox", "No question")
@@ -141,7 +141,7 @@ func TestCrawl(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	s := newSite(t, store, asAda, inspector.WithKeys(sample.Key))
+	s := newSite(t, store, asEditor, inspector.WithKeys(sample.Key))
 	links := regexp.MustCompile(`(?:href|src)="([^"#]+)`)
 	seen := map[string]bool{"?": true}
 	for queue := []string{"?"}; len(queue) > 0; queue = queue[1:] {
@@ -179,7 +179,7 @@ func TestCrawl(t *testing.T) {
 func TestPagingAndMistakes(t *testing.T) {
 	store := memory.New()
 	g := sample.NewErrandGraph(&sample.Errand{}, store)
-	sample.Run(t, g, "long", sample.Job{Steps: 130, Owner: "ada"}, runtime.Complete)
+	sample.Run(t, g, "long", sample.Job{Steps: 130, Owner: "sales"}, runtime.Complete)
 	for i := range 50 {
 		sample.Run(t, g, fmt.Sprint("job-", i), sample.Job{}, runtime.Complete)
 	}
@@ -190,7 +190,7 @@ func TestPagingAndMistakes(t *testing.T) {
 	s.shows(http.StatusOK, older("?"), ">long<")
 	s.shows(http.StatusOK, older("?thread=long"), `id="step-107"`, `id="step-83"`, "30 more items")
 	s.shows(http.StatusOK, "?thread=long&at=7", `id="step-7"`, "Step 7 ")
-	s.shows(http.StatusOK, "?index=Owner=ada&newer=1h&older=&status=complete", ">long<")
+	s.shows(http.StatusOK, "?index=Owner=sales&newer=1h&older=&status=complete", ">long<")
 	s.shows(http.StatusOK, "?older=1d", "No thread matches")
 	s.shows(http.StatusBadRequest, "?newer=soon", "not an age")
 	s.shows(http.StatusBadRequest, "?thread=long&step=x", "whole number")
@@ -203,7 +203,7 @@ func TestPagingAndMistakes(t *testing.T) {
 func BenchmarkPages(b *testing.B) {
 	store, _ := sample.SQLite(b)
 	sample.Crowd(b, store)
-	handler := newSite(b, store, asAda).Handler
+	handler := newSite(b, store, asEditor).Handler
 	for _, page := range []struct{ name, query string }{
 		{"threads", "?"}, {"threads-failed", "?status=failed"}, {"threads-index", "?index=Owner=owner-7"},
 		{"inbox", "?view=inbox"}, {"thread", "?thread=job-100"}, {"long-thread", "?thread=long"},

@@ -58,7 +58,7 @@ var logRules = []rule{
 	}},
 	{"the head holds the last summary", func(t *trial) {
 		first := step(1)
-		first.Index = map[string]string{"customer": "ada"}
+		first.Index = map[string]string{"customer": "acme"}
 		l := t.create("a", first)
 		c := step(2)
 		c.Records = append(c.Records, record(3))

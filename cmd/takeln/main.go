@@ -90,7 +90,7 @@ Environment:
   takeln list --status failed
   takeln history draft-7
   takeln questions
-  takeln serve --actor alice`,
+  takeln serve --actor on-call`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -27,7 +27,7 @@ func (a *app) serve() *cobra.Command {
 The URL that it prints holds a token, which is new each time, and without which
 nothing is served. The inspector is read-only unless --actor is given.`,
 		Example: `  takeln serve --store drafts.db
-  takeln serve --actor alice --port 7070`,
+  takeln serve --actor on-call --port 7070`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.with(cmd.Context(), func(ctx context.Context, store session) error {
 				opts := []inspector.Option{inspector.WithActor(func(*http.Request) string { return actor })}

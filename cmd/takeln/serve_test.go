@@ -28,7 +28,7 @@ func TestServe(t *testing.T) {
 	for _, c := range []struct {
 		actor  string
 		answer int
-	}{{"", http.StatusForbidden}, {"ada", http.StatusOK}} {
+	}{{"", http.StatusForbidden}, {"editor", http.StatusOK}} {
 		ctx, stop := context.WithCancel(t.Context())
 		printed, stdout := io.Pipe()
 		exited := make(chan int, 1)
@@ -56,5 +56,5 @@ func TestServe(t *testing.T) {
 			t.Error("it did not stop cleanly")
 		}
 	}
-	newShell(t, path).says(0, "answered by ada", "history", "a")
+	newShell(t, path).says(0, "answered by editor", "history", "a")
 }

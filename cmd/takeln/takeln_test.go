@@ -103,10 +103,10 @@ func TestAnswerASealedThread(t *testing.T) {
 	s.says(exitFailed, "not the JSON itself", "answer", "a", id, s.stdin)
 	s.stdin = `{"Verdict":"publish","FrontPage":true,"Embargo":1}`
 	s.says(exitFailed, id, "answer", "a", "publish", "-")
-	s.says(0, "Answer saved", "answer", "--actor", "ada", "a", id, "-")
+	s.says(0, "Answer saved", "answer", "--actor", "editor", "a", id, "-")
 	s.says(0, "already has this answer", "answer", "a", id, "-")
 	s.says(0, "No threads", "list", "--asking")
-	s.says(0, "answered by ada", "history", "a", "--last", "1")
+	s.says(0, "answered by editor", "history", "a", "--last", "1")
 	if res, err := g.Resume(t.Context(), "a"); err != nil || res.State.URL == "" {
 		t.Errorf("the application came to %+v, %v", res, err)
 	}
@@ -155,13 +155,13 @@ func TestSignal(t *testing.T) {
 	s.says(exitFailed, "/Cents", "signal", "a", "paid", "-")
 	s.stdin = `{"Cents":5,"Card":"` + sample.Secret + `"}`
 	for range 2 {
-		s.run(0, "signal", "a", "paid", "-", "--request-id", "r", "--actor", "ada")
+		s.run(0, "signal", "a", "paid", "-", "--request-id", "r", "--actor", "editor")
 	}
 	if got := decode[report.Thread](s, "show", "a"); len(got.Signals) != 1 {
 		t.Errorf("the queue is %+v", got.Signals)
 	}
-	s.says(0, "from ada", "show", "a")
-	s.says(0, "sent by ada", "history", "a", "--json")
+	s.says(0, "from editor", "show", "a")
+	s.says(0, "sent by editor", "history", "a", "--json")
 	s.says(0, "abandoned", "list")
 	if res, err := g.Resume(t.Context(), "a"); err != nil || res.State.Got != "5" {
 		t.Errorf("the node got %q, %v", res.State.Got, err)
@@ -195,7 +195,7 @@ func TestStoredTextCannotControlTheTerminal(t *testing.T) {
 func TestListCancelDeleteAndPrune(t *testing.T) {
 	store, path := sample.SQLite(t)
 	g := sample.NewErrandGraph(&sample.Errand{}, store)
-	sample.Run(t, g, "done", sample.Job{Steps: 5, Owner: "ada"}, runtime.Complete)
+	sample.Run(t, g, "done", sample.Job{Steps: 5, Owner: "sales"}, runtime.Complete)
 	sample.Run(t, g, "asks", sample.Job{Steps: 5, Ask: "?"}, runtime.Yielded)
 	sample.Run(t, g, "fails", sample.Job{Fail: "no"}, runtime.Failed)
 	s := newShell(t, path)
@@ -211,7 +211,7 @@ func TestListCancelDeleteAndPrune(t *testing.T) {
 	}
 	lists("fails asks done", "--graph errand --newer-than 1d --limit 0")
 	lists("fails done", "--status Failed,complete")
-	lists("done", "--index Owner=ada")
+	lists("done", "--index Owner=sales")
 	lists("", "--older-than 1h")
 	lists("", "--graph other")
 	s.says(0, "--limit 0", "list", "--limit", "2")

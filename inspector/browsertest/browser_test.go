@@ -42,7 +42,7 @@ type tab struct {
 	base string
 }
 
-// open serves the store's inspector under a nested path, to the editor ada.
+// open serves the store's inspector under a nested path, to an editor.
 func open(t *testing.T, store checkpoint.Store) *tab {
 	t.Helper()
 	opts := append(chromedp.DefaultExecAllocatorOptions[:],
@@ -50,7 +50,7 @@ func open(t *testing.T, store checkpoint.Store) *tab {
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 	)
-	page, err := inspector.New(store, inspector.WithKeys(sample.Key), inspector.WithActor(func(*http.Request) string { return "ada" }))
+	page, err := inspector.New(store, inspector.WithKeys(sample.Key), inspector.WithActor(func(*http.Request) string { return "editor" }))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -72,7 +72,7 @@ func TestAnswerByKeyboardAndSeeTheThreadFinish(t *testing.T) {
 	b.see(`.node.running[data-node="Publish"]`)
 	close(gates["Publish"])
 	b.read("#status", "complete")
-	b.read("#timeline", `"publish" was answered by ada`)
+	b.read("#timeline", `"publish" was answered by editor`)
 	b.check(`!document.querySelector(".question") && document.querySelector('.node.idle[data-node="Alert"]')`)
 	if res, err := g.Get(t.Context(), "tides"); err != nil || !slices.Contains(res.State.Notes, "Ship it") || res.State.URL == "" {
 		t.Errorf("the thread ended with %+v, %v", res.State, err)

@@ -83,7 +83,7 @@ func fillNewsroom(t *testing.T, store checkpoint.Store) (hostile string) {
 		return nil
 	}}, store, runtime.WithKeys(sample.Key))
 	reply := func(id string, res runtime.Result[sample.Article], a sample.Approval) {
-		if _, err := g.ResumeWithInput(t.Context(), id, res.Questions[0].ID, a, runtime.WithActor("grace")); err != nil {
+		if _, err := g.ResumeWithInput(t.Context(), id, res.Questions[0].ID, a, runtime.WithActor("night desk")); err != nil {
 			t.Fatal(err)
 		}
 	}

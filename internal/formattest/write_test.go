@@ -100,7 +100,7 @@ func (s *scene) run(opts ...runtime.Option) *scene {
 func (s *scene) resume() { s.reach(s.graph.Resume(s.t.Context(), s.id)) }
 
 func (s *scene) approve(opts ...runtime.Option) *scene {
-	opts = append(opts, runtime.WithActor("ada"))
+	opts = append(opts, runtime.WithActor("editor"))
 	return s.reach(s.graph.ResumeWithInput(s.t.Context(), s.id, s.last.Questions[0].ID, Approval{By: savedApprover}, opts...))
 }
 

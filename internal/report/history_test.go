@@ -46,7 +46,7 @@ func TestHistoryTellsTheStory(t *testing.T) {
 		return nil
 	}}, store)
 	res := sample.Run(t, g, "a", sample.Article{Topic: "tides"}, runtime.Yielded)
-	if _, err := g.ResumeWithInput(t.Context(), "a", res.Questions[0].ID, sample.Approval{Verdict: sample.Accept}, runtime.WithActor("ada")); err != nil {
+	if _, err := g.ResumeWithInput(t.Context(), "a", res.Questions[0].ID, sample.Approval{Verdict: sample.Accept}, runtime.WithActor("editor")); err != nil {
 		t.Fatal(err)
 	}
 
@@ -70,7 +70,7 @@ func TestHistoryTellsTheStory(t *testing.T) {
 	want := []string{
 		"0 Started: 0, 0 attempts, 0 failed", "1 Plan: 0.004, 1 attempts, 0 failed", "2 Search: 0.002, 2 attempts, 0 failed",
 		"3 Write: 0.032, 1 attempts, 0 failed", "4 Facts, Tone: 0.028, 3 attempts, 1 failed",
-		`5 Review: 0, 2 attempts, 0 failed; Review asked "publish"; "publish" was answered by ada`,
+		`5 Review: 0, 2 attempts, 0 failed; Review asked "publish"; "publish" was answered by editor`,
 		"6 Publish: 0, 1 attempts, 1 failed", "7 Alert: 0, 1 attempts, 0 failed",
 		"Plan done", "Search done", "Write done", "Facts done", "Tone done", "Review done", "Publish failed", "Alert done",
 		"not Review>Write", "not Review>END", "not Publish>END",
