@@ -22,7 +22,7 @@ func Apply(doc []byte, patches ...[]byte) (out []byte, err error) {
 			err = fmt.Errorf("%w patch %d of %d: %s", ErrDecode, at+1, len(patches), f.reason)
 		}
 	}()
-	r := &Reader{s: string(doc)}
+	r := &Reader{s: doc}
 	var root node
 	if c := r.peek(); c == '{' || c == '[' {
 		root.opened = readContainer(r)
@@ -37,16 +37,20 @@ func Apply(doc []byte, patches ...[]byte) (out []byte, err error) {
 			continue
 		}
 		at, size = i, size+len(patch)
-		r := &Reader{s: string(patch)}
+		r := newReader(patch)
 		for more := r.openArray(); more; more = r.more(']') {
 			readOperation(r).apply(&root)
 		}
 		r.end()
+		r.release()
 	}
 	return root.append(make([]byte, 0, size)), nil
 }
 
-type operation struct{ op, path, value string }
+type operation struct {
+	op, path string
+	value    []byte
+}
 
 func refuse(reason string) { panic(&failure{reason: reason}) }
 
@@ -67,7 +71,7 @@ func readOperation(r *Reader) operation {
 	switch {
 	case o.op != "add" && o.op != "replace" && o.op != "remove":
 		refuse("an operation is not add, replace or remove")
-	case o.op != "remove" && o.value == "":
+	case o.op != "remove" && o.value == nil:
 		refuse("an operation has no value")
 	case o.path == "" && o.op == "remove":
 		refuse("an operation removes the whole document")

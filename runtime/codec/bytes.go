@@ -29,11 +29,10 @@ func PutRaw[S ~[]byte](w *Writer, b []byte, v *S) []byte {
 	if *v == nil || w.dry {
 		return append(b, "null"...)
 	}
-	text := string(*v)
-	if text == "" || text == "null" || onlyValue(text) != text || (&Reader{s: text}).form("bytes") {
+	if string(*v) == "null" || !isValue(*v) || (&Reader{s: *v}).form("bytes") {
 		return appendBytesForm(b, *v)
 	}
-	return append(b, text...)
+	return append(b, *v...)
 }
 
 // ParseRaw reads what PutRaw writes.
@@ -43,7 +42,7 @@ func ParseRaw[S ~[]byte](r *Reader, v *S) {
 	case r.form("bytes"):
 		*v = r.restOfBytesForm()
 	default:
-		*v = S(r.raw())
+		*v = bytes.Clone(r.raw())
 	}
 }
 

@@ -4,7 +4,7 @@ import "strconv"
 
 // A node is a JSON value that stays text until a patch reaches into it.
 type node struct {
-	text   string
+	text   []byte
 	opened container
 }
 
@@ -44,10 +44,13 @@ func readContainer(r *Reader) container {
 		return a
 	case '{':
 		o := &object{indexes: map[string]int{}}
+		// Reading names with r would set aside room for all the text that follows them.
+		var names Reader
 		for more := r.openObject(); more; more = r.more('}') {
 			spelling := r.spelling()
 			r.need(':', "a colon")
-			o.push((&Reader{s: spelling}).text(), spelling, node{text: r.raw()})
+			names.s, names.i = spelling, 0
+			o.push(names.text(), spelling, node{text: r.raw()})
 		}
 		return o
 	}
@@ -61,12 +64,12 @@ type object struct {
 }
 
 type objectMember struct {
-	// spelling is the name as written, or empty once the member is removed.
-	spelling string
+	// spelling is the name as written, or nil once the member is removed.
+	spelling []byte
 	value    node
 }
 
-func (o *object) push(name, spelling string, value node) {
+func (o *object) push(name string, spelling []byte, value node) {
 	o.indexes[name] = len(o.members)
 	o.members = append(o.members, objectMember{spelling, value})
 }
@@ -86,7 +89,7 @@ func (o *object) add(name string, value node) {
 		o.members[i].value = value
 		return
 	}
-	o.push(name, string(new(Writer).string(nil, name)), value)
+	o.push(name, new(Writer).string(nil, name), value)
 }
 
 func (o *object) remove(name string) {
@@ -97,7 +100,7 @@ func (o *object) remove(name string) {
 func (o *object) append(b []byte) []byte {
 	b = append(b, '{')
 	for i := range o.members {
-		if m := &o.members[i]; m.spelling != "" {
+		if m := &o.members[i]; m.spelling != nil {
 			b = m.value.append(append(append(Comma(b), m.spelling...), ':'))
 		}
 	}

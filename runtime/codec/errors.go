@@ -99,7 +99,7 @@ func pathAt(unfinished string) string {
 		case l.array:
 			path.WriteString("/" + strconv.Itoa(l.index))
 		case l.name != "":
-			path.WriteString("/" + printable(tokenEscaper.Replace((&Reader{s: l.name}).text())))
+			path.WriteString("/" + printable(tokenEscaper.Replace((&Reader{s: []byte(l.name)}).text())))
 		}
 	}
 	return path.String()

@@ -16,7 +16,7 @@ import (
 func FuzzReader(f *testing.F) {
 	for _, seed := range []string{
 		`null`, ` [true, false] `, `{"a":{"b":[1,2.5e-3,-0]}}`, `"\ud83d\ude00\ud800x\u0000\/é"`, `1e400`, `100e-2`,
-		`-9223372036854775808`, `18446744073709551616`, `{"a":1,"a":2}`, `{"$go:int":1}`, `[1,]`, `01`, "\"\xff\"",
+		`["\n\t\"é\\a\u001b\r\n\"ok\" and a plain stretch \"", "注文 заказ 🙂 and more"]`, `-9223372036854775808`, `18446744073709551616`, `{"a":1,"a":2}`, `{"$go:int":1}`, `[1,]`, `01`, "\"\xff\"",
 		`{"Name":"a long enough name","Count":12,"Tags":["x"]}`, `{"Count":1.0,"N\u0061me":""}`,
 		`[{"op":"add","path":"/a/0","value":{}},{"op":"remove","path":"/b~1"}]`,
 	} {
@@ -24,7 +24,7 @@ func FuzzReader(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		checkStringRoundTrip(t, string(data))
-		if patched, err := Apply([]byte(`{"a":[1,{"b":2}],"b/":3}`), data); err == nil && onlyValue(string(patched)) == "" {
+		if patched, err := Apply([]byte(`{"a":[1,{"b":2}],"b/":3}`), data); err == nil && !isValue(patched) {
 			t.Fatalf("the patch gave %q", patched)
 		}
 		if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) >= 10_000 || bytes.HasPrefix(data, []byte("\ufeff")) {
@@ -35,6 +35,7 @@ func FuzzReader(f *testing.F) {
 			t.Fatalf("Apply gave %v, but valid is %v", err, valid)
 		}
 		checkAny(t, data, valid)
+		checkAny(t, append(bytes.Repeat([]byte{' '}, shortInput), data...), valid)
 		checkInteger(t, data, valid)
 		checkFloat(t, data)
 
@@ -54,6 +55,9 @@ func checkStringRoundTrip(t *testing.T, s string) {
 	data, err := anyType.Append(nil, &v)
 	if err := errors.Join(err, anyType.Parse(data, &back)); err != nil || back != v {
 		t.Fatalf("%q came back as %q: %v", s, back, err)
+	}
+	if isUTF8(s) != utf8.ValidString(s) {
+		t.Fatalf("isUTF8 is wrong about %q", s)
 	}
 	if err := json.Unmarshal(data, &back); err != nil || utf8.ValidString(s) && back != v {
 		t.Fatalf("encoding/json reads %s as %q: %v", data, back, err)

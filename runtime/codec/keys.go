@@ -62,7 +62,7 @@ func ValueKeys[K comparable](put Putter[K], parse Parser[K]) *Keys[K] {
 			return text
 		},
 		parse: func(text string) (k K, ok bool) {
-			if onlyValue(text) == "" {
+			if onlyValue([]byte(text)) == nil {
 				text = `"` + text + `"`
 			}
 			return k, text != `"NaN"` && parseWithin(text, &k, parse)

@@ -32,10 +32,14 @@ func catchPanic(err *error) {
 	}
 }
 
-func (m *Marshaler[T]) marshal(v *T) (data []byte, err error) {
+// borrow returns data that lasts until the next call, since the method may reuse its buffer.
+func (m *Marshaler[T]) borrow(v *T) (data []byte, err error) {
 	defer catchPanic(&err)
-	data, err = m.Marshal(v)
-	// The method may reuse its buffer for the next value.
+	return m.Marshal(v)
+}
+
+func (m *Marshaler[T]) marshal(v *T) ([]byte, error) {
+	data, err := m.borrow(v)
 	return bytes.Clone(data), err
 }
 
@@ -74,7 +78,7 @@ func (m *Marshaler[T]) checked(w *Writer, b []byte, v *T) []byte {
 		w.fail(b, m.blame("marshaler", err), err)
 	}
 	if !m.Text {
-		if data = []byte(onlyValue(string(data))); len(data) == 0 {
+		if data = onlyValue(data); data == nil {
 			w.fail(b, "its MarshalJSON wrote something that is not JSON", nil)
 		}
 	}
@@ -96,13 +100,13 @@ func (m *Marshaler[T]) Put(w *Writer, b []byte, v *T) []byte {
 // Parse is a Parser.
 func (m *Marshaler[T]) Parse(r *Reader, v *T) {
 	start := r.i
-	var data string
+	var data []byte
 	if m.Text {
-		data = r.string()
+		data = []byte(r.string())
 	} else {
 		data = r.raw()
 	}
-	if err := m.decode(v, []byte(data)); err != nil {
+	if err := m.decode(v, data); err != nil {
 		r.failAt(start, m.blame("unmarshaler", err), err)
 	}
 }
@@ -111,8 +115,12 @@ func (m *Marshaler[T]) Parse(r *Reader, v *T) {
 // respells it on the way; otherwise it would count as changed in every step.
 func (m *Marshaler[T]) Same(a, b *T) bool {
 	x, errA := m.marshal(a)
-	y, errB := m.marshal(b)
-	return errA == nil && errB == nil && (bytes.Equal(x, y) || m.becomes(y, x) || m.becomes(x, y))
+	y, errB := m.borrow(b)
+	if failed := errA != nil || errB != nil; failed || bytes.Equal(x, y) {
+		return !failed
+	}
+	y = bytes.Clone(y)
+	return m.becomes(y, x) || m.becomes(x, y)
 }
 
 func (m *Marshaler[T]) becomes(data, want []byte) bool {
@@ -120,7 +128,7 @@ func (m *Marshaler[T]) becomes(data, want []byte) bool {
 	if m.decode(v, data) != nil {
 		return false
 	}
-	got, err := m.marshal(v)
+	got, err := m.borrow(v)
 	return err == nil && bytes.Equal(got, want)
 }
 
@@ -130,7 +138,7 @@ func (m *Marshaler[T]) Copy(dst, src *T) {
 	if err != nil {
 		panic(&failure{reason: m.blame("marshaler", err)})
 	}
-	if held, err := m.marshal(dst); err == nil && bytes.Equal(held, data) {
+	if held, err := m.borrow(dst); err == nil && bytes.Equal(held, data) {
 		return
 	}
 	var fresh T
@@ -144,9 +152,9 @@ func (m *Marshaler[T]) Copy(dst, src *T) {
 // A value that cannot be encoded gives nothing; saving it reports why.
 func Text[T any](v *T, put Putter[T]) string {
 	defer func() { _ = asFailure(recover()) }()
-	r := &Reader{s: string(put(new(Writer), nil, v))}
+	r := &Reader{s: put(new(Writer), nil, v)}
 	if r.peek() == '"' {
 		return r.text()
 	}
-	return r.s
+	return string(r.s)
 }

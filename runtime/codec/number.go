@@ -87,7 +87,7 @@ func (r *Reader) integer() (size uint64, negative bool) {
 			return size, false
 		}
 	}
-	text, negative := strings.CutPrefix(r.number("an integer"), "-")
+	text, negative := strings.CutPrefix(string(r.number("an integer")), "-")
 	return r.wholeNumber(text), negative
 }
 
@@ -119,7 +119,7 @@ func (r *Reader) wholeNumber(text string) uint64 {
 }
 
 // number checks a JSON number and returns its text.
-func (r *Reader) number(what string) string {
+func (r *Reader) number(what string) []byte {
 	r.peek()
 	start := r.i
 	next := func(a, b byte) bool {
@@ -156,7 +156,7 @@ func (r *Reader) digits(what string) {
 // PutNumber writes a json.Number as a number, or as a string if it is none.
 func PutNumber[T ~string](w *Writer, b []byte, v *T) []byte {
 	s := string(*v)
-	if s != "" && (s[0] == '-' || s[0]-'0' <= 9) && onlyValue(s) == s {
+	if s != "" && (s[0] == '-' || s[0]-'0' <= 9) && isValue([]byte(s)) {
 		return append(b, s...)
 	}
 	return w.string(b, s)
@@ -270,7 +270,7 @@ func (r *Reader) float(bits int) float64 {
 		}
 		r.i = start
 	}
-	f, err := strconv.ParseFloat(r.number("a number"), bits)
+	f, err := strconv.ParseFloat(string(r.number("a number")), bits)
 	if err != nil {
 		r.failAt(r.i, outOfRange, nil)
 	}

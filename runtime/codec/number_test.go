@@ -16,7 +16,7 @@ func TestShortDecimals(t *testing.T) {
 		if want := strconv.FormatFloat(f, 'f', -1, 64); f >= 1e-6 && text != want {
 			t.Fatalf("wrote %s, want %s", text, want)
 		}
-		if got := (&Reader{s: text}).float(64); got != f {
+		if got := (&Reader{s: []byte(text)}).float(64); got != f {
 			t.Fatalf("read %s as %v", text, got)
 		}
 	}

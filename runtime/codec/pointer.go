@@ -42,7 +42,7 @@ func PutPointerToNullable[P ~*T, T any](w *Writer, b []byte, v *P, put Putter[T]
 
 func isPointerForm(value []byte) bool {
 	return value[0] == '{' && bytes.HasPrefix(bytes.TrimLeft(value[1:], " \t\r\n"), []byte(`"`+Reserved)) &&
-		(&Reader{s: string(value)}).form("ptr")
+		(&Reader{s: value}).form("ptr")
 }
 
 // ParsePointerToNullable reads what PutPointerToNullable writes.

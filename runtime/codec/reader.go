@@ -6,23 +6,30 @@ import (
 	"sync"
 )
 
-// A Reader is the state of one decoding. The strings that it returns share the
-// memory of its input.
+// A Reader is the state of one decoding. The strings that it returns share one
+// or two blocks of memory with each other, and none with its input.
 type Reader struct {
-	s     string
+	s     []byte
 	i     int
 	depth int
 	// hiddenAt is where the outermost secret field being read starts, or zero.
 	hiddenAt int
-	// unescaped holds the strings that are not spelt out in s.
-	unescaped strings.Builder
+	// copied is all of a short input, from which strings without escapes are cut.
+	copied string
+	// texts holds the other strings.
+	texts strings.Builder
 }
+
+// shortInput is the length up to which one copy of the input beats a copy of each string.
+const shortInput = 512
 
 var readers = sync.Pool{New: func() any { return new(Reader) }}
 
-func newReader(s string) *Reader {
+func newReader(s []byte) *Reader {
 	r, _ := readers.Get().(*Reader)
-	r.s = s
+	if r.s = s; len(s) <= shortInput {
+		r.copied = string(s)
+	}
 	return r
 }
 
@@ -36,7 +43,7 @@ func (r *Reader) failAt(offset int, reason string, cause error) {
 	if r.hiddenAt > 0 {
 		offset, cause = r.hiddenAt, nil
 	}
-	panic(&failure{before: r.s[:offset], reason: reason, cause: cause})
+	panic(&failure{before: string(r.s[:offset]), reason: reason, cause: cause})
 }
 
 // expected gives up because something else comes next.
@@ -72,9 +79,13 @@ func (r *Reader) need(c byte, what string) {
 	}
 }
 
+func hasPrefix(s []byte, prefix string) bool {
+	return len(s) >= len(prefix) && string(s[:len(prefix)]) == prefix
+}
+
 // word consumes text if it comes next.
 func (r *Reader) word(text string) bool {
-	if r.peek() != text[0] || !strings.HasPrefix(r.s[r.i:], text) {
+	if r.peek() != text[0] || !hasPrefix(r.s[r.i:], text) {
 		return false
 	}
 	r.i += len(text)
@@ -122,7 +133,7 @@ func (r *Reader) name() string {
 // If none comes next, it consumes nothing.
 func (r *Reader) anyForm() string {
 	start := r.i
-	if r.take('{') && r.peek() == '"' && strings.HasPrefix(r.s[r.i+1:], Reserved) {
+	if r.take('{') && r.peek() == '"' && hasPrefix(r.s[r.i+1:], Reserved) {
 		return r.name()[len(Reserved):]
 	}
 	r.i = start
@@ -151,7 +162,7 @@ func (r *Reader) enter() {
 func (r *Reader) leave() { r.depth-- }
 
 // raw checks the next value, however deep, and returns its text.
-func (r *Reader) raw() string {
+func (r *Reader) raw() []byte {
 	r.peek()
 	start := r.i
 	closers := make([]byte, 0, 32)
@@ -186,11 +197,11 @@ func (r *Reader) raw() string {
 	}
 }
 
-// onlyValue returns the one JSON value in s without the space around it, or "" if there is none.
-func onlyValue(s string) (value string) {
+// onlyValue returns the one JSON value in s without the space around it, or nil if there is none.
+func onlyValue(s []byte) (value []byte) {
 	defer func() {
 		if asFailure(recover()) != nil {
-			value = ""
+			value = nil
 		}
 	}()
 	r := Reader{s: s}
@@ -198,6 +209,9 @@ func onlyValue(s string) (value string) {
 	r.end()
 	return value
 }
+
+// isValue reports whether s is one JSON value, with no space around it.
+func isValue(s []byte) bool { return len(s) > 0 && len(onlyValue(s)) == len(s) }
 
 // ParseSecret reads a secret field, in which errors show no path.
 func ParseSecret[T any](r *Reader, v *T, parse Parser[T]) {

@@ -1,9 +1,9 @@
 package codec
 
 import (
+	"bytes"
 	"math/bits"
 	"strings"
-	"unicode/utf8"
 )
 
 // Text is searched eight bytes at a time, as a word whose high bits flag the
@@ -16,8 +16,11 @@ const (
 	shortText = 64
 )
 
+// chars is text that is being written, or read.
+type chars interface{ string | []byte }
+
 // load returns the first eight bytes of s. The compiler makes it one instruction.
-func load(s string) uint64 {
+func load[T chars](s T) uint64 {
 	_ = s[7]
 	return uint64(s[0]) | uint64(s[1])<<8 | uint64(s[2])<<16 | uint64(s[3])<<24 |
 		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
@@ -40,16 +43,16 @@ func isPlain(s string) bool {
 		return stops(x) == 0
 	}
 	found := stops(load(s[len(s)-8:]))
-	for ; len(s) > 8; s = s[8:] {
-		found |= stops(load(s))
+	for i := 0; i < len(s)-8; i += 8 {
+		found |= stops(load(s[i : i+8]))
 	}
 	return found == 0
 }
 
 // plainUntilQuote returns the offset of a quote near the start of s, if only plain ASCII comes before it, or -1.
-func plainUntilQuote(s string) int {
+func plainUntilQuote(s []byte) int {
 	for i := 0; i <= len(s)-8 && i < shortText; i += 8 {
-		if found := stops(load(s[i:])); found != 0 {
+		if found := stops(load(s[i : i+8])); found != 0 {
 			if i += bits.TrailingZeros64(found) / 8; s[i] == '"' {
 				return i
 			}
@@ -61,31 +64,31 @@ func plainUntilQuote(s string) int {
 
 // firstControl returns the offset of the first control character in s, or len(s).
 // If it returns ascii, all before that is ASCII.
-func firstControl(s string) (offset int, ascii bool) {
+func firstControl[T chars](s T) (offset int, ascii bool) {
 	const spaces = ones * ' '
 	var seen uint64
-	rest := s
-	for len(rest) >= 32 {
-		a, b, c, d := load(rest), load(rest[8:]), load(rest[16:]), load(rest[24:])
+	i := 0
+	for ; i <= len(s)-32; i += 32 {
+		block := s[i : i+32]
+		a, b, c, d := load(block), load(block[8:]), load(block[16:]), load(block[24:])
 		if (a|b|c|d|(a-spaces)|(b-spaces)|(c-spaces)|(d-spaces))&highs != 0 {
 			if ((a-spaces)&^a|(b-spaces)&^b|(c-spaces)&^c|(d-spaces)&^d)&highs != 0 {
 				break
 			}
 			seen = highs
 		}
-		rest = rest[32:]
 	}
-	for ; len(rest) >= 8; rest = rest[8:] {
-		x := load(rest)
+	for ; i <= len(s)-8; i += 8 {
+		x := load(s[i : i+8])
 		seen |= x
 		if found := (x - spaces) &^ x & highs; found != 0 {
-			return len(s) - len(rest) + bits.TrailingZeros64(found)/8, seen&highs == 0
+			return i + bits.TrailingZeros64(found)/8, seen&highs == 0
 		}
 	}
-	for ; rest != "" && rest[0] >= ' '; rest = rest[1:] {
-		seen |= uint64(rest[0])
+	for ; i < len(s) && s[i] >= ' '; i++ {
+		seen |= uint64(s[i])
 	}
-	return len(s) - len(rest), seen&highs == 0
+	return i, seen&highs == 0
 }
 
 // next returns the offset of the first c in s from i on, or len(s).
@@ -96,36 +99,10 @@ func next(s string, i int, c byte) int {
 	return len(s)
 }
 
-// appendEscaped appends the inside of a JSON string, and reports whether s is
-// UTF-8, without which that is not JSON.
-func appendEscaped(b []byte, s string) (_ []byte, valid bool) {
-	const hex = "0123456789abcdef"
-	quote, backslash := next(s, 0, '"'), next(s, 0, '\\')
-	control, ascii := firstControl(s)
-	for i := 0; ; {
-		stop := min(quote, backslash, control)
-		b = append(b, s[i:stop]...)
-		if i = stop + 1; stop == len(s) {
-			return b, ascii || utf8.ValidString(s)
-		}
-		switch c := s[stop]; c {
-		case '"':
-			b, quote = append(b, `\"`...), next(s, i, '"')
-		case '\\':
-			b, backslash = append(b, `\\`...), next(s, i, '\\')
-		default:
-			if escapes[c] != 0 {
-				b = append(b, '\\', escapes[c])
-			} else {
-				b = append(b, '\\', 'u', '0', '0', hex[c>>4], hex[c&0xf])
-			}
-			n, stillASCII := firstControl(s[i:])
-			control, ascii = i+n, ascii && stillASCII
-		}
+// nextByte is next for bytes.
+func nextByte(s []byte, i int, c byte) int {
+	if n := bytes.IndexByte(s[i:], c); n >= 0 {
+		return i + n
 	}
+	return len(s)
 }
-
-var (
-	escapes   = [256]byte{'\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}
-	unescapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
-)

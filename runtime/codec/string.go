@@ -1,8 +1,7 @@
 package codec
 
 import (
-	"strconv"
-	"strings"
+	"encoding/hex"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -28,18 +27,38 @@ func (w *Writer) string(b []byte, s string) []byte {
 func ParseString[T ~string](r *Reader, v *T) { *v = T(r.string()) }
 
 func (r *Reader) string() string {
-	if rest := r.s[r.i:]; rest != "" && rest[0] == '"' {
-		if n := plainUntilQuote(rest[1:]); n >= 0 {
-			r.i += n + 2
-			return rest[1 : n+1]
-		}
+	if rest := r.s[r.i:]; len(rest) > 0 && rest[0] == '"' {
 		r.i++
-		return r.restOfText(&r.unescaped)
+		n := plainUntilQuote(rest[1:])
+		if n < 0 {
+			return r.restOfText(true)
+		}
+		r.i += n + 1
+		return r.keep(r.i-1-n, r.i-1)
 	}
 	if r.form("bytes") {
 		return string(r.restOfBytesForm())
 	}
 	return r.text()
+}
+
+// keep returns a part of the input as a string.
+func (r *Reader) keep(from, to int) string {
+	if r.copied != "" {
+		return r.copied[from:to]
+	}
+	start := r.startText(from)
+	r.texts.Write(r.s[from:to])
+	return r.texts.String()[start:]
+}
+
+// startText returns where in r.texts the string at the given offset will start.
+func (r *Reader) startText(offset int) int {
+	if r.texts.Cap() == 0 {
+		// Text shrinks when it is unescaped, so this is room for all that is left.
+		r.texts.Grow(len(r.s) - offset)
+	}
+	return r.texts.Len()
 }
 
 // text reads a JSON string.
@@ -51,48 +70,42 @@ func (r *Reader) text() string {
 }
 
 // spelling checks a JSON string and returns it as written, quotes and all.
-func (r *Reader) spelling() string {
+func (r *Reader) spelling() []byte {
 	r.need('"', "a string")
 	start := r.i - 1
 	if n := plainUntilQuote(r.s[r.i:]); n >= 0 {
 		r.i += n + 1
 	} else {
-		r.restOfText(nil)
+		r.restOfText(false)
 	}
 	return r.s[start:r.i]
 }
 
-// restOfText reads on from just after an opening quote. If the text has escapes,
-// it is built at the end of out, or only checked if that is nil.
-func (r *Reader) restOfText(out *strings.Builder) string {
+// restOfText reads on from just after an opening quote. Unless the text is wanted, it is only checked.
+func (r *Reader) restOfText(wanted bool) string {
 	s, start := r.s, r.i
-	quote := next(s, start, '"')
-	from := -1
-	for {
-		backslash := next(s[:quote], r.i, '\\')
+	quote, from := nextByte(s, start, '"'), -1
+	var buffer [longestBurst + utf8.UTFMax]byte
+	for burst := 1; ; {
+		backslash := nextByte(s[:quote], r.i, '\\')
 		if backslash == quote {
 			break
 		}
 		plain := s[r.i:backslash]
+		if burst = min(4*burst, longestBurst); len(plain) >= crowded {
+			burst = 1
+		}
 		r.i = backslash
-		c := r.escape()
+		unescaped := r.unescape(buffer[:0], burst)
 		if r.i > quote {
-			quote = next(s, r.i, '"')
+			quote = nextByte(s, r.i, '"')
 		}
-		if out == nil {
-			continue
-		}
-		if from < 0 {
-			if from = out.Len(); from == 0 {
-				// Text shrinks when it is unescaped, so this is room for all that is left.
-				out.Grow(len(s) - start)
+		if wanted {
+			if from < 0 {
+				from = r.startText(start)
 			}
-		}
-		out.WriteString(plain)
-		if c < utf8.RuneSelf {
-			out.WriteByte(byte(c))
-		} else {
-			out.WriteRune(c)
+			r.texts.Write(plain)
+			r.texts.Write(unescaped)
 		}
 	}
 	last := s[r.i:quote]
@@ -100,22 +113,40 @@ func (r *Reader) restOfText(out *strings.Builder) string {
 	if r.i = start + n; r.i < quote || quote == len(s) {
 		r.expected("a closing quote or an escaped character")
 	}
-	if !ascii && !utf8.ValidString(s[start:quote]) {
+	if !ascii && !isUTF8(s[start:quote]) {
 		r.failAt(start, "the text is not UTF-8", nil)
 	}
-	if r.i++; from < 0 {
-		return last
+	switch r.i++; {
+	case !wanted:
+		return ""
+	case from < 0:
+		return r.keep(start, quote)
 	}
-	out.WriteString(last)
-	return out.String()[from:]
+	r.texts.Write(last)
+	return r.texts.String()[from:]
 }
 
-// escape reads an escape. Half of a surrogate pair gives U+FFFD, as in encoding/json.
-func (r *Reader) escape() rune {
-	if r.i+1 < len(r.s) && unescapes[r.s[r.i+1]] != 0 {
-		r.i += 2
-		return rune(unescapes[r.s[r.i-1]])
+// unescape reads text byte by byte, until out has the given length or the string ends.
+func (r *Reader) unescape(out []byte, length int) []byte {
+	s, i := r.s, r.i
+	for len(out) < length && i < len(s) && s[i] != '"' {
+		switch {
+		case s[i] != '\\':
+			out, i = append(out, s[i]), i+1
+		case i+1 < len(s) && unescapes[s[i+1]] != 0:
+			out, i = append(out, unescapes[s[i+1]]), i+2
+		default:
+			r.i = i
+			out = utf8.AppendRune(out, r.codePoint())
+			i = r.i
+		}
 	}
+	r.i = i
+	return out
+}
+
+// codePoint reads a \u escape. Half of a surrogate pair gives U+FFFD, as in encoding/json.
+func (r *Reader) codePoint() rune {
 	first, ok := codeUnit(r.s[r.i:])
 	if !ok {
 		r.expected("a valid escape")
@@ -132,12 +163,13 @@ func (r *Reader) escape() rune {
 	return pair
 }
 
-func codeUnit(s string) (unit rune, ok bool) {
-	if len(s) < len(`\u0000`) || !strings.HasPrefix(s, `\u`) {
+func codeUnit(s []byte) (unit rune, ok bool) {
+	if len(s) < len(`\u0000`) || !hasPrefix(s, `\u`) {
 		return 0, false
 	}
-	n, err := strconv.ParseUint(s[2:6], 16, 16)
-	return rune(n), err == nil
+	var pair [2]byte
+	_, err := hex.Decode(pair[:], s[2:6])
+	return rune(pair[0])<<8 | rune(pair[1]), err == nil
 }
 
 // PutQuoted writes a value's JSON inside a string, for the json option "string".
@@ -158,7 +190,7 @@ func ParseQuoted[T any](r *Reader, v *T, parse Parser[T]) {
 // parseWithin decodes JSON that was itself inside a string.
 func parseWithin[T any](text string, v *T, parse Parser[T]) (ok bool) {
 	defer func() { ok = asFailure(recover()) == nil }()
-	r := newReader(text)
+	r := newReader([]byte(text))
 	parse(r, v)
 	r.end()
 	r.release()

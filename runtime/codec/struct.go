@@ -81,14 +81,14 @@ func (m *Members) Next(r *Reader) bool {
 		for i := m.Index + 1; i < len(members); i++ {
 			e := &members[i]
 			if lo&e.mask[0] == e.words[0] && hi&e.mask[1] == e.words[1] &&
-				(len(e.text) <= 16 || strings.HasPrefix(rest[1:], e.text)) {
+				(len(e.text) <= 16 || hasPrefix(rest[1:], e.text)) {
 				r.i += 1 + len(e.text)
 				m.started = true
 				m.arrive(r, i)
 				return true
 			}
 		}
-	} else if m.started && rest != "" && rest[0] == '}' {
+	} else if m.started && len(rest) > 0 && rest[0] == '}' {
 		r.i++
 		return false
 	}

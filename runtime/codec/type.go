@@ -4,10 +4,11 @@
 // Each kind of value has up to five functions with fixed signatures: a [Putter],
 // a [Parser], a [Comparer], a [Copier] and a [Differ]. Those of a container take
 // those of its elements. takelngen writes them for structs and gathers a root's
-// into a [Type]. A failure unwinds to the Type's method, which makes it an error.
+// into a [Type], with an [Updater] if the root is a state. A failure unwinds
+// to the Type's method, which makes it an error.
 package codec
 
-import "strings"
+import "bytes"
 
 type (
 	// A Putter appends the JSON of *v to b.
@@ -69,7 +70,7 @@ func (t *Type[T]) Parse(data []byte, v *T) (err error) {
 		}
 	}()
 	// Editors on Windows start a file with a byte-order mark.
-	r := newReader(strings.TrimPrefix(string(data), "\ufeff"))
+	r := newReader(bytes.TrimPrefix(data, []byte("\ufeff")))
 	t.funcs.Parse(r, v)
 	r.end()
 	r.release()
