@@ -16,6 +16,7 @@ import (
 func FuzzReader(f *testing.F) {
 	for _, seed := range []string{
 		`null`, ` [true, false] `, `{"a":{"b":[1,2.5e-3,-0]}}`, `"\ud83d\ude00\ud800x\u0000\/é"`, `1e400`, `100e-2`,
+		`"\ud83d\ude\8"`, `"\ud83d\udeXY"`,
 		`["\n\t\"é\\a\u001b\r\n\"ok\" and a plain stretch \"", "注文 заказ 🙂 and more"]`, `-9223372036854775808`, `18446744073709551616`, `{"a":1,"a":2}`, `{"$go:int":1}`, `[1,]`, `01`, "\"\xff\"",
 		`{"Name":"a long enough name","Count":12,"Tags":["x"]}`, `{"Count":1.0,"N\u0061me":""}`,
 		`[{"op":"add","path":"/a/0","value":{}},{"op":"remove","path":"/b~1"}]`,

@@ -155,11 +155,12 @@ func (r *Reader) codePoint() rune {
 	if !utf16.IsSurrogate(first) {
 		return first
 	}
-	second, _ := codeUnit(r.s[r.i:])
+	second, ok := codeUnit(r.s[r.i:])
 	pair := utf16.DecodeRune(first, second)
-	if pair != utf8.RuneError {
-		r.i += len(`\u0000`)
+	if !ok || pair == utf8.RuneError {
+		return utf8.RuneError
 	}
+	r.i += len(`\u0000`)
 	return pair
 }
 
