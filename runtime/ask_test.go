@@ -299,3 +299,42 @@ func TestQuestionExpires(t *testing.T) {
 		wantTrail(t, expect(t, runtime.Complete)(g.Resume(ctx, "in time")), "A yes")
 	})
 }
+
+// A racedStore lets somebody else act between a post and whatever its caller does next.
+type racedStore struct {
+	checkpoint.Store
+	posted func()
+}
+
+func (s racedStore) Post(ctx context.Context, thread string, stamp int64, key string, data []byte) error {
+	defer s.posted()
+	return s.Store.Post(ctx, thread, stamp, key, data)
+}
+
+func TestAnswersGuardsBindWhoeverActsOnIt(t *testing.T) {
+	store, f, ctx := memory.New(), abc(asking("ok")), t.Context()
+	g := f.on(racedStore{store, func() { expect(t, runtime.Interrupted)(f.on(store).Wake(ctx, "t")) }})
+	q := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{})).Questions[0]
+	expect(t, runtime.Interrupted)(g.ResumeWithInput(ctx, "t", q.ID, approval{}, runtime.WithInterruptBefore("C")))
+
+	synctest.Test(t, func(t *testing.T) { // a holder that is already running
+		g := newFlow("Ask Slow").step("Ask", "Send", asking("ok")).step("Slow", "END", after(time.Hour, nil)).step("Send", "END", nil).inMemory()
+		time.AfterFunc(time.Minute, func() {
+			q := expect(t, runtime.Running)(g.Get(t.Context(), "t")).Questions[0]
+			expect(t, runtime.Running)(g.ResumeWithInput(t.Context(), "t", q.ID, approval{}, runtime.Detach(), runtime.WithInterruptBefore("Send")))
+		})
+		expect(t, runtime.Interrupted)(g.Run(t.Context(), "t", state{}))
+	})
+}
+
+func TestJoinGetsEveryHandoff(t *testing.T) {
+	handoff := failing(9, runtime.Yield(runtime.YieldRequest{Mode: runtime.Handoff}))
+	g := newFlow("A B").step("A", "J", handoff).step("B", "B2", nil).step("B2", "J", handoff).step("J", "END", func(ctx context.Context, s *state) error {
+		s.Text = string(runtime.Info(ctx).ResumedInput())
+		return nil
+	}, join).inMemory()
+	res := expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
+	res = expect(t, runtime.Yielded)(g.ResumeWithInput(t.Context(), "t", res.Questions[0].ID, raw("true")))
+	res = expect(t, runtime.Complete)(g.ResumeWithInput(t.Context(), "t", res.Questions[0].ID, raw("false")))
+	equal(t, "input", res.State.Text, "[true,false]")
+}

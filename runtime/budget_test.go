@@ -120,3 +120,32 @@ func TestSpendOfALongNodeSurvivesItsCrash(t *testing.T) {
 		f.wantCalls(t, calls{"A": 1})
 	})
 }
+
+func TestChildOverItsBudgetIsNotPaidForTwice(t *testing.T) {
+	f := newFlow("Plan").step("Plan", "END", func(ctx context.Context, s *state) error {
+		return errors.Join(spec.CallChild(ctx, "Dear", "", s, nil), spec.CallChild(ctx, "Free", "", s, nil))
+	}).step("Dear", "", spending(2), child, policy(spec.Policy{Budget: 1})).step("Free", "", nil, child)
+	g := f.inMemory()
+	wantTrail(t, expect(t, runtime.Failed, runtime.ErrBudget)(g.Run(t.Context(), "t", state{})), "Plan Dear Free")
+	equal(t, "cost", expect(t, runtime.Complete)(g.Resume(t.Context(), "t")).Usage.Cost, 2)
+}
+
+func TestNodesOverrunSurvivesAShutdown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newFlow("Dear Slow").step("Dear", "END", after(time.Second, spending(2)), policy(spec.Policy{Budget: 1})).
+			step("Slow", "END", after(time.Hour, nil)).inMemory()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		expect(t, runtime.Abandoned, context.DeadlineExceeded)(g.Run(ctx, "t", state{}))
+		expect(t, runtime.Failed, runtime.ErrBudget)(g.Wake(t.Context(), "t"))
+		expect(t, runtime.Complete)(g.Resume(t.Context(), "t"))
+	})
+}
+
+func TestServersBudgetGivesWayToTheThreads(t *testing.T) {
+	g, ctx := paid(1).inMemory(), t.Context()
+	expect(t, runtime.Abandoned)(g.Run(ctx, "own", state{}, runtime.Detach(), runtime.WithBudget(0.5)))
+	expect(t, runtime.Abandoned)(g.Run(ctx, "none", state{}, runtime.Detach()))
+	wantTrail(t, expect(t, runtime.Failed, runtime.ErrBudget)(g.Wake(ctx, "own", runtime.WithBudget(1.5))), "A")
+	wantTrail(t, expect(t, runtime.Failed, runtime.ErrBudget)(g.Wake(ctx, "none", runtime.WithBudget(1.5))), "A B")
+}

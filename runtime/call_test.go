@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -154,4 +155,51 @@ func TestDynamicNode(t *testing.T) {
 	wantTrail(t, res, "Plan Search Search Search Confirm yes")
 	f.wantCalls(t, calls{"Plan": 2, "Search": 7, "Confirm": 2})
 	equal(t, "execution ids", len(ids), 3)
+}
+
+func TestSubgraphThatIsNoLongerCalledAsksNoMore(t *testing.T) {
+	sub, ctx := nested(0, asking("ok")).inMemory(), t.Context()
+	g := nested(0, func(ctx context.Context, s *state) error {
+		_, err := runtime.Call(ctx, s.Text, sub, state{Text: s.Text})
+		return err
+	}).inMemory()
+	expect(t, runtime.Yielded)(g.Run(ctx, "t", state{Text: "old"}))
+	for _, text := range names("new old") {
+		must(t, g.Update(ctx, "t", func(s *state) error { s.Text = text; return nil }))
+		open := expect(t, runtime.Yielded)(g.Resume(ctx, "t")).Questions
+		equal(t, "questions", []any{len(open), open[0].Message}, []any{1, "OK? " + text})
+	}
+}
+
+func TestLoopInASubgraphIsNotReplayedWhole(t *testing.T) {
+	store, ctx := memory.New(), t.Context()
+	loop := newFlow("Ask").pick("Ask", "Ask END", func(ctx context.Context, s *state) (string, error) {
+		a, err := runtime.Ask[approval](ctx, "ok", "Again?")
+		s.N, s.Trail = s.N+1, []string{strconv.Itoa(s.N + 1)}
+		return map[bool]string{true: "Ask", false: "END"}[a.OK], err
+	})
+	g := newFlow("Done Top").step("Done", "END", nil).step("Top", "END", calling(loop.inMemory())).on(store)
+	res := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{}))
+	for range 200 {
+		res = expect(t, runtime.Yielded)(g.ResumeWithInput(ctx, "t", res.Questions[0].ID, approval{OK: true}))
+	}
+	loaded, err := store.Load(ctx, "t", checkpoint.Latest)
+	must(t, err)
+	if n := int64(len(loaded.Records)); n > loaded.Head.Seq/3 {
+		t.Errorf("loading reads %d of %d records", n, loaded.Head.Seq)
+	}
+	wantTrail(t, expect(t, runtime.Complete)(g.ResumeWithInput(ctx, "t", res.Questions[0].ID, approval{})), "Done Top 201")
+	equal(t, "checkpoints", len(history(t, g, "t")), 2)
+}
+
+func TestChildsRetryKeepsItsParentsReferences(t *testing.T) {
+	flaky := failing(1, runtime.Retryable(errBoom))
+	g := newFlow("Plan").step("Plan", "END", func(ctx context.Context, s *state) error {
+		seen := s.Seen
+		err := spec.CallChild(ctx, "Look", "", s, nil)
+		seen["after"] = 1
+		return err
+	}).add(node{Name: "Look", Child: true, Run: flaky}, nil).inMemory(quickRetry)
+	res := expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{Seen: map[string]int{}}))
+	equal(t, "map", res.State.Seen, map[string]int{"after": 1})
 }

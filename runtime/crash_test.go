@@ -182,3 +182,32 @@ func TestLostLeaseCancelsNodes(t *testing.T) {
 	wantTrail(t, expect(t, runtime.Abandoned, checkpoint.ErrLeaseLost)(g.Run(t.Context(), "t", state{})), "A")
 	equal(t, "records", lastSeq(t, store, "t"), 2)
 }
+
+func TestCrashDoesNotSkipTheFirstPause(t *testing.T) {
+	for _, p := range []runtime.CrashPolicy{runtime.ResetToPending, runtime.SkipAndContinue} {
+		store := memory.New()
+		f := newFlow("Pay").step("Pay", "END", nil, policy(spec.Policy{PauseBefore: true}))
+		expect(t, runtime.Abandoned, errPowerCut)(f.on(crashingAfter(store, 0)).Run(t.Context(), "t", state{}))
+		expect(t, runtime.Interrupted)(f.on(store).Resume(t.Context(), "t", runtime.WithCrashRecovery(p)))
+		wantTrail(t, expect(t, runtime.Complete)(f.on(store).Resume(t.Context(), "t")), "Pay")
+	}
+}
+
+func TestOnlyResumeRepeatsACrashedNode(t *testing.T) {
+	store, ctx := memory.New(), t.Context()
+	dying, die := crashIn(store)
+	inner := newFlow("Pay").step("Pay", "END", die, policy(spec.Policy{OnCrash: spec.CrashFail}))
+	f := newFlow("Ask Top").step("Ask", "END", asking("ok")).
+		step("Top", "END", func(ctx context.Context, s *state) error {
+			if calling(inner.inMemory())(ctx, s) != nil {
+				return errBoom // neither this, nor retrying, nor the catch hides the crash
+			}
+			return nil
+		}, catch("Undo"), policy(spec.Policy{RetryAll: true})).step("Undo", "END", nil)
+	expect(t, runtime.Abandoned, errPowerCut)(f.on(dying).Run(ctx, "t", state{}, runtime.WithLimits(runtime.Limits{MaxConcurrentNodes: 1})))
+	g := f.on(store)
+	q := expect(t, runtime.Failed, runtime.ErrCrashed)(g.Wake(ctx, "t")).Questions[0]
+	expect(t, runtime.Failed, runtime.ErrCrashed)(g.ResumeWithInput(ctx, "t", q.ID, approval{Note: "yes"}))
+	inner.wantCalls(t, calls{"Pay": 1})
+	wantTrail(t, expect(t, runtime.Complete)(g.Resume(ctx, "t")), "Ask yes Top Pay")
+}

@@ -111,3 +111,30 @@ func TestFailedMigrationLeavesTheThread(t *testing.T) {
 	wantText(t, err, "the price is negative")
 	equal(t, "records", lastSeq(t, store, "t"), seq)
 }
+
+func TestMigrationAppliesToSavedItemResults(t *testing.T) {
+	store, ctx, visits := memory.New(), t.Context(), ""
+	visit := func(ctx context.Context, good string) (err error) {
+		if visits += good + " "; good == "bb" {
+			_, err = runtime.Ask[approval](ctx, "ok", "OK?")
+		}
+		return err
+	}
+	old := before.NewTillGraph(&before.Till{Visit: visit}, store)
+	q := expectOf[before.Basket](t, runtime.Yielded)(old.Run(ctx, "t", before.Basket{Goods: names("a bb ccc")})).Questions[0]
+
+	g := migrated.NewTillGraph(&migrated.Till{Visit: visit}, store)
+	must(t, g.Update(ctx, "t", func(*migrated.Basket) error { return nil })) // so that what is migrated is read back
+	res := expectOf[migrated.Basket](t, runtime.Complete)(g.ResumeWithInput(ctx, "t", q.ID, approval{}))
+	equal(t, "prices and visits", []any{res.State.Cents, visits}, []any{[]int{100, 200, 300}, "a bb ccc bb "})
+}
+
+func TestOpenQuestionTakesTodaysFormOfItsType(t *testing.T) {
+	g, ctx, input := abc(asking("ok")).inMemory(), t.Context(), approval{}.TakelnInput()
+	defer func(today string) { input.Schema = today }(input.Schema)
+	today := input.Schema
+	input.Schema = `{"properties":{"OK":true},"additionalProperties":false}`
+	q := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{})).Questions[0]
+	input.Schema = today
+	wantTrail(t, expect(t, runtime.Complete)(g.ResumeWithInput(ctx, "t", q.ID, approval{Note: "new"})), "A B new C")
+}

@@ -55,6 +55,10 @@ func (g *Graph[S]) Resume(ctx context.Context, thread string, opts ...Option) (R
 // expired question is [ErrNotAsked].
 func (g *Graph[S]) ResumeWithInput(ctx context.Context, thread, questionID string, in Input, opts ...Option) (Result[S], error) {
 	value, err := encodeInput(in)
+	if err == nil && isSecret(in) {
+		c, _, _ := g.driver.Prepare(opts) // Answer reports bad options
+		err = c.CheckSealed("the answer")
+	}
 	if err != nil {
 		res, _ := g.Get(ctx, thread) // err says more
 		return res, err
@@ -148,7 +152,8 @@ func (g *Graph[S]) Delete(ctx context.Context, thread string) error {
 // Serve runs this graph's abandoned, answered and due threads until ctx ends,
 // and then returns nil once their nodes have. Any number of processes may serve
 // one store. A thread that fails does not stop it; observers hear of those.
-// It returns an error only if its options or the store are unusable.
+// It returns an error only if its options or the store are unusable. A budget
+// or limit given to it holds for threads that have none of their own.
 func (g *Graph[S]) Serve(ctx context.Context, opts ...Option) error {
 	return g.driver.Serve(ctx, opts)
 }

@@ -146,3 +146,31 @@ func TestUpdateKeepsTheExecutionID(t *testing.T) {
 	equal(t, "state", expect(t, runtime.Complete)(g.Resume(ctx, "t")).State, state{Topic: "fixed", Trail: names("A B C")})
 	equal(t, "execution ids", len(ids), 1)
 }
+
+func TestContinueSharesNothingWithItsEdit(t *testing.T) {
+	g := nested(0, func(_ context.Context, s *state) error { s.Seen["n"]++; return nil }).inMemory()
+	mine := map[string]int{}
+	for range 2 {
+		expect(t, runtime.Complete)(g.Continue(t.Context(), "t", func(s *state) error { s.Seen = mine; return nil }))
+	}
+	equal(t, "the caller's map", mine, map[string]int{})
+}
+
+func TestForkOfACancelledWaveSkipsNoChanges(t *testing.T) {
+	g, ctx := newFlow("A B").step("A", "END", nil).step("B", "END", asking("ok")).inMemory(), t.Context()
+	expect(t, runtime.Yielded)(g.Run(ctx, "t", state{}))
+	must(t, g.Cancel(ctx, "t"))
+	must(t, g.Update(ctx, "t", saying("edit")))
+	must(t, g.Fork(ctx, "t", expect(t, runtime.Cancelled)(g.Get(ctx, "t")).CheckpointID, "fork"))
+	q := expect(t, runtime.Yielded)(g.Resume(ctx, "fork")).Questions[0]
+	wantTrail(t, expect(t, runtime.Complete)(g.ResumeWithInput(ctx, "fork", q.ID, approval{Note: "yes"})), "edit A B yes")
+}
+
+func TestRequestIDsOfDifferentRequestsDoNotClash(t *testing.T) {
+	same, ctx := runtime.WithRequestID("1"), t.Context()
+	g := abc(awaitingPayment()).inMemory(runtime.WithInterruptBefore("B"), runtime.WithInterruptBefore("C"))
+	expect(t, runtime.Interrupted)(g.Continue(ctx, "t", nil, same))
+	must(t, g.Signal(ctx, "t", "shipped", amount{}, same))
+	must(t, g.Signal(ctx, "t", "paid", amount{Cents: 7}, same))
+	wantTrail(t, expect(t, runtime.Interrupted)(g.Resume(ctx, "t", same)), "A B 7")
+}

@@ -123,3 +123,34 @@ func TestBadPlanCanBeCaught(t *testing.T) {
 	g := newFlow("Plan").each("Plan", "END", true, 0, echo, catch("Replan")).step("Replan", "END", nil).inMemory()
 	wantTrail(t, expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{Items: itemsNamed("a<a")})), "Replan")
 }
+
+func TestUpdatedItemsKeepTheirOwnExecutionIDs(t *testing.T) {
+	ids, ctx := map[string]string{}, t.Context()
+	g := newFlow("Each").each("Each", "END", false, 0, func(ctx context.Context, _ *state, it item, _ []string) (string, error) {
+		id := runtime.Info(ctx).ExecutionID()
+		if other, used := ids[id]; used && other != it.ID {
+			t.Errorf("%s has the id of %s", it.ID, other)
+		}
+		ids[id] = it.ID
+		return "", errBoom
+	}).inMemory(runtime.WithWaveFailure(runtime.ContinueOnError), runtime.WithLimits(runtime.Limits{MaxConcurrentNodes: 1}))
+	expect(t, runtime.Failed, errBoom)(g.Run(ctx, "t", state{Items: itemsNamed("a b")}))
+	for _, list := range []string{"b c", "d c b"} {
+		must(t, g.Update(ctx, "t", func(s *state) error { s.Items = itemsNamed(list); return nil }))
+		expect(t, runtime.Failed, errBoom)(g.Resume(ctx, "t"))
+	}
+	equal(t, "ids", len(ids), 4)
+}
+
+func TestResultsFromAChangedStateAreNotKept(t *testing.T) {
+	buggy := true
+	g := newFlow("Each").each("Each", "END", false, 1, func(_ context.Context, s *state, it item, _ []string) (string, error) {
+		if buggy {
+			s.Text = "dirty"
+		}
+		return it.ID + s.Text, nil
+	}).inMemory()
+	expect(t, runtime.Failed, runtime.ErrConflict)(g.Run(t.Context(), "t", state{Items: itemsNamed("a b")}))
+	buggy = false
+	equal(t, "results", expect(t, runtime.Complete)(g.Resume(t.Context(), "t")).State.Results, names("a b"))
+}

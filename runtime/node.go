@@ -47,7 +47,8 @@ func (n NodeContext) LastCheckpointID() string { return inRun(n, (*drive.Attempt
 func (n NodeContext) Recovered() bool { return inRun(n, (*drive.Attempt).Recovered) }
 
 // ResumedInput returns, as JSON, the latest answer to this execution's own
-// questions, or else the answer that a [Handoff] passed to it, or nil.
+// questions, or else the answer that a [Handoff] passed to it, or nil. If several
+// nodes hand off to it, it gets an array of their answers.
 func (n NodeContext) ResumedInput() []byte { return inRun(n, (*drive.Attempt).ResumedInput) }
 
 // Failure returns what sent the thread to this node through catch=, or nil. If

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/takeln/takeln/internal/drive"
@@ -138,25 +139,30 @@ func WithWaveFailure(f WaveFailure) Option {
 }
 
 // WithInterruptBefore stops the thread as [Interrupted] each time one of nodes
-// is about to run. With no nodes, it clears an earlier list.
+// is about to run. A call's list replaces the graph's and the thread's, so one
+// with no nodes clears them.
 func WithInterruptBefore[N ~string](nodes ...N) Option {
-	names := namesOf(nodes)
-	return func(s *drive.Settings) { s.Guards.PauseBefore = &names }
+	nodes = slices.Clone(nodes)
+	return func(s *drive.Settings) { s.Guards.PauseBefore = withNames(s.Guards.PauseBefore, nodes) }
 }
 
 // WithInterruptAfter stops the thread as [Interrupted] each time one of nodes
-// has run. With no nodes, it clears an earlier list.
+// has run. Its list is treated like that of [WithInterruptBefore].
 func WithInterruptAfter[N ~string](nodes ...N) Option {
-	names := namesOf(nodes)
-	return func(s *drive.Settings) { s.Guards.PauseAfter = &names }
+	nodes = slices.Clone(nodes)
+	return func(s *drive.Settings) { s.Guards.PauseAfter = withNames(s.Guards.PauseAfter, nodes) }
 }
 
-func namesOf[N ~string](nodes []N) []string {
-	names := make([]string, len(nodes))
-	for i, n := range nodes {
-		names[i] = string(n)
+// withNames adds to the list that an earlier option of the same call made, if any did.
+func withNames[N ~string](earlier *[]string, nodes []N) *[]string {
+	var names []string
+	if earlier != nil {
+		names = slices.Clone(*earlier)
 	}
-	return names
+	for _, n := range nodes {
+		names = append(names, string(n))
+	}
+	return &names
 }
 
 // WithKeys seals all that is saved of a thread with AES-GCM, but for its id,

@@ -3,6 +3,7 @@ package runtime_test
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -124,4 +125,40 @@ func TestCatch(t *testing.T) {
 	wantTrail(t, expect(t, runtime.Complete)(f.on(store).Resume(ctx, "t")), "Undo")
 	want := runtime.Failure{Node: "Pay", ExecutionID: failed, Message: "boom"}
 	equal(t, "failures", told, []runtime.Failure{want, want})
+}
+
+func TestFatalIsFinalAtAnyDepth(t *testing.T) {
+	fatal := runtime.Fatal(errBoom)
+	for name, do := range map[string]work{
+		"wrapped":       failing(9, runtime.Retryable(fatal)),
+		"joined":        failing(9, errors.Join(runtime.Retryable(errPowerCut), fatal)),
+		"in a subgraph": calling(nested(0, failing(9, fatal)).inMemory()),
+	} {
+		f := newFlow("A").step("A", "END", do, policy(spec.Policy{RetryAll: true, Backoff: 1}))
+		expect(t, runtime.Failed, errBoom)(f.inMemory().Run(t.Context(), name, state{}))
+		f.wantCalls(t, calls{"A": 1})
+	}
+}
+
+func TestNilPointerAsAnErrorFailsOnlyItsNode(t *testing.T) {
+	res, err := abc(failing(1, (*fs.PathError)(nil))).inMemory().Run(t.Context(), "t", state{})
+	expect(t, runtime.Failed, runtime.ErrPanic)(res, err)
+	wantText(t, err, "*fs.PathError", "nil pointer")
+}
+
+func TestSubgraphThatIsLeftBehindWhileAnItemWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sub := newFlow("Each").each("Each", "END", false, 0, func(ctx context.Context, s *state, it item, _ []string) (string, error) {
+			if it.ID == "stuck" {
+				time.Sleep(20 * time.Second)
+			}
+			return "", sleeping(10*time.Second)(ctx, s)
+		}).inMemory()
+		g := newFlow("A").step("A", "END", func(ctx context.Context, _ *state) error {
+			_, err := runtime.Call(ctx, "sub", sub, state{Items: itemsNamed("asleep stuck")})
+			return err
+		}, policy(spec.Policy{Timeout: time.Second}), catch("Undo")).
+			step("Undo", "END", after(time.Minute, nil)).inMemory()
+		wantTrail(t, expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{})), "Undo")
+	})
 }

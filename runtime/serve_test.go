@@ -11,6 +11,7 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/memory"
 	"github.com/takeln/takeln/runtime"
+	"github.com/takeln/takeln/runtime/spec"
 )
 
 func awaitingPayment(opts ...runtime.AskOption) work {
@@ -220,4 +221,76 @@ func TestRepeatedDetachedRunWritesNothing(t *testing.T) {
 		expect(t, runtime.Abandoned)(g.Run(t.Context(), "t", state{}, runtime.Detach(), runtime.WithBudget(budget)))
 		equal(t, "records", lastSeq(t, store, "t"), []int64{1, 1, 2}[i])
 	}
+}
+
+func TestEachSignalWakesOneItem(t *testing.T) {
+	f := newFlow("Each").each("Each", "END", false, 0, func(ctx context.Context, _ *state, _ item, _ []string) (string, error) {
+		a, err := runtime.Await[amount](ctx, "paid")
+		return fmt.Sprint(a.Cents), err
+	})
+	g, ctx := f.inMemory(), t.Context()
+	res := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{Items: itemsNamed("a b c")}))
+	for cents := range int32(3) {
+		must(t, g.Signal(ctx, "t", "paid", amount{Cents: cents}))
+		res, _ = g.Wake(ctx, "t")
+	}
+	equal(t, "results", res.State.Results, names("0 1 2"))
+	f.wantCalls(t, calls{"a": 2, "b": 2, "c": 2})
+}
+
+func TestSignalPassesOnIfItsNodeNoLongerWaits(t *testing.T) {
+	waited := false
+	g := newFlow("Fickle Patient").step("Fickle", "END", func(ctx context.Context, s *state) error {
+		if waited = !waited; waited {
+			return awaitingPayment()(ctx, s)
+		}
+		return nil
+	}).step("Patient", "END", awaitingPayment()).inMemory()
+	expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
+	must(t, g.Signal(t.Context(), "t", "paid", amount{Cents: 7}))
+	wantTrail(t, expect(t, runtime.Complete)(g.Wake(t.Context(), "t")), "Fickle Patient 7")
+}
+
+func TestRefusedSignalDoesNotMoveTheDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := abc(awaitingPayment(runtime.Within(time.Hour))).inMemory()
+		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
+		time.Sleep(59 * time.Minute)
+		must(t, g.Signal(t.Context(), "t", "paid", raw("7")))
+		equal(t, "time left", time.Until(expect(t, runtime.Yielded)(g.Wake(t.Context(), "t")).WakeAt), time.Minute)
+	})
+}
+
+// A deafStore does not tell the holder of a new thread about its mail.
+type deafStore struct{ checkpoint.Store }
+
+type deafHolder struct{ checkpoint.Holder }
+
+func (deafHolder) Mail() {}
+
+func (s deafStore) Create(ctx context.Context, thread, graph string, first checkpoint.Commit, h checkpoint.Holder) (checkpoint.Lease, error) {
+	return s.Store.Create(ctx, thread, graph, first, deafHolder{h})
+}
+
+func TestWhatCameInTimeCountsThoughTheHolderHearsLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		within := runtime.Within(time.Second)
+		g := newFlow("Await Ask Slow").step("Await", "END", awaitingPayment(within)).step("Ask", "END", asking("ok", within)).
+			step("Slow", "END", after(time.Minute, nil)).on(deafStore{memory.New()})
+		time.AfterFunc(990*time.Millisecond, func() {
+			must(t, g.Signal(t.Context(), "t", "paid", amount{Cents: 7}))
+			q := expect(t, runtime.Running)(g.Get(t.Context(), "t")).Questions[0]
+			expect(t, runtime.Running)(g.ResumeWithInput(t.Context(), "t", q.ID, approval{Note: "yes"}, runtime.Detach()))
+		})
+		wantTrail(t, expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{})), "Await 7 Ask yes Slow")
+	})
+}
+
+func TestDrainLetsADynamicNodeFinish(t *testing.T) {
+	drain := make(chan struct{})
+	g := newFlow("Plan").step("Plan", "Next", func(ctx context.Context, s *state) error {
+		close(drain)
+		return spec.CallChild(ctx, "Child", "", s, nil)
+	}).step("Child", "", nil, child).step("Next", "END", nil).inMemory()
+	wantTrail(t, expect(t, runtime.Abandoned)(g.Run(t.Context(), "t", state{}, runtime.WithDrain(drain))), "Plan Child")
 }

@@ -220,6 +220,8 @@ func TestSecretInputsAreNeitherShownNorSavedInTheClear(t *testing.T) {
 	_, err := f.on(store).Run(ctx, "t", state{})
 	wantText(t, err, "WithKeys")
 	wantText(t, f.on(store).Signal(ctx, "t", "card", card), "WithKeys")
+	_, err = f.on(store).ResumeWithInput(ctx, "t", "any question", card)
+	wantText(t, err, "WithKeys")
 	sealed := f.on(store, runtime.WithKeys(key(1)))
 	must(t, sealed.Signal(ctx, "t", "card", card))
 	expect(t, runtime.Complete)(sealed.Resume(ctx, "t"))

@@ -107,17 +107,15 @@ func receive[T Answer[T]](ctx context.Context, w journal.Wait, opts []AskOption)
 	schema := []byte(input.Schema)
 	w.Schema, w.Type = schema, input.Name
 	r := drive.Request{Wait: w, Secret: isSecret(received), Accept: func(value []byte) error {
-		if w.Kind == journal.Await { // an answer met the schema before it was saved
-			in, err := thread.ParseInput(value)
-			if err == nil {
-				err = in.Validate(schema, true)
-			}
-			if err != nil {
-				return err
-			}
+		// It may have been saved by a tool, or by code that had another form of the type.
+		in, err := thread.ParseInput(value)
+		if err == nil {
+			err = in.Validate(schema, true)
 		}
 		var v T
-		err := input.Type.Parse(value, &v)
+		if err == nil {
+			err = input.Type.Parse(value, &v)
+		}
 		if err == nil {
 			received = v
 		}

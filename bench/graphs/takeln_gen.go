@@ -49,6 +49,10 @@ func NewMapperGraph(w *Mapper, store checkpoint.Store, opts ...runtime.Option) *
 					Into: func(s *Batch, results []int) {
 						s.Results = results
 					},
+					Pointer: "/Results",
+					Results: func(s *Batch) []int {
+						return s.Results
+					},
 					Item:   takelnTaskCodec,
 					Result: takelnIntCodec,
 					Run:    w.work,
@@ -91,6 +95,10 @@ func NewPlannerGraph(w *Planner, store checkpoint.Store, opts ...runtime.Option)
 					},
 					Into: func(s *Batch, results []int) {
 						s.Results = results
+					},
+					Pointer: "/Results",
+					Results: func(s *Batch) []int {
+						return s.Results
 					},
 					Item:    takelnTaskCodec,
 					Result:  takelnIntCodec,
@@ -137,6 +145,10 @@ func NewSurveyGraph(w *Survey, store checkpoint.Store, opts ...runtime.Option) *
 					},
 					Into: func(s *Batch, results []int) {
 						s.Results = results
+					},
+					Pointer: "/Results",
+					Results: func(s *Batch) []int {
+						return s.Results
 					},
 					Item:   takelnTaskCodec,
 					Result: takelnIntCodec,

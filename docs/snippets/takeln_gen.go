@@ -103,6 +103,10 @@ func NewResearcherGraph(w *Researcher, store checkpoint.Store, opts ...runtime.O
 					Into: func(s *Report, results []string) {
 						s.Pages = results
 					},
+					Pointer: "/Pages",
+					Results: func(s *Report) []string {
+						return s.Pages
+					},
 					Limit:  8,
 					Item:   takelnStringCodec,
 					Result: takelnStringCodec,
@@ -120,6 +124,10 @@ func NewResearcherGraph(w *Researcher, store checkpoint.Store, opts ...runtime.O
 					},
 					Into: func(s *Report, results []string) {
 						s.Answers = results
+					},
+					Pointer: "/Answers",
+					Results: func(s *Report) []string {
+						return s.Answers
 					},
 					Item:    takelnTaskCodec,
 					Result:  takelnStringCodec,

@@ -54,6 +54,10 @@ func NewAgentGraph(w *Agent, store checkpoint.Store, opts ...runtime.Option) *ru
 					Into: func(s *Chat, results []openai.ChatCompletionMessageParamUnion) {
 						s.Messages = append(s.Messages, results...)
 					},
+					Pointer: "/Messages",
+					Results: func(s *Chat) []openai.ChatCompletionMessageParamUnion {
+						return s.Messages
+					},
 					Limit:  8,
 					Item:   takelnCallCodec,
 					Result: takelnOpenaiChatCompletionMessageParamUnionCodec,

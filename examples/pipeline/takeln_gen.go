@@ -54,6 +54,10 @@ func NewIndexerGraph(w *Indexer, store checkpoint.Store, opts ...runtime.Option)
 					Into: func(s *Index, results []File) {
 						s.Files = results
 					},
+					Pointer: "/Files",
+					Results: func(s *Index) []File {
+						return s.Files
+					},
 					Limit:  8,
 					Item:   takelnStringCodec,
 					Result: takelnFileCodec,

@@ -56,9 +56,12 @@ type notes struct {
 	cost journal.Amount
 	// counts numbers the waits and child calls that share a key.
 	counts map[countKey]int
-	// waits are the open waits that the attempt has come to.
+	// waits are the open waits that the attempt has come to, and scopes the subgraphs.
 	waits     []journal.ID
+	scopes    []int
 	suspended bool
+	// overrun is set if the node, or a child, has succeeded beyond its budget.
+	overrun *journal.Overran
 	// verdict, if not nil, replaces whatever the node returns.
 	verdict error
 	// calls holds the initial state of each subgraph called, by key.
@@ -197,12 +200,20 @@ func (a *attempt) ResumedInput() []byte {
 			return bytes.Clone(w.Value)
 		}
 	}
-	if a.arrival != nil && a.arrival.Input != nil {
-		if w := a.lane.Wait(*a.arrival.Input); w != nil {
-			return bytes.Clone(w.Value)
+	if a.arrival == nil || a.arrival.Input == nil {
+		return nil
+	}
+	var answers [][]byte
+	for _, id := range *a.arrival.Input {
+		if w := a.lane.Wait(id); w != nil {
+			answers = append(answers, w.Value)
 		}
 	}
-	return nil
+	joined := bytes.Join(answers, []byte(","))
+	if len(answers) > 1 {
+		return slices.Concat([]byte("["), joined, []byte("]"))
+	}
+	return joined
 }
 
 // overrule makes err the attempt's outcome, whatever the node returns.

@@ -20,13 +20,15 @@ type workspace[S any] struct {
 	// base is what a failed attempt goes back to. It is nil if the state is
 	// shared among items, which only read it.
 	base *S
+	// borrowed says that a parent node may hold references into the state.
+	borrowed bool
 	// haunted, for a shared state, is set once an attempt that was left behind may be reading it.
 	haunted *atomic.Bool
 }
 
-// rollBack always makes a new copy, as the old one may be in use by an attempt that was left behind.
+// rollBack makes a new copy, as the old one may be in use by an attempt that was left behind.
 func (w *workspace[S]) rollBack(t *codec.Type[S]) error {
-	if w.base == nil {
+	if w.base == nil || w.borrowed && t.Same(w.base, w.state) {
 		return nil
 	}
 	w.state = new(S)
@@ -67,7 +69,7 @@ func (b *body[S]) call(ctx context.Context, s *S) (p product, err error) {
 	default:
 		err = b.node.Run(ctx, s)
 	}
-	return p, err
+	return p, vetted(err)
 }
 
 var errTimeout = errors.New("the node's timeout passed")

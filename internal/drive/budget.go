@@ -1,6 +1,7 @@
 package drive
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -9,14 +10,27 @@ import (
 	"github.com/takeln/takeln/internal/thread"
 )
 
+// budget returns the thread's budget, or nil. The caller holds the mutex.
+func (s *session) budget() *journal.Amount {
+	if budget := cmp.Or(s.Guards.Budget, s.base.Budget); budget != nil && !budget.Unlimited() {
+		return budget
+	}
+	return nil
+}
+
 // overspent returns the halt for a thread that is past a budget, or nil. The
 // caller holds the mutex.
 func (s *session) overspent() *halt {
-	if s.budget == nil || !s.Root.Spent.Exceeds(*s.budget) {
-		return s.overrun
+	var cause error
+	switch budget := s.budget(); {
+	case budget != nil && s.Root.Spent.Exceeds(*budget):
+		cause = fmt.Errorf("%w: thread %q has spent %v of %v; resume it with a higher budget",
+			ErrBudget, s.ID, s.Root.Spent.Float(), budget.Float())
+	case s.Overrun != nil:
+		cause = restoreFault(s.ID, s.Overrun)
+	default:
+		return nil
 	}
-	cause := fmt.Errorf("%w: thread %q has spent %v of %v; resume it with a higher budget",
-		ErrBudget, s.ID, s.Root.Spent.Float(), s.budget.Float())
 	return &halt{cause: cause, fails: true, binding: true}
 }
 
@@ -72,8 +86,8 @@ func (a *attempt) BudgetRemaining() (float64, bool) {
 	s.Lock()
 	defer s.Unlock()
 	left := math.Inf(1)
-	if s.budget != nil {
-		left = s.budget.Minus(s.Root.Spent).Float()
+	if budget := s.budget(); budget != nil {
+		left = budget.Minus(s.Root.Spent).Float()
 	}
 	for budget, spent := range a.budgets {
 		left = min(left, budget.Minus(spent).Float())

@@ -96,7 +96,7 @@ func findSubgraph[S any](a *attempt, key string, g *Graph[S], initial *S) (*subg
 	name := fresh.origin.name
 	if a.work.Call(name) == nil {
 		called := &journal.Called{
-			Addr: a.addr(), Key: name, Seed: id, Edition: g.edition.Brief(),
+			Addr: a.addr(), Key: name, Seed: id, Edition: g.brief,
 			State: encoded, Due: g.first.due, Held: g.first.held,
 		}
 		if err := s.Add(called); err != nil {
@@ -105,6 +105,8 @@ func findSubgraph[S any](a *attempt, key string, g *Graph[S], initial *S) (*subg
 		fresh.opened = true
 	}
 	scope := a.work.Call(name)
+	top := a.top().note()
+	top.scopes = append(top.scopes, scope.ID)
 	if scope.Runner == nil {
 		fresh.scope, scope.Runner = scope, fresh
 	}
@@ -120,10 +122,11 @@ func findSubgraph[S any](a *attempt, key string, g *Graph[S], initial *S) (*subg
 // since the caller's name its own nodes and count the subgraph's spend anyway.
 func (r *run[S]) follow(a *attempt, g *Graph[S]) {
 	outer := a.lane
-	guards := *outer.guards
+	inherited := outer.limits()
+	guards := *inherited
 	guards.Budget, guards.PauseBefore, guards.PauseAfter = nil, nil, nil
 	guards.Override(&g.own)
-	guards.MaxDepth = min(guards.MaxDepth, outer.guards.MaxDepth)
+	guards.MaxDepth = min(guards.MaxDepth, inherited.MaxDepth)
 
 	outer.Lock()
 	defer outer.Unlock()

@@ -10,7 +10,6 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
-	"github.com/takeln/takeln/runtime/spec"
 )
 
 // prepareFor is [Graph.Prepare] for a call that is about to act on a thread.
@@ -157,7 +156,7 @@ func (i intent) wants(t *journal.Thread, c *Settings) bool {
 	if t.Runnable() {
 		return true
 	}
-	if !i.nudge || t.Finished() || t.Requested(c.Request) {
+	if !i.nudge || t.Finished() || t.Requested(c.request(resuming)) {
 		return false
 	}
 	if t.Status == checkpoint.Yielded { // nothing will run, but there may be something to save
@@ -252,16 +251,8 @@ func (g *Graph[S]) Answer(ctx context.Context, id, question string, value []byte
 		return Outcome[S]{}, err
 	}
 	v, fresh, err := store.Answer(ctx, id, thread.Reply{
-		Question: question, Value: value, Actor: c.Actor,
-		Check: func(v *thread.View, w *journal.Wait, value []byte) error {
-			if err := g.checkFits(ctx, c, store, v); err != nil {
-				return err
-			}
-			if err := spec.CheckInput(w.Type, value); err != nil {
-				return fmt.Errorf("%w: %w", thread.ErrInvalidInput, err)
-			}
-			return nil
-		},
+		Question: question, Value: value, Actor: c.Actor, Guards: c.Guards,
+		Check: func(v *thread.View) error { return g.checkFits(ctx, c, store, v) },
 	})
 	switch {
 	case err != nil:
@@ -313,7 +304,7 @@ func (g *Graph[S]) nextTurn(ctx context.Context, c *Settings, store thread.Store
 	if err := r.acquire(id, true); err != nil {
 		return r.unopened(), !errors.Is(err, thread.ErrNoThread), err
 	}
-	if r.Requested(c.Request) {
+	if r.Requested(c.request(continuing)) {
 		out, err = r.carryOn(intent{})
 		return out, true, err
 	}
@@ -334,12 +325,15 @@ func (r *root[S]) beginTurn(edit func(*S) error) error {
 	if err := r.adopt(true); err != nil {
 		return fmt.Errorf("thread %q: %w", r.ID, err)
 	}
+	if err := r.live.rollBack(r.g.codec); err != nil { // edit may have put the caller's own memory there
+		return err
+	}
 	first := &r.g.first
 	r.setWave(first.nodes)
 	r.Lock()
 	defer r.Unlock()
 	return r.addCheckpoint(&journal.Continued{
 		Advanced: journal.Advanced{Patch: r.patch, Due: first.due, Held: first.held},
-		Guards:   r.settings.Guards, Request: r.settings.Request,
+		Guards:   r.settings.Guards, Request: r.settings.request(continuing),
 	})
 }

@@ -3,6 +3,7 @@ package drive
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -33,14 +34,14 @@ func (r *run[S]) CallChild(ctx context.Context, name, key string, s *S) error {
 	if err != nil {
 		return err
 	}
-	w := workspace[S]{state: s, base: base}
-	if n.Timeout > 0 {
+	w := workspace[S]{state: s, base: base, borrowed: n.Timeout == 0}
+	if !w.borrowed {
 		if err := w.rollBack(r.g.codec); err != nil {
 			return err
 		}
 	}
 	_, err = perform(ctx, e, &body[S]{node: n}, r.g.codec, &w)
-	if w.state != s {
+	if w.state != s && (err == nil || w.borrowed) {
 		*s = *w.state
 	}
 	return parent.relay(err)
@@ -60,11 +61,16 @@ func (a *attempt) relay(err error) error {
 		}
 		return h.cause
 	}
+	if errors.Is(err, errWithheld) { // only a person may decide about it
+		a.overrule(err)
+	}
 	return err
 }
 
 // checkDepth refuses to nest a child or a subgraph any deeper than MaxDepth.
 func (a *attempt) checkDepth() error {
+	a.lane.Lock()
+	defer a.lane.Unlock()
 	depth := 0
 	for x := a; x != nil; x = cmp.Or(x.parent, x.lane.caller) {
 		depth++

@@ -56,8 +56,8 @@ func (e *NodeError) Error() string {
 // Unwrap returns Err.
 func (e *NodeError) Unwrap() error { return e.Err }
 
-// verdict hides the marks inside e, so that a caller does not retry what a
-// subgraph or child has already given up on.
+// verdict hides the wish for a retry inside e, so that a caller does not retry
+// what a subgraph or child has already given up on.
 func (*NodeError) verdict() mark { return mark{} }
 
 // A WaveError says which parts of a wave failed and which did not. It matches
@@ -112,6 +112,11 @@ type markedError struct {
 func (e *markedError) Unwrap() error { return e.error }
 func (e *markedError) verdict() mark { return e.mark }
 
+// errFatal is matched by an error that is marked fatal at any depth.
+var errFatal = errors.New("fatal")
+
+func (e *markedError) Is(target error) bool { return e.fatal && target == errFatal }
+
 // Retryable marks err to be retried, no sooner than after.
 func Retryable(err error, after time.Duration) error {
 	return withMark(err, mark{retry: true, after: after})
@@ -127,8 +132,11 @@ func withMark(err error, m mark) error {
 	return &markedError{err, m}
 }
 
-// markOf returns the outermost mark on err.
+// markOf returns the outermost mark on err, unless any is fatal.
 func markOf(err error) mark {
+	if errors.Is(err, errFatal) {
+		return mark{fatal: true}
+	}
 	type judged interface {
 		error
 		verdict() mark
@@ -157,6 +165,18 @@ func shield(f func()) (err error) {
 	}()
 	f()
 	return nil
+}
+
+// vetted returns users' err, unless looking inside it panics, as it does for a
+// nil pointer of most error types. The runtime can then examine it anywhere.
+func vetted(err error) error {
+	if err == nil {
+		return nil
+	}
+	if broken := shield(func() { markOf(err) }); broken != nil {
+		return fmt.Errorf("the %T that it returned cannot be examined, and may be a nil pointer: %w", err, broken)
+	}
+	return err
 }
 
 // A halt stops work through no fault of its own. Whatever it cuts short runs again.
@@ -195,16 +215,34 @@ func asHalt(err error) (*halt, bool) {
 
 func isSuspended(err error) bool { return err == errSuspended } //nolint:errorlint // never wrapped
 
-// kinds are the errors that a saved fault still matches. The names are part of the format.
-var kinds = []struct {
+type kind struct {
 	name string
 	err  error
-}{
+}
+
+// kinds are the errors that a saved fault still matches. The names are part of the format.
+var kinds = []kind{
 	{"budget", ErrBudget}, {"conflict", ErrConflict}, {"crashed", ErrCrashed},
 	{"deadline", context.DeadlineExceeded}, {"deadlock", ErrDeadlock}, {"decode", codec.ErrDecode},
 	{"depth", ErrDepth}, {"encode", codec.ErrEncode}, {"expired", ErrExpired},
 	{"input", thread.ErrInvalidInput}, {"node", ErrNodeNotFound}, {"panic", ErrPanic},
 	{"size", thread.ErrTooLarge}, {"steps", ErrStepLimit}, {"wave", ErrPartialWave},
+}
+
+// advice says what to do about an error that was not retried, where that is not plain.
+func advice(err error, answered bool) string {
+	_, nested := errors.AsType[*NodeError](err)
+	ours := slices.ContainsFunc(kinds, func(k kind) bool { return k.name != "deadline" && errors.Is(err, k.err) })
+	switch {
+	case errors.Is(err, ErrExpired):
+		return " (it will have expired on every Resume: handle runtime.ErrExpired, or give the node a catch=)"
+	case nested || ours:
+		return ""
+	case answered:
+		return " (to have it retried, return runtime.Retryable(err) or give the node retry=all; it gets the same answers and signals each time, so to take others it must ask again)"
+	default:
+		return " (to have it retried, return runtime.Retryable(err) or give the node retry=all)"
+	}
 }
 
 func saveFault(err error) *journal.Fault {
@@ -221,14 +259,16 @@ func saveFault(err error) *journal.Fault {
 }
 
 // Fault returns why t is failed, or nil.
-func Fault(t *journal.Thread) error {
+func Fault(t *journal.Thread) error { return restoreFault(t.ID, t.Fault) }
+
+func restoreFault(thread string, f *journal.Fault) error {
 	switch {
-	case t.Fault == nil:
+	case f == nil:
 		return nil
-	case t.Fault.Node == "":
-		return savedError{t.Fault}
+	case f.Node == "":
+		return savedError{f}
 	default:
-		return &NodeError{Thread: t.ID, Node: t.Fault.Node, Attempts: t.Fault.Attempts, Err: savedError{t.Fault}}
+		return &NodeError{Thread: thread, Node: f.Node, Attempts: f.Attempts, Err: savedError{f}}
 	}
 }
 

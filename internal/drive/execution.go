@@ -35,8 +35,11 @@ type execution struct {
 	entry  journal.Attempted
 }
 
-// errSkipped says that the crash policy is to go on without the work.
-var errSkipped = errors.New("skipped")
+var (
+	// errSkipped says that the crash policy is to go on without the work.
+	errSkipped  = errors.New("skipped")
+	errWithheld = fmt.Errorf("%w: it was running when its process died; Resume runs it again", ErrCrashed)
+)
 
 // perform runs the execution. On error the workspace has been rolled back, and
 // the error is errSuspended, errSkipped, a halt or a [*NodeError].
@@ -122,7 +125,11 @@ func (e *execution) await(ctx context.Context, picks bool) error {
 		if err != nil || e.retryAt == 0 {
 			return err
 		}
-		if err := l.sleep(ctx, time.Until(e.retryAt.Go())); err != nil {
+		drain := l.settings.Drain
+		if e.parent != nil {
+			drain = nil
+		}
+		if err := sleep(ctx, time.Until(e.retryAt.Go()), drain); err != nil {
 			return err
 		}
 		e.retryAt = 0
@@ -133,7 +140,7 @@ func (e *execution) await(ctx context.Context, picks bool) error {
 // saved before it does. The caller holds the mutex.
 func (e *execution) admit(ctx context.Context, picks bool) (commit bool, err error) {
 	l, w := e.lane, e.work
-	if err := l.admit(ctx); err != nil {
+	if err := l.admit(ctx, e.parent != nil); err != nil {
 		return false, err
 	}
 	if outer := cmp.Or(e.parent, l.caller); outer != nil {
@@ -156,12 +163,14 @@ func (e *execution) admit(ctx context.Context, picks bool) (commit bool, err err
 	e.recovered = e.recovered || w.Recovered
 	policy := l.crashPolicy(e.rules)
 	if w.Crashed && policy != spec.CrashRerun {
+		e.entry = journal.Attempted{Addr: e.addr(), Node: e.rules.name, Began: journal.Now()}
 		if policy == spec.CrashSkip && !picks {
-			e.entry = journal.Attempted{Addr: e.addr(), Node: e.rules.name, Began: journal.Now(), Outcome: journal.Skipped}
+			e.entry.Outcome = journal.Skipped
 			return false, cmp.Or(halted(l.Add(&e.entry)), errSkipped)
 		}
 		if !w.Forgiven {
-			return false, e.fail(fmt.Errorf("%w: it was running when its process died; Resume runs it again", ErrCrashed), false)
+			e.entry.Outcome, e.entry.Error = journal.Withheld, errWithheld.Error()
+			return false, cmp.Or(halted(l.Add(&e.entry)), error(e.fail(errWithheld, false)))
 		}
 	}
 	strict := policy != spec.CrashRerun
@@ -227,10 +236,11 @@ func (e *execution) judge(ctx context.Context, a *attempt, cause error) (pause t
 		overspent = fmt.Errorf("%w: it spent %v of its budget=%v", ErrBudget, a.spent().Float(), budget.Float())
 	}
 	if cause == nil {
-		if overspent != nil {
-			failure := e.fail(overspent, false)
-			failure.Attempts, failure.advice = a.Number()+1, " (its result is saved; Resume goes on from there)"
-			l.overrun = &halt{cause: failure, fails: true, binding: true}
+		if overspent != nil { // a child's result is saved only with its node's
+			a.top().note().overrun = &journal.Overran{Fault: *saveFault(&NodeError{
+				Node: e.rules.name, Attempts: a.Number() + 1,
+				Err: fmt.Errorf("%w; its result is saved, and Resume goes on from there", overspent),
+			})}
 		}
 		return 0, nil
 	}
@@ -257,13 +267,13 @@ func (e *execution) judge(ctx context.Context, a *attempt, cause error) (pause t
 		return 0, e.fail(fmt.Errorf("%w, and then: %w", overspent, cause), true)
 	case outOfMoney:
 		return 0, e.fail(cause, l.overspent() == nil)
+	case errors.Is(cause, errWithheld):
+		return 0, e.fail(cause, false)
 	case m.fatal, e.failures >= retry.Attempts:
 		return 0, e.fail(cause, true)
 	case !m.retry && !e.rules.RetryAll:
 		failure := e.fail(cause, true)
-		if _, nested := errors.AsType[*NodeError](cause); !nested && !errors.Is(cause, ErrPanic) {
-			failure.advice = " (to have it retried, return runtime.Retryable(err) or give the node retry=all)"
-		}
+		failure.advice = advice(cause, len(e.work.Waits) > 0)
 		return 0, failure
 	}
 	if pause = retry.delay(e.failures); m.after > 0 {
@@ -283,8 +293,12 @@ func (e *execution) save(a *attempt) error {
 		}
 	}
 	err := l.Add(&e.entry)
-	if err == nil && e.entry.Outcome == journal.Waiting && e.parent == nil {
-		err = l.Add(&journal.Suspended{Addr: e.addr(), Waits: a.notes.waits})
+	switch n := a.notes; {
+	case err != nil || n == nil || e.parent != nil:
+	case e.entry.Outcome == journal.Waiting:
+		err = l.Add(&journal.Suspended{Addr: e.addr(), Waits: n.waits, Calls: n.scopes})
+	case e.entry.Outcome == journal.Succeeded && n.overrun != nil:
+		err = l.Add(n.overrun)
 	}
 	return halted(err)
 }

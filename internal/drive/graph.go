@@ -18,10 +18,11 @@ import (
 type Graph[S any] struct {
 	*Hub
 
-	spec    *spec.Graph[S]
-	codec   *codec.Type[S]
-	edition journal.Edition
-	nodes   []node[S]
+	spec  *spec.Graph[S]
+	codec *codec.Type[S]
+	// edition is saved with a thread, and brief with a call of the graph as a subgraph.
+	edition, brief journal.Edition
+	nodes          []node[S]
 	// byName also knows the nodes' earlier names.
 	byName map[string]*node[S]
 	plan   *plan.Graph
@@ -61,7 +62,9 @@ func New[S any](description *spec.Graph[S], store checkpoint.Store, opts []Optio
 	g.guards.Override(&g.own)
 	g.Hub = &Hub{limit: cmp.Or(g.settings.MaxRecords, defaultMaxRecords)}
 	g.link()
-	g.edition = journal.NewEdition(description.Name, description.Version, g.describe())
+	described := g.describe()
+	g.edition = journal.NewEdition(description.Name, description.Version, described)
+	g.brief = g.edition.Brief(described)
 
 	switch {
 	case store == nil:
@@ -131,7 +134,7 @@ func (g *Graph[S]) describe() journal.Description {
 			Join: n.Join, Child: n.Child, PauseBefore: n.PauseBefore, PauseAfter: n.PauseAfter,
 		}
 		if n.Each != nil {
-			described.Each = n.Each.Source()
+			described.Each, described.Into = n.Each.Source(), n.Each.Target()
 		}
 		d.Nodes = append(d.Nodes, described)
 	}
@@ -196,7 +199,7 @@ func (g *Graph[S]) decode(data []byte, version int, s *S) (err error) {
 	}
 	var migrated S
 	if panicErr := shield(func() { err = g.spec.Migrate(version, data, &migrated) }); panicErr != nil || err != nil {
-		return fmt.Errorf("%w: migrating from version %d: %w", codec.ErrDecode, version, cmp.Or(panicErr, err))
+		return fmt.Errorf("%w: migrating from version %d: %w", codec.ErrDecode, version, cmp.Or(panicErr, vetted(err)))
 	}
 	return g.codec.Assign(s, &migrated)
 }

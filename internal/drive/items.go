@@ -18,8 +18,9 @@ import (
 type items[S any] struct {
 	batch spec.Batch[S]
 	// plan is nil unless the items need each other.
-	plan *plan.Tasks
-	done []bool
+	plan   *plan.Tasks
+	done   []bool
+	labels []string
 	// size is that of the saved results.
 	size atomic.Int64
 }
@@ -28,7 +29,7 @@ type items[S any] struct {
 func (r *run[S]) openItems(e *execution) (*items[S], error) {
 	n := r.wave[e.task].node
 	// The shadow stands still until the wave ends, and nodes get copies of its items.
-	it := &items[S]{batch: n.Each.Open(&r.shadow)}
+	it := &items[S]{batch: n.Each.Open(&r.shadow), labels: r.scope.Wave[e.task].Labels}
 	count := it.batch.Len()
 	if limit := min(r.guards.MaxDAGNodes, journal.MaxItems); count > limit {
 		return nil, e.fail(fmt.Errorf("%w: %s has %d items, and Limits.MaxDAGNodes is %d",
@@ -87,11 +88,13 @@ func (r *run[S]) runItems(ctx context.Context, e *execution, w *workspace[S]) er
 	shared := workspace[S]{state: w.state, haunted: new(atomic.Bool)}
 	err := r.runBatch(ctx, e, t, &shared)
 	e.clock = r.clock()
-	if isSuspended(err) {
+	if !shared.haunted.Load() && !r.g.codec.Same(w.base, w.state) {
+		// Any item may have read the change, so no result can be trusted.
+		changed := fmt.Errorf("%w: it changed the state, which the items of an each node share and may only read", ErrConflict)
+		err = cmp.Or(r.add(&journal.Relisted{Addr: e.addr(), Labels: t.items.labels}), error(e.fail(changed, false)))
+		t.items = nil
+	} else if isSuspended(err) {
 		err = cmp.Or(r.add(&journal.Suspended{Addr: e.addr()}), err)
-	}
-	if err == nil && !shared.haunted.Load() && !r.g.codec.Same(w.base, w.state) {
-		err = e.fail(fmt.Errorf("%w: it changed the state, which the items of an each node share and may only read", ErrConflict), false)
 	}
 	if err != nil || shared.haunted.Load() {
 		err = cmp.Or(w.rollBack(r.g.codec), err)
@@ -105,7 +108,7 @@ func (r *run[S]) runItems(ctx context.Context, e *execution, w *workspace[S]) er
 func (r *run[S]) admitItems(ctx context.Context, e *execution) error {
 	r.Lock()
 	defer r.Unlock()
-	if err := r.admit(ctx); err != nil {
+	if err := r.admit(ctx, false); err != nil {
 		return err
 	}
 	e.recovered = e.work.Recovered
@@ -132,7 +135,10 @@ func (r *run[S]) runBatch(ctx context.Context, e *execution, t *task[S], shared 
 		}
 	}
 	g.unlocks = unlocks
-	g.suspended = func(i int) bool { return r.scope.Wave[e.task].Items[i].Suspended }
+	g.suspended = func(i int) bool {
+		w := r.Work(journal.Addr{Scope: r.scope.ID, Task: int(e.task), Item: i + 1})
+		return w == nil || w.Suspended // a subgraph that was left behind loses its work
+	}
 	g.job = func(ctx context.Context, i int) error {
 		item := &execution{site: e.site}
 		return r.commitUnlessLast(item, r.runItem(ctx, item, t, i, shared), &unfinished)
@@ -186,6 +192,9 @@ func (r *run[S]) runItem(ctx context.Context, e *execution, t *task[S], i int, s
 	it := t.items
 	b := body[S]{node: t.node, batch: it.batch, item: i}
 	e.particulars, e.slotted = &particulars{item: i + 1, items: len(it.done), parentID: e.id}, true
+	if i < len(it.labels) {
+		e.label = it.labels[i]
+	}
 	e.part = func() string { return fmt.Sprintf("[%d]", i) }
 	if it.plan != nil {
 		b.needed = it.plan.Needs[i]

@@ -52,6 +52,8 @@ type particulars struct {
 	firstName string
 	// item counts from 1 to items.
 	item, items int
+	// label, if not empty, stands for the item's index.
+	label string
 	// id is the execution id, if it has been worked out, as a child's always is.
 	id string
 	// parentID is that of the node that this is an item or child of.
@@ -75,11 +77,29 @@ func (id *identity) executionID() string {
 	case id.id != "":
 		return id.id
 	case id.item > 0:
-		return journal.Derive(id.parentID, "item", strconv.Itoa(id.item-1)).String()
+		return journal.Derive(id.parentID, "item", cmp.Or(id.label, strconv.Itoa(id.item-1))).String()
 	default:
 		checkpoint := journal.CheckpointID(id.origin.seed, id.since)
 		return journal.Derive(id.origin.name, cmp.Or(id.firstName, id.rules.name), checkpoint.String()).String()
 	}
+}
+
+// guard works out the root's guards: the call's, over the thread's, over the graph's.
+func (l *lane) guard(call *journal.Guards) {
+	if none := (journal.Guards{}); l.Guards != none || *call != none {
+		guards := *l.base
+		guards.Override(&l.Guards)
+		guards.Override(call)
+		l.guards = &guards
+	}
+	l.Reguarded = false
+}
+
+// limits returns the lane's guards to a node, which may have been left behind by now.
+func (l *lane) limits() *journal.Guards {
+	l.Lock()
+	defer l.Unlock()
+	return l.guards
 }
 
 // crashPolicy returns what to do about a node that was running in a crash.

@@ -36,7 +36,7 @@ func (l *lineup[S]) add(n *node[S], d journal.Due) {
 		return
 	}
 	first := &l.due[i]
-	first.Cause, first.Input = cmp.Or(first.Cause, d.Cause), cmp.Or(first.Input, d.Input)
+	first.Cause, first.Input = cmp.Or(first.Cause, d.Cause), first.Input.Join(d.Input)
 }
 
 // settle moves the joins that must wait to held.

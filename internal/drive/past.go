@@ -1,8 +1,11 @@
 package drive
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"slices"
+	"strconv"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
@@ -69,8 +72,10 @@ func (g *Graph[S]) Update(ctx context.Context, id string, edit func(*S) error) e
 	if err := edit(r.live.state); err != nil {
 		return err
 	}
-	if err := r.checkItemsKept(); err != nil {
-		return err
+	for i := range r.wave {
+		if err := r.relist(i); err != nil {
+			return err
+		}
 	}
 	if err := r.adopt(!r.scope.Begun()); err != nil {
 		return fmt.Errorf("thread %q: %w", id, err)
@@ -101,14 +106,41 @@ func (r *run[S]) mergeWhatFits() error {
 	return err
 }
 
-// checkItemsKept refuses an edit of items that have begun, since saved results
-// and answers go by an item's index.
-func (r *run[S]) checkItemsKept() error {
-	for i, t := range r.wave {
-		if each := t.node.Each; each != nil && r.scope.Wave[i].HasItemProgress() && !each.SameItems(&r.shadow, r.live.state) {
-			return fmt.Errorf("%w: %s is part way through %s in thread %q, so that field cannot change; Fork from the checkpoint to start it afresh",
-				ErrConflict, t.node.Name, each.Source(), r.ID)
+// relist deals with an edit of the ith task's items. It is refused once saved
+// results or answers go by their indexes. Before that, an item may still have
+// been tried, so it keeps its execution id wherever it moves, and no other gets it.
+func (r *run[S]) relist(i int) error {
+	n, saved := r.wave[i].node, &r.scope.Wave[i]
+	if n.Each == nil || saved.Done {
+		return nil
+	}
+	before, err := n.Each.EncodeItems(&r.shadow)
+	if err != nil {
+		return err
+	}
+	after, err := n.Each.EncodeItems(r.live.state)
+	if err != nil || slices.EqualFunc(before, after, bytes.Equal) {
+		return err
+	}
+	if saved.HasItemProgress() {
+		return fmt.Errorf("%w: %s is part way through %s in thread %q, so that field cannot change; Fork from the checkpoint to start it afresh",
+			ErrConflict, n.Name, n.Each.Source(), r.ID)
+	}
+	free := map[string][]string{}
+	for index, item := range before {
+		label := strconv.Itoa(index)
+		if index < len(saved.Labels) {
+			label = saved.Labels[index]
+		}
+		free[string(item)] = append(free[string(item)], label)
+	}
+	labels := make([]string, len(after))
+	for index, item := range after {
+		if kept := free[string(item)]; len(kept) > 0 {
+			labels[index], free[string(item)] = kept[0], kept[1:]
+		} else {
+			labels[index] = fmt.Sprintf("%d@%d", index, r.scope.Checkpoint)
 		}
 	}
-	return nil
+	return r.add(&journal.Relisted{Addr: journal.Addr{Task: i}, Labels: labels})
 }

@@ -18,7 +18,7 @@ type Rehearsal struct {
 	// Input is what ResumedInput returns until the node has an answer of its own.
 	Input   []byte
 	Options []Option
-	// Script, if not nil, sees each wait as it opens, and may end it by returning
+	// Script, if not nil, sees each open wait that the node comes to, and may end it by returning
 	// a Replied, Signalled or Lapsed entry. It must not use the node's context.
 	Script func(*journal.Wait) journal.Entry
 }
@@ -30,7 +30,7 @@ func Rehearse(ctx context.Context, scene Rehearsal) (*Attempt, error) {
 	guards.Override(&c.Guards)
 	id, name := cmp.Or(scene.Thread, "test"), cmp.Or(scene.Node, "Node")
 
-	s := &session{script: scene.Script, budget: guards.Budget}
+	s := &session{script: scene.Script, base: &guards}
 	s.init(ctx, &Hub{limit: 1}, c, false)
 	s.Begin(id, []journal.Due{{Node: name}}, nil, &c.Guards, "")
 	s.Root.Seed = journal.Derive(id) // so that execution ids repeat, as they do on a retry

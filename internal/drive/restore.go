@@ -1,6 +1,9 @@
 package drive
 
 import (
+	"bytes"
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -39,7 +42,7 @@ func (r *run[S]) restore() error {
 	}
 	r.live = workspace[S]{state: state, base: &r.shadow}
 	r.sizeBound = len(scope.State.Base)
-	r.wave = nil
+	r.wave, r.migrated = nil, nil
 	if r.caller == nil && r.Finished() {
 		return nil
 	}
@@ -52,6 +55,9 @@ func (r *run[S]) restore() error {
 	for i := range scope.Wave {
 		if err := r.restoreTask(&r.wave[i], &scope.Wave[i]); err != nil {
 			return err
+		}
+		if err := r.migrateItems(i); err != nil {
+			return fmt.Errorf("thread %q: the saved results of %s: %w", r.ID, scope.Wave[i].Node, err)
 		}
 	}
 	return nil
@@ -98,15 +104,59 @@ func (r *run[S]) restoreTask(t *task[S], saved *journal.Task) (err error) {
 	return nil
 }
 
+// migrateItems migrates the results of the ith task's finished items. A
+// migration takes a whole state, so they go through it in the field that they are meant for.
+func (r *run[S]) migrateItems(i int) error {
+	saved, each := &r.scope.Wave[i], r.wave[i].node.Each
+	hasResult := func(w *journal.Work) bool { return w != nil && w.Result != nil }
+	first := slices.IndexFunc(saved.Items, hasResult)
+	if first < 0 || r.scope.Version == r.g.spec.Version {
+		return nil
+	}
+	unfit := fmt.Errorf("%w: the migration from version %d does not keep them in their field; finish the node with that version, or Fork from the checkpoint",
+		codec.ErrDecode, r.scope.Version)
+	then, err := r.scope.Description()
+	at := slices.IndexFunc(then.Nodes, func(n journal.NodeDescription) bool { return n.Name == saved.Node && n.Into != "" })
+	if err != nil || at < 0 {
+		return unfit
+	}
+	// Unfinished items get a stand-in, so that the results line up with the items.
+	results := slices.Repeat([][]byte{saved.Items[first].Result}, max(each.Open(&r.shadow).Len(), len(saved.Items)))
+	for n, w := range saved.Items {
+		if hasResult(w) {
+			results[n] = w.Result
+		}
+	}
+	pointer, _ := json.Marshal(then.Nodes[at].Into) // a string always encodes
+	data, err := codec.Apply(r.scope.State.Base, fmt.Appendf(nil, `[{"op":"add","path":%s,"value":[%s]}]`, pointer, bytes.Join(results, []byte(","))))
+	if err != nil {
+		return unfit
+	}
+	var state S
+	if err := r.g.decode(data, r.scope.Version, &state); err != nil {
+		return err
+	}
+	migrated, err := each.EncodeResults(&state)
+	if err != nil || len(migrated) != len(results) {
+		return cmp.Or(err, unfit)
+	}
+	for n, w := range saved.Items {
+		if hasResult(w) {
+			r.migrated = append(r.migrated, journal.ItemResult{Addr: journal.Addr{Scope: r.scope.ID, Task: i, Item: n + 1}, Value: migrated[n]})
+		}
+	}
+	return nil
+}
+
 // rebase restates a restored scope in this program's terms, if other code saved it.
 func (r *run[S]) rebase() error {
 	scope := r.scope
 	if scope.Hash == r.g.edition.Hash {
 		return nil
 	}
-	entry := &journal.Rebased{Scope: scope.ID, Edition: r.g.edition, Results: make([][]byte, len(scope.Wave))}
+	entry := &journal.Rebased{Scope: scope.ID, Edition: r.g.edition, Items: r.migrated, Results: make([][]byte, len(scope.Wave))}
 	if r.caller != nil {
-		entry.Edition = entry.Brief()
+		entry.Edition = r.g.brief
 	}
 	var err error
 	if entry.State, err = r.g.codec.Append(nil, &r.shadow); err != nil {

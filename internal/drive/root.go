@@ -39,24 +39,14 @@ type root[S any] struct {
 func (g *Graph[S]) newRoot(ctx context.Context, c *Settings, store thread.Store) *root[S] {
 	r := &root[S]{store: store}
 	r.held.init(ctx, g.Hub, c, g.durable)
-	r.g, r.session, r.scope, r.guards, r.children = g, &r.held, &r.held.Root, &g.guards, &r.run
+	r.held.base = &g.guards
+	if c.fallback != nil {
+		r.held.base = c.fallback
+	}
+	r.g, r.session, r.scope, r.guards, r.children = g, &r.held, &r.held.Root, r.held.base, &r.run
 	r.Root.Wave, r.wave, r.next.nodes, r.next.due = r.one.saved[:0], r.one.task[:0], r.one.node[:0], r.one.due[:0]
 	r.retry, r.continueOnError = c.Retry, c.ContinueOnError != nil && *c.ContinueOnError
 	return r
-}
-
-// guard puts the given guards, in order, over the graph's.
-func (r *root[S]) guard(saved, call *journal.Guards) {
-	if none := (journal.Guards{}); *saved != none || *call != none {
-		guards := r.g.guards
-		guards.Override(saved)
-		guards.Override(call)
-		r.guards = &guards
-	}
-	r.budget = r.guards.Budget
-	if r.budget != nil && r.budget.Unlimited() {
-		r.budget = nil
-	}
 }
 
 func (r *root[S]) identify() {
@@ -69,12 +59,12 @@ func (r *root[S]) create(id string, initial *S) (exists bool, err error) {
 	if c.Detach && !saves {
 		return false, fmt.Errorf("%w: Detach needs a store, and checkpoint.Discard would lose the thread", thread.ErrCheckpoint)
 	}
-	r.guard(&c.Guards, &c.Guards)
+	r.guard(&c.Guards)
 	if r.Root.State.Base, err = r.start(initial, saves); err != nil {
 		return false, fmt.Errorf("thread %q: the initial state: %w", id, err)
 	}
 	r.Root.Edition, r.Time = r.g.edition, r.epochAt
-	r.Begin(id, r.g.first.due, r.g.first.held, &c.Guards, c.Request)
+	r.Begin(id, r.g.first.due, r.g.first.held, &c.Guards, c.request(continuing))
 	if c.Detach {
 		r.Status = checkpoint.Abandoned
 	}
@@ -95,7 +85,7 @@ func (r *root[S]) acquire(id string, wait bool) error {
 		return err
 	}
 	r.identify()
-	r.guard(&r.Guards, &r.settings.Guards)
+	r.guard(&r.settings.Guards)
 	r.lastClock = r.clock()
 	return r.restore()
 }
@@ -112,21 +102,20 @@ func (r *root[S]) resume(asked bool) error {
 			return err
 		}
 	}
-	return r.Add(&journal.Resumed{
-		Asked: asked, Forgive: errors.Is(Fault(&r.Thread), ErrCrashed),
-		Guards: r.settings.Guards, Request: r.settings.Request,
-	})
+	return r.Add(&journal.Resumed{Asked: asked, Guards: r.settings.Guards, Request: r.settings.request(resuming)})
 }
 
-// startedUnrecorded reports whether a crash must have caught a lone node whose
-// start was not recorded. That matters if this call's crash policy is stricter.
+// startedUnrecorded reports whether this call has a strict crash policy for a
+// lone node that a crash must have caught, at a time when its start was not recorded.
 func (r *root[S]) startedUnrecorded() bool {
-	if len(r.wave) != 1 || r.wave[0].node.Each != nil || r.scope.Blocked() || r.wave[0].done || r.scope.Wave[0].RetryAt != 0 {
+	if len(r.wave) != 1 {
 		return false
 	}
-	then := r.g.guards
+	t, then := &r.wave[0], r.g.guards
 	then.Override(&r.Guards)
-	return r.wave[0].node.OnCrash == 0 && spec.OnCrash(then.OnCrash) == spec.CrashRerun
+	stricter := t.node.OnCrash == 0 && spec.OnCrash(then.OnCrash) == spec.CrashRerun && r.crashPolicy(&t.node.rules) != spec.CrashRerun
+	held := r.scope.Blocked() || r.scope.Wave[0].RetryAt != 0 || r.scope.Pause == journal.Unpaused && r.pausesBefore()
+	return stricter && !held && !t.done && t.node.Each == nil
 }
 
 // drive runs the thread until it stops, and lets go of it.

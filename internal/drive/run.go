@@ -28,6 +28,8 @@ type run[S any] struct {
 	// index is the index as last saved, if that is known.
 	index map[string]string
 
+	// migrated has saved results of items in today's form, if an earlier version saved them.
+	migrated []journal.ItemResult
 	// routine says that the gate's checks are all that the wave's first node needs.
 	routine bool
 	// extras go with the patch into the next checkpoint.
@@ -89,6 +91,9 @@ func (r *run[S]) loop(ctx context.Context) error {
 func (r *run[S]) gate(ctx context.Context) error {
 	scope, ending := r.scope, len(r.wave) == 0
 	if r.caller == nil {
+		if r.Reguarded {
+			r.guard(new(journal.Guards))
+		}
 		if h := r.overspent(); h != nil {
 			return h
 		}
@@ -113,7 +118,7 @@ func (r *run[S]) gate(ctx context.Context) error {
 			ErrStepLimit, r.ID, scope.Steps, r.origin.graph, r.wave[0].node.Name)
 	default:
 		r.routine = r.caller == nil && scope.Wave[0].Untouched() && r.crashPolicy(&r.wave[0].node.rules) == spec.CrashRerun
-		return r.admit(ctx)
+		return r.admit(ctx, false)
 	}
 }
 
@@ -208,7 +213,7 @@ func (r *run[S]) runTask(ctx context.Context, e *execution, w *workspace[S], pic
 		}
 	case err == nil, err == errSkipped: //nolint:errorlint // never wrapped
 	case t.node.catch != nil && catchable(err):
-		t.caught = &journal.Failure{Node: t.node.Name, ExecutionID: e.executionID(), Message: errorText(ownError(err))}
+		t.caught = &journal.Failure{Node: t.node.Name, ExecutionID: e.executionID(), Message: ownText(err)}
 	default:
 		return nil, err
 	}
@@ -226,12 +231,17 @@ func catchable(err error) bool {
 	}
 }
 
-// ownError returns what the node itself returned.
-func ownError(err error) error {
-	if failure, ok := err.(*NodeError); ok { //nolint:errorlint // only the outermost counts
-		return failure.Err
+// ownText returns the text of what the node itself returned, after the item that did if it has items.
+func ownText(err error) string {
+	failure, ok := err.(*NodeError) //nolint:errorlint // only the outermost counts
+	switch {
+	case !ok:
+		return errorText(err)
+	case failure.part != "":
+		return failure.Node + failure.part + ": " + errorText(failure.Err)
+	default:
+		return errorText(failure.Err)
 	}
-	return err
 }
 
 // checkPicks refuses a choice that the graph's joins and checks did not reckon with.

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
 )
 
@@ -16,9 +17,12 @@ func (g *Graph[S]) Wake(ctx context.Context, id string, opts []Option) (Outcome[
 	if err != nil {
 		return Outcome[S]{}, err
 	}
-	if c.Detach {
-		attached := *c
-		attached.Detach, c = false, &attached
+	if c.Detach || c.Guards != (journal.Guards{}) {
+		// A server's guards are like the graph's: they give way to each thread's own, and are not saved.
+		served := *c
+		served.Detach, served.Guards, served.fallback = false, journal.Guards{}, new(g.guards)
+		served.fallback.Override(&c.Guards)
+		c = &served
 	}
 	out, err := g.takeUp(ctx, c, store, id, intent{impatient: true})
 	if unserved(out, err) && ctx.Err() == nil {

@@ -20,6 +20,8 @@ type session struct {
 	settings *Settings
 	hub      *Hub
 	durable  bool
+	// base are the guards that hold where the thread has none of its own.
+	base *journal.Guards
 
 	ctx context.Context
 	// cancel is nil if nothing outside can stop the run.
@@ -32,9 +34,6 @@ type session struct {
 	epochAt journal.Time
 
 	// The hold's mutex guards the fields down to script.
-	budget *journal.Amount
-	// overrun is set once a node has succeeded beyond its own budget.
-	overrun *halt
 	// refusal is why saved work has no place in this program.
 	refusal error
 	// slots bounds the nodes that run at once. It is made when first needed.
@@ -47,7 +46,7 @@ type session struct {
 	spendTimer *time.Timer
 	// news are events that wait for the next commit.
 	news []Event
-	// script, in a rehearsal, ends waits as they open.
+	// script, in a rehearsal, ends the waits that the node comes to.
 	script func(*journal.Wait) journal.Entry
 
 	emitting sync.Mutex
@@ -142,7 +141,8 @@ func (s *session) ring() {
 }
 
 // admit returns why nothing new may start, or nil. The caller holds the mutex.
-func (s *session) admit(ctx context.Context) error {
+// A child is part of a node that is running already, so a drain lets it start.
+func (s *session) admit(ctx context.Context, child bool) error {
 	if h := s.overspent(); h != nil {
 		return h
 	}
@@ -155,7 +155,7 @@ func (s *session) admit(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ended(ctx)
 	}
-	if s.settings.Drain != nil && closed(s.settings.Drain) {
+	if !child && s.settings.Drain != nil && closed(s.settings.Drain) {
 		return errDraining
 	}
 	return nil
@@ -257,8 +257,8 @@ func (s *session) emit(e Event) {
 	s.hub.publish(e)
 }
 
-// sleep waits for d, or until nothing new may start.
-func (s *session) sleep(ctx context.Context, d time.Duration) error {
+// sleep waits for d, unless ctx ends or drain closes.
+func sleep(ctx context.Context, d time.Duration, drain <-chan struct{}) error {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
@@ -266,7 +266,7 @@ func (s *session) sleep(ctx context.Context, d time.Duration) error {
 		return nil
 	case <-ctx.Done():
 		return ended(ctx)
-	case <-s.settings.Drain:
+	case <-drain:
 		return errDraining
 	}
 }

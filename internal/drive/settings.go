@@ -40,6 +40,9 @@ type Settings struct {
 
 	// Err is an option's complaint about its argument.
 	Err error
+
+	// fallback, if not nil, takes the place of the graph's guards.
+	fallback *journal.Guards
 }
 
 // with returns the settings of a call. Its Guards are the call's alone, since
@@ -61,6 +64,19 @@ func (s *Settings) Apply(opts []Option) {
 			opt(s)
 		}
 	}
+}
+
+// Request ids are remembered with the kind of call, so that one kind's cannot swallow another's.
+const (
+	continuing = "c:"
+	resuming   = "r:"
+)
+
+func (s *Settings) request(kind string) string {
+	if s.Request == "" {
+		return ""
+	}
+	return kind + s.Request
 }
 
 // CheckSealed refuses to save what, which has secret fields, to a disk in the clear.

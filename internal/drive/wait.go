@@ -1,6 +1,7 @@
 package drive
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -69,7 +70,7 @@ func (a *attempt) checkWait(w *journal.Wait) error {
 	if w.Kind == journal.Await && w.Key == "" {
 		return fmt.Errorf("%w: the key is empty, and no signal can have such a key", thread.ErrInvalidInput)
 	}
-	if size, limit := len(w.Message)+len(w.Data)+len(w.Schema), a.lane.guards.MaxCheckpointBytes; size > limit {
+	if size, limit := len(w.Message)+len(w.Data)+len(w.Schema), a.lane.limits().MaxCheckpointBytes; size > limit {
 		return fmt.Errorf("%w: the question has %d bytes, and MaxCheckpointBytes is %d", thread.ErrTooLarge, size, limit)
 	}
 	return nil
@@ -82,6 +83,11 @@ func (a *attempt) look(r *Request) (journal.Wait, error) {
 	s.Lock()
 	defer s.Unlock()
 	w, err := a.find(r)
+	if err == nil && s.script != nil && w.Outcome == journal.Open {
+		if e := s.script(w); e != nil {
+			err = s.Add(e)
+		}
+	}
 	for err == nil && w.Outcome == journal.Open {
 		switch {
 		case s.SignalFor(w) >= 0:
@@ -122,8 +128,12 @@ func (a *attempt) find(r *Request) (*journal.Wait, error) {
 	}
 	r.Child = a.childID()
 	for _, w := range slices.Backward(a.work.Waits) {
-		// A yield is not looked up by its answer: to yield again is to ask again.
-		if r.Repeats(w) && (r.Count > 0 || w.Outcome == journal.Open) {
+		if !r.Repeats(w) {
+			continue
+		}
+		// A yield is not looked up by its answer: to yield again is to ask again. Nor
+		// is a question left open once it would take other answers.
+		if open := w.Outcome == journal.Open; !open && r.Count > 0 || open && (w.Kind != journal.Question || bytes.Equal(w.Schema, r.Schema)) {
 			return w, nil
 		}
 	}
@@ -133,11 +143,6 @@ func (a *attempt) find(r *Request) (*journal.Wait, error) {
 		return nil, err
 	}
 	w := s.Wait(opened.ID)
-	if s.script != nil {
-		if e := s.script(w); e != nil {
-			return w, s.Add(e)
-		}
-	}
 	a.announceQuestion(w)
 	return w, nil
 }

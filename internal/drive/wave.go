@@ -124,7 +124,7 @@ func (r *run[S]) conflictError(conflicts []spec.Conflict) error {
 	for _, c := range conflicts {
 		text := fmt.Sprintf("%s and %s both changed %s", c.First, c.Second, c.Field)
 		if c.Cause != nil {
-			text, causes = fmt.Sprintf("%s, and its rule refused: %v", text, c.Cause), append(causes, c.Cause)
+			text, causes = fmt.Sprintf("%s, and its rule refused: %v", text, c.Cause), append(causes, vetted(c.Cause))
 		}
 		found = append(found, text)
 	}
@@ -150,7 +150,10 @@ func (r *run[S]) lineUp() error {
 	}
 	for i := range r.wave {
 		t := &r.wave[i]
-		arrival := journal.Due{Input: t.handoff}
+		var arrival journal.Due
+		if t.handoff != nil {
+			arrival.Input = &journal.Inputs{*t.handoff}
+		}
 		var chosen []string
 		switch {
 		case t.caught != nil:
@@ -247,21 +250,20 @@ func (r *run[S]) adopt(quiet bool) (err error) {
 // snapshot returns the encoded state if replaying the log has come to cost a
 // few times more than reading that would.
 func (r *run[S]) snapshot() ([]byte, error) {
-	const worthLooking, worthWriting, leastTail = 4, 3, 16 << 10
 	r.Lock()
-	tail, last, fixed := r.Tail, r.SnapshotSize, r.Baggage()
+	mayPay := r.SnapshotMayPay()
 	r.Unlock()
-	if tail < worthLooking*last+leastTail {
+	if !mayPay {
 		return nil, nil
 	}
 	state, err := r.g.codec.Append(nil, &r.shadow)
-	if r.sizeBound = len(state); err != nil || tail >= worthWriting*(len(state)+fixed) {
-		return state, err
-	}
+	r.sizeBound = len(state)
 	r.Lock()
-	r.SnapshotSize = len(state) + fixed
-	r.Unlock()
-	return nil, nil
+	defer r.Unlock()
+	if err != nil || !r.SnapshotPays(len(state)+r.Baggage()) {
+		return nil, err
+	}
+	return state, nil
 }
 
 // addCheckpoint adds an entry that makes a checkpoint. The caller holds the mutex.

@@ -63,6 +63,10 @@ func NewFlowGraph(w *Flow, store checkpoint.Store, opts ...runtime.Option) *runt
 					Into: func(s *Job, results []string) {
 						s.Trail = append(s.Trail, results...)
 					},
+					Pointer: "/Trail",
+					Results: func(s *Job) []string {
+						return s.Trail
+					},
 					Limit:  2,
 					Item:   takelnIntCodec,
 					Result: takelnStringCodec,

@@ -35,7 +35,8 @@ const (
 	fromCool    = "Cool"
 	fromPay     = "Pay " + fromCool
 	fromApprove = "Approve " + fromPay
-	fromTake    = "Take Reserve tea cake Label Send " + fromApprove
+	fromWave    = "Reserve tea cake Label Send " + fromApprove
+	fromTake    = "Take " + fromWave
 
 	// Answers and signals tell those in the fixtures from those that the test gives.
 	savedApprover, newApprover = "saved", "new"
@@ -58,6 +59,8 @@ type specimen struct {
 	turns int
 	// edited says that an update has renamed the customer.
 	edited bool
+	// tip is what was spent beyond the cost of each turn.
+	tip float64
 }
 
 var specimens = map[string]specimen{
@@ -76,6 +79,8 @@ var specimens = map[string]specimen{
 	"complete":    {status: runtime.Complete, approved: true, paid: true},
 	"continued":   {status: runtime.Yielded, left: fromApprove, turns: 2},
 	"earlier":     {status: runtime.Interrupted, left: fromTake},
+	"overran":     {status: runtime.Failed, left: fromWave, tip: 2},
+	"relisted":    {status: runtime.Interrupted, left: fromWave},
 	"rebased":     {status: runtime.Yielded, left: fromApprove},
 }
 
@@ -203,7 +208,7 @@ func checkCatalogue(t *testing.T, store checkpoint.Store) {
 		expect(fmt.Sprintf("%+v", q), page.Heads, want...)
 	}
 	list(checkpoint.Query{Graph: "shop"}, slices.Sorted(maps.Keys(specimens))...)
-	list(checkpoint.Query{Statuses: []runtime.Status{runtime.Failed, runtime.Cancelled}}, "cancelled", "failed")
+	list(checkpoint.Query{Statuses: []runtime.Status{runtime.Failed, runtime.Cancelled}}, "cancelled", "failed", "overran")
 	list(checkpoint.Query{Index: map[string]string{"Customer": "INTERRUPTED"}}, "interrupted")
 	agenda, err := store.Due(t.Context(), []string{"shop"}, time.Now(), len(specimens))
 	ok(t, err)
@@ -251,7 +256,7 @@ func (s specimen) finish(t *testing.T, store checkpoint.Store, id string) {
 		t.Errorf("it ended %s with\n%+v, want\n%+v", res.Status, res.State, want)
 	}
 	turns := cmp.Or(s.turns, 1)
-	if want := (runtime.Usage{Model: "clerk", Cost: 0.25 * float64(turns), TokensIn: 3 * turns, TokensOut: 4 * turns}); res.Usage != want {
+	if want := (runtime.Usage{Model: "clerk", Cost: 0.25*float64(turns) + s.tip, TokensIn: 3 * turns, TokensOut: 4 * turns}); res.Usage != want {
 		t.Errorf("it spent %+v, want %+v", res.Usage, want)
 	}
 	if slices.Sort(ran); !slices.Equal(ran, slices.Sorted(strings.FieldsSeq(s.left))) {
@@ -264,7 +269,7 @@ func (s specimen) finish(t *testing.T, store checkpoint.Store, id string) {
 
 func TestFixturesCoverTheFormat(t *testing.T) {
 	const entries = "Advanced Attempted Called Cancelled Claimed Continued Edited Finished Halted Lapsed " +
-		"Opened Rebased Refused Replied Resumed Signalled Spent Started Stopped Suspended"
+		"Opened Overran Rebased Refused Relisted Replied Resumed Signalled Spent Started Stopped Suspended"
 	eachFixture(t, current, func(t *testing.T, store checkpoint.Store) {
 		ctx, seen := t.Context(), map[string]bool{}
 		keys, err := journal.NewKeys(key)

@@ -75,7 +75,7 @@ type Shop struct {
 
 // Take spends.
 //
-//takeln:node next=Reserve,Price,Ship
+//takeln:node next=Reserve,Price,Ship budget=1
 //takeln:was Receive
 func (s *Shop) Take(ctx context.Context, o *Order) error {
 	o.Oddities = oddities()

@@ -43,10 +43,11 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 		Start:   []string{"Take"},
 		Nodes: []spec.Node[Order]{
 			{
-				Name: "Take",
-				Was:  []string{"Receive"},
-				Run:  w.Take,
-				Next: []string{"Reserve", "Price", "Ship"},
+				Name:   "Take",
+				Was:    []string{"Receive"},
+				Run:    w.Take,
+				Next:   []string{"Reserve", "Price", "Ship"},
+				Policy: spec.Policy{Budget: 1.0},
 			},
 			{
 				Name:   "Reserve",
@@ -63,6 +64,10 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 					},
 					Into: func(s *Order, results []int) {
 						s.Prices = results
+					},
+					Pointer: "/Prices",
+					Results: func(s *Order) []int {
+						return s.Prices
 					},
 					Limit:  1,
 					Item:   takelnStringCodec,

@@ -148,6 +148,21 @@ func stage(t *testing.T, store checkpoint.Store) {
 		t.Fatal(err)
 	}
 
+	s = newScene(t, store, "overran", Shop{Hook: func(ctx context.Context, _ string) error {
+		return runtime.Spend(ctx, runtime.Usage{Model: "clerk", Cost: specimens["overran"].tip})
+	}})
+	if _, err := s.graph.Run(ctx, s.id, initial(s.id)); !errors.Is(err, runtime.ErrBudget) {
+		t.Fatal(err)
+	}
+
+	s = at("relisted").run(runtime.WithInterruptBefore(ShopNodePrice))
+	for _, items := range [][]string{{"cake"}, initial(s.id).Items} {
+		ok(t, s.graph.Update(ctx, s.id, func(o *Order) error {
+			o.Items = items
+			return nil
+		}))
+	}
+
 	s = at("pruned").run().pay().approve(runtime.WithInterruptBefore(ShopNodePay))
 	_, err = newGraph(s.id, narrowed{store, s.id}, Shop{}).Prune(ctx, runtime.Retention{KeepLast: 1})
 	ok(t, err)

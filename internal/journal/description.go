@@ -22,8 +22,9 @@ type NodeDescription struct {
 	// Next lists the node's edges: all are taken unless it Chooses.
 	Next  []string
 	Catch string
-	// Each is the field that the node runs over, if it does.
-	Each string
+	// Each is the field that the node runs over, if it does, and Into the JSON
+	// Pointer of the field that takes its results.
+	Each, Into string
 
 	Chooses, Join, Child, PauseBefore, PauseAfter bool
 }
@@ -37,6 +38,7 @@ func (d *Description) code(c *coder) {
 		c.texts(&n.Next)
 		text(c, &n.Catch)
 		text(c, &n.Each)
+		text(c, &n.Into)
 		c.flags(&n.Chooses, &n.Join, &n.Child, &n.PauseBefore, &n.PauseAfter)
 	})
 }
@@ -60,9 +62,18 @@ func NewEdition(graph string, version int, d Description) Edition {
 	return Edition{Graph: graph, Version: version, Hash: hex.EncodeToString(sum[:8]), description: c.buf}
 }
 
-// Brief returns the edition without its description, which a subgraph does not save.
-func (e Edition) Brief() Edition {
-	e.description = nil
+// Brief returns the edition as a subgraph saves it, which is once for each call.
+// It describes only where results go, as a migration needs to know that.
+func (e Edition) Brief(d Description) Edition {
+	var brief Description
+	for _, n := range d.Nodes {
+		if n.Into != "" {
+			brief.Nodes = append(brief.Nodes, NodeDescription{Name: n.Name, Into: n.Into})
+		}
+	}
+	var c coder
+	brief.code(&c)
+	e.description = c.buf
 	return e
 }
 

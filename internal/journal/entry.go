@@ -31,6 +31,8 @@ const (
 	tagContinued
 	tagEdited
 	tagCancelled
+	tagOverran
+	tagRelisted
 )
 
 func newEntry(t tag) Entry {
@@ -75,12 +77,22 @@ func newEntry(t tag) Entry {
 		return new(Edited)
 	case tagCancelled:
 		return new(Cancelled)
+	case tagOverran:
+		return new(Overran)
+	case tagRelisted:
+		return new(Relisted)
 	}
 	return nil
 }
 
 // Apply moves the thread by e, as part of its next record. On error nothing has changed.
-func (t *Thread) Apply(e Entry) error { return e.apply(t) }
+func (t *Thread) Apply(e Entry) error {
+	err := e.apply(t)
+	if t.unheard {
+		t.offerSignals()
+	}
+	return err
+}
 
 func (c *coder) appendEntry(e Entry) {
 	c.buf = append(c.buf, byte(e.tag()))

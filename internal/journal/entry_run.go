@@ -4,10 +4,9 @@ import "github.com/takeln/takeln/checkpoint"
 
 // Resumed says that a holder is about to run the thread.
 type Resumed struct {
-	// Asked says that somebody called Resume, which passes a pause.
-	Asked bool
-	// Forgive lets work that crashed run again under any policy.
-	Forgive bool
+	// Asked says that somebody called Resume. That passes a pause, and a crash
+	// or an overrun that the thread failed for.
+	Asked   bool
 	Guards  Guards
 	Request string
 }
@@ -15,7 +14,7 @@ type Resumed struct {
 func (*Resumed) tag() tag { return tagResumed }
 
 func (e *Resumed) code(c *coder) {
-	c.flags(&e.Asked, &e.Forgive)
+	c.flags(&e.Asked)
 	e.Guards.code(c)
 	text(c, &e.Request)
 }
@@ -37,8 +36,11 @@ func (e *Resumed) apply(t *Thread) error {
 		for s := range t.Root.all {
 			s.hearInput()
 			for w := range s.works {
-				w.Failures, w.RetryAt, w.Forgiven = 0, 0, w.Crashed && (w.Forgiven || e.Forgive)
+				w.Failures, w.RetryAt, w.Forgiven = 0, 0, w.Forgiven || w.Crashed && e.Asked && t.CrashReported
 			}
+		}
+		if e.Asked {
+			t.CrashReported, t.Overrun = false, nil
 		}
 	case checkpoint.Interrupted:
 		if e.Asked {
@@ -86,6 +88,7 @@ func (e *Continued) apply(t *Thread) error {
 	t.Root.Handoffs = t.dropWaits(t.Root.Handoffs, func(*Wait) bool { return true })
 	t.advance(&t.Root, &e.Advanced)
 	t.Root.hearInput()
+	t.CrashReported, t.Overrun = false, nil
 	t.Status, t.Fault, t.Edited = checkpoint.Running, nil, false
 	return nil
 }

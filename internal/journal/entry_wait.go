@@ -31,11 +31,13 @@ func (e *Opened) apply(t *Thread) error {
 	return nil
 }
 
-// Suspended says that work can go no further for now. Its open waits that are
-// not listed are withdrawn, as the node no longer asks for them.
+// Suspended says that work can go no further for now. It lists the open waits
+// that the node came to and the scopes that it called. Its other waits, and the
+// questions of its other calls, are withdrawn.
 type Suspended struct {
 	Addr
 	Waits []ID
+	Calls []int
 }
 
 func (*Suspended) tag() tag { return tagSuspended }
@@ -43,6 +45,7 @@ func (*Suspended) tag() tag { return tagSuspended }
 func (e *Suspended) code(c *coder) {
 	e.Addr.code(c)
 	list(c, &e.Waits, codeID)
+	list(c, &e.Calls, func(id *int, c *coder) { number(c, id) })
 }
 
 func (e *Suspended) apply(t *Thread) error {
@@ -53,6 +56,16 @@ func (e *Suspended) apply(t *Thread) error {
 	w.Waits = t.dropWaits(w.Waits, func(wait *Wait) bool {
 		return wait.Outcome == Open && !slices.Contains(e.Waits, wait.ID)
 	})
+	calls := slices.Sorted(slices.Values(e.Calls))
+	for _, child := range w.calls {
+		if _, called := slices.BinarySearch(calls, child.ID); called {
+			continue
+		}
+		for inner := range child.allWorks { // it asks again, if it is ever called again
+			inner.Waits = t.dropWaits(inner.Waits, func(wait *Wait) bool { return wait.Kind == Question && wait.Outcome == Open })
+			inner.Suspended = false
+		}
+	}
 	w.Started, w.Suspended = false, !w.Roused
 	t.Crashes = 0
 	return nil
@@ -66,6 +79,9 @@ type Replied struct {
 	Digest [16]byte
 	Actor  string
 	At     Time
+	// Guards are those of the call that answered. They come with the answer,
+	// since another process may be the one to act on it.
+	Guards Guards
 }
 
 func (*Replied) tag() tag { return tagReplied }
@@ -76,11 +92,16 @@ func (e *Replied) code(c *coder) {
 	c.fixed(&e.Digest)
 	text(c, &e.Actor)
 	number(c, &e.At)
+	e.Guards.code(c)
 }
 
 // apply overrides an expiry: the two meet only when the answer was accepted
 // first, and the expiry's commit found it in the inbox.
 func (e *Replied) apply(t *Thread) error {
+	if e.Guards != (Guards{}) {
+		t.Guards.Override(&e.Guards)
+		t.Reguarded = true
+	}
 	t.receipts = remember(t.receipts, receipt{e.Question, e.Digest})
 	if w := t.waits[e.Question]; w != nil && w.Outcome != Answered {
 		t.endWait(w, Answered, e.Value)
@@ -115,7 +136,8 @@ func (e *Lapsed) apply(t *Thread) error {
 	return nil
 }
 
-// Refused discards a wait whose answer or signal the node could not decode.
+// Refused discards an answer or signal that the node could not decode. A
+// question goes with its answer, while a wait for a signal goes on.
 type Refused struct {
 	Wait   ID
 	Reason string
@@ -133,6 +155,10 @@ func (e *Refused) apply(t *Thread) error {
 	if w == nil || w.work == nil {
 		return ErrGone
 	}
+	if w.Kind == Await {
+		w.Outcome, w.Value = Open, nil
+		return nil
+	}
 	w.work.Waits = t.dropWaits(w.work.Waits, func(other *Wait) bool { return other == w })
 	t.receipts = slices.DeleteFunc(t.receipts, func(r receipt) bool { return r.question == e.Wait })
 	return nil
@@ -141,27 +167,24 @@ func (e *Refused) apply(t *Thread) error {
 // Signalled queues a signal. It comes through the inbox.
 type Signalled struct {
 	Signal
-	Request string
+	// Nonce is the same for every repeat of a signal, and for no other.
+	Nonce ID
 }
 
 func (*Signalled) tag() tag { return tagSignalled }
 
 func (e *Signalled) code(c *coder) {
 	e.Signal.code(c)
-	text(c, &e.Request)
+	codeID(&e.Nonce, c)
 }
 
 func (e *Signalled) apply(t *Thread) error {
-	t.noteRequest(e.Request)
+	t.nonces = remember(t.nonces, e.Nonce)
 	if t.Status == checkpoint.Cancelled {
 		return nil
 	}
 	t.Signals = append(t.Signals, e.Signal)
-	for _, w := range t.waits {
-		if w.Kind == Await && w.Outcome == Open && w.Key == e.Key {
-			w.rouse()
-		}
-	}
+	t.offerSignals()
 	return nil
 }
 

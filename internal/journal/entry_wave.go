@@ -3,6 +3,8 @@ package journal
 import (
 	"cmp"
 	"slices"
+
+	"github.com/takeln/takeln/checkpoint"
 )
 
 // Advanced ends a wave: it holds what the wave changed and what is due next.
@@ -42,7 +44,7 @@ func (t *Thread) advance(s *Scope, e *Advanced) {
 	s.Pause = Unpaused
 	if len(s.Handoffs) > 0 {
 		s.Handoffs = t.dropWaits(s.Handoffs, func(w *Wait) bool {
-			wanted := func(d Due) bool { return d.Input != nil && *d.Input == w.ID }
+			wanted := func(d Due) bool { return d.Input != nil && slices.Contains(*d.Input, w.ID) }
 			return w.Outcome != Open && !slices.ContainsFunc(e.Due, wanted) && !slices.ContainsFunc(e.Held, wanted)
 		})
 	}
@@ -83,6 +85,7 @@ func (*Edited) tag() tag        { return tagEdited }
 func (e *Edited) code(c *coder) { c.bytes(&e.Patch) }
 
 func (e *Edited) apply(t *Thread) error {
+	t.abandonResults()
 	t.checkpoint(&t.Root, e.Patch)
 	for i := range t.Root.Wave {
 		t.Root.Wave[i].Result = nil
@@ -90,6 +93,16 @@ func (e *Edited) apply(t *Thread) error {
 	t.Root.hearInput()
 	t.Edited = true
 	return nil
+}
+
+// abandonResults makes the nodes of a cancelled wave due again if their changes
+// were never merged. Nobody will merge them now, and a fork must not skip them.
+func (t *Thread) abandonResults() {
+	for i := range t.Root.Wave {
+		if task := &t.Root.Wave[i]; t.Status == checkpoint.Cancelled && task.Result != nil {
+			task.Done, task.Result = false, nil
+		}
+	}
 }
 
 // Rebased restates a scope in the terms of the code that now runs it, so that
@@ -100,8 +113,16 @@ type Rebased struct {
 	State []byte
 	// Results has the patch of each task in the wave.
 	Results [][]byte
+	// Items has the results of finished items, if a migration changed them.
+	Items []ItemResult
 	// Renames lists pairs of an old node name and its new one.
 	Renames []string
+}
+
+// An ItemResult is the value that an item gave.
+type ItemResult struct {
+	Addr
+	Value []byte
 }
 
 func (*Rebased) tag() tag { return tagRebased }
@@ -111,6 +132,10 @@ func (e *Rebased) code(c *coder) {
 	e.Edition.code(c)
 	c.bytes(&e.State)
 	list(c, &e.Results, func(b *[]byte, c *coder) { c.bytes(b) })
+	list(c, &e.Items, func(r *ItemResult, c *coder) {
+		r.Addr.code(c)
+		c.bytes(&r.Value)
+	})
 	c.texts(&e.Renames)
 }
 
@@ -119,6 +144,7 @@ func (e *Rebased) apply(t *Thread) error {
 	if s == nil || len(e.Results) != len(s.Wave) || len(e.Renames)%2 != 0 {
 		return ErrGone
 	}
+	t.abandonResults()
 	renames := map[string]string{}
 	for pair := range slices.Chunk(e.Renames, 2) {
 		renames[pair[0]] = pair[1]
@@ -136,6 +162,11 @@ func (e *Rebased) apply(t *Thread) error {
 	for i := range s.Held {
 		rename(&s.Held[i])
 	}
+	for _, item := range e.Items {
+		if w := t.Work(item.Addr); w != nil {
+			w.Result = item.Value
+		}
+	}
 	return nil
 }
 
@@ -144,7 +175,7 @@ func (d *Due) code(c *coder) {
 	number(c, &d.Since)
 	text(c, &d.Origin)
 	optional(c, &d.Cause, (*Failure).code)
-	optional(c, &d.Input, codeID)
+	optional(c, &d.Input, func(in *Inputs, c *coder) { list(c, (*[]ID)(in), codeID) })
 }
 
 func codeID(id *ID, c *coder) { c.fixed((*[16]byte)(id)) }

@@ -68,6 +68,8 @@ const (
 	CutShort
 	// Skipped means that the node crashed and its policy is to go on without it.
 	Skipped
+	// Withheld means that the node crashed and its policy is not to run it again unasked.
+	Withheld
 )
 
 // Attempted records an attempt that has ended.
@@ -107,6 +109,7 @@ func (e *Attempted) apply(t *Thread) error {
 	if e.Child {
 		return nil
 	}
+	t.CrashReported = t.CrashReported || e.Outcome == Withheld
 	// Work that succeeded stays started until its result is in: a record may be cut in between.
 	if e.Outcome != Succeeded && e.Outcome != Skipped {
 		w.Started = false
@@ -117,6 +120,17 @@ func (e *Attempted) apply(t *Thread) error {
 			w.Failures = 0
 		}
 	}
+	return nil
+}
+
+// Overran says that a node has succeeded beyond its own budget, so that nothing
+// new may start until somebody resumes the thread.
+type Overran struct{ Fault }
+
+func (*Overran) tag() tag { return tagOverran }
+
+func (e *Overran) apply(t *Thread) error {
+	t.Overrun = new(e.Fault)
 	return nil
 }
 
@@ -163,6 +177,30 @@ func (e *Finished) apply(t *Thread) error {
 		w.scope.Handoffs = append(w.scope.Handoffs, &wait)
 		t.addWait(&wait)
 	}
+	return nil
+}
+
+// Relisted forgets the items of an each node, which will run afresh under the given labels.
+type Relisted struct {
+	Addr
+	Labels []string
+}
+
+func (*Relisted) tag() tag { return tagRelisted }
+
+func (e *Relisted) code(c *coder) {
+	e.Addr.code(c)
+	c.texts(&e.Labels)
+}
+
+func (e *Relisted) apply(t *Thread) error {
+	w := t.Work(e.Addr)
+	if w == nil {
+		return ErrGone
+	}
+	task := &w.scope.Wave[e.Task]
+	t.forgetTask(task)
+	task.Labels = e.Labels
 	return nil
 }
 

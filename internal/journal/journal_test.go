@@ -113,9 +113,9 @@ func FuzzFold(f *testing.F) {
 	var d Draft
 	for _, e := range []Entry{
 		&Started{}, &Spent{Usage: Usage{Model: "m", Cost: NewAmount(0.5)}},
-		&Opened{Addr: Addr{Task: 1, Item: 2}, Wait: Wait{ID: question, Key: "k"}}, &Suspended{Addr{Task: 1, Item: 2}, []ID{question}},
+		&Opened{Addr: Addr{Task: 1, Item: 2}, Wait: Wait{ID: question, Key: "k"}}, &Suspended{Addr: Addr{Task: 1, Item: 2}, Waits: []ID{question}},
 		&Called{Key: "sub", State: []byte("1"), Due: []Due{{Node: "X"}}}, &Halted{Scope: 1},
-		&Signalled{Signal{Key: "s"}, "r"}, &Replied{Question: question, Value: []byte("2")},
+		&Signalled{Signal: Signal{Key: "s"}}, &Overran{}, &Relisted{Addr{Task: 1}, []string{"0"}}, &Replied{Question: question, Value: []byte("2")},
 		&Finished{Picks: []string{"B"}, Handoff: &Wait{Key: "h"}}, &Stopped{Status: checkpoint.Failed, Fault: &Fault{Message: "m"}},
 		&Resumed{Asked: true}, &Advanced{Due: []Due{{Node: "B", Cause: &Failure{Node: "A"}}}}, &Cancelled{},
 	} {

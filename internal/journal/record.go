@@ -11,6 +11,20 @@ import (
 // recordCost is what fetching one more record costs, counted as bytes of it.
 const recordCost = 64
 
+// SnapshotMayPay reports whether so much has been written since the last
+// snapshot that it is worth finding out how large a new one would be.
+func (t *Thread) SnapshotMayPay() bool { return t.Tail >= 4*t.SnapshotSize+16<<10 }
+
+// SnapshotPays reports whether replaying the log costs a few times more than
+// reading a snapshot of the given size. If not, it notes that size.
+func (t *Thread) SnapshotPays(size int) bool {
+	if t.Tail < 3*size {
+		t.SnapshotSize = size
+		return false
+	}
+	return true
+}
+
 // A Draft gathers the entries of a thread's next record.
 type Draft struct{ entries coder }
 
@@ -114,7 +128,7 @@ func (t *Thread) replay(c *coder, visit func(Entry)) error {
 		if visit != nil {
 			visit(e)
 		}
-		if err := e.apply(t); err != nil {
+		if err := t.Apply(e); err != nil {
 			return err
 		}
 	}

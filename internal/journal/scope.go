@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/takeln/takeln/runtime/codec"
@@ -76,8 +77,19 @@ type Due struct {
 	Origin string
 	// Cause is the failure that led here through catch=.
 	Cause *Failure
-	// Input is the handoff whose answer the node gets.
-	Input *ID
+	// Input has the handoffs whose answers the node gets.
+	Input *Inputs
+}
+
+// Inputs lists handoffs in the order of the nodes that made them.
+type Inputs []ID
+
+// Join returns the handoffs of both lists, either of which may be nil.
+func (in *Inputs) Join(other *Inputs) *Inputs {
+	if in == nil || other == nil || in == other {
+		return cmp.Or(in, other)
+	}
+	return new(slices.Compact(slices.Concat(*in, *other)))
 }
 
 // A Failure is what a catch node is told.
@@ -102,6 +114,9 @@ type Task struct {
 	Handoff *ID
 	// Items are an each node's. Those not begun are nil or missing.
 	Items []*Work
+	// Labels, if not nil, stand for the items' indexes in their execution ids.
+	// They keep each id with its item when an update changes the list.
+	Labels []string
 }
 
 // Work is the progress of one execution: a node's or an item's.

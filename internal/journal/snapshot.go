@@ -14,6 +14,7 @@ func (t *Thread) code(c *coder) {
 	optional(c, &t.Fault, (*Fault).code)
 	number(c, &t.LastStop)
 	number(c, &t.Crashes)
+	optional(c, &t.Overrun, (*Fault).code)
 	t.Guards.code(c)
 	list(c, &t.Usage, (*Usage).code)
 	list(c, &t.Signals, (*Signal).code)
@@ -22,12 +23,13 @@ func (t *Thread) code(c *coder) {
 		codeID(&r.question, c)
 		c.fixed(&r.digest)
 	})
+	list(c, &t.nonces, codeID)
 	number(c, &t.lastScope)
 	t.Root.code(c)
 
 	number(c, &t.InitialVersion)
 	unchanged := !c.reading && bytes.Equal(t.Initial, t.Root.State.Base)
-	c.flags(&t.Edited, &unchanged)
+	c.flags(&t.Edited, &t.CrashReported, &unchanged)
 	if !unchanged {
 		c.bytes(&t.Initial)
 	} else if c.reading {
@@ -56,6 +58,7 @@ func (t *Task) code(c *coder) {
 	c.texts(&t.Picks)
 	optional(c, &t.Caught, (*Failure).code)
 	optional(c, &t.Handoff, codeID)
+	c.texts(&t.Labels)
 	list(c, &t.Items, func(w **Work, c *coder) { optional(c, w, (*Work).code) })
 }
 
@@ -101,7 +104,7 @@ func (t *Thread) link(s *Scope) {
 // Baggage estimates the size of a snapshot of t apart from the root's state.
 func (t *Thread) Baggage() int {
 	const perEntry = 40
-	size := len(t.Initial) + len(t.Root.description) + perEntry*(len(t.requests)+len(t.receipts))
+	size := len(t.Initial) + len(t.Root.description) + perEntry*(len(t.requests)+len(t.receipts)+len(t.nonces))
 	for _, s := range t.Signals {
 		size += len(s.Value) + perEntry
 	}
@@ -132,22 +135,27 @@ func (t *Thread) Fork(id string) {
 		},
 	}
 	s := &t.Root
-	renamed := map[ID]*ID{}
+	renamed := map[ID]ID{}
 	for _, wait := range s.Handoffs {
-		renamed[wait.ID], wait.ID = &wait.ID, uuid.New()
+		id := uuid.New()
+		renamed[wait.ID], wait.ID = id, id
 	}
-	rename := func(id *ID) *ID {
-		if id == nil {
-			return nil
+	restart := func(d *Due) {
+		if d.Since, d.Origin = s.Checkpoint, ""; d.Input != nil {
+			var inputs Inputs
+			for _, id := range *d.Input {
+				inputs = append(inputs, renamed[id])
+			}
+			d.Input = &inputs
 		}
-		return renamed[*id]
 	}
-	restart := func(d *Due) { d.Since, d.Origin, d.Input = s.Checkpoint, "", rename(d.Input) }
 	for i := range s.Wave {
 		task := &s.Wave[i]
 		restart(&task.Due)
-		task.Work, task.Items = Work{Done: task.Done, Result: task.Result}, nil
-		task.Handoff = rename(task.Handoff)
+		task.Work, task.Items, task.Labels = Work{Done: task.Done, Result: task.Result}, nil, nil
+		if task.Handoff != nil {
+			task.Handoff = new(renamed[*task.Handoff])
+		}
 	}
 	for i := range s.Held {
 		restart(&s.Held[i])

@@ -7,9 +7,9 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 )
 
-// Remembered is how many request ids, and how many answers, a thread
-// recognises when they come again.
-const Remembered = 1000
+// remembered is how many request ids, signals and answers a thread recognises
+// when they come again.
+const remembered = 1000
 
 // A Thread is a thread's position: everything needed to go on from here.
 type Thread struct {
@@ -27,6 +27,10 @@ type Thread struct {
 	LastStop int64
 	// Crashes counts the crashes since work was last saved.
 	Crashes int
+	// CrashReported says that the run has refused to repeat work that crashed.
+	CrashReported bool
+	// Overrun is set once a node has succeeded beyond its own budget.
+	Overrun *Fault
 	// Edited says that the state was changed from outside since the last run.
 	Edited bool
 
@@ -45,6 +49,8 @@ type Thread struct {
 	// Live says that the thread's holder keeps the states in typed form, so
 	// that patches need not be kept here. Documents go stale once it is set.
 	Live bool
+	// Reguarded says that an answer has changed the guards. A holder clears it.
+	Reguarded bool
 	// Sealed says that the last record was sealed.
 	Sealed bool
 	// Tail estimates, in bytes, the cost of replaying the records since the
@@ -53,11 +59,14 @@ type Thread struct {
 
 	requests  []string
 	receipts  []receipt
+	nonces    []ID
 	lastScope int
 
 	scopes    map[int]*Scope
 	waits     map[ID]*Wait
 	questions int
+	// unheard says that a wait has gone that a signal may have been meant for.
+	unheard bool
 }
 
 // A Fault is an error as it is saved.
@@ -97,6 +106,9 @@ func (t *Thread) Answered(e *Replied) (answered, same bool) {
 // Requested reports whether the thread has acted on a request id.
 func (t *Thread) Requested(id string) bool { return id != "" && slices.Contains(t.requests, id) }
 
+// Received reports whether the thread has had this signal before.
+func (t *Thread) Received(e *Signalled) bool { return slices.Contains(t.nonces, e.Nonce) }
+
 func (t *Thread) noteRequest(id string) {
 	if id != "" {
 		t.requests = remember(t.requests, id)
@@ -104,7 +116,7 @@ func (t *Thread) noteRequest(id string) {
 }
 
 func remember[T any](recent []T, v T) []T {
-	return append(recent[max(0, len(recent)+1-Remembered):], v)
+	return append(recent[max(0, len(recent)+1-remembered):], v)
 }
 
 // Begin makes t a new thread that stands before its first wave. The caller has

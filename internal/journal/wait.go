@@ -117,6 +117,23 @@ func (t *Thread) SignalFor(w *Wait) int {
 	})
 }
 
+// offerSignals rouses one wait for each queued signal that any could take.
+func (t *Thread) offerSignals() {
+	if t.unheard = false; len(t.Signals) == 0 || len(t.waits) == 0 {
+		return
+	}
+	queued := map[string]int{}
+	for _, s := range t.Signals {
+		queued[s.Key]++
+	}
+	for w := range t.OpenWaits {
+		if queued[w.Key] > 0 && t.SignalFor(w) >= 0 {
+			queued[w.Key]--
+			w.rouse()
+		}
+	}
+}
+
 // OpenWaits yields the waits that have not ended, in the order of the nodes
 // and items that wait.
 func (t *Thread) OpenWaits(yield func(*Wait) bool) {
@@ -187,6 +204,7 @@ func (t *Thread) addWait(w *Wait) {
 
 func (t *Thread) dropWait(w *Wait) {
 	delete(t.waits, w.ID)
+	t.unheard = t.unheard || w.Kind == Await && w.Outcome == Open
 	if w.Kind == Question && w.Outcome == Open {
 		t.questions--
 	}

@@ -146,7 +146,7 @@ func (c *chronicler) note(e Event) {
 
 var outcomes = map[journal.Outcome]string{
 	journal.Succeeded: "succeeded", journal.Failed: "failed", journal.Waiting: "waiting",
-	journal.CutShort: "stopped", journal.Skipped: "skipped",
+	journal.CutShort: "stopped", journal.Skipped: "skipped", journal.Withheld: "failed",
 }
 
 func (c *chronicler) attempted(t *journal.Thread, e *journal.Attempted) {

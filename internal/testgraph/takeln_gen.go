@@ -52,6 +52,10 @@ func NewLoopGraph(w *Loop, store checkpoint.Store, opts ...runtime.Option) *runt
 					Into: func(s *State, results []string) {
 						s.Results = append(s.Results, results...)
 					},
+					Pointer: "/Results",
+					Results: func(s *State) []string {
+						return s.Results
+					},
 					Limit:  1,
 					Item:   takelnItemCodec,
 					Result: takelnStringCodec,

@@ -63,9 +63,8 @@ func (l *log) cut(now journal.Time) {
 	if l.snapshot != nil {
 		t.Seq++
 		t.Root.State = journal.Document{Base: l.snapshot}
-		frame := l.framer.AppendSnapshot(nil, t)
-		c.Records = append(c.Records, checkpoint.Record{Seq: t.Seq, Snapshot: true, Data: frame})
-		t.Root.State, t.Tail, t.SnapshotSize, l.snapshot = journal.Document{}, 0, len(frame), nil
+		l.addSnapshot(l.framer.AppendSnapshot(nil, t))
+		t.Root.State, l.snapshot = journal.Document{}, nil
 	}
 	c.Summary = t.Summary(c.Summary.Next)
 	if l.taken > l.removed {
@@ -74,6 +73,12 @@ func (l *log) cut(now journal.Time) {
 	if l.index != nil {
 		c.Index, l.index = l.index, nil
 	}
+}
+
+func (l *log) addSnapshot(frame []byte) {
+	t := &l.hold.Thread
+	l.commit.Records = append(l.commit.Records, checkpoint.Record{Seq: t.Seq, Snapshot: true, Data: frame})
+	t.Tail, t.SnapshotSize = 0, len(frame)
 }
 
 // send appends the commit. The caller holds the writing lock.
@@ -96,9 +101,9 @@ func (l *log) sent() {
 var errCarryOn = errors.New("carry on")
 
 // barrier commits the draft together with every message posted before the
-// commit lands. If such a message makes carryOn true, it stops and leaves it
-// all to the next commit. The caller holds both locks, so that nobody acts on
-// an entry that a message then overrides.
+// commit lands. After adding such messages it calls carryOn, and if that is true
+// it leaves everything to the next commit. The caller holds both locks, so that
+// nobody acts on an entry that a message then overrides.
 func (l *log) barrier(release bool, carryOn func() bool) error {
 	h := l.hold
 	for h.err == nil {
@@ -161,7 +166,14 @@ func (h *Hold) Expire(mine *journal.Wait) error {
 	if !contested || h.log == nil {
 		return nil
 	}
-	return h.log.barrier(false, nil)
+	return h.log.barrier(false, func() bool {
+		for _, w := range overdue {
+			if w.Outcome == journal.Expired && h.SignalFor(w) >= 0 { // it was in time after all
+				_ = h.Add(&journal.Claimed{Wait: w.ID}) // an error stays with the hold
+			}
+		}
+		return false
+	})
 }
 
 // Stop records the end of a run and lets go of the thread. If the run was
@@ -186,10 +198,13 @@ func (h *Hold) Stop(e *journal.Stopped) (goOn bool, err error) {
 }
 
 // Release saves whatever was added, and lets go of the thread.
-func (h *Hold) Release() error {
+func (h *Hold) Release() error { return h.release(false) }
+
+// release writes a record even if there is nothing to save, if force is set.
+func (h *Hold) release(force bool) error {
 	h.lockAll()
 	defer h.unlockAll()
-	if h.log == nil || h.err == nil && !h.log.pending() {
+	if h.log == nil || h.err == nil && !force && !h.log.pending() {
 		h.end(false)
 		return nil
 	}

@@ -160,6 +160,7 @@ func (h *Hold) Acquire(ctx context.Context, s Store, id string, wait bool) error
 	h.Lock()
 	stored, err := s.fold(ctx, id, checkpoint.Latest, &l.framer, &h.Thread)
 	if err == nil {
+		l.snapshotMidWave()
 		h.Live = true
 		err = l.take(stored.Inbox)
 	}
@@ -168,6 +169,22 @@ func (h *Hold) Acquire(ctx context.Context, s Store, id string, wait bool) error
 		h.Drop()
 	}
 	return err
+}
+
+// snapshotMidWave begins the next commit with a snapshot, if the thread has been
+// in one wave for long: a subgraph may loop for ever within it. Only a position
+// that has just been read has all the documents and results for that.
+func (l *log) snapshotMidWave() {
+	t := &l.hold.Thread
+	if !t.SnapshotMayPay() || !t.Root.Begun() || t.Flatten() != nil {
+		return
+	}
+	t.Seq++
+	if frame := l.framer.AppendSnapshot(nil, t); t.SnapshotPays(len(frame)) {
+		l.addSnapshot(frame)
+	} else {
+		t.Seq--
+	}
 }
 
 // Saves reports whether the thread is written to a store.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/google/uuid"
@@ -13,8 +14,8 @@ import (
 )
 
 const (
-	// MaxSignals is how many unread signals a thread keeps.
-	MaxSignals = 1000
+	// maxSignals is how many unread signals a thread keeps.
+	maxSignals = 1000
 	// maxLabel bounds keys, request ids and actors' names, in bytes.
 	maxLabel = 512
 )
@@ -57,8 +58,9 @@ type Reply struct {
 	Question string
 	Value    []byte
 	Actor    string
-	// Check, if not nil, may refuse the answer once it has met its schema.
-	Check func(v *View, question *journal.Wait, value []byte) error
+	Guards   journal.Guards
+	// Check, if not nil, may refuse an answer that is otherwise fine.
+	Check func(*View) error
 }
 
 // Answer saves an answer to an open question. It runs nothing and waits for no
@@ -75,7 +77,7 @@ func (s Store) Answer(ctx context.Context, id string, r Reply) (v *View, fresh b
 		if err := errors.Join(invalid, CheckLabel("actor", r.Actor)); err != nil {
 			return nil, err
 		}
-		e := &journal.Replied{Question: question, Value: in.Text, Digest: in.digest(), Actor: r.Actor, At: journal.Now()}
+		e := &journal.Replied{Question: question, Value: in.Text, Digest: in.digest(), Actor: r.Actor, At: journal.Now(), Guards: r.Guards}
 		if answered, same := v.Answered(e); same {
 			return nil, nil
 		} else if answered {
@@ -88,11 +90,11 @@ func (s Store) Answer(ctx context.Context, id string, r Reply) (v *View, fresh b
 		if w.Outcome != journal.Open || w.Overdue(e.At) {
 			return nil, fmt.Errorf("%w: it expired at %s", notAsked, w.Deadline.Go().Format(time.RFC3339))
 		}
-		if err := in.Validate(w.Schema, w.Type != ""); err != nil {
+		if err := in.Fit(w); err != nil {
 			return nil, err
 		}
 		if r.Check != nil {
-			return e, r.Check(v, w, in.Text)
+			return e, r.Check(v)
 		}
 		return e, nil
 	})
@@ -117,20 +119,21 @@ func (s Store) Signal(ctx context.Context, id string, sig Signal) error {
 	if err != nil {
 		return err
 	}
-	if sig.Request == "" {
-		sig.Request = uuid.NewString() // so that a retry recognises its own post
+	e := &journal.Signalled{Signal: journal.Signal{Key: sig.Key, Value: in.Text, Actor: sig.Actor}, Nonce: uuid.New()}
+	if sig.Request != "" {
+		e.Nonce = journal.Derive(strconv.Quote(sig.Key), sig.Request)
 	}
-	_, _, err = s.post(ctx, id, "signal "+journal.Derive(sig.Request).String(), func(v *View) (journal.Entry, error) {
+	_, _, err = s.post(ctx, id, "signal "+e.Nonce.String(), func(v *View) (journal.Entry, error) {
 		switch {
-		case v.Requested(sig.Request):
+		case v.Received(e):
 			return nil, nil
 		case v.Finished():
 			return nil, fmt.Errorf("%w: %q is %s, and takes no signals", ErrFinished, id, v.Status)
-		case len(v.Signals) >= MaxSignals && !v.starvedOf(sig.Key):
+		case len(v.Signals) >= maxSignals && !v.starvedOf(sig.Key):
 			return nil, fmt.Errorf("%w: thread %q has %d unread signals, which is the limit", ErrTooLarge, id, len(v.Signals))
 		}
-		signal := journal.Signal{Key: sig.Key, Value: in.Text, Actor: sig.Actor, At: journal.Now()}
-		return &journal.Signalled{Signal: signal, Request: sig.Request}, nil
+		e.At = journal.Now()
+		return e, nil
 	})
 	return err
 }

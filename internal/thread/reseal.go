@@ -40,11 +40,7 @@ func (s Store) reseal(ctx context.Context, id string) (changed bool, err error) 
 		if err := h.Acquire(ctx, s, id, true); err != nil {
 			return false, err
 		}
-		h.lockAll()
-		err := h.log.barrier(true, nil)
-		h.end(err == nil)
-		h.unlockAll()
-		if err != nil {
+		if err := h.release(true); err != nil {
 			return false, err
 		}
 		changed, last = true, h.Seq

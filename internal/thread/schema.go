@@ -11,6 +11,9 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/runtime/spec"
 )
 
 // generatedSchemas maps the text of an input type's schema to its compiled
@@ -75,6 +78,22 @@ func (in Input) Validate(schema []byte, generated bool) error {
 		return &InputError{slices.Compact(problems)}
 	}
 	return err
+}
+
+// Fit checks an answer against its question's type as this program has it,
+// which may be newer than the question, or else against the saved schema.
+func (in Input) Fit(question *journal.Wait) error {
+	today, known := spec.FindInput(question.Type)
+	if !known {
+		return in.Validate(question.Schema, question.Type != "")
+	}
+	if err := in.Validate([]byte(today.Schema), true); err != nil {
+		return err
+	}
+	if err := today.Check(in.Text); err != nil {
+		return fmt.Errorf("%w: %w", ErrInvalidInput, err)
+	}
+	return nil
 }
 
 var english = message.NewPrinter(language.English)

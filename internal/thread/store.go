@@ -89,6 +89,13 @@ func storeError(doing, id string, err error) error {
 	return fmt.Errorf("%w: %s thread %q: %w", ErrCheckpoint, doing, id, err)
 }
 
+func (s Store) readError(id string, err error) error {
+	if s.Backend == checkpoint.Discard {
+		return fmt.Errorf("%w: %q, since checkpoint.Discard keeps none", ErrNoThread, id)
+	}
+	return storeError("reading", id, err)
+}
+
 func unreadable(err error) error { return fmt.Errorf("%w: %w", ErrCheckpoint, err) }
 
 func (s Store) checkGraph(head *checkpoint.Head) error {
@@ -105,7 +112,7 @@ func (s Store) Head(ctx context.Context, id string) (checkpoint.Head, error) {
 	}
 	head, err := fetch(ctx, func() (checkpoint.Head, error) { return s.Backend.Head(ctx, id) })
 	if err != nil {
-		return head, storeError("reading", id, err)
+		return head, s.readError(id, err)
 	}
 	return head, s.checkGraph(&head)
 }

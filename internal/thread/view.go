@@ -60,7 +60,7 @@ func (s Store) Load(ctx context.Context, id string) (*View, error) {
 func (s Store) fold(ctx context.Context, id string, upTo int64, f *journal.Framer, t *journal.Thread) (checkpoint.Thread, error) {
 	stored, err := fetch(ctx, func() (checkpoint.Thread, error) { return s.Backend.Load(ctx, id, upTo) })
 	if err != nil {
-		return stored, storeError("reading", id, err)
+		return stored, s.readError(id, err)
 	}
 	if err := s.checkGraph(&stored.Head); err != nil {
 		return stored, err
@@ -92,7 +92,7 @@ func (s Store) firstMissing(ctx context.Context, id string, f *journal.Framer, t
 func (s Store) read(ctx context.Context, id string, from int64, limit int) ([]checkpoint.Record, error) {
 	records, err := fetch(ctx, func() ([]checkpoint.Record, error) { return s.Backend.Read(ctx, id, from, limit) })
 	if err != nil {
-		return nil, storeError("reading", id, err)
+		return nil, s.readError(id, err)
 	}
 	return records, nil
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime"
-	"github.com/takeln/takeln/runtime/spec"
 )
 
 // A Cue ends one wait. Cues for the same key are used in the order given, each
@@ -68,11 +67,8 @@ func (c Cue) entry(w *journal.Wait) (journal.Entry, error) {
 	if c.verb == signal {
 		return &journal.Signalled{Signal: journal.Signal{Key: c.key, Value: in.Text, At: w.Since}}, nil
 	}
-	if err := in.Validate(w.Schema, w.Type != ""); err != nil {
+	if err := in.Fit(w); err != nil {
 		return nil, err
-	}
-	if err := spec.CheckInput(w.Type, in.Text); err != nil {
-		return nil, fmt.Errorf("%w: %w", runtime.ErrInvalidInput, err)
 	}
 	return &journal.Replied{Question: w.ID, Value: in.Text, At: w.Since}, nil
 }

@@ -12,8 +12,11 @@ type Each[S any] interface {
 	Open(s *S) Batch[S]
 	// Source returns the name of the each= field.
 	Source() string
-	// SameItems reports whether two states hold the same items.
-	SameItems(a, b *S) bool
+	// Target returns the JSON Pointer of the into= or append= field, if it has one.
+	Target() string
+	// EncodeItems encodes each element of the each= field, and EncodeResults each of the target.
+	EncodeItems(s *S) ([][]byte, error)
+	EncodeResults(s *S) ([][]byte, error)
 }
 
 // A Batch is the items of one execution, and their results so far. Calls about
@@ -43,8 +46,11 @@ type Items[S, I, R any] struct {
 	Field string
 	From  func(s *S) []I
 	// Into writes the results to the into= or append= field.
-	Into  func(s *S, results []R)
-	Limit int
+	Into func(s *S, results []R)
+	// Pointer is where that field is in the state's JSON, and Results returns it.
+	Pointer string
+	Results func(s *S) []R
+	Limit   int
 
 	Item   *codec.Type[I]
 	Result *codec.Type[R]
@@ -59,18 +65,23 @@ type Items[S, I, R any] struct {
 // Source implements [Each].
 func (e *Items[S, I, R]) Source() string { return e.Field }
 
-// SameItems implements [Each].
-func (e *Items[S, I, R]) SameItems(a, b *S) bool {
-	x, y := e.From(a), e.From(b)
-	if len(x) != len(y) {
-		return false
+// Target implements [Each].
+func (e *Items[S, I, R]) Target() string { return e.Pointer }
+
+// EncodeItems implements [Each].
+func (e *Items[S, I, R]) EncodeItems(s *S) ([][]byte, error) { return encodeEach(e.Item, e.From(s)) }
+
+// EncodeResults implements [Each].
+func (e *Items[S, I, R]) EncodeResults(s *S) ([][]byte, error) {
+	return encodeEach(e.Result, e.Results(s))
+}
+
+func encodeEach[T any](t *codec.Type[T], values []T) (encoded [][]byte, err error) {
+	encoded = make([][]byte, len(values))
+	for i := 0; i < len(values) && err == nil; i++ {
+		encoded[i], err = t.Append(nil, &values[i])
 	}
-	for i := range x {
-		if !e.Item.Same(&x[i], &y[i]) {
-			return false
-		}
-	}
-	return true
+	return encoded, err
 }
 
 // Open implements [Each].

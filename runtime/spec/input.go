@@ -18,22 +18,26 @@ type Input[T any] struct {
 // Secret is met by an input type that has secret fields.
 type Secret interface{ TakelnSecret() }
 
-// inputChecks maps an Input's name to a func([]byte) error. An answer arrives
-// while the node that asked is not running, so only the name leads to the type.
-var inputChecks sync.Map
+// A Known is an input type without its Go type.
+type Known struct {
+	Schema string
+	// Check reports why data does not decode as the type.
+	Check func(data []byte) error
+}
 
-// NewInput describes an input type and makes it known to [CheckInput].
+// known maps an Input's name to a [Known]. An answer arrives while the node that
+// asked is not running, so only the name leads to the type.
+var known sync.Map
+
+// NewInput describes an input type and makes it known to [FindInput].
 func NewInput[T any](name, schema string, t *codec.Type[T]) *Input[T] {
-	inputChecks.Store(name, func(data []byte) error { return t.Parse(data, new(T)) })
+	known.Store(name, Known{schema, func(data []byte) error { return t.Parse(data, new(T)) }})
 	return &Input[T]{Name: name, Schema: schema, Type: t}
 }
 
-// CheckInput reports why data does not decode as the named input type.
-// It returns nil if this program has no such type.
-func CheckInput(name string, data []byte) error {
-	found, _ := inputChecks.Load(name)
-	if check, ok := found.(func([]byte) error); ok {
-		return check(data)
-	}
-	return nil
+// FindInput returns this program's input type with the given name, if it has one.
+func FindInput(name string) (Known, bool) {
+	found, _ := known.Load(name)
+	input, ok := found.(Known)
+	return input, ok
 }

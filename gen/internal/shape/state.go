@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"go/types"
 	"slices"
-	"strings"
 
 	"github.com/takeln/takeln/gen/internal/diag"
 )
@@ -115,7 +114,6 @@ func (t *Type) hasSecretKeys() bool {
 // Secrets returns the JSON Pointers of the secret fields in t, with * for any
 // index or key. Where they cannot be listed, it gives what holds them.
 func (t *Type) Secrets() (pointers []string) {
-	escape := strings.NewReplacer("~", "~0", "/", "~1").Replace
 	recursive := t.Recursive()
 	var visit func(t *Type, at string, open []*Type)
 	visit = func(t *Type, at string, open []*Type) {
@@ -133,14 +131,14 @@ func (t *Type) Secrets() (pointers []string) {
 			visit(t.Elem, at, open)
 		}
 		for _, v := range t.Variants {
-			visit(v.Type, at+"/"+escape(v.Name), open)
+			visit(v.Type, at+"/"+escapeToken(v.Name), open)
 		}
 		for _, m := range t.Members {
 			for _, name := range append([]string{m.Name}, m.Was...) {
 				if m.Secret() {
-					pointers = append(pointers, at+"/"+escape(name))
+					pointers = append(pointers, at+"/"+escapeToken(name))
 				} else if !m.Marker {
-					visit(m.Field().Type, at+"/"+escape(name), open)
+					visit(m.Field().Type, at+"/"+escapeToken(name), open)
 				}
 			}
 		}

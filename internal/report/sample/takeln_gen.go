@@ -58,6 +58,10 @@ func NewNewsroomGraph(w *Newsroom, store checkpoint.Store, opts ...runtime.Optio
 					Into: func(s *Article, results []Source) {
 						s.Sources = results
 					},
+					Pointer: "/Sources",
+					Results: func(s *Article) []Source {
+						return s.Sources
+					},
 					Item:   takelnStringCodec,
 					Result: takelnSourceCodec,
 					Run:    w.Search,

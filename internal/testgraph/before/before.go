@@ -35,3 +35,25 @@ func (p *Shop) Pack(ctx context.Context, o *Order) error {
 	o.Packed = true
 	return p.Visit(ctx)
 }
+
+// Basket is priced item by item.
+type Basket struct {
+	Goods []string
+	Bill  struct {
+		Dollars []int `json:"usd"`
+	}
+}
+
+// Till prices a basket.
+//
+//takeln:graph state=Basket start=Price name=till
+type Till struct {
+	Visit func(ctx context.Context, good string) error
+}
+
+// Price asks a dollar a letter.
+//
+//takeln:node each=Goods into=Bill.Dollars limit=1 next=END
+func (t *Till) Price(ctx context.Context, _ *Basket, good string) (int, error) {
+	return len(good), t.Visit(ctx, good)
+}

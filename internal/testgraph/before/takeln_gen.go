@@ -50,6 +50,54 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 	}, store, opts...)
 }
 
+// TillNode names a node of [Till].
+type TillNode string
+
+// The nodes of [Till], and the target that ends a branch.
+const (
+	TillNodePrice TillNode = "Price"
+	TillNodeEnd   TillNode = "END"
+)
+
+// NewTillGraph returns the graph declared on [Till]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewTillGraph(w *Till, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Basket] {
+	return runtime.NewGraph(&spec.Graph[Basket]{
+		Name:    "till",
+		Version: 1,
+		State:   takelnBasketState,
+		Start:   []string{"Price"},
+		Nodes: []spec.Node[Basket]{
+			{
+				Name: "Price",
+				Each: &spec.Items[Basket, string, int]{
+					Field: "Goods",
+					From: func(s *Basket) []string {
+						return s.Goods
+					},
+					Into: func(s *Basket, results []int) {
+						s.Bill.Dollars = results
+					},
+					Pointer: "/Bill/usd",
+					Results: func(s *Basket) []int {
+						return s.Bill.Dollars
+					},
+					Limit:  1,
+					Item:   takelnStringCodec,
+					Result: takelnIntCodec,
+					Run:    w.Price,
+				},
+				Next: []string{"END"},
+			},
+		},
+	}, store, opts...)
+}
+
 // A compile error here means that a saved type has changed: run go generate.
 func _() {
 	var _ struct {
@@ -58,6 +106,12 @@ func _() {
 		Coupon  string
 		Packed  bool
 	} = codec.RunGoGenerate[Order]() // if this fails to compile, run go generate
+	var _ struct {
+		Goods []string
+		Bill  struct {
+			Dollars []int `json:"usd"`
+		}
+	} = codec.RunGoGenerate[Basket]() // if this fails to compile, run go generate
 }
 
 var takelnOrderState = &spec.State[Order]{
@@ -140,3 +194,161 @@ func takelnDiffOrder(p *codec.Patch, old, now *Order) {
 }
 
 var takelnOrderMembers = codec.NewStruct([]string{"Buyer", "Dollars", "Coupon", "Packed"}, nil)
+
+var takelnStringCodec = codec.New(codec.Funcs[string]{
+	Put:   codec.PutString[string],
+	Parse: codec.ParseString[string],
+	Same:  codec.SameValue[string],
+})
+
+var takelnIntCodec = codec.New(codec.Funcs[int]{
+	Put:   codec.PutInt[int],
+	Parse: codec.ParseInt[int],
+	Same:  codec.SameValue[int],
+})
+
+var takelnBasketState = &spec.State[Basket]{
+	Type:  takelnBasketCodec,
+	Shape: "d91f327233855ce4",
+	Merge: takelnMergeBasket,
+}
+
+var takelnBasketCodec = codec.New(codec.Funcs[Basket]{
+	Put:    takelnPutBasket,
+	Parse:  takelnParseBasket,
+	Same:   takelnSameBasket,
+	Copy:   takelnCopyBasket,
+	Diff:   takelnDiffBasket,
+	Update: takelnUpdateBasket,
+})
+
+// takelnMergeBasket folds one branch's changes, relative to base, into merged.
+func takelnMergeBasket(m *spec.Merge, merged, base, branch *Basket) {
+	if !takelnSameStringSlice(&branch.Goods, &base.Goods) && m.Claim("Goods") {
+		merged.Goods = branch.Goods
+	}
+	if !takelnSameIntSlice(&branch.Bill.Dollars, &base.Bill.Dollars) && m.Claim("Bill.Dollars") {
+		merged.Bill.Dollars = branch.Bill.Dollars
+	}
+}
+
+func takelnPutBasket(w *codec.Writer, b []byte, v *Basket) []byte {
+	b = append(b, `{"Goods":`...)
+	b = takelnPutStringSlice(w, b, &v.Goods)
+	b = append(b, `,"Bill":`...)
+	b = takelnPutStruct(w, b, &v.Bill)
+	return append(b, '}')
+}
+
+func takelnParseBasket(r *codec.Reader, v *Basket) {
+	m := takelnBasketMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			takelnParseStringSlice(r, &v.Goods)
+		case 1:
+			takelnParseStruct(r, &v.Bill)
+		}
+	}
+}
+
+func takelnSameBasket(a, b *Basket) bool {
+	return takelnSameStringSlice(&a.Goods, &b.Goods) && takelnSameStruct(&a.Bill, &b.Bill)
+}
+
+func takelnCopyBasket(dst, src *Basket) {
+	codec.CopyFlatSlice(&dst.Goods, &src.Goods)
+	takelnCopyStruct(&dst.Bill, &src.Bill)
+}
+
+func takelnDiffBasket(p *codec.Patch, old, now *Basket) {
+	codec.Descend(p, "/Goods", &old.Goods, &now.Goods, takelnDiffStringSlice)
+	codec.Descend(p, "/Bill", &old.Bill, &now.Bill, takelnDiffStruct)
+}
+
+func takelnUpdateBasket(c *codec.Changes, dst, src *Basket) {
+	codec.UpdateSlice(c, &dst.Goods, &src.Goods, codec.CopyFlatSlice, codec.CopyValue)
+	takelnUpdateStruct(c, &dst.Bill, &src.Bill)
+}
+
+var takelnBasketMembers = codec.NewStruct([]string{"Goods", "Bill"}, nil)
+
+func takelnSameStringSlice(a, b *[]string) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
+}
+
+func takelnPutStringSlice(w *codec.Writer, b []byte, v *[]string) []byte {
+	return codec.PutSlice(w, b, v, codec.PutString)
+}
+
+func takelnParseStringSlice(r *codec.Reader, v *[]string) {
+	codec.ParseSlice(r, v, codec.ParseString)
+}
+
+func takelnDiffStringSlice(p *codec.Patch, old, now *[]string) {
+	matched := codec.Match(*old, *now, codec.SameValue)
+	codec.DiffSlice(p, old, now, matched, codec.Parts[string]{Put: codec.PutString[string], Same: codec.SameValue[string]})
+}
+
+func takelnSameIntSlice(a, b *[]int) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
+}
+
+func takelnPutStruct(w *codec.Writer, b []byte, v *struct {
+	Dollars []int `json:"usd"`
+}) []byte {
+	b = append(b, `{"usd":`...)
+	b = takelnPutIntSlice(w, b, &v.Dollars)
+	return append(b, '}')
+}
+
+func takelnParseStruct(r *codec.Reader, v *struct {
+	Dollars []int `json:"usd"`
+}) {
+	m := takelnStructMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			takelnParseIntSlice(r, &v.Dollars)
+		}
+	}
+}
+
+func takelnSameStruct(a, b *struct {
+	Dollars []int `json:"usd"`
+}) bool {
+	return takelnSameIntSlice(&a.Dollars, &b.Dollars)
+}
+
+func takelnCopyStruct(dst, src *struct {
+	Dollars []int `json:"usd"`
+}) {
+	codec.CopyFlatSlice(&dst.Dollars, &src.Dollars)
+}
+
+func takelnDiffStruct(p *codec.Patch, old, now *struct {
+	Dollars []int `json:"usd"`
+}) {
+	codec.Descend(p, "/usd", &old.Dollars, &now.Dollars, takelnDiffIntSlice)
+}
+
+func takelnUpdateStruct(c *codec.Changes, dst, src *struct {
+	Dollars []int `json:"usd"`
+}) {
+	codec.UpdateSlice(c, &dst.Dollars, &src.Dollars, codec.CopyFlatSlice, codec.CopyValue)
+}
+
+var takelnStructMembers = codec.NewStruct([]string{"usd"}, nil)
+
+func takelnPutIntSlice(w *codec.Writer, b []byte, v *[]int) []byte {
+	return codec.PutSlice(w, b, v, codec.PutInt)
+}
+
+func takelnParseIntSlice(r *codec.Reader, v *[]int) {
+	codec.ParseSlice(r, v, codec.ParseInt)
+}
+
+func takelnDiffIntSlice(p *codec.Patch, old, now *[]int) {
+	matched := codec.Match(*old, *now, codec.SameValue)
+	codec.DiffSlice(p, old, now, matched, codec.Parts[int]{Put: codec.PutInt[int], Same: codec.SameValue[int]})
+}

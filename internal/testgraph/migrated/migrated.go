@@ -47,3 +47,35 @@ func (p *Shop) Pack(ctx context.Context, o *Order) error {
 	o.Packed = true
 	return p.Visit(ctx)
 }
+
+// Basket counts in cents.
+type Basket struct {
+	Goods []string
+	Cents []int
+}
+
+//takeln:migrate from=1
+func basketToCents(old before.Basket) (Basket, error) {
+	b := Basket{Goods: old.Goods}
+	for i, dollars := range old.Bill.Dollars {
+		if old.Goods[i] == "" {
+			return b, errors.New("a good has no name")
+		}
+		b.Cents = append(b.Cents, 100*dollars)
+	}
+	return b, nil
+}
+
+// Till is at version 2.
+//
+//takeln:graph state=Basket start=Price name=till version=2
+type Till struct {
+	Visit func(ctx context.Context, good string) error
+}
+
+// Price asks a dollar a letter.
+//
+//takeln:node each=Goods into=Cents next=END
+func (t *Till) Price(ctx context.Context, _ *Basket, good string) (int, error) {
+	return 100 * len(good), t.Visit(ctx, good)
+}

@@ -61,6 +61,10 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 					Into: func(s *Order, results []string) {
 						s.Labels = results
 					},
+					Pointer: "/Labels",
+					Results: func(s *Order) []string {
+						return s.Labels
+					},
 					Item:   takelnStringCodec,
 					Result: takelnStringCodec,
 					Run:    w.Pack,

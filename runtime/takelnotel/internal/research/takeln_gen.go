@@ -63,6 +63,10 @@ func NewResearcherGraph(w *Researcher, store checkpoint.Store, opts ...runtime.O
 					Into: func(s *Report, results []string) {
 						s.Hits = results
 					},
+					Pointer: "/Hits",
+					Results: func(s *Report) []string {
+						return s.Hits
+					},
 					Item:   takelnStringCodec,
 					Result: takelnStringCodec,
 					Run:    w.Search,
