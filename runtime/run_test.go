@@ -334,3 +334,18 @@ func TestPassedPauseStaysPassed(t *testing.T) {
 	expect(t, runtime.Failed, errBoom)(g.Resume(ctx, "t"))
 	expect(t, runtime.Complete)(g.Resume(ctx, "t"))
 }
+
+func TestWhatANodeAssignsFromOutsideIsCopied(t *testing.T) {
+	prompt, defaults := append(make([]string, 0, 8), "be kind"), map[string]int{}
+	assign := func(_ context.Context, s *state) error { s.Results, s.Seen = prompt, defaults; return nil }
+	f := newFlow("A").step("A", "B", assign).step("B", "C", assign). // the second changes no value
+										step("C", "END", func(_ context.Context, s *state) error {
+			s.Results[0] += "!"
+			s.Results, s.Seen["n"] = append(s.Results, "mine"), 1
+			return nil
+		})
+	for _, store := range []checkpoint.Store{checkpoint.Discard, memory.New()} {
+		equal(t, "results", expect(t, runtime.Complete)(f.on(store).Run(t.Context(), "t", state{})).State.Results, []string{"be kind!", "mine"})
+		equal(t, "the originals", []any{prompt[:2], defaults}, []any{[]string{"be kind", ""}, map[string]int{}})
+	}
+}

@@ -727,9 +727,10 @@ func takelnUpdateBatch(c *codec.Changes, dst, src *Batch) {
 	codec.UpdateSlice(c, &dst.Results, &src.Results, codec.CopyFlatSlice, codec.CopyValue)
 }
 
-// takelnUnshareBatch copies anew the fields that could share memory with another.
-func takelnUnshareBatch(v *Batch) {
+// takelnUnshareBatch copies anew the fields that could share memory with anything else.
+func takelnUnshareBatch(v, owned *Batch) {
 	codec.Recopy(&v.Tasks, takelnCopyTaskSlice)
+	codec.OwnSlice(&v.Results, &owned.Results)
 }
 
 var takelnBatchMembers = codec.NewStruct([]string{"Tasks", "Results"}, nil)
@@ -754,12 +755,13 @@ func (Chat) TakelnInput() *spec.Input[Chat] {
 }
 
 var takelnChatCodec = codec.New(codec.Funcs[Chat]{
-	Put:    takelnPutChat,
-	Parse:  takelnParseChat,
-	Same:   takelnSameChat,
-	Copy:   takelnCopyChat,
-	Diff:   takelnDiffChat,
-	Update: takelnUpdateChat,
+	Put:     takelnPutChat,
+	Parse:   takelnParseChat,
+	Same:    takelnSameChat,
+	Copy:    takelnCopyChat,
+	Diff:    takelnDiffChat,
+	Update:  takelnUpdateChat,
+	Unshare: takelnUnshareChat,
 })
 
 // takelnMergeChat folds one branch's changes, relative to base, into merged.
@@ -847,6 +849,11 @@ func takelnUpdateChat(c *codec.Changes, dst, src *Chat) {
 	codec.UpdateSlice(c, &dst.Messages, &src.Messages, codec.CopyFlatSlice, codec.CopyValue)
 }
 
+// takelnUnshareChat copies anew the fields that could share memory with anything else.
+func takelnUnshareChat(v, owned *Chat) {
+	codec.OwnSlice(&v.Messages, &owned.Messages)
+}
+
 var takelnChatMembers = codec.NewStruct([]string{"topic", "turn", "turns", "messages"}, nil)
 
 var takelnCountState = &spec.State[Count]{
@@ -905,12 +912,13 @@ var takelnLedgerState = &spec.State[Ledger]{
 }
 
 var takelnLedgerCodec = codec.New(codec.Funcs[Ledger]{
-	Put:    takelnPutLedger,
-	Parse:  takelnParseLedger,
-	Same:   takelnSameLedger,
-	Copy:   takelnCopyLedger,
-	Diff:   takelnDiffLedger,
-	Update: takelnUpdateLedger,
+	Put:     takelnPutLedger,
+	Parse:   takelnParseLedger,
+	Same:    takelnSameLedger,
+	Copy:    takelnCopyLedger,
+	Diff:    takelnDiffLedger,
+	Update:  takelnUpdateLedger,
+	Unshare: takelnUnshareLedger,
 })
 
 // takelnMergeLedger folds one branch's changes, relative to base, into merged.
@@ -976,6 +984,11 @@ func takelnUpdateLedger(c *codec.Changes, dst, src *Ledger) {
 	dst.Turn = src.Turn
 	dst.Turns = src.Turns
 	codec.UpdateMap(c, &dst.Scores, &src.Scores, codec.CopyFlatMap, codec.CopyValue)
+}
+
+// takelnUnshareLedger copies anew the fields that could share memory with anything else.
+func takelnUnshareLedger(v, _ *Ledger) {
+	codec.OwnMap(&v.Scores)
 }
 
 var takelnLedgerMembers = codec.NewStruct([]string{"Turn", "Turns", "Scores"}, nil)
@@ -1073,8 +1086,9 @@ func takelnUpdateTranscript(c *codec.Changes, dst, src *Transcript) {
 	codec.UpdateSlice(c, &dst.Eino, &src.Eino, takelnCopySchemaMessagePointerSlice, takelnCopySchemaMessagePointer)
 }
 
-// takelnUnshareTranscript copies anew the fields that could share memory with another.
-func takelnUnshareTranscript(v *Transcript) {
+// takelnUnshareTranscript copies anew the fields that could share memory with anything else.
+func takelnUnshareTranscript(v, owned *Transcript) {
+	codec.OwnSlice(&v.OpenAI, &owned.OpenAI)
 	codec.Recopy(&v.Eino, takelnCopySchemaMessagePointerSlice)
 }
 

@@ -408,11 +408,12 @@ func takelnUpdateReport(c *codec.Changes, dst, src *Report) {
 	dst.Summary = src.Summary
 }
 
-// takelnUnshareReport copies anew the fields that could share memory with another.
-func takelnUnshareReport(v *Report) {
-	codec.Recopy(&v.Pages, codec.CopyFlatSlice)
+// takelnUnshareReport copies anew the fields that could share memory with anything else.
+func takelnUnshareReport(v, owned *Report) {
+	codec.OwnSlice(&v.Queries, &owned.Queries)
+	codec.OwnSlice(&v.Pages, &owned.Pages)
 	codec.Recopy(&v.Tasks, takelnCopyTaskSlice)
-	codec.Recopy(&v.Answers, codec.CopyFlatSlice)
+	codec.OwnSlice(&v.Answers, &owned.Answers)
 }
 
 var takelnReportMembers = codec.NewStruct([]string{"Queries", "Pages", "Tasks", "Answers", "Summary"}, nil)

@@ -167,6 +167,7 @@ var takelnChatCodec = codec.New(codec.Funcs[Chat]{
 	Copy:     takelnCopyChat,
 	Diff:     takelnDiffChat,
 	Update:   takelnUpdateChat,
+	Unshare:  takelnUnshareChat,
 	Fallible: true,
 })
 
@@ -217,6 +218,12 @@ func takelnDiffChat(p *codec.Patch, old, now *Chat) {
 func takelnUpdateChat(c *codec.Changes, dst, src *Chat) {
 	codec.UpdateSlice(c, &dst.Messages, &src.Messages, takelnCopyOpenaiChatCompletionMessageParamUnionSlice, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Copy)
 	codec.UpdateSlice(c, &dst.Calls, &src.Calls, codec.CopyFlatSlice, codec.CopyValue)
+}
+
+// takelnUnshareChat copies anew the fields that could share memory with anything else.
+func takelnUnshareChat(v, owned *Chat) {
+	codec.OwnSlice(&v.Messages, &owned.Messages)
+	codec.OwnSlice(&v.Calls, &owned.Calls)
 }
 
 var takelnChatMembers = codec.NewStruct([]string{"Messages", "Calls"}, nil)

@@ -309,9 +309,13 @@ func takelnUpdateIndex(c *codec.Changes, dst, src *Index) {
 	codec.UpdateSlice(c, &dst.Packages, &src.Packages, codec.CopyFlatSlice, codec.CopyValue)
 }
 
-// takelnUnshareIndex copies anew the fields that could share memory with another.
-func takelnUnshareIndex(v *Index) {
+// takelnUnshareIndex copies anew the fields that could share memory with anything else.
+func takelnUnshareIndex(v, owned *Index) {
+	codec.OwnSlice(&v.Paths, &owned.Paths)
 	codec.Recopy(&v.Files, takelnCopyFileSlice)
+	codec.OwnMap(&v.Scores)
+	codec.OwnMap(&v.Ranks)
+	codec.OwnSlice(&v.Packages, &owned.Packages)
 }
 
 var takelnIndexMembers = codec.NewStruct([]string{"Root", "Paths", "Files", "Scores", "Ranks", "Packages"}, nil)

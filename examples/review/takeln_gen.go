@@ -100,12 +100,13 @@ var takelnDraftState = &spec.State[Draft]{
 }
 
 var takelnDraftCodec = codec.New(codec.Funcs[Draft]{
-	Put:    takelnPutDraft,
-	Parse:  takelnParseDraft,
-	Same:   takelnSameDraft,
-	Copy:   takelnCopyDraft,
-	Diff:   takelnDiffDraft,
-	Update: takelnUpdateDraft,
+	Put:     takelnPutDraft,
+	Parse:   takelnParseDraft,
+	Same:    takelnSameDraft,
+	Copy:    takelnCopyDraft,
+	Diff:    takelnDiffDraft,
+	Update:  takelnUpdateDraft,
+	Unshare: takelnUnshareDraft,
 })
 
 // takelnMergeDraft folds one branch's changes, relative to base, into merged.
@@ -172,6 +173,11 @@ func takelnUpdateDraft(c *codec.Changes, dst, src *Draft) {
 	dst.Text = src.Text
 	dst.Round = src.Round
 	codec.UpdateSlice(c, &dst.Notes, &src.Notes, codec.CopyFlatSlice, codec.CopyValue)
+}
+
+// takelnUnshareDraft copies anew the fields that could share memory with anything else.
+func takelnUnshareDraft(v, owned *Draft) {
+	codec.OwnSlice(&v.Notes, &owned.Notes)
 }
 
 var takelnDraftMembers = codec.NewStruct([]string{"Text", "Round", "Notes"}, nil)

@@ -87,12 +87,13 @@ var takelnDraftState = &spec.State[Draft]{
 }
 
 var takelnDraftCodec = codec.New(codec.Funcs[Draft]{
-	Put:    takelnPutDraft,
-	Parse:  takelnParseDraft,
-	Same:   takelnSameDraft,
-	Copy:   takelnCopyDraft,
-	Diff:   takelnDiffDraft,
-	Update: takelnUpdateDraft,
+	Put:     takelnPutDraft,
+	Parse:   takelnParseDraft,
+	Same:    takelnSameDraft,
+	Copy:    takelnCopyDraft,
+	Diff:    takelnDiffDraft,
+	Update:  takelnUpdateDraft,
+	Unshare: takelnUnshareDraft,
 })
 
 // takelnMergeDraft folds one branch's changes, relative to base, into merged.
@@ -159,6 +160,11 @@ func takelnUpdateDraft(c *codec.Changes, dst, src *Draft) {
 	dst.Topic = src.Topic
 	dst.Text = src.Text
 	codec.UpdateSlice(c, &dst.Notes, &src.Notes, codec.CopyFlatSlice, codec.CopyValue)
+}
+
+// takelnUnshareDraft copies anew the fields that could share memory with anything else.
+func takelnUnshareDraft(v, owned *Draft) {
+	codec.OwnSlice(&v.Notes, &owned.Notes)
 }
 
 var takelnDraftMembers = codec.NewStruct([]string{"Topic", "Text", "Notes"}, nil)

@@ -20,6 +20,8 @@ type run[S any] struct {
 	// workspace holds a copy of it whenever no node is running.
 	shadow S
 	live   workspace[S]
+	// owned is for the codec to tell which of the workspace's memory no node has replaced.
+	owned S
 	// wave matches the scope's.
 	wave []task[S]
 

@@ -234,7 +234,7 @@ func (r *run[S]) adopt(quiet bool) (err error) {
 	if err != nil {
 		return err
 	}
-	r.g.codec.Unshare(state)
+	r.g.codec.Unshare(state, &r.owned)
 	if !r.Saves() || r.caller != nil {
 		return nil
 	}

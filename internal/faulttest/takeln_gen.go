@@ -389,10 +389,12 @@ func takelnUpdateJob(c *codec.Changes, dst, src *Job) {
 	codec.UpdateSlice(c, &dst.Signals, &src.Signals, codec.CopyFlatSlice, codec.CopyValue)
 }
 
-// takelnUnshareJob copies anew the fields that could share memory with another.
-func takelnUnshareJob(v *Job) {
-	codec.Recopy(&v.Answers, codec.CopyFlatSlice)
-	codec.Recopy(&v.Signals, codec.CopyFlatSlice)
+// takelnUnshareJob copies anew the fields that could share memory with anything else.
+func takelnUnshareJob(v, owned *Job) {
+	codec.OwnSlice(&v.Items, &owned.Items)
+	codec.OwnSlice(&v.Trail, &owned.Trail)
+	codec.OwnSlice(&v.Answers, &owned.Answers)
+	codec.OwnSlice(&v.Signals, &owned.Signals)
 }
 
 var takelnJobMembers = codec.NewStruct([]string{"Name", "Round", "Until", "Rounds", "Bulk", "Filler", "Items", "Trail", "Total", "Answers", "Signals"}, nil)

@@ -349,11 +349,15 @@ func takelnUpdateOrder(c *codec.Changes, dst, src *Order) {
 	takelnUpdateOddities(c, &dst.Oddities, &src.Oddities)
 }
 
-// takelnUnshareOrder copies anew the fields that could share memory with another.
-func takelnUnshareOrder(v *Order) {
-	codec.Recopy(&v.Trail, codec.CopyFlatSlice)
-	codec.Recopy(&v.Oddities.Empty, codec.CopyFlatSlice)
-	codec.Recopy(&v.Oddities.Nil, codec.CopyFlatSlice)
+// takelnUnshareOrder copies anew the fields that could share memory with anything else.
+func takelnUnshareOrder(v, owned *Order) {
+	codec.OwnSlice(&v.Items, &owned.Items)
+	codec.OwnSlice(&v.Prices, &owned.Prices)
+	codec.OwnSlice(&v.Trail, &owned.Trail)
+	codec.Recopy(&v.Oddities.Bytes, codec.CopyFlatSlice)
+	codec.OwnSlice(&v.Oddities.Empty, &owned.Oddities.Empty)
+	codec.OwnSlice(&v.Oddities.Nil, &owned.Oddities.Nil)
+	codec.OwnMap(&v.Oddities.ByNumber)
 	codec.Recopy(&v.Oddities.Anything, codec.CopyAny)
 }
 
@@ -366,12 +370,13 @@ var takelnParcelState = &spec.State[Parcel]{
 }
 
 var takelnParcelCodec = codec.New(codec.Funcs[Parcel]{
-	Put:    takelnPutParcel,
-	Parse:  takelnParseParcel,
-	Same:   takelnSameParcel,
-	Copy:   takelnCopyParcel,
-	Diff:   takelnDiffParcel,
-	Update: takelnUpdateParcel,
+	Put:     takelnPutParcel,
+	Parse:   takelnParseParcel,
+	Same:    takelnSameParcel,
+	Copy:    takelnCopyParcel,
+	Diff:    takelnDiffParcel,
+	Update:  takelnUpdateParcel,
+	Unshare: takelnUnshareParcel,
 })
 
 // takelnMergeParcel folds one branch's changes, relative to base, into merged.
@@ -411,6 +416,11 @@ func takelnDiffParcel(p *codec.Patch, old, now *Parcel) {
 
 func takelnUpdateParcel(c *codec.Changes, dst, src *Parcel) {
 	codec.UpdateSlice(c, &dst.Trail, &src.Trail, codec.CopyFlatSlice, codec.CopyValue)
+}
+
+// takelnUnshareParcel copies anew the fields that could share memory with anything else.
+func takelnUnshareParcel(v, owned *Parcel) {
+	codec.OwnSlice(&v.Trail, &owned.Trail)
 }
 
 var takelnParcelMembers = codec.NewStruct([]string{"Trail"}, nil)

@@ -164,9 +164,12 @@ func takelnUpdateChat(c *codec.Changes, dst, src *Chat) {
 	codec.Update(c, &dst.Pending, &src.Pending, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Copy)
 }
 
-// takelnUnshareChat copies anew the fields that could share memory with another.
-func takelnUnshareChat(v *Chat) {
+// takelnUnshareChat copies anew the fields that could share memory with anything else.
+func takelnUnshareChat(v, owned *Chat) {
+	codec.OwnSlice(&v.OpenAI, &owned.OpenAI)
+	codec.OwnSlice(&v.Anthropic, &owned.Anthropic)
 	codec.Recopy(&v.Eino, takelnCopySchemaMessagePointerSlice)
+	codec.Recopy(&v.Pending, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Copy)
 }
 
 var takelnChatMembers = codec.NewStruct([]string{"OpenAI", "Anthropic", "Eino", "Pending"}, nil)

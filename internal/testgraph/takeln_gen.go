@@ -362,12 +362,14 @@ func takelnUpdateState(c *codec.Changes, dst, src *State) {
 	codec.UpdateSlice(c, &dst.Results, &src.Results, codec.CopyFlatSlice, codec.CopyValue)
 }
 
-// takelnUnshareState copies anew the fields that could share memory with another.
-func takelnUnshareState(v *State) {
-	codec.Recopy(&v.Prev, codec.CopyFlatMap)
+// takelnUnshareState copies anew the fields that could share memory with anything else.
+func takelnUnshareState(v, owned *State) {
+	codec.OwnSlice(&v.Trail, &owned.Trail)
+	codec.OwnMap(&v.Seen)
+	codec.OwnMap(&v.Prev)
 	codec.Recopy(&v.Extra, codec.CopyAny)
 	codec.Recopy(&v.Items, takelnCopyItemSlice)
-	codec.Recopy(&v.Results, codec.CopyFlatSlice)
+	codec.OwnSlice(&v.Results, &owned.Results)
 }
 
 var takelnStateMembers = codec.NewStruct([]string{"N", "Text", "Topic", "Trail", "Total", "Seen", "Prev", "Extra", "Items", "Results"}, nil)

@@ -36,8 +36,8 @@ type Funcs[T any] struct {
 	Diff Differ[T]
 	// Update is nil if Copy is, and for types that are not states.
 	Update Updater[T]
-	// Unshare is nil if no two parts of a T can share memory.
-	Unshare func(v *T)
+	// Unshare is nil if Update is.
+	Unshare func(v, owned *T)
 	// Fallible marks a type with values that Copy cannot handle, such as cycles.
 	Fallible bool
 }
@@ -177,24 +177,6 @@ func (t *Type[T]) locate(f *failure, v *T) error {
 
 // Same reports whether a and b would be saved alike. One of them may be cyclic.
 func (t *Type[T]) Same(a, b *T) bool { return t.funcs.Same(a, b) }
-
-// Unshare copies anew whatever in v could share memory with another part of
-// it, as saving and loading would. Assign or Adopt must have accepted v.
-func (t *Type[T]) Unshare(v *T) {
-	if t.funcs.Unshare != nil {
-		t.funcs.Unshare(v)
-	}
-}
-
-// Recopy replaces *v with a deep copy. It writes to nothing that *v refers to,
-// which may belong to someone else.
-func Recopy[T any](v *T, copyValue Copier[T]) {
-	// Only a marshaler that has changed its mind can fail; the next save reports it.
-	defer func() { _ = asFailure(recover()) }()
-	var fresh T
-	copyValue(&fresh, v)
-	*v = fresh
-}
 
 // SameValue is the Comparer of types for which == is exact.
 func SameValue[T comparable](a, b *T) bool { return *a == *b }

@@ -54,10 +54,7 @@ func (e *Emitter) Codec(t *shape.Type) *jen.Statement {
 			funcs = append(funcs, keyed("Diff", e.instance(diff, t)))
 		}
 		if isState := e.names[declaration{statePattern, t}] != ""; isState && !t.Flat() {
-			funcs = append(funcs, keyed("Update", e.updater(t)))
-		}
-		if shared := t.Shared(); len(shared) > 0 {
-			funcs = append(funcs, keyed("Unshare", e.unshare(t, shared)))
+			funcs = append(funcs, keyed("Update", e.updater(t)), keyed("Unshare", e.unshare(t)))
 		}
 		if t.Fallible() {
 			funcs = append(funcs, keyed("Fallible", jen.True()))

@@ -60,12 +60,13 @@ var takelnOrderState = &spec.State[Order]{
 }
 
 var takelnOrderCodec = codec.New(codec.Funcs[Order]{
-	Put:    takelnPutOrder,
-	Parse:  takelnParseOrder,
-	Same:   takelnSameOrder,
-	Copy:   takelnCopyOrder,
-	Diff:   takelnDiffOrder,
-	Update: takelnUpdateOrder,
+	Put:     takelnPutOrder,
+	Parse:   takelnParseOrder,
+	Same:    takelnSameOrder,
+	Copy:    takelnCopyOrder,
+	Diff:    takelnDiffOrder,
+	Update:  takelnUpdateOrder,
+	Unshare: takelnUnshareOrder,
 })
 
 // takelnMergeOrder folds one branch's changes, relative to base, into merged.
@@ -123,6 +124,11 @@ func takelnDiffOrder(p *codec.Patch, old, now *Order) {
 func takelnUpdateOrder(c *codec.Changes, dst, src *Order) {
 	dst.Customer = src.Customer
 	codec.UpdateSlice(c, &dst.Items, &src.Items, codec.CopyFlatSlice, codec.CopyValue)
+}
+
+// takelnUnshareOrder copies anew the fields that could share memory with anything else.
+func takelnUnshareOrder(v, owned *Order) {
+	codec.OwnSlice(&v.Items, &owned.Items)
 }
 
 var takelnOrderMembers = codec.NewStruct([]string{"Customer", "Items"}, nil)

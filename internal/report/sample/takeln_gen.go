@@ -398,9 +398,12 @@ func takelnUpdateArticle(c *codec.Changes, dst, src *Article) {
 	dst.URL = src.URL
 }
 
-// takelnUnshareArticle copies anew the fields that could share memory with another.
-func takelnUnshareArticle(v *Article) {
-	codec.Recopy(&v.Notes, codec.CopyFlatSlice)
+// takelnUnshareArticle copies anew the fields that could share memory with anything else.
+func takelnUnshareArticle(v, owned *Article) {
+	codec.OwnSlice(&v.Queries, &owned.Queries)
+	codec.OwnSlice(&v.Sources, &owned.Sources)
+	codec.OwnSlice(&v.Notes, &owned.Notes)
+	codec.OwnMap(&v.Tokens)
 }
 
 var takelnArticleMembers = codec.NewStruct([]string{"Topic", "Desk", "Queries", "Sources", "Text", "Drafts", "Notes", "Tokens", "URL"}, nil)
@@ -413,12 +416,13 @@ var takelnJobState = &spec.State[Job]{
 }
 
 var takelnJobCodec = codec.New(codec.Funcs[Job]{
-	Put:    takelnPutJob,
-	Parse:  takelnParseJob,
-	Same:   takelnSameJob,
-	Copy:   takelnCopyJob,
-	Diff:   takelnDiffJob,
-	Update: takelnUpdateJob,
+	Put:     takelnPutJob,
+	Parse:   takelnParseJob,
+	Same:    takelnSameJob,
+	Copy:    takelnCopyJob,
+	Diff:    takelnDiffJob,
+	Update:  takelnUpdateJob,
+	Unshare: takelnUnshareJob,
 })
 
 // takelnMergeJob folds one branch's changes, relative to base, into merged.
@@ -555,6 +559,11 @@ func takelnUpdateJob(c *codec.Changes, dst, src *Job) {
 	dst.Schema = src.Schema
 	dst.Await = src.Await
 	dst.Got = src.Got
+}
+
+// takelnUnshareJob copies anew the fields that could share memory with anything else.
+func takelnUnshareJob(v, owned *Job) {
+	codec.OwnSlice(&v.Log, &owned.Log)
 }
 
 var takelnJobMembers = codec.NewStruct([]string{"Owner", "Steps", "Log", "Fail", "Ask", "Schema", "Await", "Got"}, nil)

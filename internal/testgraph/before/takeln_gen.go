@@ -214,12 +214,13 @@ var takelnBasketState = &spec.State[Basket]{
 }
 
 var takelnBasketCodec = codec.New(codec.Funcs[Basket]{
-	Put:    takelnPutBasket,
-	Parse:  takelnParseBasket,
-	Same:   takelnSameBasket,
-	Copy:   takelnCopyBasket,
-	Diff:   takelnDiffBasket,
-	Update: takelnUpdateBasket,
+	Put:     takelnPutBasket,
+	Parse:   takelnParseBasket,
+	Same:    takelnSameBasket,
+	Copy:    takelnCopyBasket,
+	Diff:    takelnDiffBasket,
+	Update:  takelnUpdateBasket,
+	Unshare: takelnUnshareBasket,
 })
 
 // takelnMergeBasket folds one branch's changes, relative to base, into merged.
@@ -269,6 +270,12 @@ func takelnDiffBasket(p *codec.Patch, old, now *Basket) {
 func takelnUpdateBasket(c *codec.Changes, dst, src *Basket) {
 	codec.UpdateSlice(c, &dst.Goods, &src.Goods, codec.CopyFlatSlice, codec.CopyValue)
 	takelnUpdateStruct(c, &dst.Bill, &src.Bill)
+}
+
+// takelnUnshareBasket copies anew the fields that could share memory with anything else.
+func takelnUnshareBasket(v, owned *Basket) {
+	codec.OwnSlice(&v.Goods, &owned.Goods)
+	codec.OwnSlice(&v.Bill.Dollars, &owned.Bill.Dollars)
 }
 
 var takelnBasketMembers = codec.NewStruct([]string{"Goods", "Bill"}, nil)

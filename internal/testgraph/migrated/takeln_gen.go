@@ -306,12 +306,13 @@ var takelnBasketState = &spec.State[Basket]{
 }
 
 var takelnBasketCodec = codec.New(codec.Funcs[Basket]{
-	Put:    takelnPutBasket,
-	Parse:  takelnParseBasket,
-	Same:   takelnSameBasket,
-	Copy:   takelnCopyBasket,
-	Diff:   takelnDiffBasket,
-	Update: takelnUpdateBasket,
+	Put:     takelnPutBasket,
+	Parse:   takelnParseBasket,
+	Same:    takelnSameBasket,
+	Copy:    takelnCopyBasket,
+	Diff:    takelnDiffBasket,
+	Update:  takelnUpdateBasket,
+	Unshare: takelnUnshareBasket,
 })
 
 // takelnMergeBasket folds one branch's changes, relative to base, into merged.
@@ -361,6 +362,12 @@ func takelnDiffBasket(p *codec.Patch, old, now *Basket) {
 func takelnUpdateBasket(c *codec.Changes, dst, src *Basket) {
 	codec.UpdateSlice(c, &dst.Goods, &src.Goods, codec.CopyFlatSlice, codec.CopyValue)
 	codec.UpdateSlice(c, &dst.Cents, &src.Cents, codec.CopyFlatSlice, codec.CopyValue)
+}
+
+// takelnUnshareBasket copies anew the fields that could share memory with anything else.
+func takelnUnshareBasket(v, owned *Basket) {
+	codec.OwnSlice(&v.Goods, &owned.Goods)
+	codec.OwnSlice(&v.Cents, &owned.Cents)
 }
 
 var takelnBasketMembers = codec.NewStruct([]string{"Goods", "Cents"}, nil)

@@ -214,12 +214,13 @@ var takelnDiaryState = &spec.State[Diary]{
 }
 
 var takelnDiaryCodec = codec.New(codec.Funcs[Diary]{
-	Put:    takelnPutDiary,
-	Parse:  takelnParseDiary,
-	Same:   takelnSameDiary,
-	Copy:   takelnCopyDiary,
-	Diff:   takelnDiffDiary,
-	Update: takelnUpdateDiary,
+	Put:     takelnPutDiary,
+	Parse:   takelnParseDiary,
+	Same:    takelnSameDiary,
+	Copy:    takelnCopyDiary,
+	Diff:    takelnDiffDiary,
+	Update:  takelnUpdateDiary,
+	Unshare: takelnUnshareDiary,
 })
 
 // takelnMergeDiary folds one branch's changes, relative to base, into merged.
@@ -271,6 +272,11 @@ func takelnDiffDiary(p *codec.Patch, old, now *Diary) {
 func takelnUpdateDiary(c *codec.Changes, dst, src *Diary) {
 	dst.Nap = src.Nap
 	codec.UpdateSlice(c, &dst.Entries, &src.Entries, codec.CopyFlatSlice, codec.CopyValue)
+}
+
+// takelnUnshareDiary copies anew the fields that could share memory with anything else.
+func takelnUnshareDiary(v, owned *Diary) {
+	codec.OwnSlice(&v.Entries, &owned.Entries)
 }
 
 var takelnDiaryMembers = codec.NewStruct([]string{"Nap", "Entries"}, nil)

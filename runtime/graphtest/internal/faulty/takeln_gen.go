@@ -81,12 +81,13 @@ var takelnStateState = &spec.State[State]{
 }
 
 var takelnStateCodec = codec.New(codec.Funcs[State]{
-	Put:    takelnPutState,
-	Parse:  takelnParseState,
-	Same:   takelnSameState,
-	Copy:   takelnCopyState,
-	Diff:   takelnDiffState,
-	Update: takelnUpdateState,
+	Put:     takelnPutState,
+	Parse:   takelnParseState,
+	Same:    takelnSameState,
+	Copy:    takelnCopyState,
+	Diff:    takelnDiffState,
+	Update:  takelnUpdateState,
+	Unshare: takelnUnshareState,
 })
 
 // takelnMergeState folds one branch's changes, relative to base, into merged.
@@ -152,6 +153,12 @@ func takelnUpdateState(c *codec.Changes, dst, src *State) {
 	codec.UpdateMap(c, &dst.Values, &src.Values, codec.CopyFlatMap, codec.CopyValue)
 	codec.UpdateSlice(c, &dst.Times, &src.Times, codec.CopyFlatSlice, codec.CopyValue)
 	dst.Secret = src.Secret
+}
+
+// takelnUnshareState copies anew the fields that could share memory with anything else.
+func takelnUnshareState(v, owned *State) {
+	codec.OwnMap(&v.Values)
+	codec.OwnSlice(&v.Times, &owned.Times)
 }
 
 var takelnStateMembers = codec.NewStruct([]string{"Values", "Times", "Secret"}, nil)

@@ -214,10 +214,11 @@ func takelnUpdateOrder(c *codec.Changes, dst, src *Order) {
 	codec.UpdateSlice(c, &dst.Log, &src.Log, codec.CopyFlatSlice, codec.CopyValue)
 }
 
-// takelnUnshareOrder copies anew the fields that could share memory with another.
-func takelnUnshareOrder(v *Order) {
-	codec.Recopy(&v.Labels, codec.CopyFlatSlice)
-	codec.Recopy(&v.Log, codec.CopyFlatSlice)
+// takelnUnshareOrder copies anew the fields that could share memory with anything else.
+func takelnUnshareOrder(v, owned *Order) {
+	codec.OwnSlice(&v.Items, &owned.Items)
+	codec.OwnSlice(&v.Labels, &owned.Labels)
+	codec.OwnSlice(&v.Log, &owned.Log)
 }
 
 var takelnOrderMembers = codec.NewStruct([]string{"Total", "Receipt", "Items", "Labels", "Log"}, nil)

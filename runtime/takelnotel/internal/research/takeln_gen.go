@@ -244,9 +244,10 @@ func takelnUpdateReport(c *codec.Changes, dst, src *Report) {
 	dst.Summary = src.Summary
 }
 
-// takelnUnshareReport copies anew the fields that could share memory with another.
-func takelnUnshareReport(v *Report) {
-	codec.Recopy(&v.Hits, codec.CopyFlatSlice)
+// takelnUnshareReport copies anew the fields that could share memory with anything else.
+func takelnUnshareReport(v, owned *Report) {
+	codec.OwnSlice(&v.Queries, &owned.Queries)
+	codec.OwnSlice(&v.Hits, &owned.Hits)
 }
 
 var takelnReportMembers = codec.NewStruct([]string{"Topic", "Queries", "Hits", "Summary"}, nil)

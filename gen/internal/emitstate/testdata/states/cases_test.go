@@ -187,7 +187,7 @@ func TestDepthLimit(t *testing.T) {
 
 func TestFlatStateDoesNotAllocate(t *testing.T) {
 	typ, buffer := stateOf[FlatState]().Type, make([]byte, 0, 1024)
-	live, shadow := &FlatState{Name: "n", Ratio: 0.5, At: time.Now()}, &FlatState{}
+	live, shadow, owned := &FlatState{Name: "n", Ratio: 0.5, At: time.Now()}, &FlatState{}, &FlatState{}
 	equal(t, testing.AllocsPerRun(100, func() {
 		live.N++
 		typ.Append(buffer, live)
@@ -195,7 +195,7 @@ func TestFlatStateDoesNotAllocate(t *testing.T) {
 		typ.Same(shadow, live)
 		typ.Adopt(buffer, shadow, live, acceptAll)
 		typ.Assign(shadow, live)
-		typ.Unshare(live)
+		typ.Unshare(live, owned)
 	}), 0.0)
 }
 
@@ -204,9 +204,11 @@ func TestUnshareWritesToNothingOutsideTheState(t *testing.T) {
 	outside := []Box[*Chain]{{chain}, {chain}}
 	live := &ChatState{Messages: []Message{{}}}
 	live.Plan.Steps = outside
+	typ, owned, given := stateOf[ChatState]().Type, new(ChatState), &live.Messages[0]
+	typ.Unshare(live, owned)
 	first := &live.Messages[0]
-	stateOf[ChatState]().Type.Unshare(live)
-	if outside[0].Value != chain || outside[1].Value != chain || live.Plan.Steps[0].Value == live.Plan.Steps[1].Value || &live.Messages[0] != first {
+	typ.Unshare(live, owned)
+	if outside[0].Value != chain || outside[1].Value != chain || live.Plan.Steps[0].Value == live.Plan.Steps[1].Value || first == given || &live.Messages[0] != first {
 		t.Error("Unshare copied too much or too little")
 	}
 }
