@@ -125,6 +125,11 @@ type ItemResult struct {
 	Value []byte
 }
 
+func (r *ItemResult) code(c *coder) {
+	r.Addr.code(c)
+	c.bytes(&r.Value)
+}
+
 func (*Rebased) tag() tag { return tagRebased }
 
 func (e *Rebased) code(c *coder) {
@@ -132,10 +137,7 @@ func (e *Rebased) code(c *coder) {
 	e.Edition.code(c)
 	c.bytes(&e.State)
 	list(c, &e.Results, func(b *[]byte, c *coder) { c.bytes(b) })
-	list(c, &e.Items, func(r *ItemResult, c *coder) {
-		r.Addr.code(c)
-		c.bytes(&r.Value)
-	})
+	list(c, &e.Items, (*ItemResult).code)
 	c.texts(&e.Renames)
 }
 

@@ -83,7 +83,7 @@ func (g graphEmitter) each(each *model.Each, method jen.Code) jen.Code {
 	f.set("Field", jen.Lit(each.From.Text))
 	f.set("From", jen.Func().Params(g.stateParam()).Index().Add(item).Block(jen.Return(from)))
 	f.set("Into", jen.Func().Params(g.stateParam(), g.local("results").Index().Add(result)).Block(jen.Add(into).Op("=").Add(collected)))
-	f.set("Pointer", jen.Lit(g.Graph.State.Pointer(each.Into.Path)))
+	f.set("Pointer", jen.Lit(g.State.Pointer(each.Into.Path)))
 	f.set("Results", jen.Func().Params(g.stateParam()).Index().Add(result).Block(jen.Return(into)))
 	if each.Limit > 0 {
 		f.set("Limit", jen.Lit(each.Limit))
