@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/memory"
 	"github.com/takeln/takeln/internal/testgraph"
 	"github.com/takeln/takeln/runtime"
 )
@@ -153,4 +154,19 @@ func TestResultsFromAChangedStateAreNotKept(t *testing.T) {
 	expect(t, runtime.Failed, runtime.ErrConflict)(g.Run(t.Context(), "t", state{Items: itemsNamed("a b")}))
 	buggy = false
 	equal(t, "results", expect(t, runtime.Complete)(g.Resume(t.Context(), "t")).State.Results, names("a b"))
+}
+
+func TestItemsShareCommits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		commits := 0
+		store := faultyStore{memory.New(), func(_ checkpoint.Commit, apply func() error) error {
+			commits++
+			time.Sleep(time.Millisecond)
+			return apply()
+		}}
+		expect(t, runtime.Complete)(newFlow("Each").each("Each", "END", false, 0, echo).on(store).Run(t.Context(), "t", state{Items: make([]item, 1000)}))
+		if commits > 100 {
+			t.Errorf("1,000 items took %d commits", commits)
+		}
+	})
 }

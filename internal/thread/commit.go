@@ -16,37 +16,62 @@ func (h *Hold) Commit(now journal.Time) error {
 	return h.log.flush(now)
 }
 
+// flush waits for a commit that is under way, which may well carry the caller's
+// entries. Queueing for the writing lock instead would let one caller commit
+// again and again while the rest slept.
 func (l *log) flush(now journal.Time) error {
 	h := l.hold
+	h.Lock()
+	wanted := h.Seq
+	if !l.draft.Empty() {
+		wanted++
+	}
+	for l.flushing {
+		if l.flushed.Wait(); l.saved >= wanted {
+			h.Unlock()
+			return nil
+		}
+	}
+	l.flushing = true
+	h.Unlock()
+
 	l.writing.Lock()
 	h.Lock()
-	var err error
-	switch {
-	case h.err != nil || !l.pending():
-		err = h.err
-		h.Unlock()
-		l.writing.Unlock()
-		return err
-	case l.framer.Seals() && !h.Sealed:
-		// A message that was posted in the clear must not find the thread sealed.
-		err = l.barrier(false, nil)
-		h.Unlock()
-		l.writing.Unlock()
-		l.notify()
-		return err
+	changed := l.commitPending(now)
+	err := h.err
+	if err == nil {
+		l.saved = h.Seq
 	}
-	l.cut(now)
+	l.flushing = false
+	l.flushed.Broadcast()
 	h.Unlock()
-	err = l.send()
 	l.writing.Unlock()
-	if err != nil {
-		h.Lock()
-		l.fail(err)
-		err = h.err
-		h.Unlock()
+	if changed {
 		l.notify()
 	}
 	return err
+}
+
+// commitPending reports whether the listener has something to hear. The caller
+// holds both locks, and the mutex is free while the store works.
+func (l *log) commitPending(now journal.Time) (changed bool) {
+	h := l.hold
+	if h.err != nil || !l.pending() {
+		return false
+	}
+	if l.framer.Seals() && !h.Sealed {
+		// A message that was posted in the clear must not find the thread sealed.
+		_ = l.barrier(false, nil) // an error stays with the hold
+		return true
+	}
+	l.cut(now)
+	h.Unlock()
+	err := l.send()
+	h.Lock()
+	if err != nil {
+		l.fail(err)
+	}
+	return err != nil
 }
 
 // pending reports whether there is anything to commit. The caller holds both locks.

@@ -37,6 +37,10 @@ type log struct {
 	snapshot []byte
 	index    map[string]string
 	taken    int64
+	// It also guards whether a commit is under way, and the last record that one saved.
+	flushing bool
+	flushed  sync.Cond
+	saved    int64
 
 	// writing is held while the lease is in use, and guards the commit that is
 	// being sent. It is taken before the hold's mutex.
@@ -59,6 +63,7 @@ var errReleased = errors.New("the run has ended")
 
 func (h *Hold) attach(ctx context.Context, s Store, id string) *log {
 	h.log = &log{hold: h, store: s, framer: journal.NewFramer(id, s.Keys), caller: ctx, detached: ctx}
+	h.log.flushed.L = &h.Mutex
 	if ctx.Done() != nil {
 		h.log.detached = context.WithoutCancel(ctx)
 	}
