@@ -110,11 +110,7 @@ func (a *app) printThread(t *report.Thread, state json.RawMessage) error {
 
 	if f := t.Failure; f != nil {
 		a.printf("")
-		if f.Node != "" {
-			a.printf("%s failed after %s", f.Node, report.Count(f.Attempts, "attempt"))
-		} else {
-			a.printf("The run failed")
-		}
+		a.printf("%s", f.Title())
 		a.printText("  ", f.Message)
 	}
 	for i := range t.Questions {

@@ -145,8 +145,7 @@ func (c *chronicler) note(e Event) {
 }
 
 var outcomes = map[journal.Outcome]string{
-	journal.Succeeded: "succeeded", journal.Failed: "failed", journal.Waiting: "waiting",
-	journal.CutShort: "stopped", journal.Skipped: "skipped", journal.Withheld: "failed",
+	journal.Succeeded: "succeeded", journal.Failed: "failed", journal.Waiting: "waiting", journal.CutShort: "stopped",
 }
 
 func (c *chronicler) attempted(t *journal.Thread, e *journal.Attempted) {
@@ -156,6 +155,10 @@ func (c *chronicler) attempted(t *journal.Thread, e *journal.Attempted) {
 	}
 	if scope := t.Scope(e.Scope); e.Scope != 0 && scope != nil {
 		a.Subgraph = scope.Graph
+	}
+	if e.Outcome == journal.Skipped || e.Outcome == journal.Withheld {
+		c.crashed(&a, e)
+		return
 	}
 	if e.Child { // what a child spends is saved as its caller's
 		if e.Scope == 0 {
@@ -169,4 +172,16 @@ func (c *chronicler) attempted(t *journal.Thread, e *journal.Attempted) {
 		}
 	}
 	c.open.Attempts = append(c.open.Attempts, a)
+}
+
+// crashed tells what became of work that a crash cut off. Nothing ran, so it is no attempt.
+func (c *chronicler) crashed(a *Attempt, e *journal.Attempted) {
+	kind, fate := "skipped", "was skipped"
+	if e.Outcome == journal.Withheld {
+		kind, fate = "withheld", "runs again only if resumed"
+		if e.Scope == 0 {
+			c.trail.failing[e.Task] = true
+		}
+	}
+	c.note(Event{Kind: kind, At: a.Began, Text: a.Title() + " was cut off by a crash, and " + fate})
 }

@@ -11,7 +11,8 @@ import (
 // An Event is something other than an attempt that happened during a step.
 type Event struct {
 	// Kind is asked, awaited, slept, answered, refused, expired, signalled,
-	// paused, resumed, recovered, upgraded, failed, abandoned or cancelled.
+	// paused, resumed, recovered, skipped, withheld, overran, relisted, upgraded,
+	// failed, abandoned or cancelled.
 	Kind string    `json:"kind"`
 	At   time.Time `json:"at"`
 	// Text says what happened, in a sentence.
@@ -50,6 +51,12 @@ func event(t *journal.Thread, e journal.Entry) Event {
 		if w := t.Wait(e.Wait); w != nil && w.Kind != journal.Sleep {
 			return Event{Kind: "expired", Key: w.Key, Text: fmt.Sprintf("Nothing came for %q in time", w.Key)}
 		}
+	case *journal.Overran:
+		return Event{Kind: "overran", Text: e.Node + " succeeded, but went over its budget"}
+	case *journal.Relisted:
+		if s := t.Scope(e.Scope); s != nil && e.Task < len(s.Wave) {
+			return Event{Kind: "relisted", Text: "The items of " + s.Wave[e.Task].Node + " start afresh"}
+		}
 	case *journal.Halted:
 		return Event{Kind: "paused", Text: "Paused"}
 	case *journal.Cancelled:
@@ -57,6 +64,8 @@ func event(t *journal.Thread, e journal.Entry) Event {
 	case *journal.Stopped:
 		switch {
 		case t.Status == checkpoint.Cancelled:
+		case overran(t, e.Fault):
+			return Event{Kind: "failed", Text: "The run stopped, as " + e.Fault.Node + " had gone over its budget"}
 		case e.Fault != nil && e.Fault.Node != "":
 			return Event{Kind: "failed", Text: "The run stopped, as " + e.Fault.Node + " had failed"}
 		case e.Fault != nil:
@@ -66,6 +75,11 @@ func event(t *journal.Thread, e journal.Entry) Event {
 		}
 	}
 	return Event{}
+}
+
+// overran reports whether f is the fault of a node that succeeded beyond its budget.
+func overran(t *journal.Thread, f *journal.Fault) bool {
+	return f != nil && t.Overrun != nil && f.Node == t.Overrun.Node && f.Message == t.Overrun.Message
 }
 
 func opened(w *journal.Wait) Event {

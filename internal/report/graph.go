@@ -165,7 +165,7 @@ func (t *Thread) taskStatus(task *journal.Task, failing bool) NodeStatus {
 		return Failed
 	case task.Done:
 		return Done
-	case t.Failure != nil && (failing || t.Failure.Node == task.Node):
+	case t.Failure != nil && (failing || t.Failure.Node == task.Node && !t.Failure.overran):
 		return Failed
 	case t.Status == checkpoint.Cancelled:
 		return Cancelled

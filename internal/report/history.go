@@ -85,7 +85,7 @@ type Attempt struct {
 	Number   int       `json:"attempt"`
 	Began    time.Time `json:"began"`
 	Duration Seconds   `json:"seconds"`
-	// Outcome is succeeded, failed, waiting, stopped or skipped.
+	// Outcome is succeeded, failed, waiting or stopped.
 	Outcome string    `json:"outcome"`
 	Error   string    `json:"error,omitempty"`
 	RetryAt time.Time `json:"retryAt,omitzero"`

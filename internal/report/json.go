@@ -80,8 +80,8 @@ var (
 	tokenUnescaper = strings.NewReplacer("~1", "/", "~0", "~")
 )
 
-// Below returns the JSON Pointer of a member of the value at pointer.
-func Below(pointer, name string) string { return pointer + "/" + tokenEscaper.Replace(name) }
+// pointerTo returns the JSON Pointer of a member of the value at pointer.
+func pointerTo(pointer, name string) string { return pointer + "/" + tokenEscaper.Replace(name) }
 
 func tokens(pointer string) []string {
 	names := strings.Split(pointer, "/")[1:]

@@ -123,7 +123,7 @@ func (f *Field) parseMembers(k *keywords) {
 	}
 	f.Kind = Group
 	for _, m := range members {
-		member := parseField(m.Value, Below(f.Path, m.Name), f.Secret)
+		member := parseField(m.Value, pointerTo(f.Path, m.Name), f.Secret)
 		member.Name, member.Required = m.Name, slices.Contains(k.Required, m.Name)
 		f.Fields = append(f.Fields, member)
 	}

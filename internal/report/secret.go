@@ -85,7 +85,7 @@ func (s secrets) follow(pointer string) (at secrets, followed string) {
 		if s.here() {
 			return s, followed
 		}
-		s, followed = s.below(name), Below(followed, name)
+		s, followed = s.below(name), pointerTo(followed, name)
 	}
 	return s, pointer
 }

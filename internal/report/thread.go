@@ -39,6 +39,21 @@ type Failure struct {
 	Node     string `json:"node,omitempty"`
 	Attempts int    `json:"attempts,omitempty"`
 	Message  string `json:"message"`
+
+	// overran says that the node succeeded, but beyond its budget.
+	overran bool
+}
+
+// Title sums the failure up for a person.
+func (f *Failure) Title() string {
+	switch {
+	case f.overran:
+		return f.Node + " went over its budget"
+	case f.Node != "":
+		return f.Node + " failed after " + Count(f.Attempts, "attempt")
+	default:
+		return "The run failed"
+	}
 }
 
 // A Question is open, and waits for a person.
@@ -97,7 +112,7 @@ func (s Store) Thread(ctx context.Context, id string) (*Thread, error) {
 		t.Budget = new(b.Float())
 	}
 	if f := v.Fault; f != nil {
-		t.Failure = &Failure{Node: f.Node, Attempts: f.Attempts, Message: f.Message}
+		t.Failure = &Failure{Node: f.Node, Attempts: f.Attempts, Message: f.Message, overran: overran(&v.Thread, f)}
 	}
 	for _, sig := range v.Signals {
 		t.Signals = append(t.Signals, Signal{Key: sig.Key, Actor: sig.Actor, At: utc(sig.At)})

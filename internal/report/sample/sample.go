@@ -84,7 +84,7 @@ func (n *Newsroom) work(ctx context.Context, cost float64) error {
 
 // Plan decides what to search for.
 //
-//takeln:node next=Search
+//takeln:node next=Search budget=1
 func (n *Newsroom) Plan(ctx context.Context, a *Article) error {
 	a.Queries = []string{a.Topic + " causes", a.Topic + " forecasts"}
 	a.Tokens = map[string]string{"search": Secret}

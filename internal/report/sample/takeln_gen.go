@@ -44,9 +44,10 @@ func NewNewsroomGraph(w *Newsroom, store checkpoint.Store, opts ...runtime.Optio
 		Start:   []string{"Plan"},
 		Nodes: []spec.Node[Article]{
 			{
-				Name: "Plan",
-				Run:  w.Plan,
-				Next: []string{"Search"},
+				Name:   "Plan",
+				Run:    w.Plan,
+				Next:   []string{"Search"},
+				Policy: spec.Policy{Budget: 1.0},
 			},
 			{
 				Name: "Search",
