@@ -18,6 +18,9 @@ func BenchmarkCommands(b *testing.B) {
 		"list", "list --status failed", "list --index Owner=owner-7", "list --older-than 1s", "questions",
 		"show long", "show long --json", "show long --step 5000", "history long", "history long --json", "history long --last 20",
 		"__complete show job-",
+		// By age, pruning visits only the threads that are old enough: here none, and then all. By count it visits all.
+		"prune --dry-run --older-than 30d", "prune --dry-run --older-than 30d --delete-finished",
+		"prune --dry-run --older-than 1ms --delete-finished", "prune --dry-run --keep-last 2",
 	} {
 		b.Run(command, func(b *testing.B) {
 			for b.Loop() {
@@ -41,11 +44,4 @@ func BenchmarkCommands(b *testing.B) {
 			}
 		})
 	}
-
-	// Pruning visits every thread, so its time grows with the store.
-	b.Run("prune --dry-run", func(b *testing.B) {
-		for b.Loop() {
-			newShell(b, path).run(0, "prune", "--keep-last", "2", "--dry-run")
-		}
-	})
 }

@@ -257,7 +257,8 @@ func TestMistakes(t *testing.T) {
 		"lst": "Did you mean", "show": "THREAD is missing", "answer a b": "FILE is missing", "list drafts.db": "--store",
 		"list --status done": "not a status", "list --older-than 3": "not an age", "list --index a": "Tenant=acme",
 		"prune": "say what to drop", "prune --delete-finished": "needs --older-than", "prune --keep-last 0": "at least 1",
-		"reseal": "--graph or --all", "list --schema s": "for Postgres",
+		"prune --older-than 0s": "use --keep-last 1",
+		"reseal":                "--graph or --all", "list --schema s": "for Postgres",
 	} {
 		s.says(exitMisused, want, strings.Fields(command)...)
 	}

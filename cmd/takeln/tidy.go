@@ -61,7 +61,9 @@ checkpoint, its spend and its open questions, and can still be resumed.`,
 				return errors.New("--keep-last must be at least 1")
 			case r.DeleteFinished && age == "":
 				return errors.New("--delete-finished needs --older-than; use 0s for every finished thread")
-			case r.KeepLast == 0 && r.OlderThan == 0 && !r.DeleteFinished:
+			case age != "" && r.OlderThan == 0 && !r.DeleteFinished:
+				return errors.New("--older-than must be more than 0s; to drop all but the newest checkpoints, use --keep-last 1")
+			case r.KeepLast == 0 && age == "":
 				return errors.New("say what to drop, with --keep-last or --older-than")
 			}
 			return a.with(cmd.Context(), func(ctx context.Context, store session) error {
