@@ -13,10 +13,10 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 )
 
-// AppendText appends s as a JSON string. JSONB holds neither NUL nor invalid
+// appendText appends s as a JSON string. JSONB holds neither NUL nor invalid
 // UTF-8, so text that is not all printable is first made a Go string literal,
 // as is text that would be taken for one.
-func AppendText(b []byte, s string) []byte {
+func appendText(b []byte, s string) []byte {
 	if isPlain(s) {
 		return append(append(append(b, '"'), s...), '"')
 	}
@@ -50,9 +50,9 @@ func encodeSummary(s *checkpoint.Summary) string {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		b = AppendText(b, node)
+		b = appendText(b, node)
 	}
-	b = AppendText(append(b, `],"graph":`...), s.GraphVersion)
+	b = appendText(append(b, `],"graph":`...), s.GraphVersion)
 	b = strconv.AppendInt(append(b, `,"state":`...), int64(s.StateSchemaVersion), 10)
 	return string(append(b, '}'))
 }
@@ -79,7 +79,7 @@ func encodeIndex(index map[string]string) (fields string, terms []int64) {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		b = AppendText(append(AppendText(b, key), ':'), index[key])
+		b = appendText(append(appendText(b, key), ':'), index[key])
 		terms = append(terms, term(key, index[key]))
 	}
 	slices.Sort(terms)
