@@ -1,8 +1,10 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"go/types"
+	"slices"
 
 	"github.com/takeln/takeln/gen/internal/diag"
 	"github.com/takeln/takeln/gen/internal/load"
@@ -31,20 +33,23 @@ type claim struct {
 	write load.Write
 }
 
-// claimsOf returns n's first write to each part without a rule.
+// claimsOf returns n's likeliest write to each part without a rule.
 func (c *checker) claimsOf(n *model.Node) []claim {
 	writes := n.Writes
 	if n.Each != nil {
 		writes = nil
 		if into := n.Each.Into; into.Path != nil {
 			writes = []load.Write{{Path: into.Path, Pos: into.Pos, In: n.Name}}
+			if n.Each.Append {
+				writes[0].Rule = "append"
+			}
 		}
 	}
 	var claims []claim
 	claimed := map[string]bool{}
-	for _, w := range writes {
+	for _, w := range slices.SortedStableFunc(slices.Values(writes), func(a, b load.Write) int { return cmp.Compare(a.Likelihood, b.Likelihood) }) {
 		for _, part := range c.State.Writes(w.Path) {
-			if !part.Ruled && !claimed[part.Field] {
+			if w.Likelihood != load.RolledBack && !part.Ruled && !claimed[part.Field] {
 				claimed[part.Field], claims = true, append(claims, claim{n, part, w})
 			}
 		}
@@ -58,29 +63,47 @@ func (c *checker) conflicts() {
 	for i, n := range c.Nodes {
 		claims[i] = c.claimsOf(n)
 	}
-	reported := map[*claim]bool{}
+	rivals := map[*claim]*claim{}
 	c.waves(func(wave []int) {
 		owners := map[string]*claim{}
 		for _, n := range wave {
 			for i := range claims[n] {
 				second := &claims[n][i]
-				if first := owners[second.part.Field]; first == nil {
-					owners[second.part.Field] = second
-				} else if !reported[second] {
-					reported[second] = true
-					c.reportConflict(first, second)
-				}
+				first := owners[second.part.Field]
+				rivals[second], owners[second.part.Field] = likelier(rivals[second], first), likelier(first, second)
 			}
 		}
 	})
+	for n := range claims {
+		for i := range claims[n] {
+			if second := &claims[n][i]; rivals[second] != nil {
+				c.reportConflict(rivals[second], second)
+			}
+		}
+	}
 }
 
+// likelier returns a, unless b is more likely to be written. Either may be nil.
+func likelier(a, b *claim) *claim {
+	if a == nil || b != nil && b.write.Likelihood < a.write.Likelihood {
+		return b
+	}
+	return a
+}
+
+// reportConflict only warns if a condition may keep the writes apart.
 func (c *checker) reportConflict(first, second *claim) {
-	field := second.part.Var
-	c.errorf(second.write.Pos,
-		fmt.Sprintf("put //takeln:merge %s on %s (declared at %s), or have each node write a field of its own", rulesFor(field.Type()), field.Name(), diag.At(c.pkg.Position(field))),
-		"%s writes %s%s, and so does %s%s (at %s), which can run in the same wave",
-		second.node.Name, second.part.Field, through(second.node, second.write), first.node.Name, through(first.node, first.write), diag.At(first.write.Pos))
+	field, suggested := second.part.Var, ""
+	if first.write.Rule == second.write.Rule {
+		suggested = first.write.Rule
+	}
+	fix := fmt.Sprintf("put //takeln:merge %s on %s (declared at %s), or have each node write a field of its own", rulesFor(field.Type(), suggested), field.Name(), diag.At(c.pkg.Position(field)))
+	report, verb, echo := c.diags.Add, "writes", "does"
+	if first.write.Likelihood != load.Plain || second.write.Likelihood != load.Plain {
+		report, verb, echo, fix = c.diags.Warn, "may write", "may", "if both can happen in one run, "+fix
+	}
+	report(second.write.Pos, fmt.Sprintf("%s %s %s%s, and so %s %s%s (at %s), which can run in the same wave",
+		second.node.Name, verb, second.part.Field, through(second.node, second.write), echo, first.node.Name, through(first.node, first.write), diag.At(first.write.Pos)), fix)
 }
 
 // through names the helper that holds a write, if the node itself does not.
@@ -91,17 +114,19 @@ func through(n *model.Node, w load.Write) string {
 	return " through " + w.In
 }
 
-// rulesFor lists the rules that suit a field, the likeliest first.
-func rulesFor(t types.Type) string {
+// rulesFor lists the rules that suit a field, first of all the one that its writes suggest.
+func rulesFor(t types.Type, suggested string) string {
+	rules := []string{"last"}
 	switch t := t.Underlying().(type) {
 	case *types.Slice:
-		return "append (or last or func=F)"
+		rules = []string{"last", "append"}
 	case *types.Map:
-		return "keys (or last or func=F)"
+		rules = []string{"keys", "last"}
 	case *types.Basic:
 		if t.Info()&(types.IsInteger|types.IsFloat) != 0 {
-			return "sum (or min, max, last or func=F)"
+			rules = []string{"last", "min", "max", "sum"}
 		}
 	}
-	return "last (or func=F)"
+	i := max(0, slices.Index(rules, suggested))
+	return fmt.Sprintf("%s (or %s)", rules[i], diag.Either(slices.Concat(rules[:i], rules[i+1:], []string{"func=F"})))
 }

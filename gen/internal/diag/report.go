@@ -35,14 +35,14 @@ func (l List) Format(dir string) string {
 			d.Pos.Filename = rel
 		}
 		if d.Pos.Filename != "" {
-			out.WriteString(Printable(d.Pos.String()) + ": ")
+			out.WriteString(printable(d.Pos.String()) + ": ")
 		}
 		if d.Warning {
 			out.WriteString("warning: ")
 		}
-		out.WriteString(Printable(d.Message) + "\n")
+		out.WriteString(printable(d.Message) + "\n")
 		if d.Fix != "" {
-			out.WriteString("\tfix: " + Printable(d.Fix) + "\n")
+			out.WriteString("\tfix: " + printable(d.Fix) + "\n")
 		}
 	}
 	return out.String()
@@ -59,8 +59,8 @@ func At(pos token.Position) string {
 	return pos.String()
 }
 
-// Printable escapes whatever in s would act on a terminal instead of showing.
-func Printable(s string) string {
+// printable escapes whatever in s would act on a terminal instead of showing.
+func printable(s string) string {
 	var out strings.Builder
 	for _, r := range s {
 		if unicode.IsPrint(r) {

@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"slices"
 	"strings"
 
 	"golang.org/x/tools/go/types/typeutil"
@@ -25,6 +26,7 @@ type bodies struct {
 	rebound map[*types.Var]bool
 	effects map[*types.Func][]effect
 	calls   map[*types.Func]*callees
+	flows   map[*ast.BlockStmt]*flow
 }
 
 func (p *Package) index() *bodies {
@@ -34,7 +36,7 @@ func (p *Package) index() *bodies {
 	p.bodies = &bodies{
 		funcs: map[*types.Func]*ast.FuncDecl{}, children: map[*types.Func]*types.Func{},
 		stores: map[*types.Var][]ast.Expr{}, lent: map[*types.Var]bool{}, rebound: map[*types.Var]bool{},
-		effects: map[*types.Func][]effect{}, calls: map[*types.Func]*callees{},
+		effects: map[*types.Func][]effect{}, calls: map[*types.Func]*callees{}, flows: map[*ast.BlockStmt]*flow{},
 	}
 	for _, f := range p.files {
 		ast.Inspect(f.syntax, p.indexNode)
@@ -69,7 +71,12 @@ func Receiver(method *types.Func) *types.TypeName {
 	if recv == nil {
 		return nil
 	}
-	t := types.Unalias(recv.Type())
+	return typeName(recv.Type())
+}
+
+// typeName returns the T of a T or *T.
+func typeName(t types.Type) *types.TypeName {
+	t = types.Unalias(t)
 	if pointer, ok := t.(*types.Pointer); ok {
 		t = types.Unalias(pointer.Elem())
 	}
@@ -77,6 +84,11 @@ func Receiver(method *types.Func) *types.TypeName {
 		return named.Obj()
 	}
 	return nil
+}
+
+// marked reports whether obj has a directive with the given word.
+func (p *Package) marked(obj types.Object, word string) bool {
+	return slices.ContainsFunc(p.Decls, func(d Decl) bool { return d.Object == obj && d.Directive.Word == word })
 }
 
 func (p *Package) indexNode(n ast.Node) bool {
@@ -147,6 +159,28 @@ func is[T types.Type](t types.Type) bool {
 	_, ok := t.Underlying().(T)
 	return ok
 }
+
+// IsContext reports whether t is context.Context.
+func IsContext(t types.Type) bool {
+	named, ok := types.Unalias(t).(*types.Named)
+	return ok && qualified(named.Obj()) == "context.Context"
+}
+
+// IsError reports whether t is error.
+func IsError(t types.Type) bool { return types.Unalias(t) == types.Universe.Lookup("error").Type() }
+
+// qualified returns obj's name after its package's path. That of a method leaves out the receiver.
+func qualified(obj types.Object) string {
+	switch {
+	case obj == nil:
+		return ""
+	case obj.Pkg() == nil:
+		return obj.Name()
+	}
+	return obj.Pkg().Path() + "." + obj.Name()
+}
+
+func (p *Package) calleeName(call *ast.CallExpr) string { return qualified(p.callee(call)) }
 
 // callee returns the function or builtin that a call names.
 func (p *Package) callee(call *ast.CallExpr) types.Object {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/takeln/takeln/gen/internal/diag"
+	"github.com/takeln/takeln/gen/internal/directive"
 	"github.com/takeln/takeln/gen/internal/naming"
 )
 
@@ -81,6 +83,32 @@ func (p *Package) calleesOf(fn *types.Func) *callees {
 		return true
 	})
 	return c
+}
+
+// ReportUnmarkedInputs reports the package's types that Ask or Await is to return, but that are no inputs.
+func (p *Package) ReportUnmarkedInputs() {
+	for _, f := range p.files {
+		for n := range ast.Preorder(f.syntax) {
+			instance, ok := n.(*ast.IndexExpr)
+			if !ok {
+				continue
+			}
+			wait := p.info.Uses[baseIdent(instance.X)]
+			if name := qualified(wait); name != naming.Runtime+".Ask" && name != naming.Runtime+".Await" {
+				continue
+			}
+			answer, ok := types.Unalias(p.info.TypeOf(instance.Index)).(*types.Named)
+			if !ok || answer.Obj().Pkg() != p.Types || p.marked(answer.Obj(), directive.Input) || types.NewMethodSet(answer).Lookup(nil, "TakelnInput") != nil {
+				continue
+			}
+			name := answer.Obj().Name()
+			fix := "put //takeln:input above " + name + " (declared at " + diag.At(p.Position(answer.Obj())) + ")"
+			if answer.Obj().Parent() != p.Types.Scope() {
+				fix += ", and move it out of its function"
+			}
+			p.Diags.Add(p.position(instance.Index.Pos()), "runtime."+wait.Name()+" returns "+name+", which is not an input", fix)
+		}
+	}
 }
 
 // graphName names the graph that expr holds: by its type if a constructor shows it, or else as written.

@@ -6,6 +6,8 @@ import (
 	"go/types"
 	"slices"
 	"strings"
+
+	"golang.org/x/tools/go/cfg"
 )
 
 // A Write is a statement that changes the state.
@@ -16,7 +18,23 @@ type Write struct {
 	Pos  token.Position
 	// In names the function that holds the statement.
 	In string
+	// Rule is the merge rule that the statement's form suggests, if any.
+	Rule       string
+	Likelihood Likelihood
 }
+
+// A Likelihood says whether a write is part of its function's result.
+type Likelihood int
+
+// The likelihoods, from the highest.
+const (
+	// Plain is a write that no condition on the state, an argument or a setting can avoid.
+	Plain Likelihood = iota
+	// Guarded is a write whose condition may exclude that of another.
+	Guarded
+	// RolledBack is a write after which the function can only fail.
+	RolledBack
+)
 
 // Writes returns the changes that fn visibly makes through its i'th parameter,
 // itself or in functions of the package that it calls. It leaves out whatever
@@ -37,14 +55,6 @@ type effect struct {
 	Write
 }
 
-// A place is a value that was got from a parameter.
-type place struct {
-	param *types.Var
-	path  []string
-	// shared is set for the caller's own memory, and unset for a copy of it.
-	shared bool
-}
-
 // mutators lists the functions from elsewhere that change what their first argument refers to.
 var mutators = []string{
 	"clear", "copy", "delete", "maps.Copy", "maps.DeleteFunc", "maps.Insert",
@@ -59,35 +69,74 @@ func (p *Package) effectsOf(fn *types.Func) []effect {
 		return effects
 	}
 	p.bodies.effects[fn] = nil // A recursive call adds nothing.
-	w := &writeFinder{Package: p, in: fn.Name(), places: map[*types.Var]place{}, seen: map[effectKey]bool{}}
+	w := writeFinder{Package: p, in: fn.Name(), places: map[*types.Var]place{}, closures: map[*types.Var][]effect{}}
 	for _, param := range append(slices.Collect(fn.Signature().Params().Variables()), fn.Signature().Recv()) {
 		w.alias(param, place{param: param})
 	}
-	ast.Inspect(decl.Body, w.visit)
-	p.bodies.effects[fn] = w.effects
-	return w.effects
+	p.bodies.effects[fn] = w.find(decl.Type, decl.Body)
+	return p.bodies.effects[fn]
 }
 
 type writeFinder struct {
 	*Package
-	in      string
-	places  map[*types.Var]place
-	effects []effect
-	seen    map[effectKey]bool
+	in     string
+	places map[*types.Var]place
+	// closures holds the effects of local functions, which count where they are used.
+	closures map[*types.Var][]effect
+	flow     *flow
+	sites    []site
 }
 
-type effectKey struct {
-	param *types.Var
-	path  string
+// A site is an effect in the block of the function at hand that causes it.
+type site struct {
+	effect
+	block *cfg.Block
+}
+
+// find returns one effect for each place that a function, or a literal in it, writes.
+func (w writeFinder) find(signature *ast.FuncType, body *ast.BlockStmt) []effect {
+	w.flow, w.sites = w.flowOf(signature, body), nil
+	ast.Inspect(body, w.visit)
+
+	type key struct {
+		param *types.Var
+		path  string
+	}
+	var effects []effect
+	index, plain := map[key]int{}, map[int][]*cfg.Block{}
+	for _, s := range w.sites {
+		k := key{s.param, strings.Join(s.Path, ".")}
+		i, seen := index[k]
+		if !seen {
+			i, index[k], effects = len(effects), len(effects), append(effects, s.effect)
+		} else if s.Likelihood < effects[i].Likelihood {
+			effects[i] = s.effect
+		}
+		if s.Likelihood == Plain {
+			plain[i] = append(plain[i], s.block)
+		}
+	}
+	for i, blocks := range plain {
+		if !w.flow.unavoidable(blocks) {
+			effects[i].Likelihood = Guarded
+		}
+	}
+	return effects
 }
 
 func (w *writeFinder) visit(n ast.Node) bool {
 	switch n := n.(type) {
 	case *ast.AssignStmt:
 		for i, target := range n.Lhs {
-			w.write(w.locate(target), target.Pos())
+			w.write(w.locate(target), target.Pos(), w.ruleOf(target, n.Tok, n.Rhs[min(i, len(n.Rhs)-1)]))
 			if len(n.Lhs) == len(n.Rhs) {
 				w.define(target, w.locate(n.Rhs[i]))
+			}
+		}
+		if literal, ok := n.Rhs[0].(*ast.FuncLit); ok && n.Tok == token.DEFINE && len(n.Lhs) == 1 {
+			if v, _ := w.rootVar(n.Lhs[0]); v != nil {
+				w.closures[v] = w.find(literal.Type, literal.Body)
+				return false
 			}
 		}
 	case *ast.ValueSpec:
@@ -97,104 +146,75 @@ func (w *writeFinder) visit(n ast.Node) bool {
 			}
 		}
 	case *ast.RangeStmt:
+		for _, target := range []ast.Expr{n.Key, n.Value} {
+			if target != nil {
+				w.write(w.locate(target), target.Pos(), "")
+			}
+		}
 		w.define(n.Value, w.locate(n.X))
 	case *ast.IncDecStmt:
-		w.write(w.locate(n.X), n.Pos())
+		w.write(w.locate(n.X), n.Pos(), "sum")
 	case *ast.CallExpr:
 		w.call(n)
+	case *ast.BinaryExpr:
+		if (n.Op == token.LAND || n.Op == token.LOR) && w.flow.mayExclude(n.X) {
+			ast.Inspect(n.X, w.visit)
+			first := len(w.sites)
+			ast.Inspect(n.Y, w.visit)
+			for i := first; i < len(w.sites); i++ {
+				w.sites[i].Likelihood = max(w.sites[i].Likelihood, Guarded)
+			}
+			return false
+		}
+	case *ast.FuncLit:
+		w.enclose(w.find(n.Type, n.Body), n.Pos())
+		return false
+	case *ast.Ident:
+		v, _ := w.info.Uses[n].(*types.Var)
+		w.enclose(w.closures[v], n.Pos())
 	}
 	return true
 }
 
-func (w *writeFinder) define(target ast.Expr, value place) {
-	if id, ok := target.(*ast.Ident); ok {
-		v, _ := w.info.Defs[id].(*types.Var)
-		w.alias(v, value)
+// enclose adds the effects of a function literal, whose own failure need not be the node's.
+func (w *writeFinder) enclose(effects []effect, pos token.Pos) {
+	for _, e := range effects {
+		e.Likelihood = min(e.Likelihood, Guarded)
+		w.add(e, pos)
 	}
 }
 
-// alias notes that v holds a copy of value, unless it may hold something else later.
-func (w *writeFinder) alias(v *types.Var, value place) {
-	if v != nil && !w.bodies.rebound[v] {
-		value.shared = false
-		w.places[v] = value
+// ruleOf returns the merge rule that does what an assignment does, if there is one.
+func (w *writeFinder) ruleOf(target ast.Expr, op token.Token, value ast.Expr) string {
+	if op == token.ADD_ASSIGN || op == token.SUB_ASSIGN {
+		return "sum"
 	}
-}
-
-// locate returns the zero place for a value that does not come from a parameter.
-func (w *writeFinder) locate(expr ast.Expr) place {
-	var at place
-	switch expr := ast.Unparen(expr).(type) {
-	case *ast.Ident:
-		v, _ := w.info.Uses[expr].(*types.Var)
-		at = w.places[v]
-	case *ast.SelectorExpr:
-		if selection := w.info.Selections[expr]; selection != nil && selection.Kind() == types.FieldVal {
-			at, _ = descend(w.locate(expr.X), selection.Recv(), selection.Index())
+	switch value := value.(type) {
+	case *ast.BinaryExpr:
+		if (value.Op == token.ADD || value.Op == token.SUB) && sameText(value.X, target) {
+			return "sum"
 		}
-	case *ast.IndexExpr:
-		at = w.locate(expr.X)
-		at.shared = at.shared || !is[*types.Array](w.info.TypeOf(expr.X))
-	case *ast.SliceExpr:
-		at = w.locate(expr.X)
-		if is[*types.Array](w.info.TypeOf(expr.X)) {
-			at = address(at)
-		}
-	case *ast.StarExpr:
-		at = w.locate(expr.X)
-		at.shared = true
-	case *ast.UnaryExpr:
-		if expr.Op == token.AND {
-			at = address(w.locate(expr.X))
+	case *ast.CallExpr:
+		if name := w.calleeName(value); slices.Contains([]string{"append", "min", "max"}, name) && len(value.Args) > 0 && sameText(value.Args[0], target) {
+			return name
 		}
 	}
-	return at
-}
-
-// address returns a pointer to at, which leads to the caller's memory only if at is that memory.
-func address(at place) place {
-	if !at.shared {
-		return place{}
-	}
-	return at
-}
-
-// descend selects a field of at, whose type is t, by its indexes in each struct on the way.
-func descend(at place, t types.Type, indexes []int) (place, types.Type) {
-	for _, i := range indexes {
-		if pointer, ok := t.Underlying().(*types.Pointer); ok {
-			t, at.shared = pointer.Elem(), true
-		}
-		s, ok := t.Underlying().(*types.Struct)
-		if !ok {
-			return place{}, t
-		}
-		t, at.path = s.Field(i).Type(), append(slices.Clip(at.path), s.Field(i).Name())
-	}
-	return at, t
+	return ""
 }
 
 func (w *writeFinder) call(call *ast.CallExpr) {
-	callee := w.callee(call)
-	if callee == nil {
-		return
-	}
-	name := callee.Name()
-	if callee.Pkg() != nil {
-		name = callee.Pkg().Path() + "." + name
-	}
-	if slices.Contains(mutators, name) && len(call.Args) > 0 {
-		at := w.locate(call.Args[0])
+	if target := w.mutated(call); target != nil {
+		at := w.locate(target)
 		at.shared = true
-		w.write(at, call.Pos())
+		w.write(at, call.Pos(), "")
 	}
-	fn, ok := callee.(*types.Func)
+	fn, ok := w.callee(call).(*types.Func)
 	if !ok {
 		return
 	}
 	if child := w.bodies.children[fn]; child != nil {
 		if len(call.Args) == 3 && child.Signature().Params().Len() > 1 {
-			w.inherit(child, child.Signature().Params().At(1), w.locate(call.Args[2]))
+			w.inherit(call, child, child.Signature().Params().At(1), w.locate(call.Args[2]))
 		}
 		return
 	}
@@ -209,35 +229,61 @@ func (w *writeFinder) call(call *ast.CallExpr) {
 			}
 		}
 		if sig := fn.Signature(); !sig.Variadic() || call.Ellipsis.IsValid() || param != sig.Params().At(sig.Params().Len()-1) {
-			w.inherit(fn, param, at)
+			w.inherit(call, fn, param, at)
 		}
 	})
 }
 
-// inherit adds what fn does through param, given that it is passed at.
-func (w *writeFinder) inherit(fn *types.Func, param *types.Var, at place) {
+// mutated returns the argument whose contents a function from elsewhere is sure to change, if any.
+func (w *writeFinder) mutated(call *ast.CallExpr) ast.Expr {
+	switch name := w.calleeName(call); {
+	case len(call.Args) == 0:
+	case slices.Contains(mutators, name):
+		return call.Args[0]
+	case name == "encoding/json.Unmarshal" || name == "encoding/json.Decode":
+		// Which fields of a struct are set is up to the data.
+		target := call.Args[len(call.Args)-1]
+		if pointer, ok := w.info.TypeOf(target).(*types.Pointer); ok && !is[*types.Struct](pointer.Elem()) {
+			return target
+		}
+	}
+	return nil
+}
+
+// inherit adds what a call of fn does through param, given that it is passed at.
+func (w *writeFinder) inherit(call *ast.CallExpr, fn *types.Func, param *types.Var, at place) {
 	if at.param == nil {
 		return
 	}
+	block := w.flow.blockAt(call.Pos())
 	for _, e := range w.effectsOf(fn) {
-		if e.param == param {
-			w.add(effect{at.param, Write{Path: slices.Concat(at.path, e.Path), Pos: e.Pos, In: e.In}})
+		if e.param != param || block == nil {
+			continue
 		}
+		if e.Likelihood == RolledBack && !w.flow.passesOn(call, block) {
+			e.Likelihood = Guarded
+		}
+		e.param, e.Path = at.param, slices.Concat(at.path, e.Path)
+		w.add(e, call.Pos())
 	}
 }
 
-func (w *writeFinder) write(at place, pos token.Pos) {
+func (w *writeFinder) write(at place, pos token.Pos, rule string) {
 	if at.param != nil && at.shared {
-		w.add(effect{at.param, Write{Path: at.path, Pos: w.position(pos), In: w.in}})
+		w.add(effect{at.param, Write{Path: at.path, Pos: w.position(pos), In: w.in, Rule: rule}}, pos)
 	}
 }
 
-func (w *writeFinder) add(e effect) {
+// add notes an effect of the code at pos.
+func (w *writeFinder) add(e effect, pos token.Pos) {
 	// Helpers that walk a recursive type could otherwise multiply paths without end.
 	const deepest = 12
-	key := effectKey{e.param, strings.Join(e.Path, ".")}
-	if !w.seen[key] && len(e.Path) <= deepest {
-		w.seen[key] = true
-		w.effects = append(w.effects, e)
+	block := w.flow.blockAt(pos)
+	if block == nil || len(e.Path) > deepest {
+		return
 	}
+	if !w.flow.canSucceed(block) {
+		e.Likelihood = RolledBack
+	}
+	w.sites = append(w.sites, site{e, block})
 }

@@ -42,6 +42,7 @@ func Build(src *load.Package) *Package {
 			b.Inputs = append(b.Inputs, Input{decl.Object.(*types.TypeName), input})
 		}
 	}
+	src.ReportUnmarkedInputs()
 	return b.Package
 }
 
@@ -136,6 +137,12 @@ func (b *builder) graphOf(decl load.Decl) *graphBuilder {
 		}
 		names = append(names, g.Type.Name())
 	}
+	for _, g := range b.graphs {
+		if g.method(method.Name()) == method {
+			b.errorf(decl.Directive.Pos, g.promotedFix(method, decl.Directive.Word), "%s is a %s, but it belongs to %s, which %s only embeds", method.Name(), decl.Directive.Word, receiver.Name(), g.Type.Name())
+			return nil
+		}
+	}
 	if receiver == nil {
 		b.errorf(decl.Directive.Pos, "make it a method of a struct in this package", "the receiver of %s does not compile", method.Name())
 		return nil
@@ -146,6 +153,20 @@ func (b *builder) graphOf(decl load.Decl) *graphBuilder {
 	}
 	b.errorf(decl.Directive.Pos, fix, "%s is a %s, but its receiver %s is not a graph", method.Name(), decl.Directive.Word, receiver.Name())
 	return nil
+}
+
+// method returns the graph's method of that name, be it promoted from an embedded field, or nil.
+func (g *graphBuilder) method(name string) *types.Func {
+	obj, _, _ := types.LookupFieldOrMethod(g.Type.Type(), true, g.pkg.Types, name)
+	if method, ok := obj.(*types.Func); ok {
+		return method.Origin()
+	}
+	return nil
+}
+
+// promotedFix says how to make a node or route of an embedded field's method.
+func (g *graphBuilder) promotedFix(method *types.Func, word string) string {
+	return fmt.Sprintf("give %s a method %s of its own that calls the embedded one, and put the //takeln:%s there", g.Type.Name(), method.Name(), word)
 }
 
 func (g *graphBuilder) addNode(decl load.Decl) {

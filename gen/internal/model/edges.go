@@ -168,10 +168,11 @@ func (g *graphBuilder) guess(name, key string, mayEnd bool) (meant, fix string) 
 	if key != "" {
 		key += "="
 	}
-	if obj, _, _ := types.LookupFieldOrMethod(g.Type.Type(), true, g.pkg.Types, name); obj != nil {
-		if _, isMethod := obj.(*types.Func); isMethod {
-			return "", fmt.Sprintf("put //takeln:node above the method %s (declared at %s)", name, diag.At(g.pkg.Position(obj)))
+	if method := g.method(name); method != nil {
+		if load.Receiver(method) != g.Type {
+			return "", g.promotedFix(method, directive.Node)
 		}
+		return "", fmt.Sprintf("put //takeln:node above the method %s (declared at %s)", name, diag.At(g.pkg.Position(method)))
 	}
 	bare := strings.Trim(strings.TrimPrefix(name, naming.NodeType(g.Type.Name())), "_")
 	if mayEnd && strings.EqualFold(bare, naming.End) {
