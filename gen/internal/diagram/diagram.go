@@ -33,11 +33,12 @@ type arrow struct {
 // ids hands out identifiers that are unique in a diagram and mean nothing to either language.
 type ids map[string]bool
 
-// Mermaid's keywords start in lower case, or are directions.
+// Mermaid's keywords start in lower case, or are directions. It finds "direction"
+// even at the end of a name, and then drops lines.
 var safeID = regexp.MustCompile(`^[A-Z][A-Za-z0-9]{2,}$|^[A-Z]$`)
 
 func (used ids) fresh(want string) string {
-	if !safeID.MatchString(want) || used[want] {
+	if !safeID.MatchString(want) || strings.HasSuffix(want, "direction") || used[want] {
 		want = fmt.Sprintf("n%d", len(used))
 	}
 	used[want] = true

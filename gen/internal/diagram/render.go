@@ -66,5 +66,6 @@ func escapeMermaid(s string) string {
 			fmt.Fprintf(&out, "#%d;", r)
 		}
 	}
-	return out.String()
+	// Even inside quotes, "direction TB" is a statement.
+	return strings.ReplaceAll(out.String(), "direction ", "direction#32;")
 }
