@@ -91,6 +91,12 @@ func likelier(a, b *claim) *claim {
 	return a
 }
 
+// collides reports whether c always happens, so that other conflicts whenever its
+// line runs. A helper's line may never run for the node that calls it.
+func (c *claim) collides(other *claim) bool {
+	return c.write.Likelihood == load.Plain && (other.write.Likelihood == load.Plain || other.write.In == other.node.Name)
+}
+
 // reportConflict only warns if a condition may keep the writes apart.
 func (c *checker) reportConflict(first, second *claim) {
 	field, suggested := second.part.Var, ""
@@ -99,7 +105,7 @@ func (c *checker) reportConflict(first, second *claim) {
 	}
 	fix := fmt.Sprintf("put //takeln:merge %s on %s (declared at %s), or have each node write a field of its own", rulesFor(field.Type(), suggested), field.Name(), diag.At(c.pkg.Position(field)))
 	report, verb, echo := c.diags.Add, "writes", "does"
-	if first.write.Likelihood != load.Plain || second.write.Likelihood != load.Plain {
+	if !first.collides(second) && !second.collides(first) {
 		report, verb, echo, fix = c.diags.Warn, "may write", "may", "if both can happen in one run, "+fix
 	}
 	report(second.write.Pos, fmt.Sprintf("%s %s %s%s, and so %s %s%s (at %s), which can run in the same wave",
