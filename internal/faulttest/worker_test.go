@@ -184,9 +184,14 @@ func work(name, address string) {
 		if orders.Decode(&o) != nil {
 			return
 		}
-		go func() {
+		obey := func() {
 			w.report(event{Kind: replied, Thread: o.Thread, Text: string(o.Verb), Reply: new(w.obey(ctx, o))})
-		}()
+		}
+		if o.Verb == limit { // in order, or a full disk could outlast the order that ends it
+			obey()
+		} else {
+			go obey()
+		}
 	}
 }
 
