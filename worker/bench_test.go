@@ -91,9 +91,14 @@ func liveHeap() float64 {
 	return float64(stats.HeapAlloc)
 }
 
-// Both ways run 64 threads at once, and the worker's time includes starting
-// them. Rounds alternate, so that a busy machine slows both alike.
+// 64 callers run threads directly, or start them for a worker, whose time includes that.
 func BenchmarkStepsAgainstDirectRun(b *testing.B) {
+	b.Run("default worker", func(b *testing.B) { stepsAgainstDirectRun(b, nil) })
+	b.Run("worker of 64", func(b *testing.B) { stepsAgainstDirectRun(b, map[string]int{worker.DefaultQueue: 64}) })
+}
+
+// Rounds alternate, so that a busy machine slows both ways alike.
+func stepsAgainstDirectRun(b *testing.B, queues map[string]int) {
 	const threads, steps = 1000, 20
 	direct, queued := newSite(b), newSite(b)
 	ended := make(chan struct{}, threads)
@@ -104,7 +109,7 @@ func BenchmarkStepsAgainstDirectRun(b *testing.B) {
 	})
 	here := sample.NewCounterGraph(&sample.Counter{}, direct.store, observe)
 	there := sample.NewCounterGraph(&sample.Counter{}, queued.store, observe)
-	work(queued, there, nil)
+	work(queued, there, queues)
 
 	rounds := 0
 	round := func(g *runtime.Graph[sample.Tally], opts ...runtime.Option) time.Duration {

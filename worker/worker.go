@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	defaultThreads = 64
+	// defaultThreads is high because threads mostly wait, and more of them share each commit.
+	defaultThreads = 256
 	// fetchCooldown is the least time between two fetches from a queue.
 	fetchCooldown = 5 * time.Millisecond
 	// pooledPoll is the time between fetches where a pooler keeps notifications away.
@@ -31,7 +32,7 @@ const (
 // A Config sets up a [Worker]. Its zero value is ready to use.
 type Config struct {
 	// Queues names the queues to work on, each with the number of its threads
-	// that this process runs at once. The default is 64 from [DefaultQueue].
+	// that this process runs at once. The default is 256 from [DefaultQueue].
 	Queues map[string]int
 	// Logger hears of threads that fail or cannot run here, and of the
 	// database's faults. The default is [slog.Default].

@@ -79,7 +79,7 @@ func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*databas
 		rings:   s.qualify(`SELECT last_value + is_called::integer FROM takeln_bell`),
 	}
 	db.group = group.Group[*sqlstore.Commit]{Lanes: lanes, Batch: db.batch, Alone: db.alone}
-	db.takes = group.Group[*sqlstore.Handover]{Lanes: lanes, Batch: db.take}
+	db.takes = group.Group[*sqlstore.Handover]{Lanes: 1, Batch: db.take} // one lane makes larger batches
 
 	var cut bool
 	err = aside.AcquireFunc(ctx, func(c *pgxpool.Conn) error {
