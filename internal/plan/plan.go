@@ -47,7 +47,7 @@ func New(start []int, nodes []Node) *Graph {
 		g.feeders[k] = reaching(k, before, func(n int) bool { return dominates[n] })
 	}
 	for _, k := range joins {
-		g.awaited[k] = reaching(k, before, func(n int) bool { return g.Follows(n, k) })
+		g.awaited[k] = reaching(k, before, func(n int) bool { return g.follows(n, k) })
 	}
 	return g
 }
@@ -58,8 +58,8 @@ func (g *Graph) Feeds(j, k int) bool {
 	return g.feeders[j] != nil && g.feeders[k] != nil && g.feeders[k][j]
 }
 
-// Follows reports whether join j feeds join k, and k does not feed j.
-func (g *Graph) Follows(k, j int) bool { return g.Feeds(j, k) && !g.Feeds(k, j) }
+// follows reports whether join j feeds join k, and k does not feed j.
+func (g *Graph) follows(k, j int) bool { return g.Feeds(j, k) && !g.Feeds(k, j) }
 
 // Awaits reports whether k is a join that waits while n is due.
 func (g *Graph) Awaits(k, n int) bool { return g.awaited[k] != nil && g.awaited[k][n] }
