@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/takeln/takeln/internal/pgtest"
+	"github.com/takeln/takeln/internal/tests/pgtest"
 )
 
 var smoke = settings{rounds: 1, round: time.Nanosecond, soak: 200 * time.Millisecond, tiny: true}

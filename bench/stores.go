@@ -11,7 +11,7 @@ import (
 	"github.com/takeln/takeln/checkpoint/memory"
 	"github.com/takeln/takeln/checkpoint/postgres"
 	"github.com/takeln/takeln/checkpoint/sqlite"
-	"github.com/takeln/takeln/internal/pgtest"
+	"github.com/takeln/takeln/internal/tests/pgtest"
 )
 
 // A store is one of takeln's, with default settings.

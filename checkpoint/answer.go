@@ -15,6 +15,9 @@ type Answer struct {
 	// Refused, if not empty, is why the node could not decode the answer.
 	// The question was then asked again under a new id.
 	Refused string
+	// SetAside says that the answer was not used: it was refused, or the node no
+	// longer asked just that question.
+	SetAside bool
 
 	_ struct{}
 }

@@ -9,7 +9,11 @@ type Status string
 const (
 	// Running means that a process holds the thread and is working on it.
 	Running Status = "running"
-	// Abandoned means that work is due and nobody holds the thread.
+	// Queued means that work was handed over on purpose, and waits for a process.
+	Queued Status = "queued"
+	// Retrying means that nothing can run until a retry's pause ends.
+	Retrying Status = "retrying"
+	// Abandoned means that work is due because its holder died, or its context ended.
 	Abandoned Status = "abandoned"
 	// Complete means that nothing is left to run.
 	Complete Status = "complete"

@@ -216,6 +216,9 @@ type Query struct {
 	CreatedBefore time.Time
 	// Index matches threads whose index fields have all these values.
 	Index map[string]string
+	// Unindexed, if not empty, matches only threads that have no index field of that
+	// name. It only saves time, so a store may ignore it.
+	Unindexed string
 	// Cursor is the Next of the page before.
 	Cursor string
 	// Limit is the size of the page: 100 if zero, and at most 1,000.

@@ -11,8 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/report"
-	"github.com/takeln/takeln/internal/thread"
 )
 
 // A control is a field of a form, with what was entered in it.
@@ -182,7 +182,7 @@ func (c *control) value(form url.Values) (value json.RawMessage, entered bool) {
 		return c.blank(), false
 	}
 	value, err := c.parse(text)
-	if invalid, ok := errors.AsType[*thread.InputError](err); ok {
+	if invalid, ok := errors.AsType[*input.Error](err); ok {
 		for _, p := range invalid.Problems {
 			c.reject(locate(p.Path, p.Message))
 		}
@@ -232,12 +232,12 @@ func (c *control) parse(text string) (json.RawMessage, error) {
 		}
 		text = parts[1] + cmp.Or(parts[2], "0") + parts[3] + parts[4]
 	}
-	in, err := thread.ParseInput([]byte(text))
+	in, err := input.Parse([]byte(text))
 	return in.Text, err
 }
 
 // blame puts each problem beside the innermost control that it is about, and returns those of no control.
-func (c *control) blame(problems []thread.Problem) (general []string) {
+func (c *control) blame(problems []input.Problem) (general []string) {
 	const perControl = 10
 	for _, p := range problems {
 		at := c.holder(p.Path)

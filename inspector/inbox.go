@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/report"
 	"github.com/takeln/takeln/internal/thread"
@@ -123,9 +124,9 @@ func (v *visit) answer(ctx context.Context) error {
 		return refusal{http.StatusForbidden, "The inspector is read-only for you, so the answer was not saved."}
 	}
 	const encodingGrowth = 4
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, encodingGrowth*thread.MaxInputBytes)
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, encodingGrowth*input.MaxBytes)
 	if err := v.r.ParseForm(); err != nil {
-		return refusal{http.StatusBadRequest, fmt.Sprintf("The form cannot be read (%v). An answer may have %d bytes.", err, thread.MaxInputBytes)}
+		return refusal{http.StatusBadRequest, fmt.Sprintf("The form cannot be read (%v). An answer may have %d bytes.", err, input.MaxBytes)}
 	}
 	// A body that was not a form would otherwise count as one that was left empty.
 	id, question := v.query.Get("thread"), v.query.Get("question")
@@ -144,10 +145,10 @@ func (v *visit) answer(ctx context.Context) error {
 	answer, legible := c.Form.read(v.r.PostForm)
 	if legible {
 		_, err = v.store.Answer(ctx, id, thread.Reply{Question: question, Value: answer, Actor: v.actor})
-	} else if in, unfit := thread.ParseInput(answer); unfit == nil { // so that all is put right in one go
+	} else if in, unfit := input.Parse(answer); unfit == nil { // so that all is put right in one go
 		err = in.Validate(c.Schema, false)
 	}
-	if invalid, ok := errors.AsType[*thread.InputError](err); ok {
+	if invalid, ok := errors.AsType[*input.Error](err); ok {
 		c.Problems = c.Form.blame(invalid.Problems)
 	} else if errors.Is(err, thread.ErrInvalidInput) {
 		c.Problems = []string{err.Error()}

@@ -13,7 +13,7 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/memory"
 	"github.com/takeln/takeln/inspector"
-	"github.com/takeln/takeln/internal/report/sample"
+	"github.com/takeln/takeln/internal/tests/graphs/sample"
 	"github.com/takeln/takeln/runtime"
 )
 

@@ -6,9 +6,9 @@ import (
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/memory"
-	laterrelease "github.com/takeln/takeln/internal/testgraph/after"
-	"github.com/takeln/takeln/internal/testgraph/before"
-	"github.com/takeln/takeln/internal/testgraph/migrated"
+	laterrelease "github.com/takeln/takeln/internal/tests/graphs/testgraph/after"
+	"github.com/takeln/takeln/internal/tests/graphs/testgraph/before"
+	"github.com/takeln/takeln/internal/tests/graphs/testgraph/migrated"
 	"github.com/takeln/takeln/runtime"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/memory"
-	"github.com/takeln/takeln/internal/testgraph"
+	"github.com/takeln/takeln/internal/tests/graphs/testgraph"
 	"github.com/takeln/takeln/runtime"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/sqlite"
-	"github.com/takeln/takeln/internal/testgraph"
+	"github.com/takeln/takeln/internal/tests/graphs/testgraph"
 	"github.com/takeln/takeln/runtime"
 )
 

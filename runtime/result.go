@@ -15,7 +15,12 @@ type Status = checkpoint.Status
 const (
 	// Running means that a process holds the thread and is working on it.
 	Running = checkpoint.Running
-	// Abandoned means that work is due and nobody holds the thread.
+	// Queued means that work was handed over on purpose, and waits for a process:
+	// after [Detach], an answer, a signal, a due time or a drain.
+	Queued = checkpoint.Queued
+	// Retrying means that nothing can run until a retry's pause ends, at [Result.WakeAt].
+	Retrying = checkpoint.Retrying
+	// Abandoned means that work is due because its holder died, or its context ended.
 	Abandoned = checkpoint.Abandoned
 	// Complete means that nothing is left to run.
 	Complete = checkpoint.Complete
@@ -32,6 +37,17 @@ const (
 // A Question is something that a node has asked a person.
 type Question = checkpoint.Question
 
+// A Retry is a coming attempt of a node, an item or a child.
+type Retry struct {
+	Node string
+	// Attempt is what [NodeContext.Attempt] will return in it, so 1 for the first retry.
+	Attempt int
+	// At is when it may begin.
+	At time.Time
+	// Message is the text of the last attempt's error.
+	Message string
+}
+
 // A Result is where a thread stands. It is filled in on error too, as far as
 // the thread could be read. It shares no memory with the graph.
 type Result[S any] struct {
@@ -45,6 +61,11 @@ type Result[S any] struct {
 	Questions []Question
 	// WakeAt is when a [Yielded] thread's first sleep or deadline ends, or zero.
 	WakeAt time.Time
+	// Retries lists the work that is pausing before another attempt.
+	Retries []Retry
+	// SetAside lists the ids of this turn's questions whose answers were saved and
+	// then not used, because the node no longer asked just that. It is no error.
+	SetAside []string
 	// Usage is all that the thread has spent, and UsageByModel its parts in order of name.
 	Usage        Usage
 	UsageByModel []Usage

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/takeln/takeln/internal/drive"
+	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/journal"
-	"github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime/spec"
 )
 
@@ -67,7 +67,7 @@ func Data(v Input) AskOption {
 		if err != nil {
 			return err
 		}
-		in, err := thread.ParseInput(raw)
+		in, err := input.Parse(raw)
 		r.Data = in.Text
 		return err
 	}}
@@ -103,18 +103,18 @@ func Await[T Answer[T]](ctx context.Context, key string, opts ...AskOption) (T, 
 
 func receive[T Answer[T]](ctx context.Context, w journal.Wait, opts []AskOption) (T, error) {
 	var received T
-	input := received.TakelnInput()
-	schema := []byte(input.Schema)
-	w.Schema, w.Type = schema, input.Name
+	described := received.TakelnInput()
+	schema := []byte(described.Schema)
+	w.Schema, w.Type = schema, described.Name
 	r := drive.Request{Wait: w, Secret: isSecret(received), Accept: func(value []byte) error {
 		// It may have been saved by a tool, or by code that had another form of the type.
-		in, err := thread.ParseInput(value)
+		in, err := input.Parse(value)
 		if err == nil {
 			err = in.Validate(schema, true)
 		}
 		var v T
 		if err == nil {
-			err = input.Type.Parse(value, &v)
+			err = described.Type.Parse(value, &v)
 		}
 		if err == nil {
 			received = v

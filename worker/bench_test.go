@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/takeln/takeln/internal/tests/graphs/chores"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/worker"
-	"github.com/takeln/takeln/worker/internal/sample"
 )
 
 // A stopwatch times an idle worker, from the call that answers to the start of
@@ -18,7 +18,7 @@ import (
 // own, and so reach the worker only by way of the database.
 type stopwatch struct {
 	*site
-	asker  *runtime.Graph[sample.Diary]
+	asker  *runtime.Graph[chores.Diary]
 	passed chan time.Time
 	asked  int
 }
@@ -43,11 +43,11 @@ func (w *stopwatch) median(n int) float64 {
 	for i := range times {
 		w.asked++
 		id := fmt.Sprint("timed-", w.asked)
-		res, err := w.asker.Run(w.Context(), id, sample.Diary{})
+		res, err := w.asker.Run(w.Context(), id, chores.Diary{})
 		ok(w, err)
 		time.Sleep(30 * time.Millisecond) // for everything to fall idle
 		began := time.Now()
-		_, err = w.asker.ResumeWithInput(w.Context(), id, res.Questions[0].ID, sample.Word{}, runtime.Detach())
+		_, err = w.asker.ResumeWithInput(w.Context(), id, res.Questions[0].ID, chores.Word{}, runtime.Detach())
 		ok(w, err)
 		times[i] = receive(w, w.passed).Sub(began)
 	}
@@ -71,9 +71,9 @@ func BenchmarkHundredThousandWaiting(b *testing.B) {
 		before := liveHeap()
 
 		filler := siteAt(b, w.url)
-		graphs := []*runtime.Graph[sample.Diary]{filler.gate(nil), filler.errand(nil)}
+		graphs := []*runtime.Graph[chores.Diary]{filler.gate(nil), filler.errand(nil)}
 		each(b, 100_000, func(i int) error {
-			_, err := graphs[i%2].Run(b.Context(), fmt.Sprint(i), sample.Diary{Nap: 24 * time.Hour})
+			_, err := graphs[i%2].Run(b.Context(), fmt.Sprint(i), chores.Diary{Nap: 24 * time.Hour})
 			return err
 		})
 		ok(b, filler.store.Close())
@@ -107,16 +107,16 @@ func stepsAgainstDirectRun(b *testing.B, queues map[string]int) {
 			ended <- struct{}{}
 		}
 	})
-	here := sample.NewCounterGraph(&sample.Counter{}, direct.store, observe)
-	there := sample.NewCounterGraph(&sample.Counter{}, queued.store, observe)
+	here := chores.NewCounterGraph(&chores.Counter{}, direct.store, observe)
+	there := chores.NewCounterGraph(&chores.Counter{}, queued.store, observe)
 	work(queued, there, queues)
 
 	rounds := 0
-	round := func(g *runtime.Graph[sample.Tally], opts ...runtime.Option) time.Duration {
+	round := func(g *runtime.Graph[chores.Tally], opts ...runtime.Option) time.Duration {
 		rounds++
 		began := time.Now()
 		each(b, threads, func(i int) error {
-			_, err := g.Run(b.Context(), fmt.Sprint(rounds, "-", i), sample.Tally{Steps: steps}, opts...)
+			_, err := g.Run(b.Context(), fmt.Sprint(rounds, "-", i), chores.Tally{Steps: steps}, opts...)
 			return err
 		})
 		for range threads {
@@ -148,7 +148,7 @@ func BenchmarkTakeover(b *testing.B) {
 			moved <- time.Now()
 			return nil
 		})
-		start(b, g, "t", sample.Diary{})
+		start(b, g, "t", chores.Diary{})
 		await(b, g, "t", runtime.Running)
 		work(s, g, nil)
 		time.Sleep(200 * time.Millisecond)

@@ -16,18 +16,18 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
 	"github.com/takeln/takeln/checkpoint/postgres"
+	"github.com/takeln/takeln/internal/tests/graphs/chores"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/worker"
-	"github.com/takeln/takeln/worker/internal/sample"
 )
 
 // The examples take these to be set up elsewhere.
 var (
 	pool    *pgxpool.Pool
 	store   *postgres.Store
-	errands *runtime.Graph[sample.Diary]
-	initial sample.Diary
-	shards  map[string]*runtime.Graph[sample.Diary]
+	errands *runtime.Graph[chores.Diary]
+	initial chores.Diary
+	shards  map[string]*runtime.Graph[chores.Diary]
 )
 
 func Example() {
@@ -39,7 +39,7 @@ func Example() {
 		return
 	}
 	defer store.Close()
-	errands := sample.NewErrandGraph(&sample.Errand{}, store)
+	errands := chores.NewErrandGraph(&chores.Errand{}, store)
 
 	w := worker.New(store, worker.Config{})
 	worker.Register(w, errands)
@@ -86,7 +86,7 @@ func ExampleWorker_AddTo() {
 
 // A thread's id can name the database that it lives in.
 func Example_shards() {
-	graphOf := func(thread string) (*runtime.Graph[sample.Diary], error) {
+	graphOf := func(thread string) (*runtime.Graph[chores.Diary], error) {
 		shard, _, _ := strings.Cut(thread, "/") // as in "eu2/order-81"
 		if g := shards[shard]; g != nil {
 			return g, nil

@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/takeln/takeln/internal/pgtest"
+	"github.com/takeln/takeln/internal/tests/graphs/chores"
+	"github.com/takeln/takeln/internal/tests/pgtest"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/worker"
-	"github.com/takeln/takeln/worker/internal/sample"
 )
 
 // idle has a worker queue threads and fetch none.
@@ -29,7 +29,7 @@ func TestLostJobsAreReplaced(t *testing.T) {
 		"forgotten": "UPDATE takeln.river_job SET state = 'running', attempted_at = now() - interval '1h'",
 	}
 	for thread := range losses {
-		start(t, g, thread, sample.Tally{})
+		start(t, g, thread, chores.Tally{})
 	}
 	s.awaitCount("river_job", len(losses))
 	for thread, lose := range losses {
@@ -47,7 +47,7 @@ func TestQueuedThreadIsFreeToOthers(t *testing.T) {
 	g := s.counter(nil)
 	work(s, g, idle)
 	for _, thread := range []string{"deleted", "served"} {
-		start(t, g, thread, sample.Tally{Steps: 3})
+		start(t, g, thread, chores.Tally{Steps: 3})
 	}
 	s.awaitCount("river_job", 2)
 	await(t, g, "served", runtime.Abandoned)
@@ -69,14 +69,14 @@ func TestBacklogHidesNothingAndIsQueuedOnce(t *testing.T) {
 	g := s.counter(nil)
 	const backlog = 1200 // more than a sweep or an audit takes at once
 	each(t, backlog, func(i int) error {
-		_, err := g.Run(t.Context(), fmt.Sprint(i), sample.Tally{}, runtime.Detach(), worker.WithQueue("unattended"))
+		_, err := g.Run(t.Context(), fmt.Sprint(i), chores.Tally{}, runtime.Detach(), worker.WithQueue("unattended"))
 		return err
 	})
 	for range 3 {
 		peer := siteAt(t, s.url)
 		work(peer, peer.counter(nil), nil)
 	}
-	start(t, g, "newer", sample.Tally{})
+	start(t, g, "newer", chores.Tally{})
 	await(t, g, "newer", runtime.Complete)
 	s.awaitCount("river_job WHERE queue = 'unattended'", backlog)
 
@@ -99,11 +99,11 @@ func TestSignalsThatRaceWithTheEndOfAJob(t *testing.T) {
 		return nil
 	}), nil)
 	g := siteAt(t, s.url).errand(nil)
-	start(t, g, "t", sample.Diary{})
+	start(t, g, "t", chores.Diary{})
 	for i := range 60 {
 		receive(t, noted)
 		time.Sleep(time.Duration(i) * 50 * time.Microsecond)
-		ok(t, g.Signal(t.Context(), "t", "word", sample.Word{}))
+		ok(t, g.Signal(t.Context(), "t", "word", chores.Word{}))
 	}
 	receive(t, noted)
 }
@@ -120,14 +120,14 @@ func TestQueueAndPriorityHoldForLaterWakeUps(t *testing.T) {
 		return nil
 	})
 	work(s, g, idle)
-	mail := sample.NewGateGraph(&sample.Gate{}, s.store, worker.WithQueue("mail"))
+	mail := chores.NewGateGraph(&chores.Gate{}, s.store, worker.WithQueue("mail"))
 	for _, thread := range []struct {
 		id       string
 		priority runtime.Option
 	}{{"last", worker.WithPriority(4)}, {"plain", nil}, {"first", worker.WithPriority(1)}} {
-		res, err := mail.Run(t.Context(), thread.id, sample.Diary{}, thread.priority)
+		res, err := mail.Run(t.Context(), thread.id, chores.Diary{}, thread.priority)
 		ok(t, err)
-		_, err = g.ResumeWithInput(t.Context(), thread.id, res.Questions[0].ID, sample.Word{}, runtime.Detach())
+		_, err = g.ResumeWithInput(t.Context(), thread.id, res.Questions[0].ID, chores.Word{}, runtime.Detach())
 		ok(t, err)
 	}
 	s.awaitCount("river_job WHERE queue = 'mail'", 3)
@@ -148,7 +148,7 @@ func TestWorkerOutlivesItsDatabase(t *testing.T) {
 	runErrand(s, "before")
 
 	proxy.SetDown(true)
-	start(t, s.errand(nil), "during", sample.Diary{})
+	start(t, s.errand(nil), "during", chores.Diary{})
 	time.Sleep(1200 * time.Millisecond) // so that sweeps and an audit fail
 	proxy.SetDown(false)
 	await(t, s.errand(nil), "during", runtime.Yielded)

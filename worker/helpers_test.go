@@ -12,10 +12,10 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/takeln/takeln/checkpoint/postgres"
-	"github.com/takeln/takeln/internal/pgtest"
+	"github.com/takeln/takeln/internal/tests/graphs/chores"
+	"github.com/takeln/takeln/internal/tests/pgtest"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/worker"
-	"github.com/takeln/takeln/worker/internal/sample"
 )
 
 // patience is far longer than anything takes, so that a busy machine fails no test.
@@ -79,16 +79,16 @@ func siteAt(t testing.TB, url string) *site {
 	return &site{t, url, store, pool}
 }
 
-func (s *site) counter(visit sample.Hook) *runtime.Graph[sample.Tally] {
-	return sample.NewCounterGraph(&sample.Counter{Visit: visit}, s.store)
+func (s *site) counter(visit chores.Hook) *runtime.Graph[chores.Tally] {
+	return chores.NewCounterGraph(&chores.Counter{Visit: visit}, s.store)
 }
 
-func (s *site) gate(visit sample.Hook) *runtime.Graph[sample.Diary] {
-	return sample.NewGateGraph(&sample.Gate{Visit: visit}, s.store)
+func (s *site) gate(visit chores.Hook) *runtime.Graph[chores.Diary] {
+	return chores.NewGateGraph(&chores.Gate{Visit: visit}, s.store)
 }
 
-func (s *site) errand(visit sample.Hook) *runtime.Graph[sample.Diary] {
-	return sample.NewErrandGraph(&sample.Errand{Visit: visit}, s.store)
+func (s *site) errand(visit chores.Hook) *runtime.Graph[chores.Diary] {
+	return chores.NewErrandGraph(&chores.Errand{Visit: visit}, s.store)
 }
 
 // count returns the number of rows in a table, which a WHERE clause may follow.

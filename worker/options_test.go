@@ -10,9 +10,9 @@ import (
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/memory"
+	"github.com/takeln/takeln/internal/tests/graphs/chores"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/worker"
-	"github.com/takeln/takeln/worker/internal/sample"
 )
 
 func (s *site) begin() pgx.Tx {
@@ -37,22 +37,22 @@ func TestInTx(t *testing.T) {
 	}
 
 	twice(func(inTx runtime.Option, text string) error {
-		_, err := g.Run(ctx, "t", sample.Diary{Entries: []string{text}}, worker.WithQueue("mail"), inTx, worker.WithPriority(3))
+		_, err := g.Run(ctx, "t", chores.Diary{Entries: []string{text}}, worker.WithQueue("mail"), inTx, worker.WithPriority(3))
 		if _, err := g.Get(ctx, "t"); !errors.Is(err, runtime.ErrNoThread) {
 			t.Errorf("before the commit: %v", err)
 		}
-		if _, err := g.Run(ctx, "t", sample.Diary{}, inTx); !errors.Is(err, runtime.ErrThreadExists) {
+		if _, err := g.Run(ctx, "t", chores.Diary{}, inTx); !errors.Is(err, runtime.ErrThreadExists) {
 			t.Errorf("another start: %v", err)
 		}
 		return err
 	})
 	twice(func(inTx runtime.Option, text string) error {
-		return g.Signal(ctx, "t", "word", sample.Word{Text: text}, inTx)
+		return g.Signal(ctx, "t", "word", chores.Word{Text: text}, inTx)
 	})
 	s.awaitCount("takeln_threads WHERE questions = 1 AND status = 'yielded'", 1)
 	question := await(t, g, "t", runtime.Yielded).Questions[0].ID
 	twice(func(inTx runtime.Option, text string) error {
-		_, err := g.ResumeWithInput(ctx, "t", question, sample.Word{Text: text}, inTx)
+		_, err := g.ResumeWithInput(ctx, "t", question, chores.Word{Text: text}, inTx)
 		return err
 	})
 
@@ -72,7 +72,7 @@ func TestStartInTxIsIdempotent(t *testing.T) {
 	run := func(want runtime.Status) {
 		t.Helper()
 		ok(t, pgx.BeginFunc(t.Context(), s.pool, func(tx pgx.Tx) error {
-			res, err := g.Run(t.Context(), "t", sample.Tally{}, worker.InTx(tx))
+			res, err := g.Run(t.Context(), "t", chores.Tally{}, worker.InTx(tx))
 			if res.Status != want {
 				t.Errorf("it is %s, want %s", res.Status, want)
 			}
@@ -92,7 +92,7 @@ func TestBadOptions(t *testing.T) {
 	tx := s.begin()
 	refused := func(store checkpoint.Store, opt runtime.Option, want string) {
 		t.Helper()
-		_, err := sample.NewCounterGraph(&sample.Counter{}, store).Run(t.Context(), "t", sample.Tally{}, opt)
+		_, err := chores.NewCounterGraph(&chores.Counter{}, store).Run(t.Context(), "t", chores.Tally{}, opt)
 		if !errors.Is(err, runtime.ErrInvalidInput) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
@@ -112,8 +112,8 @@ func TestBadOptions(t *testing.T) {
 func TestOtherStoresIgnoreQueues(t *testing.T) {
 	t.Parallel()
 	for _, store := range []checkpoint.Store{memory.New(), checkpoint.Discard} {
-		g := sample.NewCounterGraph(&sample.Counter{}, store, worker.WithQueue("mail"))
-		if res, err := g.Run(t.Context(), "t", sample.Tally{Steps: 2}, worker.WithPriority(1)); err != nil || res.State.Done != 2 {
+		g := chores.NewCounterGraph(&chores.Counter{}, store, worker.WithQueue("mail"))
+		if res, err := g.Run(t.Context(), "t", chores.Tally{Steps: 2}, worker.WithPriority(1)); err != nil || res.State.Done != 2 {
 			t.Errorf("%T: %+v, %v", store, res, err)
 		}
 	}

@@ -18,9 +18,9 @@ import (
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/postgres"
+	"github.com/takeln/takeln/internal/tests/graphs/chores"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/worker"
-	"github.com/takeln/takeln/worker/internal/sample"
 )
 
 // childVariable makes the test binary a worker.
@@ -55,7 +55,7 @@ func workAsChild(spec string) error {
 		os.Exit(0)
 	}()
 	w := worker.New(store, worker.Config{})
-	worker.Register(w, sample.NewErrandGraph(&sample.Errand{Visit: func(context.Context) error {
+	worker.Register(w, chores.NewErrandGraph(&chores.Errand{Visit: func(context.Context) error {
 		time.Sleep(c.Pace)
 		return nil
 	}}, store))
@@ -143,18 +143,18 @@ func TestThousandThreadsOnDyingWorkers(t *testing.T) {
 }
 
 // beginErrand starts a thread and signals it, before or after its nap has ended.
-func beginErrand(ctx context.Context, g *runtime.Graph[sample.Diary], i int) error {
+func beginErrand(ctx context.Context, g *runtime.Graph[chores.Diary], i int) error {
 	id := strconv.Itoa(i)
-	_, err := g.Run(ctx, id, sample.Diary{Nap: time.Duration(1+i%300) * time.Millisecond}, runtime.Detach())
+	_, err := g.Run(ctx, id, chores.Diary{Nap: time.Duration(1+i%300) * time.Millisecond}, runtime.Detach())
 	for _, text := range []string{"signal " + id, "over"} {
 		time.Sleep(time.Duration(i%20) * time.Millisecond)
-		err = cmp.Or(err, g.Signal(ctx, id, "word", sample.Word{Text: text}))
+		err = cmp.Or(err, g.Signal(ctx, id, "word", chores.Word{Text: text}))
 	}
 	return err
 }
 
 // answerAll answers each question once, so that a missed wake-up leaves its thread stuck.
-func answerAll(ctx context.Context, store checkpoint.Store, g *runtime.Graph[sample.Diary]) error {
+func answerAll(ctx context.Context, store checkpoint.Store, g *runtime.Graph[chores.Diary]) error {
 	answered := map[string]bool{}
 	for ; ; time.Sleep(50 * time.Millisecond) {
 		page, err := store.List(ctx, checkpoint.Query{Asking: true, Limit: 1000})
@@ -169,7 +169,7 @@ func answerAll(ctx context.Context, store checkpoint.Store, g *runtime.Graph[sam
 			answered[id] = true
 			res, err := g.Get(ctx, id)
 			if err == nil {
-				_, err = g.ResumeWithInput(ctx, id, res.Questions[0].ID, sample.Word{Text: "answer " + id}, runtime.Detach())
+				_, err = g.ResumeWithInput(ctx, id, res.Questions[0].ID, chores.Word{Text: "answer " + id}, runtime.Detach())
 			}
 			if err != nil {
 				return err

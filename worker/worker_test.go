@@ -16,27 +16,27 @@ import (
 	"github.com/riverqueue/river/rivermigrate"
 
 	"github.com/takeln/takeln/checkpoint/memory"
-	"github.com/takeln/takeln/internal/pgtest"
-	"github.com/takeln/takeln/internal/testgraph/before"
-	"github.com/takeln/takeln/internal/testgraph/migrated"
+	"github.com/takeln/takeln/internal/tests/graphs/chores"
+	"github.com/takeln/takeln/internal/tests/graphs/testgraph/before"
+	"github.com/takeln/takeln/internal/tests/graphs/testgraph/migrated"
+	"github.com/takeln/takeln/internal/tests/pgtest"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/worker"
-	"github.com/takeln/takeln/worker/internal/sample"
 )
 
 // runErrand takes a thread through every kind of wait, and runs no node itself.
 func runErrand(s *site, thread string) {
 	g := s.errand(func(context.Context) error { return errors.New("a node ran outside the workers") })
-	start(s, g, thread, sample.Diary{Nap: 20 * time.Millisecond})
+	start(s, g, thread, chores.Diary{Nap: 20 * time.Millisecond})
 	for _, text := range []string{"one", "over"} {
-		ok(s, g.Signal(s.Context(), thread, "word", sample.Word{Text: text}))
+		ok(s, g.Signal(s.Context(), thread, "word", chores.Word{Text: text}))
 	}
-	var res runtime.Result[sample.Diary]
+	var res runtime.Result[chores.Diary]
 	eventually(s, "it asks", func() bool {
 		res = await(s, g, thread, runtime.Yielded)
 		return len(res.Questions) > 0
 	})
-	_, err := g.ResumeWithInput(s.Context(), thread, res.Questions[0].ID, sample.Word{Text: "yes"}, runtime.Detach())
+	_, err := g.ResumeWithInput(s.Context(), thread, res.Questions[0].ID, chores.Word{Text: "yes"}, runtime.Detach())
 	ok(s, err)
 	got := await(s, g, thread, runtime.Complete).State.Entries
 	if want := []string{"slept", "one", "over", "yes", "expired"}; !slices.Equal(got, want) {
@@ -111,7 +111,7 @@ func TestOneJobRunsManySteps(t *testing.T) {
 	s := newSite(t)
 	g := s.counter(nil)
 	work(s, g, nil)
-	start(t, g, "t", sample.Tally{Steps: 50})
+	start(t, g, "t", chores.Tally{Steps: 50})
 	await(t, g, "t", runtime.Complete)
 	if n := s.count("river_job"); n > 2 { // a job that is slow to start gets a second
 		t.Errorf("it took %d jobs", n)
@@ -129,7 +129,7 @@ func TestFailedThreadIsNotRetried(t *testing.T) {
 		return nil
 	})
 	work(s, g, nil)
-	start(t, g, "t", sample.Tally{})
+	start(t, g, "t", chores.Tally{})
 	await(t, g, "t", runtime.Failed)
 	s.awaitCount("river_job WHERE state <> 'completed'", 0)
 	if visits.Load() != 1 {
@@ -158,7 +158,7 @@ func TestShutdownDrainsAndHandsOver(t *testing.T) {
 		return nil
 	})
 	const steps = 500
-	start(t, g, "t", sample.Tally{Steps: steps})
+	start(t, g, "t", chores.Tally{Steps: steps})
 	receive(t, inside)
 
 	stopped := make(chan struct{})
@@ -188,9 +188,9 @@ func TestUnknownGraphWaitsForItsWorker(t *testing.T) {
 	gate, counter := s.gate(nil), s.counter(nil)
 	work(s, gate, map[string]int{"elsewhere": 1}) // it queues the thread, and cannot fetch it
 	work(s, counter, nil)
-	start(t, gate, "g", sample.Diary{})
+	start(t, gate, "g", chores.Diary{})
 	s.awaitCount("river_job", 1)
-	start(t, counter, "c", sample.Tally{})
+	start(t, counter, "c", chores.Tally{})
 	await(t, counter, "c", runtime.Complete)
 	if s.count("river_job WHERE args->>'thread' = 'g' AND attempt = 0") != 1 {
 		t.Error("the job was fetched by a worker without its graph")
@@ -224,7 +224,7 @@ func TestNewerThreadWaitsForNewerCode(t *testing.T) {
 func TestBadSetUp(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	with := func(queues map[string]int, graphs ...*runtime.Graph[sample.Tally]) *worker.Worker {
+	with := func(queues map[string]int, graphs ...*runtime.Graph[chores.Tally]) *worker.Worker {
 		w := s.newWorker(queues)
 		for _, g := range graphs {
 			worker.Register(w, g)
@@ -239,8 +239,8 @@ func TestBadSetUp(t *testing.T) {
 		"no graph is registered":    with(nil),
 		"a graph is nil":            with(nil, nil),
 		"registered twice":          with(nil, g, g),
-		"not on the worker's store": with(nil, sample.NewCounterGraph(&sample.Counter{}, memory.New())),
-		"WithKeys":                  with(nil, sample.NewCounterGraph(&sample.Counter{}, s.store, runtime.WithKeys([]byte("short")))),
+		"not on the worker's store": with(nil, chores.NewCounterGraph(&chores.Counter{}, memory.New())),
+		"WithKeys":                  with(nil, chores.NewCounterGraph(&chores.Counter{}, s.store, runtime.WithKeys([]byte("short")))),
 		`queue "Mail"`:              with(map[string]int{"Mail": 1}, g),
 		"cannot run 0 threads":      with(map[string]int{"mail": 0}, g),
 		"called before":             used,

@@ -16,7 +16,7 @@ import (
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/storetest"
-	"github.com/takeln/takeln/internal/pgtest"
+	"github.com/takeln/takeln/internal/tests/pgtest"
 )
 
 func wantError(t *testing.T, err error, want string) {

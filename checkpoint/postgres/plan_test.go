@@ -10,7 +10,7 @@ import (
 
 	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
 	"github.com/takeln/takeln/checkpoint/internal/storetest"
-	"github.com/takeln/takeln/internal/pgtest"
+	"github.com/takeln/takeln/internal/tests/pgtest"
 )
 
 // An explainer notes how each query ran, apart from counts, which stop at a limit of their own.

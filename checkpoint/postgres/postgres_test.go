@@ -8,7 +8,7 @@ import (
 
 	"github.com/takeln/takeln/checkpoint/checkpointtest"
 	"github.com/takeln/takeln/checkpoint/internal/storetest"
-	"github.com/takeln/takeln/internal/pgtest"
+	"github.com/takeln/takeln/internal/tests/pgtest"
 )
 
 var ok = storetest.OK

@@ -8,7 +8,7 @@ import (
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/storetest"
-	"github.com/takeln/takeln/internal/pgtest"
+	"github.com/takeln/takeln/internal/tests/pgtest"
 )
 
 func TestInTx(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/report"
 	"github.com/takeln/takeln/internal/thread"
 )
@@ -82,7 +83,7 @@ func suggestQuestion(ctx context.Context, store session, id, given string, cause
 // listProblems gives each thing that is wrong with an input a line of its own.
 func listProblems(what string, err error) error {
 	const shown = 20
-	invalid, ok := errors.AsType[*thread.InputError](err)
+	invalid, ok := errors.AsType[*input.Error](err)
 	if !ok {
 		return err
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/takeln/takeln/internal/report/sample"
+	"github.com/takeln/takeln/internal/tests/graphs/sample"
 	"github.com/takeln/takeln/runtime"
 )
 

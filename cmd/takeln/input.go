@@ -16,15 +16,16 @@ import (
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/thread"
 )
 
 // readText reads UTF-8, or the UTF-16 that a byte-order mark announces.
 func readText(r io.Reader) ([]byte, error) {
 	decoded := transform.NewReader(r, textunicode.BOMOverride(transform.Nop))
-	text, err := io.ReadAll(io.LimitReader(decoded, thread.MaxInputBytes+1))
-	if len(text) > thread.MaxInputBytes {
-		return nil, fmt.Errorf("it is larger than the limit of %d bytes", thread.MaxInputBytes)
+	text, err := io.ReadAll(io.LimitReader(decoded, input.MaxBytes+1))
+	if len(text) > input.MaxBytes {
+		return nil, fmt.Errorf("it is larger than the limit of %d bytes", input.MaxBytes)
 	}
 	return text, err
 }

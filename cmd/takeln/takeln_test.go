@@ -15,9 +15,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/takeln/takeln/checkpoint/postgres"
-	"github.com/takeln/takeln/internal/pgtest"
 	"github.com/takeln/takeln/internal/report"
-	"github.com/takeln/takeln/internal/report/sample"
+	"github.com/takeln/takeln/internal/tests/graphs/sample"
+	"github.com/takeln/takeln/internal/tests/pgtest"
 	"github.com/takeln/takeln/runtime"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/takeln/takeln/internal/pgtest"
+	"github.com/takeln/takeln/internal/tests/pgtest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }

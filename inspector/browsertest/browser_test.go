@@ -14,7 +14,7 @@ import (
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/inspector"
-	"github.com/takeln/takeln/internal/report/sample"
+	"github.com/takeln/takeln/internal/tests/graphs/sample"
 )
 
 // patience is generous, since the machine may be busy.

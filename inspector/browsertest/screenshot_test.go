@@ -15,7 +15,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/takeln/takeln/checkpoint"
-	"github.com/takeln/takeln/internal/report/sample"
+	"github.com/takeln/takeln/internal/tests/graphs/sample"
 	"github.com/takeln/takeln/runtime"
 )
 

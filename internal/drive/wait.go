@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
 )
@@ -210,7 +211,7 @@ func (a *attempt) heed(returned error) (handoff *yield, err error) {
 	if !ok {
 		return nil, returned
 	}
-	if err := errors.Join(a.checkWait(&y.wait), thread.CheckSchema(y.wait.Schema)); err != nil {
+	if err := errors.Join(a.checkWait(&y.wait), input.CheckSchema(y.wait.Schema)); err != nil {
 		return nil, Fatal(err)
 	}
 	if !y.handoff {

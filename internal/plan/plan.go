@@ -58,6 +58,16 @@ func (g *Graph) Feeds(j, k int) bool {
 	return g.feeders[j] != nil && g.feeders[k] != nil && g.feeders[k][j]
 }
 
+// InBranchOf reports whether k is a join, and n can reach it without touching a
+// node that lies on every path from the start to k.
+func (g *Graph) InBranchOf(k, n int) bool { return g.feeders[k] != nil && g.feeders[k][n] }
+
+// Expects reports whether join k expects a branch from n: n is in one of its
+// branches, which goes on to k through one of next, n's ways out but for its catch.
+func (g *Graph) Expects(k, n int, next []int) bool {
+	return g.InBranchOf(k, n) && slices.ContainsFunc(next, func(m int) bool { return m == k || g.InBranchOf(k, m) })
+}
+
 // follows reports whether join j feeds join k, and k does not feed j.
 func (g *Graph) follows(k, j int) bool { return g.Feeds(j, k) && !g.Feeds(k, j) }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/takeln/takeln/checkpoint/memory"
 	"github.com/takeln/takeln/checkpoint/sqlite"
 	"github.com/takeln/takeln/internal/report"
-	"github.com/takeln/takeln/internal/report/sample"
+	"github.com/takeln/takeln/internal/tests/graphs/sample"
 	"github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime"
 )

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
 )
@@ -89,7 +90,7 @@ func (s Store) Signal(ctx context.Context, id string, sig thread.Signal) error {
 }
 
 func checkSignal(v *thread.View, sig thread.Signal) error {
-	in, err := thread.ParseInput(sig.Value)
+	in, err := input.Parse(sig.Value)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/journal"
 )
 
@@ -68,7 +69,7 @@ type Reply struct {
 // view is nil only if the thread could not be read.
 func (s Store) Answer(ctx context.Context, id string, r Reply) (v *View, fresh bool, err error) {
 	question, malformed := uuid.Parse(r.Question)
-	in, invalid := ParseInput(r.Value)
+	in, invalid := input.Parse(r.Value)
 	return s.post(ctx, id, "answer "+question.String(), func(v *View) (journal.Entry, error) {
 		notAsked := fmt.Errorf("%w: thread %q has no open question %.60q", ErrNotAsked, id, r.Question)
 		if malformed != nil {
@@ -77,7 +78,7 @@ func (s Store) Answer(ctx context.Context, id string, r Reply) (v *View, fresh b
 		if err := errors.Join(invalid, CheckLabel("actor", r.Actor)); err != nil {
 			return nil, err
 		}
-		e := &journal.Replied{Question: question, Value: in.Text, Digest: in.digest(), Actor: r.Actor, At: journal.Now(), Guards: r.Guards}
+		e := &journal.Replied{Question: question, Value: in.Text, Digest: in.Digest(), Actor: r.Actor, At: journal.Now(), Guards: r.Guards}
 		if answered, same := v.Answered(e); same {
 			return nil, nil
 		} else if answered {
@@ -90,7 +91,7 @@ func (s Store) Answer(ctx context.Context, id string, r Reply) (v *View, fresh b
 		if w.Outcome != journal.Open || w.Overdue(e.At) {
 			return nil, fmt.Errorf("%w: it expired at %s", notAsked, w.Deadline.Go().Format(time.RFC3339))
 		}
-		if err := in.Fit(w); err != nil {
+		if err := in.Fit(w.Type, w.Schema); err != nil {
 			return nil, err
 		}
 		if r.Check != nil {
@@ -114,7 +115,7 @@ func (s Store) Signal(ctx context.Context, id string, sig Signal) error {
 	if sig.Key == "" {
 		return fmt.Errorf("%w: the signal's key is empty", ErrInvalidInput)
 	}
-	in, err := ParseInput(sig.Value)
+	in, err := input.Parse(sig.Value)
 	err = errors.Join(err, CheckLabel("signal's key", sig.Key), CheckLabel("actor", sig.Actor), CheckLabel("request id", sig.Request))
 	if err != nil {
 		return err

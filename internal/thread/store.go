@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/journal"
 )
 
@@ -25,10 +26,10 @@ var (
 	ErrThreadExists = errors.New("thread exists")
 	ErrWrongGraph   = errors.New("thread belongs to another graph")
 	ErrFinished     = errors.New("thread has finished")
-	ErrInvalidInput = errors.New("invalid input")
+	ErrInvalidInput = input.ErrInvalid
 	ErrNotAsked     = errors.New("question is not open")
 	ErrAnswered     = errors.New("question has a different answer")
-	ErrTooLarge     = errors.New("too large")
+	ErrTooLarge     = input.ErrTooLarge
 )
 
 // A Store is a checkpoint store with what is needed to read its records.

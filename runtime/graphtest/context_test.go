@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/tests/graphs/shop"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/runtime/graphtest"
-	"github.com/takeln/takeln/runtime/graphtest/internal/shop"
 )
 
 func TestCuesEndWaitsInOrder(t *testing.T) {

@@ -13,10 +13,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/tests/graphs/faulty"
+	"github.com/takeln/takeln/internal/tests/graphs/shop"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/runtime/graphtest"
-	"github.com/takeln/takeln/runtime/graphtest/internal/faulty"
-	"github.com/takeln/takeln/runtime/graphtest/internal/shop"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime"
@@ -67,21 +68,21 @@ func (c Cue) entry(w *journal.Wait) (journal.Entry, error) {
 	if c.verb == signal {
 		return &journal.Signalled{Signal: journal.Signal{Key: c.key, Value: in.Text, At: w.Since}}, nil
 	}
-	if err := in.Fit(w); err != nil {
+	if err := in.Fit(w.Type, w.Schema); err != nil {
 		return nil, err
 	}
 	return &journal.Replied{Question: w.ID, Value: in.Text, At: w.Since}, nil
 }
 
-func parse(in runtime.Input) (thread.Input, error) {
+func parse(in runtime.Input) (input.Value, error) {
 	if in == nil {
-		return thread.Input{}, fmt.Errorf("%w: it is nil", runtime.ErrInvalidInput)
+		return input.Value{}, fmt.Errorf("%w: it is nil", runtime.ErrInvalidInput)
 	}
 	raw, err := in.TakelnJSON()
 	if err != nil {
-		return thread.Input{}, fmt.Errorf("%w: %w", runtime.ErrInvalidInput, err)
+		return input.Value{}, fmt.Errorf("%w: %w", runtime.ErrInvalidInput, err)
 	}
-	return thread.ParseInput(raw)
+	return input.Parse(raw)
 }
 
 // A script holds the cues that are still to be used.

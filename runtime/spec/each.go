@@ -45,6 +45,12 @@ type Items[S, I, R any] struct {
 	// Field is the name of the each= field, and From returns it.
 	Field string
 	From  func(s *S) []I
+	// FieldPointer is where that field is in the state's JSON.
+	FieldPointer string
+	// Appends says that the node has append= and not into=.
+	Appends bool
+	// Secret says that a plan's ids or needs are secret, or lie in a secret field.
+	Secret bool
 	// Into writes the results to the into= or append= field.
 	Into func(s *S, results []R)
 	// Pointer is where that field is in the state's JSON, and Results returns it.

@@ -24,6 +24,9 @@ type Graph[S any] struct {
 	// Nodes are in declaration order.
 	Nodes []Node[S]
 	State *State[S]
+	// Signals names, for some keys, every input type that a node can await under
+	// it. A key is left out unless the generator is sure of that.
+	Signals map[string][]string
 	// Migrate decodes a state that was saved at an earlier version. It is nil
 	// for a graph without migrations.
 	Migrate func(from int, data []byte, s *S) error
@@ -43,6 +46,10 @@ type State[S any] struct {
 	Secrets []string
 	// Index returns the index fields as text. It is nil if there are none.
 	Index func(s *S) map[string]string
+	// Indexes lists the names of the index fields, sorted.
+	Indexes []string
+	// Transient says that S has transient fields, at any depth.
+	Transient bool
 }
 
 // A Node describes one annotated method. Exactly one of Run, Pick and Each is set.
@@ -61,6 +68,11 @@ type Node[S any] struct {
 	Route Router[S]
 	Catch string
 	Join  bool
+	// SkipOnCatch marks a join with oncatch=skip.
+	SkipOnCatch bool
+	// Writes lists the fields with a merge rule that the node assigns whenever it
+	// succeeds, as [Merge] names them.
+	Writes []string
 	// Child marks a node that only dynamic nodes call.
 	Child bool
 

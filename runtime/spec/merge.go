@@ -1,12 +1,17 @@
 package spec
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // A Merge tracks who wrote which field while the branches of a wave are folded
 // together. The zero value is ready for use, for one wave.
 type Merge struct {
 	// Node is the branch that is being folded in.
 	Node string
+	// Writes lists fields of which that branch is a writer, even if it left the value that was there.
+	Writes []string
 	// Skip lists fields that keep the value they had before the wave.
 	Skip []string
 	// Conflicts lists the fields that could not be merged.
@@ -33,6 +38,9 @@ type Conflict struct {
 	// Cause is why the field's rule refused, or nil if it has no rule.
 	Cause error
 }
+
+// Written returns the fields that the branches so far have written, sorted.
+func (m *Merge) Written() []string { return slices.Sorted(maps.Keys(m.fields)) }
 
 // Claim reports whether the branch may set a field that has no rule.
 // Only the first writer may; a second is a conflict.

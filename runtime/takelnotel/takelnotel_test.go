@@ -21,8 +21,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/takeln/takeln/checkpoint/memory"
+	"github.com/takeln/takeln/internal/tests/graphs/research"
 	"github.com/takeln/takeln/runtime"
-	"github.com/takeln/takeln/runtime/takelnotel/internal/research"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -1,0 +1,73 @@
+package doctest
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/takeln/takeln/"
+
+// layers is the order of docs/architecture.md. A package may import those in
+// later layers, and the packages under its own name.
+var layers = [][]string{
+	{"cmd/takelngen"},
+	{"gen"},
+	{"templates"},
+	{"worker", "runtime/takelnotel", "runtime/graphtest"},
+	{"runtime"},
+	{"cmd/takeln"},
+	{"inspector"},
+	{"internal/report"},
+	{"internal/drive"},
+	{"internal/thread"},
+	{"internal/input"},
+	{"internal/plan"},
+	{"internal/journal"},
+	{"runtime/spec"},
+	{"runtime/codec"},
+	{"checkpoint/memory", "checkpoint/sqlite", "checkpoint/postgres"},
+	{"checkpoint/internal", "checkpoint/checkpointtest"},
+	{"checkpoint"},
+}
+
+// layerOf returns the layer of the longest name that pkg is under, or -1.
+func layerOf(pkg string) (layer int, name string) {
+	layer = -1
+	for i, names := range layers {
+		for _, n := range names {
+			if strings.HasPrefix(pkg+"/", module+n+"/") && len(n) > len(name) {
+				layer, name = i, n
+			}
+		}
+	}
+	return layer, name
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	running, _ := layerOf(module + "worker")
+	storing, _ := layerOf(module + "checkpoint/memory")
+	listing := shell(t, root, nil, `go list -f '{{.ImportPath}} {{join .Imports " "}}' ./...`)
+	for line := range strings.Lines(listing) {
+		fields := strings.Fields(line)
+		from, own := layerOf(fields[0])
+		for _, imported := range fields[1:] {
+			to, name := layerOf(imported)
+			switch {
+			case from < 0:
+			case to >= 0 && to <= from && name != own && own != "checkpoint/internal",
+				from >= running && from < storing && (imported == "reflect" || imported == "unsafe"):
+				t.Errorf("%s imports %s", fields[0], imported)
+			}
+		}
+	}
+}
+
+func TestMemoryStoreLinksNoDriver(t *testing.T) {
+	linked := strings.Fields(shell(t, root, []string{"CGO_ENABLED=0"}, "go list -deps ./runtime ./checkpoint/memory"))
+	if i := slices.IndexFunc(linked, func(pkg string) bool {
+		return pkg == "database/sql" || strings.Contains(pkg, "sqlite") || strings.Contains(pkg, "pgx")
+	}); i >= 0 {
+		t.Errorf("it links %s", linked[i])
+	}
+}

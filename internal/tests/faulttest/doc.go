@@ -1,0 +1,35 @@
+// Package faulttest holds the fault test: several processes run hundreds of
+// threads on SQLite and on Postgres while things go wrong, and a checker then
+// holds the outcome against docs/guarantees.md. It runs on Linux.
+//
+// # Faults
+//
+// On both databases, processes are killed, stopped and continued, and writes
+// fail as on a full disk: under a file size limit on SQLite, and with SQLSTATE
+// 53100 on Postgres. There a stop outlasts the lease, the server is crashed and
+// restarted, one process is cut off from it, and connections are cut just after
+// a commit. Faults of different kinds overlap. No power cut is simulated, so the
+// test does not show that writes are synced.
+//
+// # Evidence
+//
+// Each run of a node leaves a stamp of its own in the state. Processes report
+// what they ran, which leases they took, and what they sent to the store and had
+// acknowledged. All write to one pipe, which puts the reports in order without a
+// clock, and keeps them if their writer is killed. From these the checker shows that
+//
+//   - every thread completes with the right state and spend;
+//   - no acknowledged step, answer or signal is lost;
+//   - no saved step ran again;
+//   - no former holder wrote, and on SQLite no living holder lost a thread;
+//   - no call failed in a way that the faults do not explain.
+//
+// # A long run
+//
+// By default the test takes seconds. To go on until each database has had 1,000 faults:
+//
+//	go test ./internal/tests/faulttest -run TestFaults -v -timeout 1h -faults 1000 -seed 7
+//
+// The seed fixes each thread's script and each sequence of faults, but not how
+// they interleave. Add -artifacts to keep the evidence and the SQLite file.
+package faulttest

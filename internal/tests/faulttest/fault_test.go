@@ -1,0 +1,151 @@
+//go:build cgo && linux
+
+package faulttest
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/takeln/takeln/internal/tests/pgtest"
+)
+
+var (
+	leastFaults  = flag.Int("faults", 0, "go on until each database has had this many faults")
+	leastThreads = flag.Int("threads", 200, "run at least this many threads on each database")
+	seed         = flag.Uint64("seed", 1, "seed of the threads' scripts and of the faults")
+)
+
+// clients is how many threads are under way at once.
+const clients = 48
+
+func TestMain(m *testing.M) {
+	if name := os.Getenv(nameVariable); name != "" {
+		work(name, os.Getenv(storeVariable))
+		return
+	}
+	pgtest.Main(m)
+}
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func mustOpen(t *testing.T, address string) closingStore {
+	t.Helper()
+	store, err := open(t.Context(), address)
+	ok(t, err)
+	t.Cleanup(func() { store.Close() })
+	return store
+}
+
+func TestFaultsOnSQLite(t *testing.T) {
+	path := filepath.Join(t.ArtifactDir(), "threads.db")
+	f := newFleet(t, [workers]string{path, path, path})
+	scripts := f.endure(sqliteFaults(f, path))
+	f.judge(path, scripts, true)
+}
+
+func TestFaultsOnPostgres(t *testing.T) {
+	server := pgtest.New(t)
+	ok(t, mustOpen(t, server.URL()).Close())
+	ok(t, pgtest.Exec(server.URL(), fullDisk))
+	var proxies [workers]*pgtest.Proxy
+	var urls [workers]string
+	for place := range workers {
+		proxies[place] = pgtest.NewProxy(t, server.URL())
+		urls[place] = proxies[place].URL()
+	}
+	f := newFleet(t, urls)
+	scripts := f.endure(postgresFaults(t, f, server, proxies))
+	f.judge(server.URL(), scripts, false)
+}
+
+// endure plays scripts among the faults until there have been enough of both, and
+// every kind of fault. It then lets the last threads finish, and ends the workers.
+func (f *fleet) endure(faults []*fault) (scripts []script) {
+	t, began := f.t, time.Now()
+	defer f.disband()
+	ctx, abort := context.WithCancel(t.Context())
+	defer abort()
+	stormy, calm := context.WithCancel(ctx)
+	defer calm()
+
+	var running sync.WaitGroup
+	for i, k := range faults {
+		running.Go(func() { k.recur(stormy, rand.New(rand.NewPCG(^*seed, uint64(i))), f.ledger) })
+	}
+	enough := func() bool {
+		total := 0
+		for _, k := range faults {
+			total += k.count()
+		}
+		return len(scripts) >= *leastThreads && total >= *leastFaults && f.ledger.count(balked) > 0 &&
+			!slices.ContainsFunc(faults, func(k *fault) bool { return k.count() == 0 })
+	}
+	for busy := make(chan struct{}, clients); !enough() && !t.Failed(); {
+		busy <- struct{}{}
+		s := newScript(*seed, len(scripts))
+		scripts = append(scripts, s)
+		running.Go(func() {
+			defer func() { <-busy }()
+			if err := s.play(ctx, f.send); err != nil && ctx.Err() == nil {
+				t.Error(err)
+				abort()
+			}
+		})
+	}
+	calm()
+	running.Wait()
+
+	var counts []string
+	for _, k := range faults {
+		counts = append(counts, fmt.Sprint(k.name, " ", k.count()))
+	}
+	t.Logf("seed %d, %d threads in %v; faults: %s", *seed, len(scripts), time.Since(began).Round(time.Second), strings.Join(counts, ", "))
+	return scripts
+}
+
+// judge checks every thread, and shows the evidence of the first that fails.
+func (f *fleet) judge(address string, scripts []script, tenured bool) {
+	t, l := f.t, f.ledger
+	store := mustOpen(t, address)
+	for _, e := range l.of("") {
+		if e.Kind == broke {
+			t.Error(e.Text)
+		}
+	}
+	failed, steps := 0, 0
+	for _, s := range scripts {
+		events := l.of(s.initial.Name)
+		d, err := investigate(t.Context(), store, s.initial, events)
+		if err == nil {
+			d.tenured, steps = tenured, steps+len(d.result.State.Trail)
+			err = d.check()
+		}
+		if err == nil {
+			continue
+		}
+		if failed++; failed <= 10 {
+			t.Error(err)
+		}
+		if failed == 1 {
+			for _, e := range events[:min(len(events), 500)] {
+				_, _ = t.Output().Write(e.line())
+			}
+		}
+	}
+	t.Logf("%d threads failed the check; %d steps, %d answers, %d leases, %d prunings; commits: %d saved, %d met a fault, %d fenced out",
+		failed, steps, l.count(answered), l.count(holds), l.count(trimming), l.count(saved), l.count(balked), l.count(fenced))
+}
