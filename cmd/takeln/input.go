@@ -17,7 +17,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/takeln/takeln/internal/input"
-	"github.com/takeln/takeln/internal/thread"
 )
 
 // readText reads UTF-8, or the UTF-16 that a byte-order mark announces.

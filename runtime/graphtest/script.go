@@ -7,7 +7,6 @@ import (
 
 	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/journal"
-	"github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime"
 )
 
