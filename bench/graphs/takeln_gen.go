@@ -14,7 +14,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // MapperNode names a node of [Mapper].
 type MapperNode string
@@ -37,15 +37,16 @@ func NewMapperGraph(w *Mapper, store checkpoint.Store, opts ...runtime.Option) *
 		Name:    "graphs.Mapper",
 		Version: 1,
 		State:   takelnBatchState,
-		Start:   []string{"work"},
+		Start:   spec.Names(MapperNodeWork),
 		Nodes: []spec.Node[Batch]{
 			{
-				Name: "work",
+				Name: string(MapperNodeWork),
 				Each: &spec.Items[Batch, Task, int]{
 					Field: "Tasks",
 					From: func(s *Batch) []Task {
 						return s.Tasks
 					},
+					FieldPointer: "/Tasks",
 					Into: func(s *Batch, results []int) {
 						s.Results = results
 					},
@@ -57,7 +58,7 @@ func NewMapperGraph(w *Mapper, store checkpoint.Store, opts ...runtime.Option) *
 					Result: takelnIntCodec,
 					Run:    w.work,
 				},
-				Next: []string{"END"},
+				Next: spec.Names(MapperNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -84,15 +85,16 @@ func NewPlannerGraph(w *Planner, store checkpoint.Store, opts ...runtime.Option)
 		Name:    "graphs.Planner",
 		Version: 1,
 		State:   takelnBatchState,
-		Start:   []string{"work"},
+		Start:   spec.Names(PlannerNodeWork),
 		Nodes: []spec.Node[Batch]{
 			{
-				Name: "work",
+				Name: string(PlannerNodeWork),
 				Each: &spec.Items[Batch, Task, int]{
 					Field: "Tasks",
 					From: func(s *Batch) []Task {
 						return s.Tasks
 					},
+					FieldPointer: "/Tasks",
 					Into: func(s *Batch, results []int) {
 						s.Results = results
 					},
@@ -107,7 +109,7 @@ func NewPlannerGraph(w *Planner, store checkpoint.Store, opts ...runtime.Option)
 						return task.ID, task.Needs
 					},
 				},
-				Next: []string{"END"},
+				Next: spec.Names(PlannerNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -134,15 +136,16 @@ func NewSurveyGraph(w *Survey, store checkpoint.Store, opts ...runtime.Option) *
 		Name:    "graphs.Survey",
 		Version: 1,
 		State:   takelnBatchState,
-		Start:   []string{"ask"},
+		Start:   spec.Names(SurveyNodeAsk),
 		Nodes: []spec.Node[Batch]{
 			{
-				Name: "ask",
+				Name: string(SurveyNodeAsk),
 				Each: &spec.Items[Batch, Task, int]{
 					Field: "Tasks",
 					From: func(s *Batch) []Task {
 						return s.Tasks
 					},
+					FieldPointer: "/Tasks",
 					Into: func(s *Batch, results []int) {
 						s.Results = results
 					},
@@ -154,7 +157,7 @@ func NewSurveyGraph(w *Survey, store checkpoint.Store, opts ...runtime.Option) *
 					Result: takelnIntCodec,
 					Run:    w.ask,
 				},
-				Next: []string{"END"},
+				Next: spec.Names(SurveyNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -181,12 +184,12 @@ func NewTalkGraph(w *Talk, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "graphs.Talk",
 		Version: 1,
 		State:   takelnChatState,
-		Start:   []string{"speak"},
+		Start:   spec.Names(TalkNodeSpeak),
 		Nodes: []spec.Node[Chat]{
 			{
-				Name: "speak",
+				Name: string(TalkNodeSpeak),
 				Pick: spec.PickOne(w.speak),
-				Next: []string{"speak", "END"},
+				Next: spec.Names(TalkNodeSpeak, TalkNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -214,17 +217,17 @@ func NewPanelGraph(w *Panel, store checkpoint.Store, opts ...runtime.Option) *ru
 		Name:    "graphs.Panel",
 		Version: 1,
 		State:   takelnChatState,
-		Start:   []string{"left", "right"},
+		Start:   spec.Names(PanelNodeLeft, PanelNodeRight),
 		Nodes: []spec.Node[Chat]{
 			{
-				Name: "left",
+				Name: string(PanelNodeLeft),
 				Run:  w.left,
-				Next: []string{"END"},
+				Next: spec.Names(PanelNodeEnd),
 			},
 			{
-				Name: "right",
+				Name: string(PanelNodeRight),
 				Run:  w.right,
-				Next: []string{"END"},
+				Next: spec.Names(PanelNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -251,12 +254,12 @@ func NewOnceGraph(w *Once, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "graphs.Once",
 		Version: 1,
 		State:   takelnChatState,
-		Start:   []string{"act"},
+		Start:   spec.Names(OnceNodeAct),
 		Nodes: []spec.Node[Chat]{
 			{
-				Name: "act",
+				Name: string(OnceNodeAct),
 				Run:  w.act,
-				Next: []string{"END"},
+				Next: spec.Names(OnceNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -284,17 +287,17 @@ func NewDirectorGraph(w *Director, store checkpoint.Store, opts ...runtime.Optio
 		Name:    "graphs.Director",
 		Version: 1,
 		State:   takelnChatState,
-		Start:   []string{"direct"},
+		Start:   spec.Names(DirectorNodeDirect),
 		Nodes: []spec.Node[Chat]{
 			{
-				Name: "direct",
+				Name: string(DirectorNodeDirect),
 				Run: func(ctx context.Context, s *Chat) error {
 					return w.direct(ctx, s, DirectorRunner{w})
 				},
-				Next: []string{"END"},
+				Next: spec.Names(DirectorNodeEnd),
 			},
 			{
-				Name:  "Turn",
+				Name:  string(DirectorNodeTurn),
 				Run:   w.Turn,
 				Child: true,
 			},
@@ -310,7 +313,7 @@ type DirectorRunner struct {
 // Turn runs [Director.Turn] with its own retries. The key tells this call
 // from the node's other calls, and must be the same when the node runs again.
 func (r DirectorRunner) Turn(ctx context.Context, key string, s *Chat) error {
-	return spec.CallChild(ctx, "Turn", key, s, r.graph.Turn)
+	return spec.CallChild(ctx, string(DirectorNodeTurn), key, s, r.graph.Turn)
 }
 
 // ChainNode names a node of [Chain].
@@ -343,57 +346,57 @@ func NewChainGraph(w *Chain, store checkpoint.Store, opts ...runtime.Option) *ru
 		Name:    "graphs.Chain",
 		Version: 1,
 		State:   takelnCountState,
-		Start:   []string{"a"},
+		Start:   spec.Names(ChainNodeA),
 		Nodes: []spec.Node[Count]{
 			{
-				Name: "a",
+				Name: string(ChainNodeA),
 				Run:  w.a,
-				Next: []string{"b"},
+				Next: spec.Names(ChainNodeB),
 			},
 			{
-				Name: "b",
+				Name: string(ChainNodeB),
 				Run:  w.b,
-				Next: []string{"c"},
+				Next: spec.Names(ChainNodeC),
 			},
 			{
-				Name: "c",
+				Name: string(ChainNodeC),
 				Run:  w.c,
-				Next: []string{"d"},
+				Next: spec.Names(ChainNodeD),
 			},
 			{
-				Name: "d",
+				Name: string(ChainNodeD),
 				Run:  w.d,
-				Next: []string{"e"},
+				Next: spec.Names(ChainNodeE),
 			},
 			{
-				Name: "e",
+				Name: string(ChainNodeE),
 				Run:  w.e,
-				Next: []string{"f"},
+				Next: spec.Names(ChainNodeF),
 			},
 			{
-				Name: "f",
+				Name: string(ChainNodeF),
 				Run:  w.f,
-				Next: []string{"g"},
+				Next: spec.Names(ChainNodeG),
 			},
 			{
-				Name: "g",
+				Name: string(ChainNodeG),
 				Run:  w.g,
-				Next: []string{"h"},
+				Next: spec.Names(ChainNodeH),
 			},
 			{
-				Name: "h",
+				Name: string(ChainNodeH),
 				Run:  w.h,
-				Next: []string{"i"},
+				Next: spec.Names(ChainNodeI),
 			},
 			{
-				Name: "i",
+				Name: string(ChainNodeI),
 				Run:  w.i,
-				Next: []string{"j"},
+				Next: spec.Names(ChainNodeJ),
 			},
 			{
-				Name: "j",
+				Name: string(ChainNodeJ),
 				Run:  w.j,
-				Next: []string{"END"},
+				Next: spec.Names(ChainNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -429,57 +432,57 @@ func NewFanGraph(w *Fan, store checkpoint.Store, opts ...runtime.Option) *runtim
 		Name:    "graphs.Fan",
 		Version: 1,
 		State:   takelnCountState,
-		Start:   []string{"a", "b", "c", "d", "e", "f", "g", "h", "i", "j"},
+		Start:   spec.Names(FanNodeA, FanNodeB, FanNodeC, FanNodeD, FanNodeE, FanNodeF, FanNodeG, FanNodeH, FanNodeI, FanNodeJ),
 		Nodes: []spec.Node[Count]{
 			{
-				Name: "a",
+				Name: string(FanNodeA),
 				Run:  w.a,
-				Next: []string{"END"},
+				Next: spec.Names(FanNodeEnd),
 			},
 			{
-				Name: "b",
+				Name: string(FanNodeB),
 				Run:  w.b,
-				Next: []string{"END"},
+				Next: spec.Names(FanNodeEnd),
 			},
 			{
-				Name: "c",
+				Name: string(FanNodeC),
 				Run:  w.c,
-				Next: []string{"END"},
+				Next: spec.Names(FanNodeEnd),
 			},
 			{
-				Name: "d",
+				Name: string(FanNodeD),
 				Run:  w.d,
-				Next: []string{"END"},
+				Next: spec.Names(FanNodeEnd),
 			},
 			{
-				Name: "e",
+				Name: string(FanNodeE),
 				Run:  w.e,
-				Next: []string{"END"},
+				Next: spec.Names(FanNodeEnd),
 			},
 			{
-				Name: "f",
+				Name: string(FanNodeF),
 				Run:  w.f,
-				Next: []string{"END"},
+				Next: spec.Names(FanNodeEnd),
 			},
 			{
-				Name: "g",
+				Name: string(FanNodeG),
 				Run:  w.g,
-				Next: []string{"END"},
+				Next: spec.Names(FanNodeEnd),
 			},
 			{
-				Name: "h",
+				Name: string(FanNodeH),
 				Run:  w.h,
-				Next: []string{"END"},
+				Next: spec.Names(FanNodeEnd),
 			},
 			{
-				Name: "i",
+				Name: string(FanNodeI),
 				Run:  w.i,
-				Next: []string{"END"},
+				Next: spec.Names(FanNodeEnd),
 			},
 			{
-				Name: "j",
+				Name: string(FanNodeJ),
 				Run:  w.j,
-				Next: []string{"END"},
+				Next: spec.Names(FanNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -506,12 +509,12 @@ func NewTallyGraph(w *Tally, store checkpoint.Store, opts ...runtime.Option) *ru
 		Name:    "graphs.Tally",
 		Version: 1,
 		State:   takelnLedgerState,
-		Start:   []string{"score"},
+		Start:   spec.Names(TallyNodeScore),
 		Nodes: []spec.Node[Ledger]{
 			{
-				Name: "score",
+				Name: string(TallyNodeScore),
 				Pick: spec.PickOne(w.score),
-				Next: []string{"score", "END"},
+				Next: spec.Names(TallyNodeScore, TallyNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -538,12 +541,12 @@ func NewScribeGraph(w *Scribe, store checkpoint.Store, opts ...runtime.Option) *
 		Name:    "graphs.Scribe",
 		Version: 1,
 		State:   takelnTranscriptState,
-		Start:   []string{"note"},
+		Start:   spec.Names(ScribeNodeNote),
 		Nodes: []spec.Node[Transcript]{
 			{
-				Name: "note",
+				Name: string(ScribeNodeNote),
 				Pick: spec.PickOne(w.note),
-				Next: []string{"note", "END"},
+				Next: spec.Names(ScribeNodeNote, ScribeNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -736,10 +739,11 @@ func takelnUnshareBatch(v, owned *Batch) {
 var takelnBatchMembers = codec.NewStruct([]string{"Tasks", "Results"}, nil)
 
 var takelnChatState = &spec.State[Chat]{
-	Type:  takelnChatCodec,
-	Shape: "a6d6777a691c6e91",
-	Merge: takelnMergeChat,
-	Index: takelnIndexChat,
+	Type:    takelnChatCodec,
+	Shape:   "a6d6777a691c6e91",
+	Merge:   takelnMergeChat,
+	Index:   takelnIndexChat,
+	Indexes: []string{"topic"},
 }
 
 var takelnChatInput = spec.NewInput("github.com/takeln/takeln/bench/graphs.Chat", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Chat","type":"object","properties":{"topic":{"type":"string"},"turn":{"type":"integer","minimum":-9223372036854775808,"maximum":9223372036854775807},"turns":{"type":"integer","minimum":-9223372036854775808,"maximum":9223372036854775807},"messages":{"type":["array","null"],"items":{"type":"object","properties":{"role":{"type":"string"},"content":{"type":"string"},"tokens":{"type":"integer","minimum":-9223372036854775808,"maximum":9223372036854775807}},"required":["role","content","tokens"],"additionalProperties":false,"description":"A Message is one turn of a [Chat]."}}},"required":["topic","turn","turns","messages"],"additionalProperties":false,"description":"Chat is a conversation. It is an input type so that its codec can be reached."}`, takelnChatCodec)
@@ -752,6 +756,11 @@ func (v Chat) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Chat) TakelnInput() *spec.Input[Chat] {
 	return takelnChatInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Chat) TakelnType() *spec.InputType {
+	return &takelnChatInput.InputType
 }
 
 var takelnChatCodec = codec.New(codec.Funcs[Chat]{
@@ -1106,6 +1115,11 @@ func (Approval) TakelnInput() *spec.Input[Approval] {
 	return takelnApprovalInput
 }
 
+// TakelnType describes the type to code that does not know it.
+func (Approval) TakelnType() *spec.InputType {
+	return &takelnApprovalInput.InputType
+}
+
 var takelnApprovalCodec = codec.New(codec.Funcs[Approval]{
 	Put:   takelnPutApproval,
 	Parse: takelnParseApproval,
@@ -1160,6 +1174,11 @@ func (v Ticket) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Ticket) TakelnInput() *spec.Input[Ticket] {
 	return takelnTicketInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Ticket) TakelnType() *spec.InputType {
+	return &takelnTicketInput.InputType
 }
 
 var takelnTicketCodec = codec.New(codec.Funcs[Ticket]{

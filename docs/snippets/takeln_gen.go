@@ -12,7 +12,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // DeskNode names a node of [Desk].
 type DeskNode string
@@ -38,29 +38,29 @@ func NewDeskGraph(w *Desk, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "snippets.Desk",
 		Version: 1,
 		State:   takelnRefundState,
-		Start:   []string{"Approve"},
+		Start:   spec.Names(DeskNodeApprove),
 		Nodes: []spec.Node[Refund]{
 			{
-				Name: "Approve",
+				Name: string(DeskNodeApprove),
 				Pick: spec.PickOne(w.Approve),
-				Next: []string{"END", "Pay"},
+				Next: spec.Names(DeskNodeEnd, DeskNodePay),
 			},
 			{
-				Name:   "Pay",
+				Name:   string(DeskNodePay),
 				Run:    w.Pay,
-				Next:   []string{"Settle"},
-				Catch:  "Apologise",
+				Next:   spec.Names(DeskNodeSettle),
+				Catch:  string(DeskNodeApologise),
 				Policy: spec.Policy{RetryAll: true, Attempts: 5, Backoff: 1 * time.Second, MaxBackoff: 1 * time.Minute, Timeout: 30 * time.Second},
 			},
 			{
-				Name: "Apologise",
+				Name: string(DeskNodeApologise),
 				Run:  w.Apologise,
-				Next: []string{"END"},
+				Next: spec.Names(DeskNodeEnd),
 			},
 			{
-				Name: "Settle",
+				Name: string(DeskNodeSettle),
 				Run:  w.Settle,
-				Next: []string{"END"},
+				Next: spec.Names(DeskNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -91,15 +91,16 @@ func NewResearcherGraph(w *Researcher, store checkpoint.Store, opts ...runtime.O
 		Name:    "snippets.Researcher",
 		Version: 1,
 		State:   takelnReportState,
-		Start:   []string{"Fetch"},
+		Start:   spec.Names(ResearcherNodeFetch),
 		Nodes: []spec.Node[Report]{
 			{
-				Name: "Fetch",
+				Name: string(ResearcherNodeFetch),
 				Each: &spec.Items[Report, string, string]{
 					Field: "Queries",
 					From: func(s *Report) []string {
 						return s.Queries
 					},
+					FieldPointer: "/Queries",
 					Into: func(s *Report, results []string) {
 						s.Pages = results
 					},
@@ -112,16 +113,17 @@ func NewResearcherGraph(w *Researcher, store checkpoint.Store, opts ...runtime.O
 					Result: takelnStringCodec,
 					Run:    w.Fetch,
 				},
-				Next:   []string{"Solve"},
+				Next:   spec.Names(ResearcherNodeSolve),
 				Policy: spec.Policy{RetryAll: true},
 			},
 			{
-				Name: "Solve",
+				Name: string(ResearcherNodeSolve),
 				Each: &spec.Items[Report, Task, string]{
 					Field: "Tasks",
 					From: func(s *Report) []Task {
 						return s.Tasks
 					},
+					FieldPointer: "/Tasks",
 					Into: func(s *Report, results []string) {
 						s.Answers = results
 					},
@@ -136,25 +138,25 @@ func NewResearcherGraph(w *Researcher, store checkpoint.Store, opts ...runtime.O
 						return task.ID, task.After
 					},
 				},
-				Next: []string{"Summarise"},
+				Next: spec.Names(ResearcherNodeSummarise),
 			},
 			{
-				Name: "Summarise",
+				Name: string(ResearcherNodeSummarise),
 				Run: func(ctx context.Context, s *Report) error {
 					return w.Summarise(ctx, s, ResearcherRunner{w})
 				},
-				Next: []string{"Repay"},
+				Next: spec.Names(ResearcherNodeRepay),
 			},
 			{
-				Name:   "Shorten",
+				Name:   string(ResearcherNodeShorten),
 				Run:    w.Shorten,
 				Child:  true,
 				Policy: spec.Policy{RetryAll: true},
 			},
 			{
-				Name: "Repay",
+				Name: string(ResearcherNodeRepay),
 				Run:  w.Repay,
-				Next: []string{"END"},
+				Next: spec.Names(ResearcherNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -168,7 +170,7 @@ type ResearcherRunner struct {
 // Shorten runs [Researcher.Shorten] with its own retries. The key tells this call
 // from the node's other calls, and must be the same when the node runs again.
 func (r ResearcherRunner) Shorten(ctx context.Context, key string, s *Report) error {
-	return spec.CallChild(ctx, "Shorten", key, s, r.graph.Shorten)
+	return spec.CallChild(ctx, string(ResearcherNodeShorten), key, s, r.graph.Shorten)
 }
 
 // A compile error here means that a saved type has changed: run go generate.
@@ -430,6 +432,11 @@ func (Decision) TakelnInput() *spec.Input[Decision] {
 	return takelnDecisionInput
 }
 
+// TakelnType describes the type to code that does not know it.
+func (Decision) TakelnType() *spec.InputType {
+	return &takelnDecisionInput.InputType
+}
+
 var takelnDecisionCodec = codec.New(codec.Funcs[Decision]{
 	Put:   takelnPutDecision,
 	Parse: takelnParseDecision,
@@ -484,6 +491,11 @@ func (v Settlement) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Settlement) TakelnInput() *spec.Input[Settlement] {
 	return takelnSettlementInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Settlement) TakelnType() *spec.InputType {
+	return &takelnSettlementInput.InputType
 }
 
 var takelnSettlementCodec = codec.New(codec.Funcs[Settlement]{

@@ -12,7 +12,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // AgentNode names a node of [Agent].
 type AgentNode string
@@ -36,21 +36,23 @@ func NewAgentGraph(w *Agent, store checkpoint.Store, opts ...runtime.Option) *ru
 		Name:    "main.Agent",
 		Version: 1,
 		State:   takelnChatState,
-		Start:   []string{"Think"},
+		Start:   spec.Names(AgentNodeThink),
 		Nodes: []spec.Node[Chat]{
 			{
-				Name:   "Think",
+				Name:   string(AgentNodeThink),
 				Pick:   spec.PickOne(w.Think),
-				Next:   []string{"END", "Act"},
+				Next:   spec.Names(AgentNodeEnd, AgentNodeAct),
 				Policy: spec.Policy{Attempts: 5, Timeout: 5 * time.Minute},
 			},
 			{
-				Name: "Act",
+				Name: string(AgentNodeAct),
 				Each: &spec.Items[Chat, Call, openai.ChatCompletionMessageParamUnion]{
 					Field: "Calls",
 					From: func(s *Chat) []Call {
 						return s.Calls
 					},
+					FieldPointer: "/Calls",
+					Appends:      true,
 					Into: func(s *Chat, results []openai.ChatCompletionMessageParamUnion) {
 						s.Messages = append(s.Messages, results...)
 					},
@@ -63,7 +65,7 @@ func NewAgentGraph(w *Agent, store checkpoint.Store, opts ...runtime.Option) *ru
 					Result: takelnOpenaiChatCompletionMessageParamUnionCodec,
 					Run:    w.Act,
 				},
-				Next:   []string{"Think"},
+				Next:   spec.Names(AgentNodeThink),
 				Policy: spec.Policy{Timeout: 30 * time.Second},
 			},
 		},
@@ -240,6 +242,11 @@ func (Permission) TakelnInput() *spec.Input[Permission] {
 	return takelnPermissionInput
 }
 
+// TakelnType describes the type to code that does not know it.
+func (Permission) TakelnType() *spec.InputType {
+	return &takelnPermissionInput.InputType
+}
+
 var takelnPermissionCodec = codec.New(codec.Funcs[Permission]{
 	Put:   takelnPutPermission,
 	Parse: takelnParsePermission,
@@ -285,6 +292,11 @@ func (v Arguments) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Arguments) TakelnInput() *spec.Input[Arguments] {
 	return takelnArgumentsInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Arguments) TakelnType() *spec.InputType {
+	return &takelnArgumentsInput.InputType
 }
 
 var takelnArgumentsCodec = codec.New(codec.Funcs[Arguments]{

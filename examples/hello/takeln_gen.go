@@ -10,7 +10,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // MailerNode names a node of [Mailer].
 type MailerNode string
@@ -34,17 +34,17 @@ func NewMailerGraph(w *Mailer, store checkpoint.Store, opts ...runtime.Option) *
 		Name:    "main.Mailer",
 		Version: 1,
 		State:   takelnLetterState,
-		Start:   []string{"Draft"},
+		Start:   spec.Names(MailerNodeDraft),
 		Nodes: []spec.Node[Letter]{
 			{
-				Name: "Draft",
+				Name: string(MailerNodeDraft),
 				Run:  w.Draft,
-				Next: []string{"Send"},
+				Next: spec.Names(MailerNodeSend),
 			},
 			{
-				Name: "Send",
+				Name: string(MailerNodeSend),
 				Run:  w.Send,
-				Next: []string{"END"},
+				Next: spec.Names(MailerNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -129,6 +129,11 @@ func (v Approval) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Approval) TakelnInput() *spec.Input[Approval] {
 	return takelnApprovalInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Approval) TakelnType() *spec.InputType {
+	return &takelnApprovalInput.InputType
 }
 
 var takelnApprovalCodec = codec.New(codec.Funcs[Approval]{

@@ -10,7 +10,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // IndexerNode names a node of [Indexer].
 type IndexerNode string
@@ -37,20 +37,21 @@ func NewIndexerGraph(w *Indexer, store checkpoint.Store, opts ...runtime.Option)
 		Name:    "main.Indexer",
 		Version: 1,
 		State:   takelnIndexState,
-		Start:   []string{"Fetch"},
+		Start:   spec.Names(IndexerNodeFetch),
 		Nodes: []spec.Node[Index]{
 			{
-				Name: "Fetch",
+				Name: string(IndexerNodeFetch),
 				Run:  w.Fetch,
-				Next: []string{"Parse"},
+				Next: spec.Names(IndexerNodeParse),
 			},
 			{
-				Name: "Parse",
+				Name: string(IndexerNodeParse),
 				Each: &spec.Items[Index, string, File]{
 					Field: "Paths",
 					From: func(s *Index) []string {
 						return s.Paths
 					},
+					FieldPointer: "/Paths",
 					Into: func(s *Index, results []File) {
 						s.Files = results
 					},
@@ -63,22 +64,22 @@ func NewIndexerGraph(w *Indexer, store checkpoint.Store, opts ...runtime.Option)
 					Result: takelnFileCodec,
 					Run:    w.Parse,
 				},
-				Next: []string{"Score", "Rank"},
+				Next: spec.Names(IndexerNodeScore, IndexerNodeRank),
 			},
 			{
-				Name: "Score",
+				Name: string(IndexerNodeScore),
 				Run:  w.Score,
-				Next: []string{"Merge"},
+				Next: spec.Names(IndexerNodeMerge),
 			},
 			{
-				Name: "Rank",
+				Name: string(IndexerNodeRank),
 				Run:  w.Rank,
-				Next: []string{"Merge"},
+				Next: spec.Names(IndexerNodeMerge),
 			},
 			{
-				Name: "Merge",
+				Name: string(IndexerNodeMerge),
 				Run:  w.Merge,
-				Next: []string{"END"},
+				Next: spec.Names(IndexerNodeEnd),
 				Join: true,
 			},
 		},

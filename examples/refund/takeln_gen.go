@@ -11,7 +11,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // DeskNode names a node of [Desk].
 type DeskNode string
@@ -38,36 +38,36 @@ func NewDeskGraph(w *Desk, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "refund",
 		Version: 1,
 		State:   takelnRefundState,
-		Start:   []string{"Reserve"},
+		Start:   spec.Names(DeskNodeReserve),
 		Nodes: []spec.Node[Refund]{
 			{
-				Name:   "Reserve",
+				Name:   string(DeskNodeReserve),
 				Run:    w.Reserve,
-				Next:   []string{"Approve"},
+				Next:   spec.Names(DeskNodeApprove),
 				Policy: spec.Policy{Timeout: 10 * time.Second},
 			},
 			{
-				Name: "Approve",
+				Name: string(DeskNodeApprove),
 				Pick: spec.PickOne(w.Approve),
-				Next: []string{"Release", "Approve", "Pay"},
+				Next: spec.Names(DeskNodeRelease, DeskNodeApprove, DeskNodePay),
 			},
 			{
-				Name:   "Pay",
+				Name:   string(DeskNodePay),
 				Run:    w.Pay,
-				Next:   []string{"Settle"},
-				Catch:  "Release",
+				Next:   spec.Names(DeskNodeSettle),
+				Catch:  string(DeskNodeRelease),
 				Policy: spec.Policy{Attempts: 8, Backoff: 100 * time.Millisecond, MaxBackoff: 10 * time.Second, Timeout: 10 * time.Second},
 			},
 			{
-				Name:  "Settle",
+				Name:  string(DeskNodeSettle),
 				Run:   w.Settle,
-				Next:  []string{"END"},
-				Catch: "Release",
+				Next:  spec.Names(DeskNodeEnd),
+				Catch: string(DeskNodeRelease),
 			},
 			{
-				Name:   "Release",
+				Name:   string(DeskNodeRelease),
 				Run:    w.Release,
-				Next:   []string{"END"},
+				Next:   spec.Names(DeskNodeEnd),
 				Policy: spec.Policy{Attempts: 8, Timeout: 10 * time.Second},
 			},
 		},
@@ -91,10 +91,11 @@ func _() {
 }
 
 var takelnRefundState = &spec.State[Refund]{
-	Type:  takelnRefundCodec,
-	Shape: "ea84057af45de630",
-	Merge: takelnMergeRefund,
-	Index: takelnIndexRefund,
+	Type:    takelnRefundCodec,
+	Shape:   "ea84057af45de630",
+	Merge:   takelnMergeRefund,
+	Index:   takelnIndexRefund,
+	Indexes: []string{"Account"},
 }
 
 var takelnRefundCodec = codec.New(codec.Funcs[Refund]{
@@ -190,6 +191,11 @@ func (Decision) TakelnInput() *spec.Input[Decision] {
 	return takelnDecisionInput
 }
 
+// TakelnType describes the type to code that does not know it.
+func (Decision) TakelnType() *spec.InputType {
+	return &takelnDecisionInput.InputType
+}
+
 var takelnDecisionCodec = codec.New(codec.Funcs[Decision]{
 	Put:   takelnPutDecision,
 	Parse: takelnParseDecision,
@@ -235,6 +241,11 @@ func (v Settlement) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Settlement) TakelnInput() *spec.Input[Settlement] {
 	return takelnSettlementInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Settlement) TakelnType() *spec.InputType {
+	return &takelnSettlementInput.InputType
 }
 
 var takelnSettlementCodec = codec.New(codec.Funcs[Settlement]{

@@ -10,7 +10,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // EditorNode names a node of [Editor].
 type EditorNode string
@@ -38,38 +38,38 @@ func NewEditorGraph(w *Editor, store checkpoint.Store, opts ...runtime.Option) *
 		Name:    "main.Editor",
 		Version: 1,
 		State:   takelnDraftState,
-		Start:   []string{"Write"},
+		Start:   spec.Names(EditorNodeWrite),
 		Nodes: []spec.Node[Draft]{
 			{
-				Name: "Write",
+				Name: string(EditorNodeWrite),
 				Run:  w.Write,
-				Next: []string{"Style", "Grammar"},
+				Next: spec.Names(EditorNodeStyle, EditorNodeGrammar),
 			},
 			{
-				Name: "Style",
+				Name: string(EditorNodeStyle),
 				Run:  w.Style,
-				Next: []string{"Review"},
+				Next: spec.Names(EditorNodeReview),
 			},
 			{
-				Name: "Grammar",
+				Name: string(EditorNodeGrammar),
 				Run:  w.Grammar,
-				Next: []string{"Review"},
+				Next: spec.Names(EditorNodeReview),
 			},
 			{
-				Name: "Review",
+				Name: string(EditorNodeReview),
 				Pick: spec.PickOne(w.Review),
-				Next: []string{"Write", "Approve"},
+				Next: spec.Names(EditorNodeWrite, EditorNodeApprove),
 				Join: true,
 			},
 			{
-				Name: "Approve",
+				Name: string(EditorNodeApprove),
 				Pick: spec.PickOne(w.Approve),
-				Next: []string{"END", "Publish"},
+				Next: spec.Names(EditorNodeEnd, EditorNodePublish),
 			},
 			{
-				Name: "Publish",
+				Name: string(EditorNodePublish),
 				Run:  w.Publish,
-				Next: []string{"END"},
+				Next: spec.Names(EditorNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -192,6 +192,11 @@ func (v Approval) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Approval) TakelnInput() *spec.Input[Approval] {
 	return takelnApprovalInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Approval) TakelnType() *spec.InputType {
+	return &takelnApprovalInput.InputType
 }
 
 var takelnApprovalCodec = codec.New(codec.Funcs[Approval]{

@@ -11,7 +11,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // WriterNode names a node of [Writer].
 type WriterNode string
@@ -37,30 +37,30 @@ func NewWriterGraph(w *Writer, store checkpoint.Store, opts ...runtime.Option) *
 		Name:    "tutorial.Writer",
 		Version: 1,
 		State:   takelnDraftState,
-		Start:   []string{"Write"},
+		Start:   spec.Names(WriterNodeWrite),
 		Nodes: []spec.Node[Draft]{
 			{
-				Name:   "Write",
+				Name:   string(WriterNodeWrite),
 				Run:    w.Write,
-				Next:   []string{"Facts", "Tone"},
+				Next:   spec.Names(WriterNodeFacts, WriterNodeTone),
 				Policy: spec.Policy{RetryAll: true, Timeout: 30 * time.Second},
 			},
 			{
-				Name:   "Facts",
+				Name:   string(WriterNodeFacts),
 				Run:    w.Facts,
-				Next:   []string{"Review"},
+				Next:   spec.Names(WriterNodeReview),
 				Policy: spec.Policy{RetryAll: true},
 			},
 			{
-				Name:   "Tone",
+				Name:   string(WriterNodeTone),
 				Run:    w.Tone,
-				Next:   []string{"Review"},
+				Next:   spec.Names(WriterNodeReview),
 				Policy: spec.Policy{RetryAll: true},
 			},
 			{
-				Name: "Review",
+				Name: string(WriterNodeReview),
 				Pick: spec.PickOne(w.Review),
-				Next: []string{"Write", "END"},
+				Next: spec.Names(WriterNodeWrite, WriterNodeEnd),
 				Join: true,
 			},
 		},
@@ -179,6 +179,11 @@ func (v Approval) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Approval) TakelnInput() *spec.Input[Approval] {
 	return takelnApprovalInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Approval) TakelnType() *spec.InputType {
+	return &takelnApprovalInput.InputType
 }
 
 var takelnApprovalCodec = codec.New(codec.Funcs[Approval]{

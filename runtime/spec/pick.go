@@ -34,6 +34,9 @@ func RouteMany[S any, N ~string](route func(*S) []N) Router[S] {
 	return func(s *S, next []string) []string { return appendNames(next, route(s)) }
 }
 
+// Names returns node constants as plain strings.
+func Names[N ~string](nodes ...N) []string { return appendNames(nil, nodes) }
+
 func appendNames[N ~string](names []string, nodes []N) []string {
 	for _, n := range nodes {
 		names = append(names, string(n))

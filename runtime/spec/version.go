@@ -2,7 +2,7 @@ package spec
 
 // Version numbers the contract between generated code and this module.
 // It rises whenever output from an earlier takelngen would misbehave.
-const Version = 1
+const Version = 2
 
 // Output is the type of a message that generated code converts with its own
 // version as V. Unless that is [Version], assigning the result to

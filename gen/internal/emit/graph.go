@@ -53,7 +53,7 @@ func (g graphEmitter) constructor() {
 	description.set("Name", jen.Lit(g.Name))
 	description.set("Version", jen.Lit(g.Version))
 	description.set("State", g.states.State(g.State))
-	description.set("Start", targets(g.Start))
+	description.set("Start", g.targets(g.Start))
 	description.set("Nodes", jen.Index().Add(g.spec("Node")).Types(g.stateType()).Add(nodes.literal()))
 	if len(g.Migrations) > 0 {
 		description.set("Migrate", g.migrate())
@@ -134,17 +134,22 @@ func (g graphEmitter) runner() {
 		)
 		child := g.method(n, g.local("r").Dot(field), g.local("r"))
 		g.file.Func().Params(g.local("r").Id(runner)).Id(n.Name).Params(g.ctxParam(), g.local("key").String(), g.stateParam()).Error().Block(
-			jen.Return(g.spec("CallChild").Call(g.local("ctx"), jen.Lit(n.Name), g.local("key"), g.local("s"), child)),
+			jen.Return(g.spec("CallChild").Call(g.local("ctx"), g.nodeName(n.Name), g.local("key"), g.local("s"), child)),
 		)
 	}
 }
 
-func targets(edges []model.Edge) *jen.Statement {
-	var names []string
-	for _, e := range edges {
-		names = append(names, e.Target())
-	}
-	return stringList(names)
+// nodeName returns a node's constant, or that of END, as a string.
+func (g graphEmitter) nodeName(node string) *jen.Statement {
+	return jen.String().Call(jen.Id(naming.Constant(g.name, node)))
+}
+
+func (g graphEmitter) targets(edges []model.Edge) *jen.Statement {
+	return g.spec("Names").CallFunc(func(args *jen.Group) {
+		for _, e := range edges {
+			args.Id(naming.Constant(g.name, e.Target()))
+		}
+	})
 }
 
 func stringList(list []string) *jen.Statement {

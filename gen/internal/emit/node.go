@@ -15,7 +15,7 @@ import (
 // node returns the literal of a spec.Node.
 func (g graphEmitter) node(n *model.Node) jen.Code {
 	var f fields
-	f.set("Name", jen.Lit(n.Name))
+	f.set("Name", g.nodeName(n.Name))
 	if len(n.Was) > 0 {
 		f.set("Was", stringList(n.Was))
 	}
@@ -36,10 +36,10 @@ func (g graphEmitter) node(n *model.Node) jen.Code {
 		f.set("Route", g.spec("Route"+quantity).Call(g.local("w").Dot(n.Choice.Route.Name())))
 	}
 	if len(n.Next) > 0 {
-		f.set("Next", targets(n.Next))
+		f.set("Next", g.targets(n.Next))
 	}
 	if n.Catch != nil {
-		f.set("Catch", jen.Lit(n.Catch.Target()))
+		f.set("Catch", g.nodeName(n.Catch.Target()))
 	}
 	f.flag("Join", n.Join)
 	f.flag("Child", n.Child)
@@ -82,6 +82,9 @@ func (g graphEmitter) each(each *model.Each, method jen.Code) jen.Code {
 	var f fields
 	f.set("Field", jen.Lit(each.From.Text))
 	f.set("From", jen.Func().Params(g.stateParam()).Index().Add(item).Block(jen.Return(from)))
+	f.set("FieldPointer", jen.Lit(g.State.Pointer(each.From.Path)))
+	f.flag("Secret", g.hasSecretIDs(each))
+	f.flag("Appends", each.Append)
 	f.set("Into", jen.Func().Params(g.stateParam(), g.local("results").Index().Add(result)).Block(jen.Add(into).Op("=").Add(collected)))
 	f.set("Pointer", jen.Lit(g.State.Pointer(each.Into.Path)))
 	f.set("Results", jen.Func().Params(g.stateParam()).Index().Add(result).Block(jen.Return(into)))
@@ -97,6 +100,12 @@ func (g graphEmitter) each(each *model.Each, method jen.Code) jen.Code {
 		f.set("Task", g.task(each))
 	}
 	return jen.Op("&").Add(g.spec("Items")).Types(g.stateType(), item, result).Add(f.literal())
+}
+
+// hasSecretIDs reports whether what identifies an item must stay out of errors and logs.
+func (g graphEmitter) hasSecretIDs(each *model.Each) bool {
+	return g.State.SecretAt(each.From.Path) ||
+		each.ID != nil && (each.Item.SecretAt(each.ID.Path) || each.Item.SecretAt(each.Needs.Path))
 }
 
 // task returns a function that gives a planned item's id and needs as plain strings.

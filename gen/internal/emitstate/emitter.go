@@ -4,6 +4,7 @@ package emitstate
 
 import (
 	"go/types"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -73,13 +74,21 @@ func (e *Emitter) State(t *shape.Type) *jen.Statement {
 			fields = append(fields, keyed("Secrets", stringList(secrets)))
 		}
 		if indexes := t.Indexes(); len(indexes) > 0 {
-			fields = append(fields, keyed("Index", e.index(t, indexes)))
+			var names []string
+			for _, index := range indexes {
+				names = append(names, index.Name)
+			}
+			slices.Sort(names)
+			fields = append(fields, keyed("Index", e.index(t, indexes)), keyed("Indexes", stringList(names)))
+		}
+		if t.HasTransient() {
+			fields = append(fields, keyed("Transient", jen.True()))
 		}
 		return jen.Var().Id(name).Op("=").Op("&").Add(e.spec("State")).Types(e.typ(t)).Add(lines(fields))
 	})
 }
 
-// Input gives a shape.Input root its methods TakelnJSON and TakelnInput.
+// Input gives a shape.Input root the methods that the runtime asks of an input.
 func (e *Emitter) Input(t *shape.Type) {
 	e.declare("%Input", t, func(name string) jen.Code {
 		fullName := types.TypeString(types.Unalias(t.Go), nil)
@@ -89,7 +98,10 @@ func (e *Emitter) Input(t *shape.Type) {
 			Block(jen.Return(e.Codec(t).Dot("Append").Call(jen.Nil(), addr(e.id("v"))))).
 			Line().Line().Comment("TakelnInput describes the type to the runtime.").
 			Line().Func().Params(e.typ(t)).Id("TakelnInput").Params().Op("*").Add(e.spec("Input")).Types(e.typ(t)).
-			Block(jen.Return(jen.Id(name)))
+			Block(jen.Return(jen.Id(name))).
+			Line().Line().Comment("TakelnType describes the type to code that does not know it.").
+			Line().Func().Params(e.typ(t)).Id("TakelnType").Params().Op("*").Add(e.spec("InputType")).
+			Block(jen.Return(addr(jen.Id(name).Dot("InputType"))))
 		if len(t.Secrets()) > 0 {
 			code.Line().Line().Comment("TakelnSecret tells the runtime that the type has secret fields.").
 				Line().Func().Params(e.typ(t)).Id("TakelnSecret").Params().Block()

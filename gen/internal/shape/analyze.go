@@ -88,7 +88,7 @@ func (a *Analyzer) checkInput(t types.Type, pos token.Position) bool {
 		return false
 	}
 	ok := true
-	for _, generated := range []string{"TakelnJSON", "TakelnInput", "TakelnSecret"} {
+	for _, generated := range []string{"TakelnJSON", "TakelnInput", "TakelnType", "TakelnSecret"} {
 		if obj, path, _ := types.LookupFieldOrMethod(t, true, a.pkg, generated); len(path) == 1 {
 			a.report(a.src.Position(obj), fmt.Sprintf("%s.%s has the name of a generated method", name, generated), "rename it")
 			ok = false

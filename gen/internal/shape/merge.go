@@ -65,8 +65,8 @@ func (t *Type) Writes(path []string) (writes []Write) {
 	var reached []*Field
 	for len(path) > 0 && t.Kind == Struct && (len(reached) == 0 || reached[len(reached)-1].Merge == nil) {
 		// A name that is no field is an embedded struct that is out of reach.
-		if i := slices.IndexFunc(t.Fields, func(f *Field) bool { return f.Name() == path[0] }); i >= 0 {
-			if reached, t = append(reached, t.Fields[i]), t.Fields[i].Type; t == nil {
+		if f := t.field(path[0]); f != nil {
+			if reached, t = append(reached, f), f.Type; t == nil {
 				return nil
 			}
 		} else if len(path) == 1 {

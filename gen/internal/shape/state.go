@@ -96,6 +96,25 @@ func (t *Type) holdsSecret() bool {
 	})
 }
 
+// SecretAt reports whether the field at a path of Go field names, embedded ones
+// spelt out, is secret or lies in something that is hidden as a whole.
+func (t *Type) SecretAt(path []string) bool {
+	if t.Kind == Pointer {
+		t = t.Elem
+	}
+	if t.Opaque() {
+		return t.holdsSecret()
+	}
+	if len(path) == 0 {
+		return false
+	}
+	f := t.field(path[0])
+	if f == nil {
+		return t.SecretAt(path[1:]) // an embedded struct that is out of reach
+	}
+	return f.Secret || f.Type != nil && f.Type.SecretAt(path[1:])
+}
+
 // Hidden reports whether errors must show no path within the member.
 func (m *Member) Hidden() bool {
 	return m.Secret() || m.Field().Type.hasSecretKeys()

@@ -127,6 +127,14 @@ type Variant struct {
 
 func (t *Type) is(kinds ...Kind) bool { return slices.Contains(kinds, t.Kind) }
 
+// field returns the struct's field with the given Go name, or nil.
+func (t *Type) field(name string) *Field {
+	if i := slices.IndexFunc(t.Fields, func(f *Field) bool { return f.Name() == name }); i >= 0 {
+		return t.Fields[i]
+	}
+	return nil
+}
+
 // Opaque reports whether t is saved by code that the generator does not write.
 func (t *Type) Opaque() bool { return t.is(JSONMarshaler, TextMarshaler, Reflected) }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // FlowNode names a node of [Flow].
 type FlowNode string
@@ -40,26 +40,28 @@ func NewFlowGraph(w *Flow, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "faulttest.Flow",
 		Version: 1,
 		State:   takelnJobState,
-		Start:   []string{"Begin"},
+		Start:   spec.Names(FlowNodeBegin),
 		Nodes: []spec.Node[Job]{
 			{
-				Name: "Begin",
+				Name: string(FlowNodeBegin),
 				Run:  w.Begin,
-				Next: []string{"Stumble", "Count", "Delegate", "Confirm"},
+				Next: spec.Names(FlowNodeStumble, FlowNodeCount, FlowNodeDelegate, FlowNodeConfirm),
 			},
 			{
-				Name:   "Stumble",
+				Name:   string(FlowNodeStumble),
 				Run:    w.Stumble,
-				Next:   []string{"Listen"},
+				Next:   spec.Names(FlowNodeListen),
 				Policy: spec.Policy{RetryAll: true, Backoff: 2 * time.Millisecond},
 			},
 			{
-				Name: "Count",
+				Name: string(FlowNodeCount),
 				Each: &spec.Items[Job, int, string]{
 					Field: "Items",
 					From: func(s *Job) []int {
 						return s.Items
 					},
+					FieldPointer: "/Items",
+					Appends:      true,
 					Into: func(s *Job, results []string) {
 						s.Trail = append(s.Trail, results...)
 					},
@@ -72,28 +74,28 @@ func NewFlowGraph(w *Flow, store checkpoint.Store, opts ...runtime.Option) *runt
 					Result: takelnStringCodec,
 					Run:    w.Count,
 				},
-				Next: []string{"Listen"},
+				Next: spec.Names(FlowNodeListen),
 			},
 			{
-				Name: "Delegate",
+				Name: string(FlowNodeDelegate),
 				Run:  w.Delegate,
-				Next: []string{"Listen"},
+				Next: spec.Names(FlowNodeListen),
 			},
 			{
-				Name: "Confirm",
+				Name: string(FlowNodeConfirm),
 				Run:  w.Confirm,
-				Next: []string{"Listen"},
+				Next: spec.Names(FlowNodeListen),
 			},
 			{
-				Name: "Listen",
+				Name: string(FlowNodeListen),
 				Run:  w.Listen,
-				Next: []string{"Rest"},
+				Next: spec.Names(FlowNodeRest),
 				Join: true,
 			},
 			{
-				Name: "Rest",
+				Name: string(FlowNodeRest),
 				Pick: spec.PickOne(w.Rest),
-				Next: []string{"Begin", "END"},
+				Next: spec.Names(FlowNodeBegin, FlowNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -121,17 +123,17 @@ func NewErrandGraph(w *Errand, store checkpoint.Store, opts ...runtime.Option) *
 		Name:    "faulttest.Errand",
 		Version: 1,
 		State:   takelnJobState,
-		Start:   []string{"Leave"},
+		Start:   spec.Names(ErrandNodeLeave),
 		Nodes: []spec.Node[Job]{
 			{
-				Name: "Leave",
+				Name: string(ErrandNodeLeave),
 				Run:  w.Leave,
-				Next: []string{"Return"},
+				Next: spec.Names(ErrandNodeReturn),
 			},
 			{
-				Name: "Return",
+				Name: string(ErrandNodeReturn),
 				Run:  w.Return,
-				Next: []string{"END"},
+				Next: spec.Names(ErrandNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -158,12 +160,12 @@ func NewVaultGraph(w *Vault, store checkpoint.Store, opts ...runtime.Option) *ru
 		Name:    "faulttest.Vault",
 		Version: 1,
 		State:   takelnJobState,
-		Start:   []string{"Round"},
+		Start:   spec.Names(VaultNodeRound),
 		Nodes: []spec.Node[Job]{
 			{
-				Name: "Round",
+				Name: string(VaultNodeRound),
 				Pick: spec.PickOne(w.Round),
-				Next: []string{"Round", "END"},
+				Next: spec.Names(VaultNodeRound, VaultNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -202,10 +204,11 @@ var takelnStringCodec = codec.New(codec.Funcs[string]{
 })
 
 var takelnJobState = &spec.State[Job]{
-	Type:  takelnJobCodec,
-	Shape: "427775454af54135",
-	Merge: takelnMergeJob,
-	Index: takelnIndexJob,
+	Type:    takelnJobCodec,
+	Shape:   "427775454af54135",
+	Merge:   takelnMergeJob,
+	Index:   takelnIndexJob,
+	Indexes: []string{"Name"},
 }
 
 var takelnJobCodec = codec.New(codec.Funcs[Job]{
@@ -409,6 +412,11 @@ func (v Note) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Note) TakelnInput() *spec.Input[Note] {
 	return takelnNoteInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Note) TakelnType() *spec.InputType {
+	return &takelnNoteInput.InputType
 }
 
 var takelnNoteCodec = codec.New(codec.Funcs[Note]{

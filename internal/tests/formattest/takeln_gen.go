@@ -11,7 +11,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // ShopNode names a node of [Shop].
 type ShopNode string
@@ -40,28 +40,29 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "shop",
 		Version: 1,
 		State:   takelnOrderState,
-		Start:   []string{"Take"},
+		Start:   spec.Names(ShopNodeTake),
 		Nodes: []spec.Node[Order]{
 			{
-				Name:   "Take",
+				Name:   string(ShopNodeTake),
 				Was:    []string{"Receive"},
 				Run:    w.Take,
-				Next:   []string{"Reserve", "Price", "Ship"},
+				Next:   spec.Names(ShopNodeReserve, ShopNodePrice, ShopNodeShip),
 				Policy: spec.Policy{Budget: 1.0},
 			},
 			{
-				Name:   "Reserve",
+				Name:   string(ShopNodeReserve),
 				Run:    w.Reserve,
-				Next:   []string{"Approve"},
+				Next:   spec.Names(ShopNodeApprove),
 				Policy: spec.Policy{OnCrash: spec.CrashFail},
 			},
 			{
-				Name: "Price",
+				Name: string(ShopNodePrice),
 				Each: &spec.Items[Order, string, int]{
 					Field: "Items",
 					From: func(s *Order) []string {
 						return s.Items
 					},
+					FieldPointer: "/Items",
 					Into: func(s *Order, results []int) {
 						s.Prices = results
 					},
@@ -74,28 +75,28 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 					Result: takelnIntCodec,
 					Run:    w.Price,
 				},
-				Next: []string{"Approve"},
+				Next: spec.Names(ShopNodeApprove),
 			},
 			{
-				Name: "Ship",
+				Name: string(ShopNodeShip),
 				Run:  w.Ship,
-				Next: []string{"Approve"},
+				Next: spec.Names(ShopNodeApprove),
 			},
 			{
-				Name: "Approve",
+				Name: string(ShopNodeApprove),
 				Run:  w.Approve,
-				Next: []string{"Pay"},
+				Next: spec.Names(ShopNodePay),
 				Join: true,
 			},
 			{
-				Name: "Pay",
+				Name: string(ShopNodePay),
 				Run:  w.Pay,
-				Next: []string{"Cool"},
+				Next: spec.Names(ShopNodeCool),
 			},
 			{
-				Name: "Cool",
+				Name: string(ShopNodeCool),
 				Run:  w.Cool,
-				Next: []string{"END"},
+				Next: spec.Names(ShopNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -123,17 +124,17 @@ func NewCourierGraph(w *Courier, store checkpoint.Store, opts ...runtime.Option)
 		Name:    "courier",
 		Version: 1,
 		State:   takelnParcelState,
-		Start:   []string{"Label"},
+		Start:   spec.Names(CourierNodeLabel),
 		Nodes: []spec.Node[Parcel]{
 			{
-				Name: "Label",
+				Name: string(CourierNodeLabel),
 				Run:  w.Label,
-				Next: []string{"Send"},
+				Next: spec.Names(CourierNodeSend),
 			},
 			{
-				Name: "Send",
+				Name: string(CourierNodeSend),
 				Run:  w.Send,
-				Next: []string{"END"},
+				Next: spec.Names(CourierNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -187,10 +188,11 @@ var takelnIntCodec = codec.New(codec.Funcs[int]{
 })
 
 var takelnOrderState = &spec.State[Order]{
-	Type:  takelnOrderCodec,
-	Shape: "11c31a8477b964ed",
-	Merge: takelnMergeOrder,
-	Index: takelnIndexOrder,
+	Type:    takelnOrderCodec,
+	Shape:   "11c31a8477b964ed",
+	Merge:   takelnMergeOrder,
+	Index:   takelnIndexOrder,
+	Indexes: []string{"Customer"},
 }
 
 var takelnOrderCodec = codec.New(codec.Funcs[Order]{
@@ -437,6 +439,11 @@ func (Approval) TakelnInput() *spec.Input[Approval] {
 	return takelnApprovalInput
 }
 
+// TakelnType describes the type to code that does not know it.
+func (Approval) TakelnType() *spec.InputType {
+	return &takelnApprovalInput.InputType
+}
+
 var takelnApprovalCodec = codec.New(codec.Funcs[Approval]{
 	Put:   takelnPutApproval,
 	Parse: takelnParseApproval,
@@ -482,6 +489,11 @@ func (v Payment) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Payment) TakelnInput() *spec.Input[Payment] {
 	return takelnPaymentInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Payment) TakelnType() *spec.InputType {
+	return &takelnPaymentInput.InputType
 }
 
 var takelnPaymentCodec = codec.New(codec.Funcs[Payment]{

@@ -14,7 +14,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // TalkNode names a node of [Talk].
 type TalkNode string
@@ -39,22 +39,22 @@ func NewTalkGraph(w *Talk, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "sdktest.Talk",
 		Version: 1,
 		State:   takelnChatState,
-		Start:   []string{"Open"},
+		Start:   spec.Names(TalkNodeOpen),
 		Nodes: []spec.Node[Chat]{
 			{
-				Name: "Open",
+				Name: string(TalkNodeOpen),
 				Run:  w.Open,
-				Next: []string{"Left", "Right"},
+				Next: spec.Names(TalkNodeLeft, TalkNodeRight),
 			},
 			{
-				Name: "Left",
+				Name: string(TalkNodeLeft),
 				Run:  w.Left,
-				Next: []string{"END"},
+				Next: spec.Names(TalkNodeEnd),
 			},
 			{
-				Name: "Right",
+				Name: string(TalkNodeRight),
 				Run:  w.Right,
-				Next: []string{"END"},
+				Next: spec.Names(TalkNodeEnd),
 			},
 		},
 	}, store, opts...)

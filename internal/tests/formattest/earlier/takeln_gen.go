@@ -10,7 +10,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // ShopNode names a node of [Shop].
 type ShopNode string
@@ -33,12 +33,12 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "shop",
 		Version: 1,
 		State:   takelnOrderState,
-		Start:   []string{"Receive"},
+		Start:   spec.Names(ShopNodeReceive),
 		Nodes: []spec.Node[Order]{
 			{
-				Name: "Receive",
+				Name: string(ShopNodeReceive),
 				Run:  w.Receive,
-				Next: []string{"END"},
+				Next: spec.Names(ShopNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -53,10 +53,11 @@ func _() {
 }
 
 var takelnOrderState = &spec.State[Order]{
-	Type:  takelnOrderCodec,
-	Shape: "8d4b21051d632b13",
-	Merge: takelnMergeOrder,
-	Index: takelnIndexOrder,
+	Type:    takelnOrderCodec,
+	Shape:   "8d4b21051d632b13",
+	Merge:   takelnMergeOrder,
+	Index:   takelnIndexOrder,
+	Indexes: []string{"Customer"},
 }
 
 var takelnOrderCodec = codec.New(codec.Funcs[Order]{

@@ -11,7 +11,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // CounterNode names a node of [Counter].
 type CounterNode string
@@ -34,12 +34,12 @@ func NewCounterGraph(w *Counter, store checkpoint.Store, opts ...runtime.Option)
 		Name:    "counter",
 		Version: 1,
 		State:   takelnTallyState,
-		Start:   []string{"Step"},
+		Start:   spec.Names(CounterNodeStep),
 		Nodes: []spec.Node[Tally]{
 			{
-				Name: "Step",
+				Name: string(CounterNodeStep),
 				Pick: spec.PickOne(w.Step),
-				Next: []string{"Step", "END"},
+				Next: spec.Names(CounterNodeStep, CounterNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -67,17 +67,17 @@ func NewGateGraph(w *Gate, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "gate@home",
 		Version: 1,
 		State:   takelnDiaryState,
-		Start:   []string{"Ask"},
+		Start:   spec.Names(GateNodeAsk),
 		Nodes: []spec.Node[Diary]{
 			{
-				Name: "Ask",
+				Name: string(GateNodeAsk),
 				Run:  w.Ask,
-				Next: []string{"Pass"},
+				Next: spec.Names(GateNodePass),
 			},
 			{
-				Name: "Pass",
+				Name: string(GateNodePass),
 				Run:  w.Pass,
-				Next: []string{"END"},
+				Next: spec.Names(GateNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -107,27 +107,27 @@ func NewErrandGraph(w *Errand, store checkpoint.Store, opts ...runtime.Option) *
 		Name:    "errand",
 		Version: 1,
 		State:   takelnDiaryState,
-		Start:   []string{"Sleep"},
+		Start:   spec.Names(ErrandNodeSleep),
 		Nodes: []spec.Node[Diary]{
 			{
-				Name: "Sleep",
+				Name: string(ErrandNodeSleep),
 				Run:  w.Sleep,
-				Next: []string{"Listen"},
+				Next: spec.Names(ErrandNodeListen),
 			},
 			{
-				Name: "Listen",
+				Name: string(ErrandNodeListen),
 				Pick: spec.PickOne(w.Listen),
-				Next: []string{"Ask", "Listen"},
+				Next: spec.Names(ErrandNodeAsk, ErrandNodeListen),
 			},
 			{
-				Name: "Ask",
+				Name: string(ErrandNodeAsk),
 				Run:  w.Ask,
-				Next: []string{"Linger"},
+				Next: spec.Names(ErrandNodeLinger),
 			},
 			{
-				Name: "Linger",
+				Name: string(ErrandNodeLinger),
 				Run:  w.Linger,
-				Next: []string{"END"},
+				Next: spec.Names(ErrandNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -151,7 +151,7 @@ func _() {
 
 var takelnTallyState = &spec.State[Tally]{
 	Type:  takelnTallyCodec,
-	Shape: "2442ad54385e948e",
+	Shape: "50b6a9efc27440c9",
 	Merge: takelnMergeTally,
 }
 
@@ -209,7 +209,7 @@ var takelnTallyMembers = codec.NewStruct([]string{"Done", "Steps"}, nil)
 
 var takelnDiaryState = &spec.State[Diary]{
 	Type:  takelnDiaryCodec,
-	Shape: "6abbcb3ec7e0e1df",
+	Shape: "6381710c572c41e7",
 	Merge: takelnMergeDiary,
 }
 
@@ -291,6 +291,11 @@ func (v Word) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Word) TakelnInput() *spec.Input[Word] {
 	return takelnWordInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Word) TakelnType() *spec.InputType {
+	return &takelnWordInput.InputType
 }
 
 var takelnWordCodec = codec.New(codec.Funcs[Word]{

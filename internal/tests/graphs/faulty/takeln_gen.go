@@ -11,7 +11,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // DiamondNode names a node of [Diamond].
 type DiamondNode string
@@ -37,27 +37,27 @@ func NewDiamondGraph(w *Diamond, store checkpoint.Store, opts ...runtime.Option)
 		Name:    "faulty.Diamond",
 		Version: 1,
 		State:   takelnStateState,
-		Start:   []string{"First"},
+		Start:   spec.Names(DiamondNodeFirst),
 		Nodes: []spec.Node[State]{
 			{
-				Name: "First",
+				Name: string(DiamondNodeFirst),
 				Run:  w.First,
-				Next: []string{"Left", "Right"},
+				Next: spec.Names(DiamondNodeLeft, DiamondNodeRight),
 			},
 			{
-				Name: "Left",
+				Name: string(DiamondNodeLeft),
 				Run:  w.Left,
-				Next: []string{"Last"},
+				Next: spec.Names(DiamondNodeLast),
 			},
 			{
-				Name: "Right",
+				Name: string(DiamondNodeRight),
 				Run:  w.Right,
-				Next: []string{"Last"},
+				Next: spec.Names(DiamondNodeLast),
 			},
 			{
-				Name: "Last",
+				Name: string(DiamondNodeLast),
 				Run:  w.Last,
-				Next: []string{"END"},
+				Next: spec.Names(DiamondNodeEnd),
 				Join: true,
 			},
 		},

@@ -12,7 +12,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // ResearcherNode names a node of [Researcher].
 type ResearcherNode string
@@ -39,27 +39,28 @@ func NewResearcherGraph(w *Researcher, store checkpoint.Store, opts ...runtime.O
 		Name:    "research.Researcher",
 		Version: 1,
 		State:   takelnReportState,
-		Start:   []string{"Plan"},
+		Start:   spec.Names(ResearcherNodePlan),
 		Nodes: []spec.Node[Report]{
 			{
-				Name: "Plan",
+				Name: string(ResearcherNodePlan),
 				Run: func(ctx context.Context, s *Report) error {
 					return w.Plan(ctx, s, ResearcherRunner{w})
 				},
-				Next: []string{"Search", "Summarize"},
+				Next: spec.Names(ResearcherNodeSearch, ResearcherNodeSummarize),
 			},
 			{
-				Name:  "Widen",
+				Name:  string(ResearcherNodeWiden),
 				Run:   w.Widen,
 				Child: true,
 			},
 			{
-				Name: "Search",
+				Name: string(ResearcherNodeSearch),
 				Each: &spec.Items[Report, string, string]{
 					Field: "Queries",
 					From: func(s *Report) []string {
 						return s.Queries
 					},
+					FieldPointer: "/Queries",
 					Into: func(s *Report, results []string) {
 						s.Hits = results
 					},
@@ -71,18 +72,18 @@ func NewResearcherGraph(w *Researcher, store checkpoint.Store, opts ...runtime.O
 					Result: takelnStringCodec,
 					Run:    w.Search,
 				},
-				Next:   []string{"Approve"},
+				Next:   spec.Names(ResearcherNodeApprove),
 				Policy: spec.Policy{Timeout: 1 * time.Minute},
 			},
 			{
-				Name: "Summarize",
+				Name: string(ResearcherNodeSummarize),
 				Run:  w.Summarize,
-				Next: []string{"Approve"},
+				Next: spec.Names(ResearcherNodeApprove),
 			},
 			{
-				Name: "Approve",
+				Name: string(ResearcherNodeApprove),
 				Run:  w.Approve,
-				Next: []string{"END"},
+				Next: spec.Names(ResearcherNodeEnd),
 				Join: true,
 			},
 		},
@@ -97,7 +98,7 @@ type ResearcherRunner struct {
 // Widen runs [Researcher.Widen] with its own retries. The key tells this call
 // from the node's other calls, and must be the same when the node runs again.
 func (r ResearcherRunner) Widen(ctx context.Context, key string, s *Report) error {
-	return spec.CallChild(ctx, "Widen", key, s, r.graph.Widen)
+	return spec.CallChild(ctx, string(ResearcherNodeWiden), key, s, r.graph.Widen)
 }
 
 // WriterNode names a node of [Writer].
@@ -121,12 +122,12 @@ func NewWriterGraph(w *Writer, store checkpoint.Store, opts ...runtime.Option) *
 		Name:    "research.Writer",
 		Version: 1,
 		State:   takelnReportState,
-		Start:   []string{"Write"},
+		Start:   spec.Names(WriterNodeWrite),
 		Nodes: []spec.Node[Report]{
 			{
-				Name:   "Write",
+				Name:   string(WriterNodeWrite),
 				Run:    w.Write,
-				Next:   []string{"END"},
+				Next:   spec.Names(WriterNodeEnd),
 				Policy: spec.Policy{Backoff: 1 * time.Millisecond},
 			},
 		},
@@ -262,6 +263,11 @@ func (v Approval) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Approval) TakelnInput() *spec.Input[Approval] {
 	return takelnApprovalInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Approval) TakelnType() *spec.InputType {
+	return &takelnApprovalInput.InputType
 }
 
 var takelnApprovalCodec = codec.New(codec.Funcs[Approval]{

@@ -11,7 +11,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // NewsroomNode names a node of [Newsroom].
 type NewsroomNode string
@@ -41,21 +41,22 @@ func NewNewsroomGraph(w *Newsroom, store checkpoint.Store, opts ...runtime.Optio
 		Name:    "newsroom",
 		Version: 1,
 		State:   takelnArticleState,
-		Start:   []string{"Plan"},
+		Start:   spec.Names(NewsroomNodePlan),
 		Nodes: []spec.Node[Article]{
 			{
-				Name:   "Plan",
+				Name:   string(NewsroomNodePlan),
 				Run:    w.Plan,
-				Next:   []string{"Search"},
+				Next:   spec.Names(NewsroomNodeSearch),
 				Policy: spec.Policy{Budget: 1.0},
 			},
 			{
-				Name: "Search",
+				Name: string(NewsroomNodeSearch),
 				Each: &spec.Items[Article, string, Source]{
 					Field: "Queries",
 					From: func(s *Article) []string {
 						return s.Queries
 					},
+					FieldPointer: "/Queries",
 					Into: func(s *Article, results []Source) {
 						s.Sources = results
 					},
@@ -67,41 +68,41 @@ func NewNewsroomGraph(w *Newsroom, store checkpoint.Store, opts ...runtime.Optio
 					Result: takelnSourceCodec,
 					Run:    w.Search,
 				},
-				Next: []string{"Write"},
+				Next: spec.Names(NewsroomNodeWrite),
 			},
 			{
-				Name:   "Write",
+				Name:   string(NewsroomNodeWrite),
 				Run:    w.Write,
-				Next:   []string{"Facts", "Tone"},
+				Next:   spec.Names(NewsroomNodeFacts, NewsroomNodeTone),
 				Policy: spec.Policy{Backoff: 1 * time.Millisecond},
 			},
 			{
-				Name:   "Facts",
+				Name:   string(NewsroomNodeFacts),
 				Run:    w.Facts,
-				Next:   []string{"Review"},
+				Next:   spec.Names(NewsroomNodeReview),
 				Policy: spec.Policy{Backoff: 1 * time.Millisecond},
 			},
 			{
-				Name: "Tone",
+				Name: string(NewsroomNodeTone),
 				Run:  w.Tone,
-				Next: []string{"Review"},
+				Next: spec.Names(NewsroomNodeReview),
 			},
 			{
-				Name: "Review",
+				Name: string(NewsroomNodeReview),
 				Pick: spec.PickOne(w.Review),
-				Next: []string{"Publish", "Write", "END"},
+				Next: spec.Names(NewsroomNodePublish, NewsroomNodeWrite, NewsroomNodeEnd),
 				Join: true,
 			},
 			{
-				Name:  "Publish",
+				Name:  string(NewsroomNodePublish),
 				Run:   w.Publish,
-				Next:  []string{"END"},
-				Catch: "Alert",
+				Next:  spec.Names(NewsroomNodeEnd),
+				Catch: string(NewsroomNodeAlert),
 			},
 			{
-				Name: "Alert",
+				Name: string(NewsroomNodeAlert),
 				Run:  w.Alert,
-				Next: []string{"END"},
+				Next: spec.Names(NewsroomNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -129,17 +130,17 @@ func NewErrandGraph(w *Errand, store checkpoint.Store, opts ...runtime.Option) *
 		Name:    "errand",
 		Version: 1,
 		State:   takelnJobState,
-		Start:   []string{"Count"},
+		Start:   spec.Names(ErrandNodeCount),
 		Nodes: []spec.Node[Job]{
 			{
-				Name: "Count",
+				Name: string(ErrandNodeCount),
 				Pick: spec.PickOne(w.Count),
-				Next: []string{"Finish", "Count"},
+				Next: spec.Names(ErrandNodeFinish, ErrandNodeCount),
 			},
 			{
-				Name: "Finish",
+				Name: string(ErrandNodeFinish),
 				Run:  w.Finish,
-				Next: []string{"END"},
+				Next: spec.Names(ErrandNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -243,6 +244,7 @@ var takelnArticleState = &spec.State[Article]{
 	Merge:   takelnMergeArticle,
 	Secrets: []string{"/Sources/*/Login", "/Tokens"},
 	Index:   takelnIndexArticle,
+	Indexes: []string{"Desk"},
 }
 
 var takelnArticleCodec = codec.New(codec.Funcs[Article]{
@@ -410,10 +412,11 @@ func takelnUnshareArticle(v, owned *Article) {
 var takelnArticleMembers = codec.NewStruct([]string{"Topic", "Desk", "Queries", "Sources", "Text", "Drafts", "Notes", "Tokens", "URL"}, nil)
 
 var takelnJobState = &spec.State[Job]{
-	Type:  takelnJobCodec,
-	Shape: "d355190c31f7f1f9",
-	Merge: takelnMergeJob,
-	Index: takelnIndexJob,
+	Type:    takelnJobCodec,
+	Shape:   "d355190c31f7f1f9",
+	Merge:   takelnMergeJob,
+	Index:   takelnIndexJob,
+	Indexes: []string{"Owner"},
 }
 
 var takelnJobCodec = codec.New(codec.Funcs[Job]{
@@ -581,6 +584,11 @@ func (Approval) TakelnInput() *spec.Input[Approval] {
 	return takelnApprovalInput
 }
 
+// TakelnType describes the type to code that does not know it.
+func (Approval) TakelnType() *spec.InputType {
+	return &takelnApprovalInput.InputType
+}
+
 var takelnApprovalCodec = codec.New(codec.Funcs[Approval]{
 	Put:   takelnPutApproval,
 	Parse: takelnParseApproval,
@@ -654,6 +662,11 @@ func (Preview) TakelnInput() *spec.Input[Preview] {
 	return takelnPreviewInput
 }
 
+// TakelnType describes the type to code that does not know it.
+func (Preview) TakelnType() *spec.InputType {
+	return &takelnPreviewInput.InputType
+}
+
 var takelnPreviewCodec = codec.New(codec.Funcs[Preview]{
 	Put:   takelnPutPreview,
 	Parse: takelnParsePreview,
@@ -706,6 +719,11 @@ func (v Payment) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Payment) TakelnInput() *spec.Input[Payment] {
 	return takelnPaymentInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Payment) TakelnType() *spec.InputType {
+	return &takelnPaymentInput.InputType
 }
 
 var takelnPaymentCodec = codec.New(codec.Funcs[Payment]{

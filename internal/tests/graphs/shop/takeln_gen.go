@@ -10,7 +10,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // ShopNode names a node of [Shop].
 type ShopNode string
@@ -37,27 +37,28 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "shop.Shop",
 		Version: 1,
 		State:   takelnOrderState,
-		Start:   []string{"Approve"},
+		Start:   spec.Names(ShopNodeApprove),
 		Nodes: []spec.Node[Order]{
 			{
-				Name: "Approve",
+				Name: string(ShopNodeApprove),
 				Pick: spec.PickMany(w.Approve),
-				Next: []string{"Charge", "Pack"},
+				Next: spec.Names(ShopNodeCharge, ShopNodePack),
 			},
 			{
-				Name:   "Charge",
+				Name:   string(ShopNodeCharge),
 				Run:    w.Charge,
-				Next:   []string{"Deliver"},
-				Catch:  "Apologize",
+				Next:   spec.Names(ShopNodeDeliver),
+				Catch:  string(ShopNodeApologize),
 				Policy: spec.Policy{RetryAll: true},
 			},
 			{
-				Name: "Pack",
+				Name: string(ShopNodePack),
 				Each: &spec.Items[Order, string, string]{
 					Field: "Items",
 					From: func(s *Order) []string {
 						return s.Items
 					},
+					FieldPointer: "/Items",
 					Into: func(s *Order, results []string) {
 						s.Labels = results
 					},
@@ -69,17 +70,17 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 					Result: takelnStringCodec,
 					Run:    w.Pack,
 				},
-				Next: []string{"Deliver"},
+				Next: spec.Names(ShopNodeDeliver),
 			},
 			{
-				Name: "Apologize",
+				Name: string(ShopNodeApologize),
 				Run:  w.Apologize,
-				Next: []string{"END"},
+				Next: spec.Names(ShopNodeEnd),
 			},
 			{
-				Name:   "Deliver",
+				Name:   string(ShopNodeDeliver),
 				Run:    w.Deliver,
-				Next:   []string{"END"},
+				Next:   spec.Names(ShopNodeEnd),
 				Join:   true,
 				Policy: spec.Policy{PauseBefore: true},
 			},
@@ -235,6 +236,11 @@ func (Approval) TakelnInput() *spec.Input[Approval] {
 	return takelnApprovalInput
 }
 
+// TakelnType describes the type to code that does not know it.
+func (Approval) TakelnType() *spec.InputType {
+	return &takelnApprovalInput.InputType
+}
+
 var takelnApprovalCodec = codec.New(codec.Funcs[Approval]{
 	Put:   takelnPutApproval,
 	Parse: takelnParseApproval,
@@ -280,6 +286,11 @@ func (v Delivery) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Delivery) TakelnInput() *spec.Input[Delivery] {
 	return takelnDeliveryInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Delivery) TakelnType() *spec.InputType {
+	return &takelnDeliveryInput.InputType
 }
 
 var takelnDeliveryCodec = codec.New(codec.Funcs[Delivery]{

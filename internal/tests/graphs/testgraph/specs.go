@@ -8,7 +8,8 @@ func StateSpec() *spec.State[State] { return takelnStateState }
 // Items returns an each node, still without its body, that maps Items to Results.
 func Items() *spec.Items[State, Item, string] {
 	return &spec.Items[State, Item, string]{
-		Field: "Items", Item: takelnItemCodec, Result: takelnStringCodec,
+		Field: "Items", FieldPointer: "/Items", Appends: true,
+		Item: takelnItemCodec, Result: takelnStringCodec,
 		From:    func(s *State) []Item { return s.Items },
 		Pointer: "/Results", Results: func(s *State) []string { return s.Results },
 		Into: func(s *State, results []string) { s.Results = append(s.Results, results...) },

@@ -10,7 +10,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // LoopNode names a node of [Loop].
 type LoopNode string
@@ -35,20 +35,22 @@ func NewLoopGraph(w *Loop, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "testgraph.Loop",
 		Version: 1,
 		State:   takelnStateState,
-		Start:   []string{"Write"},
+		Start:   spec.Names(LoopNodeWrite),
 		Nodes: []spec.Node[State]{
 			{
-				Name: "Write",
+				Name: string(LoopNodeWrite),
 				Run:  w.Write,
-				Next: []string{"Shout"},
+				Next: spec.Names(LoopNodeShout),
 			},
 			{
-				Name: "Shout",
+				Name: string(LoopNodeShout),
 				Each: &spec.Items[State, Item, string]{
 					Field: "Items",
 					From: func(s *State) []Item {
 						return s.Items
 					},
+					FieldPointer: "/Items",
+					Appends:      true,
 					Into: func(s *State, results []string) {
 						s.Results = append(s.Results, results...)
 					},
@@ -61,12 +63,12 @@ func NewLoopGraph(w *Loop, store checkpoint.Store, opts ...runtime.Option) *runt
 					Result: takelnStringCodec,
 					Run:    w.Shout,
 				},
-				Next: []string{"Review"},
+				Next: spec.Names(LoopNodeReview),
 			},
 			{
-				Name: "Review",
+				Name: string(LoopNodeReview),
 				Pick: spec.PickOne(w.Review),
-				Next: []string{"Write", "END"},
+				Next: spec.Names(LoopNodeWrite, LoopNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -93,12 +95,12 @@ func NewCheckoutGraph(w *Checkout, store checkpoint.Store, opts ...runtime.Optio
 		Name:    "testgraph.Checkout",
 		Version: 1,
 		State:   takelnCardState,
-		Start:   []string{"Pay"},
+		Start:   spec.Names(CheckoutNodePay),
 		Nodes: []spec.Node[Card]{
 			{
-				Name: "Pay",
+				Name: string(CheckoutNodePay),
 				Run:  w.Pay,
-				Next: []string{"END"},
+				Next: spec.Names(CheckoutNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -189,10 +191,11 @@ var takelnStringCodec = codec.New(codec.Funcs[string]{
 })
 
 var takelnStateState = &spec.State[State]{
-	Type:  takelnStateCodec,
-	Shape: "3903853aba5bd343",
-	Merge: takelnMergeState,
-	Index: takelnIndexState,
+	Type:    takelnStateCodec,
+	Shape:   "3903853aba5bd343",
+	Merge:   takelnMergeState,
+	Index:   takelnIndexState,
+	Indexes: []string{"Topic"},
 }
 
 var takelnStateCodec = codec.New(codec.Funcs[State]{
@@ -380,6 +383,7 @@ var takelnCardState = &spec.State[Card]{
 	Merge:   takelnMergeCard,
 	Secrets: []string{"/Number"},
 	Index:   takelnIndexCard,
+	Indexes: []string{"Holder"},
 }
 
 var takelnCardInput = spec.NewInput("github.com/takeln/takeln/internal/tests/graphs/testgraph.Card", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Card","type":"object","properties":{"Holder":{"type":"string"},"Number":{"type":"string","writeOnly":true},"Paid":{"type":"boolean"}},"required":["Holder","Number","Paid"],"additionalProperties":false,"description":"Card is a state, and an input, with a secret."}`, takelnCardCodec)
@@ -392,6 +396,11 @@ func (v Card) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Card) TakelnInput() *spec.Input[Card] {
 	return takelnCardInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Card) TakelnType() *spec.InputType {
+	return &takelnCardInput.InputType
 }
 
 // TakelnSecret tells the runtime that the type has secret fields.
@@ -479,6 +488,11 @@ func (Approval) TakelnInput() *spec.Input[Approval] {
 	return takelnApprovalInput
 }
 
+// TakelnType describes the type to code that does not know it.
+func (Approval) TakelnType() *spec.InputType {
+	return &takelnApprovalInput.InputType
+}
+
 var takelnApprovalCodec = codec.New(codec.Funcs[Approval]{
 	Put:   takelnPutApproval,
 	Parse: takelnParseApproval,
@@ -533,6 +547,11 @@ func (v Amount) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Amount) TakelnInput() *spec.Input[Amount] {
 	return takelnAmountInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Amount) TakelnType() *spec.InputType {
+	return &takelnAmountInput.InputType
 }
 
 var takelnAmountCodec = codec.New(codec.Funcs[Amount]{

@@ -10,7 +10,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // ShopNode names a node of [Shop].
 type ShopNode string
@@ -34,18 +34,18 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "shop",
 		Version: 1,
 		State:   takelnOrderState,
-		Start:   []string{"Price", "Wrap"},
+		Start:   spec.Names(ShopNodePrice, ShopNodeWrap),
 		Nodes: []spec.Node[Order]{
 			{
-				Name: "Price",
+				Name: string(ShopNodePrice),
 				Run:  w.Price,
-				Next: []string{"END"},
+				Next: spec.Names(ShopNodeEnd),
 			},
 			{
-				Name: "Wrap",
+				Name: string(ShopNodeWrap),
 				Was:  []string{"Pack"},
 				Run:  w.Wrap,
-				Next: []string{"END"},
+				Next: spec.Names(ShopNodeEnd),
 			},
 		},
 	}, store, opts...)

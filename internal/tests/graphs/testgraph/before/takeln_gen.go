@@ -10,7 +10,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // ShopNode names a node of [Shop].
 type ShopNode string
@@ -34,17 +34,17 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "shop",
 		Version: 1,
 		State:   takelnOrderState,
-		Start:   []string{"Price", "Pack"},
+		Start:   spec.Names(ShopNodePrice, ShopNodePack),
 		Nodes: []spec.Node[Order]{
 			{
-				Name: "Price",
+				Name: string(ShopNodePrice),
 				Run:  w.Price,
-				Next: []string{"END"},
+				Next: spec.Names(ShopNodeEnd),
 			},
 			{
-				Name: "Pack",
+				Name: string(ShopNodePack),
 				Run:  w.Pack,
-				Next: []string{"END"},
+				Next: spec.Names(ShopNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -71,15 +71,16 @@ func NewTillGraph(w *Till, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "till",
 		Version: 1,
 		State:   takelnBasketState,
-		Start:   []string{"Price"},
+		Start:   spec.Names(TillNodePrice),
 		Nodes: []spec.Node[Basket]{
 			{
-				Name: "Price",
+				Name: string(TillNodePrice),
 				Each: &spec.Items[Basket, string, int]{
 					Field: "Goods",
 					From: func(s *Basket) []string {
 						return s.Goods
 					},
+					FieldPointer: "/Goods",
 					Into: func(s *Basket, results []int) {
 						s.Bill.Dollars = results
 					},
@@ -92,7 +93,7 @@ func NewTillGraph(w *Till, store checkpoint.Store, opts ...runtime.Option) *runt
 					Result: takelnIntCodec,
 					Run:    w.Price,
 				},
-				Next: []string{"END"},
+				Next: spec.Names(TillNodeEnd),
 			},
 		},
 	}, store, opts...)

@@ -12,7 +12,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // ShopNode names a node of [Shop].
 type ShopNode string
@@ -36,17 +36,17 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "shop",
 		Version: 2,
 		State:   takelnOrderState,
-		Start:   []string{"Price", "Pack"},
+		Start:   spec.Names(ShopNodePrice, ShopNodePack),
 		Nodes: []spec.Node[Order]{
 			{
-				Name: "Price",
+				Name: string(ShopNodePrice),
 				Run:  w.Price,
-				Next: []string{"END"},
+				Next: spec.Names(ShopNodeEnd),
 			},
 			{
-				Name: "Pack",
+				Name: string(ShopNodePack),
 				Run:  w.Pack,
-				Next: []string{"END"},
+				Next: spec.Names(ShopNodeEnd),
 			},
 		},
 		Migrate: func(from int, data []byte, s *Order) error {
@@ -90,15 +90,16 @@ func NewTillGraph(w *Till, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "till",
 		Version: 2,
 		State:   takelnBasketState,
-		Start:   []string{"Price"},
+		Start:   spec.Names(TillNodePrice),
 		Nodes: []spec.Node[Basket]{
 			{
-				Name: "Price",
+				Name: string(TillNodePrice),
 				Each: &spec.Items[Basket, string, int]{
 					Field: "Goods",
 					From: func(s *Basket) []string {
 						return s.Goods
 					},
+					FieldPointer: "/Goods",
 					Into: func(s *Basket, results []int) {
 						s.Cents = results
 					},
@@ -110,7 +111,7 @@ func NewTillGraph(w *Till, store checkpoint.Store, opts ...runtime.Option) *runt
 					Result: takelnIntCodec,
 					Run:    w.Price,
 				},
-				Next: []string{"END"},
+				Next: spec.Names(TillNodeEnd),
 			},
 		},
 		Migrate: func(from int, data []byte, s *Basket) error {
