@@ -6,8 +6,8 @@ import (
 	"go/types"
 	"slices"
 
+	"github.com/takeln/takeln/gen/internal/analysis"
 	"github.com/takeln/takeln/gen/internal/diag"
-	"github.com/takeln/takeln/gen/internal/load"
 	"github.com/takeln/takeln/gen/internal/model"
 	"github.com/takeln/takeln/gen/internal/shape"
 )
@@ -30,7 +30,7 @@ func (c *checker) eachWrites() {
 type claim struct {
 	node  *model.Node
 	part  shape.Write
-	write load.Write
+	write analysis.Write
 }
 
 // claimsOf returns n's likeliest write to each part without a rule.
@@ -39,7 +39,7 @@ func (c *checker) claimsOf(n *model.Node) []claim {
 	if n.Each != nil {
 		writes = nil
 		if into := n.Each.Into; into.Path != nil {
-			writes = []load.Write{{Path: into.Path, Pos: into.Pos, In: n.Name}}
+			writes = []analysis.Write{{Path: into.Path, Pos: into.Pos, In: n.Name}}
 			if n.Each.Append {
 				writes[0].Rule = "append"
 			}
@@ -47,9 +47,9 @@ func (c *checker) claimsOf(n *model.Node) []claim {
 	}
 	var claims []claim
 	claimed := map[string]bool{}
-	for _, w := range slices.SortedStableFunc(slices.Values(writes), func(a, b load.Write) int { return cmp.Compare(a.Likelihood, b.Likelihood) }) {
+	for _, w := range slices.SortedStableFunc(slices.Values(writes), func(a, b analysis.Write) int { return cmp.Compare(a.Likelihood, b.Likelihood) }) {
 		for _, part := range c.State.Writes(w.Path) {
-			if w.Likelihood != load.RolledBack && !part.Ruled && !claimed[part.Field] {
+			if w.Likelihood != analysis.RolledBack && !part.Ruled && !claimed[part.Field] {
 				claimed[part.Field], claims = true, append(claims, claim{n, part, w})
 			}
 		}
@@ -94,7 +94,7 @@ func likelier(a, b *claim) *claim {
 // collides reports whether c always happens, so that other conflicts whenever its
 // line runs. A helper's line may never run for the node that calls it.
 func (c *claim) collides(other *claim) bool {
-	return c.write.Likelihood == load.Plain && (other.write.Likelihood == load.Plain || other.write.In == other.node.Name)
+	return c.write.Likelihood == analysis.Plain && (other.write.Likelihood == analysis.Plain || other.write.In == other.node.Name)
 }
 
 // reportConflict only warns if a condition may keep the writes apart.
@@ -113,7 +113,7 @@ func (c *checker) reportConflict(first, second *claim) {
 }
 
 // through names the helper that holds a write, if the node itself does not.
-func through(n *model.Node, w load.Write) string {
+func through(n *model.Node, w analysis.Write) string {
 	if w.In == n.Name {
 		return ""
 	}

@@ -122,7 +122,7 @@ func (a attacher) claim(kind holder, name string, groups ...*ast.CommentGroup) [
 func (a attacher) attachToFunc(fn *ast.FuncDecl) {
 	kind, r := onFunction, root{name: fn.Name}
 	if fn.Recv.NumFields() > 0 {
-		kind, r.receiver = onMethod, baseName(fn.Recv.List[0].Type)
+		kind, r.receiver = onMethod, BaseName(fn.Recv.List[0].Type)
 	}
 	for _, d := range a.claim(kind, fn.Name.Name, fn.Doc) {
 		switch {
@@ -178,7 +178,7 @@ func (a attacher) attachToType(spec *ast.TypeSpec, decl *ast.GenDecl) {
 
 func (a attacher) attachToField(field *ast.Field) []*directive.Directive {
 	names := field.Names
-	if embedded := baseIdent(field.Type); len(names) == 0 && embedded != nil {
+	if embedded := BaseIdent(field.Type); len(names) == 0 && embedded != nil {
 		names = []*ast.Ident{embedded}
 	}
 	if len(names) == 0 {

@@ -159,25 +159,26 @@ func importPath(spec *ast.ImportSpec) string {
 	return path
 }
 
-// baseIdent returns the T of T, *T, pkg.T or T[A], or nil.
-func baseIdent(expr ast.Expr) *ast.Ident {
+// BaseIdent returns the T of T, *T, pkg.T or T[A], or nil.
+func BaseIdent(expr ast.Expr) *ast.Ident {
 	switch expr := ast.Unparen(expr).(type) {
 	case *ast.Ident:
 		return expr
 	case *ast.SelectorExpr:
 		return expr.Sel
 	case *ast.StarExpr:
-		return baseIdent(expr.X)
+		return BaseIdent(expr.X)
 	case *ast.IndexExpr:
-		return baseIdent(expr.X)
+		return BaseIdent(expr.X)
 	case *ast.IndexListExpr:
-		return baseIdent(expr.X)
+		return BaseIdent(expr.X)
 	}
 	return nil
 }
 
-func baseName(expr ast.Expr) string {
-	if id := baseIdent(expr); id != nil {
+// BaseName returns the name of what [BaseIdent] finds, or "".
+func BaseName(expr ast.Expr) string {
+	if id := BaseIdent(expr); id != nil {
 		return id.Name
 	}
 	return ""

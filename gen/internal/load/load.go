@@ -1,5 +1,5 @@
-// Package load reads Go packages for the generator. It is the only stage that
-// sees syntax trees: later ones get directives, types, and facts about bodies.
+// Package load reads Go packages for the generator. Only it and package
+// analysis see syntax trees: later stages get directives, types, and facts about bodies.
 //
 // The old output is never read. In its place the type checker gets a stand-in
 // that declares the generated names, so loading works before the output exists
@@ -9,6 +9,7 @@ package load
 import (
 	"context"
 	"fmt"
+	"go/ast"
 	"go/token"
 	"go/types"
 	"maps"
@@ -41,13 +42,16 @@ type Package struct {
 	// Diags gathers the findings of every stage.
 	Diags diag.List
 
+	// Syntax, Info and Funcs are set along with Types. Funcs holds the functions that have a body.
+	Syntax []*ast.File
+	Info   *types.Info
+	Funcs  map[*types.Func]*ast.FuncDecl
+
 	loader *loader
 	path   string
 	files  []*file
 	byName map[string]*file // by path; other packages' files are added on demand
-	info   *types.Info
 	errors []types.Error
-	bodies *bodies
 }
 
 // A Decl is a type or function with a directive that causes output.
@@ -156,16 +160,28 @@ func (p *Package) annotated() bool {
 
 // check type-checks the package and ties its directives to objects.
 func (p *Package) check() {
-	p.info = newInfo()
-	p.Types = p.loader.typeCheck(p.path, p.files, p.info, func(err types.Error) { p.errors = append(p.errors, err) })
+	p.Info, p.Funcs = newInfo(), map[*types.Func]*ast.FuncDecl{}
+	p.Types = p.loader.typeCheck(p.path, p.files, p.Info, func(err types.Error) { p.errors = append(p.errors, err) })
 	for _, f := range p.files {
+		p.addSyntax(f.syntax)
 		for _, r := range f.roots {
-			obj := p.info.Defs[r.name]
+			obj := p.Info.Defs[r.name]
 			if obj == nil || obj.Type() == nil || f.syntax.Name.Name != p.Types.Name() {
 				p.Diags.Add(f.position(r.name.Pos()), r.name.Name+" does not compile", "run go build, and fix what it reports about this declaration")
 				continue
 			}
 			p.Decls = append(p.Decls, Decl{Object: obj, Directive: r.directive, Was: r.was})
+		}
+	}
+}
+
+func (p *Package) addSyntax(file *ast.File) {
+	p.Syntax = append(p.Syntax, file)
+	for _, decl := range file.Decls {
+		if decl, ok := decl.(*ast.FuncDecl); ok && decl.Body != nil {
+			if fn, ok := p.Info.Defs[decl.Name].(*types.Func); ok {
+				p.Funcs[fn] = decl
+			}
 		}
 	}
 }
@@ -187,9 +203,10 @@ func (p *Package) Position(obj types.Object) token.Position {
 	if _, note := p.noteOf(obj); note != nil {
 		return note.pos
 	}
-	return p.position(obj.Pos())
+	return p.PositionOf(obj.Pos())
 }
 
-func (p *Package) position(pos token.Pos) token.Position {
+// PositionOf returns the place in a file that pos stands for.
+func (p *Package) PositionOf(pos token.Pos) token.Position {
 	return p.loader.fset.PositionFor(pos, false)
 }

@@ -42,7 +42,7 @@ func (p *Package) resolveFunc(f *file, home *types.Package, v directive.Value) *
 	if expr == nil {
 		return nil
 	}
-	fn, ok := info.Uses[baseIdent(expr)].(*types.Func)
+	fn, ok := info.Uses[BaseIdent(expr)].(*types.Func)
 	if !ok || fn.Signature().Recv() != nil {
 		p.Diags.Add(v.Pos, v.Text+" is not a function", "name a top-level func(base, merged, branch T) (T, error)")
 		return nil
@@ -67,7 +67,7 @@ func (p *Package) evaluate(f *file, home *types.Package, v directive.Value, noun
 			ast.Inspect(n.Type, bind)
 			return false
 		case *ast.SelectorExpr:
-			qualifier := baseName(n.X)
+			qualifier := BaseName(n.X)
 			imported := p.importNamed(f, home, qualifier)
 			if imported == nil {
 				p.Diags.Add(v.Pos, "no package "+qualifier+" is imported here", "import the package in this file")

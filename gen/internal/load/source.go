@@ -32,7 +32,7 @@ func (p *Package) noteOf(obj types.Object) (*file, *note) {
 	if obj.Pkg() == nil || !obj.Pos().IsValid() {
 		return nil, nil
 	}
-	path := p.position(obj.Pos()).Filename
+	path := p.PositionOf(obj.Pos()).Filename
 	if meta := p.loader.deps[obj.Pkg().Path()]; meta != nil && obj.Pkg() != p.Types {
 		// Export data may hold a trimmed path.
 		path = filepath.Join(meta.Dir, filepath.Base(path))

@@ -21,7 +21,7 @@ func standIn(fset *token.FileSet, pkgName string, files []*file) *ast.File {
 		f.collectNames(taken, map[string]token.Position{})
 		for spec := range f.typeSpecs() {
 			if spec.Assign.IsValid() {
-				aliases[spec.Name.Name] = baseName(spec.Type)
+				aliases[spec.Name.Name] = BaseName(spec.Type)
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"go/types"
 
+	"github.com/takeln/takeln/gen/internal/analysis"
 	"github.com/takeln/takeln/gen/internal/diag"
 	"github.com/takeln/takeln/gen/internal/directive"
 	"github.com/takeln/takeln/gen/internal/load"
@@ -15,7 +16,7 @@ import (
 
 // Build models an annotated package, and adds its mistakes to src.Diags.
 func Build(src *load.Package) *Package {
-	b := &builder{Package: &Package{Package: src}, shapes: shape.NewAnalyzer(src.Types, src, &src.Diags)}
+	b := &builder{Package: &Package{Package: src}, bodies: analysis.New(src), shapes: shape.NewAnalyzer(src.Types, src, &src.Diags)}
 	byWord := map[string][]load.Decl{}
 	for _, decl := range src.Decls {
 		byWord[decl.Directive.Word] = append(byWord[decl.Directive.Word], decl)
@@ -42,12 +43,13 @@ func Build(src *load.Package) *Package {
 			b.Inputs = append(b.Inputs, Input{decl.Object.(*types.TypeName), input})
 		}
 	}
-	src.ReportUnmarkedInputs()
+	b.bodies.ReportUnmarkedInputs()
 	return b.Package
 }
 
 type builder struct {
 	*Package
+	bodies *analysis.Package
 	shapes *shape.Analyzer
 	graphs []*graphBuilder
 }
@@ -129,7 +131,7 @@ func (g *graphBuilder) setState(v directive.Value) {
 // graphOf returns the graph that a node or route is a method of.
 func (b *builder) graphOf(decl load.Decl) *graphBuilder {
 	method := decl.Object.(*types.Func)
-	receiver := load.Receiver(method)
+	receiver := analysis.Receiver(method)
 	var names []string
 	for _, g := range b.graphs {
 		if g.Type == receiver {
@@ -185,7 +187,7 @@ func (g *graphBuilder) addNode(decl load.Decl) {
 	g.readKeys(n, decl.Directive)
 	g.readSignature(n, decl.Directive)
 	if n.Method.Signature().Params().Len() > 1 {
-		n.Writes = g.pkg.Writes(n.Method, 1)
+		n.Writes = g.pkg.bodies.Writes(n.Method, 1)
 	}
-	n.Calls = g.pkg.Calls(n.Method)
+	n.Calls = g.pkg.bodies.Calls(n.Method)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/takeln/takeln/gen/internal/analysis"
 	"github.com/takeln/takeln/gen/internal/directive"
 	"github.com/takeln/takeln/gen/internal/load"
 	"github.com/takeln/takeln/gen/internal/naming"
@@ -14,15 +15,15 @@ import (
 // A candidate is one mention of a node that a choice may return.
 type candidate struct {
 	node *Node
-	arms []load.Arm
+	arms []analysis.Arm
 }
 
 // readChoice returns what a route or a picking node may choose, and whether that is all of it.
 func (g *graphBuilder) readChoice(c *Choice, fn *types.Func, d *directive.Directive) (edges []Edge, complete bool) {
-	picks := g.pkg.Picks(fn, g.generated(naming.NodeType))
+	picks := g.pkg.bodies.Picks(fn, g.generated(naming.NodeType))
 	complete = true
 	var candidates []candidate
-	add := func(key string, v directive.Value, arms []load.Arm, counts bool) {
+	add := func(key string, v directive.Value, arms []analysis.Arm, counts bool) {
 		e, ok := g.edge(fn.Name(), key, v, true)
 		if complete = complete && ok; ok {
 			edges = append(edges, e)
@@ -88,7 +89,7 @@ func together(candidates []candidate, budget *int) [][]*Node {
 	var order []token.Pos
 	byArm := map[token.Pos][]candidate{}
 	for _, c := range candidates {
-		i := slices.IndexFunc(c.arms, func(a load.Arm) bool { return a.Choice == choice })
+		i := slices.IndexFunc(c.arms, func(a analysis.Arm) bool { return a.Choice == choice })
 		if i < 0 {
 			always = append(always, c)
 			continue

@@ -5,9 +5,9 @@ import (
 	"go/types"
 	"strings"
 
+	"github.com/takeln/takeln/gen/internal/analysis"
 	"github.com/takeln/takeln/gen/internal/diag"
 	"github.com/takeln/takeln/gen/internal/directive"
-	"github.com/takeln/takeln/gen/internal/load"
 	"github.com/takeln/takeln/gen/internal/shape"
 )
 
@@ -59,7 +59,7 @@ func (g *graphBuilder) eachFault(n *Node, item, result types.Type, planned bool)
 		return "takes more than an item, but has no id= and needs="
 	case planned && (len(params) != 4 || !types.Identical(params[3], types.NewSlice(result))):
 		return "has needs=, so it must take the results that a task needs"
-	case len(results) != 2 || !load.IsError(results[1]):
+	case len(results) != 2 || !analysis.IsError(results[1]):
 		return "must return a result and an error"
 	case !types.Identical(results[0], result):
 		return fmt.Sprintf("returns %s, but the items of %s are %s", g.pkg.spell(results[0]), n.Each.Into.Text, g.pkg.spell(result))

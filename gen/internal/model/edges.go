@@ -6,6 +6,7 @@ import (
 	"go/types"
 	"strings"
 
+	"github.com/takeln/takeln/gen/internal/analysis"
 	"github.com/takeln/takeln/gen/internal/diag"
 	"github.com/takeln/takeln/gen/internal/directive"
 	"github.com/takeln/takeln/gen/internal/load"
@@ -169,7 +170,7 @@ func (g *graphBuilder) guess(name, key string, mayEnd bool) (meant, fix string) 
 		key += "="
 	}
 	if method := g.method(name); method != nil {
-		if load.Receiver(method) != g.Type {
+		if analysis.Receiver(method) != g.Type {
 			return "", g.promotedFix(method, directive.Node)
 		}
 		return "", fmt.Sprintf("put //takeln:node above the method %s (declared at %s)", name, diag.At(g.pkg.Position(method)))

@@ -5,6 +5,7 @@ import (
 	"go/types"
 	"slices"
 
+	"github.com/takeln/takeln/gen/internal/analysis"
 	"github.com/takeln/takeln/gen/internal/diag"
 	"github.com/takeln/takeln/gen/internal/load"
 	"github.com/takeln/takeln/gen/internal/shape"
@@ -65,7 +66,7 @@ func (b *builder) readStep(decl load.Decl) *step {
 		_, ok := t.Underlying().(*types.Struct)
 		return ok
 	}
-	if len(params) != 1 || len(results) != 2 || !isStruct(params[0]) || !isStruct(results[0]) || !load.IsError(results[1]) || sig.TypeParams().Len() > 0 || fn.Name() == "_" {
+	if len(params) != 1 || len(results) != 2 || !isStruct(params[0]) || !isStruct(results[0]) || !analysis.IsError(results[1]) || sig.TypeParams().Len() > 0 || fn.Name() == "_" {
 		b.errorf(b.Position(fn), "declare it as "+fn.Name()+"(old OldState) (NewState, error), with both structs by value", "the migration %s has the wrong signature", fn.Name())
 		return nil
 	}

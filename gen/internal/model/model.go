@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"go/types"
 
+	"github.com/takeln/takeln/gen/internal/analysis"
 	"github.com/takeln/takeln/gen/internal/load"
 	"github.com/takeln/takeln/gen/internal/naming"
 	"github.com/takeln/takeln/gen/internal/shape"
@@ -67,8 +68,8 @@ type Node struct {
 	Policy           spec.Policy
 
 	// Writes are the changes to the state that show in the node's code.
-	Writes []load.Write
-	Calls  load.Calls
+	Writes []analysis.Write
+	Calls  analysis.Calls
 	// Partial is set if a mistake hid some of the node's edges.
 	Partial bool
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"go/types"
 
+	"github.com/takeln/takeln/gen/internal/analysis"
 	"github.com/takeln/takeln/gen/internal/directive"
-	"github.com/takeln/takeln/gen/internal/load"
 	"github.com/takeln/takeln/gen/internal/naming"
 )
 
@@ -59,7 +59,7 @@ func (g *graphBuilder) stateParam() string {
 func (g *graphBuilder) leadingFault(sig *types.Signature) string {
 	params := typesOf(sig.Params())
 	switch {
-	case len(params) == 0 || !load.IsContext(params[0]):
+	case len(params) == 0 || !analysis.IsContext(params[0]):
 		return "does not take a context.Context first"
 	case len(params) == 1:
 		return "does not take the state"
@@ -100,7 +100,7 @@ func (g *graphBuilder) readSignature(n *Node, d *directive.Directive) {
 		fault, otherwise = "takes more than a context and the state", "; an item needs each=, and a dynamic node takes a "+naming.Runner(graph)
 	case n.Child && n.Choice != nil:
 		fault, n.Choice = "is a child, so it cannot pick a successor", nil
-	case len(results) == 0 || !load.IsError(results[len(results)-1]):
+	case len(results) == 0 || !analysis.IsError(results[len(results)-1]):
 		fault = "does not return an error"
 	case len(results) != wantCount:
 		fault, otherwise = "returns "+g.pkg.spell(results[0]), "; change the state in place, or return a "+naming.NodeType(graph)+" to pick the next node"

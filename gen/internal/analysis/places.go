@@ -1,4 +1,4 @@
-package load
+package analysis
 
 import (
 	"go/ast"
@@ -17,14 +17,14 @@ type place struct {
 
 func (w *writeFinder) define(target ast.Expr, value place) {
 	if id, ok := target.(*ast.Ident); ok {
-		v, _ := w.info.Defs[id].(*types.Var)
+		v, _ := w.Info.Defs[id].(*types.Var)
 		w.alias(v, value)
 	}
 }
 
 // alias notes that v holds a copy of value, unless it may hold something else later.
 func (w *writeFinder) alias(v *types.Var, value place) {
-	if v != nil && !w.bodies.rebound[v] {
+	if v != nil && !w.rebound[v] {
 		value.shared = false
 		w.places[v] = value
 	}
@@ -35,18 +35,18 @@ func (w *writeFinder) locate(expr ast.Expr) place {
 	var at place
 	switch expr := ast.Unparen(expr).(type) {
 	case *ast.Ident:
-		v, _ := w.info.Uses[expr].(*types.Var)
+		v, _ := w.Info.Uses[expr].(*types.Var)
 		at = w.places[v]
 	case *ast.SelectorExpr:
-		if selection := w.info.Selections[expr]; selection != nil && selection.Kind() == types.FieldVal {
+		if selection := w.Info.Selections[expr]; selection != nil && selection.Kind() == types.FieldVal {
 			at, _ = descend(w.locate(expr.X), selection.Recv(), selection.Index())
 		}
 	case *ast.IndexExpr:
 		at = w.locate(expr.X)
-		at.shared = at.shared || !is[*types.Array](w.info.TypeOf(expr.X))
+		at.shared = at.shared || !is[*types.Array](w.Info.TypeOf(expr.X))
 	case *ast.SliceExpr:
 		at = w.locate(expr.X)
-		if is[*types.Array](w.info.TypeOf(expr.X)) {
+		if is[*types.Array](w.Info.TypeOf(expr.X)) {
 			at = address(at)
 		}
 	case *ast.StarExpr:

@@ -1,4 +1,4 @@
-package load
+package analysis
 
 import (
 	"go/ast"
@@ -63,18 +63,18 @@ var mutators = []string{
 }
 
 func (p *Package) effectsOf(fn *types.Func) []effect {
-	effects, known := p.index().effects[fn]
-	decl := p.bodies.funcs[fn]
+	effects, known := p.effects[fn]
+	decl := p.Funcs[fn]
 	if known || decl == nil {
 		return effects
 	}
-	p.bodies.effects[fn] = nil // A recursive call adds nothing.
+	p.effects[fn] = nil // A recursive call adds nothing.
 	w := writeFinder{Package: p, in: fn.Name(), places: map[*types.Var]place{}, closures: map[*types.Var][]effect{}}
 	for _, param := range append(slices.Collect(fn.Signature().Params().Variables()), fn.Signature().Recv()) {
 		w.alias(param, place{param: param})
 	}
-	p.bodies.effects[fn] = w.find(decl.Type, decl.Body)
-	return p.bodies.effects[fn]
+	p.effects[fn] = w.find(decl.Type, decl.Body)
+	return p.effects[fn]
 }
 
 type writeFinder struct {
@@ -170,7 +170,7 @@ func (w *writeFinder) visit(n ast.Node) bool {
 		w.enclose(w.find(n.Type, n.Body), n.Pos())
 		return false
 	case *ast.Ident:
-		v, _ := w.info.Uses[n].(*types.Var)
+		v, _ := w.Info.Uses[n].(*types.Var)
 		w.enclose(w.closures[v], n.Pos())
 	}
 	return true
@@ -212,7 +212,7 @@ func (w *writeFinder) call(call *ast.CallExpr) {
 	if !ok {
 		return
 	}
-	if child := w.bodies.children[fn]; child != nil {
+	if child := w.children[fn]; child != nil {
 		if len(call.Args) == 3 && child.Signature().Params().Len() > 1 {
 			w.inherit(call, child, child.Signature().Params().At(1), w.locate(call.Args[2]))
 		}
@@ -220,8 +220,8 @@ func (w *writeFinder) call(call *ast.CallExpr) {
 	}
 	w.arguments(call, fn, func(param *types.Var, arg ast.Expr) {
 		at := w.locate(arg)
-		if selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok && selector.X == arg && w.info.Selections[selector] != nil {
-			selection := w.info.Selections[selector]
+		if selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok && selector.X == arg && w.Info.Selections[selector] != nil {
+			selection := w.Info.Selections[selector]
 			var t types.Type
 			at, t = descend(at, selection.Recv(), selection.Index()[:len(selection.Index())-1])
 			if is[*types.Pointer](param.Type()) && !is[*types.Pointer](t) {
@@ -243,7 +243,7 @@ func (w *writeFinder) mutated(call *ast.CallExpr) ast.Expr {
 	case name == "encoding/json.Unmarshal" || name == "encoding/json.Decode":
 		// Which fields of a struct are set is up to the data.
 		target := call.Args[len(call.Args)-1]
-		if pointer, ok := w.info.TypeOf(target).(*types.Pointer); ok && !is[*types.Struct](pointer.Elem()) {
+		if pointer, ok := w.Info.TypeOf(target).(*types.Pointer); ok && !is[*types.Struct](pointer.Elem()) {
 			return target
 		}
 	}
@@ -270,7 +270,7 @@ func (w *writeFinder) inherit(call *ast.CallExpr, fn *types.Func, param *types.V
 
 func (w *writeFinder) write(at place, pos token.Pos, rule string) {
 	if at.param != nil && at.shared {
-		w.add(effect{at.param, Write{Path: at.path, Pos: w.position(pos), In: w.in, Rule: rule}}, pos)
+		w.add(effect{at.param, Write{Path: at.path, Pos: w.PositionOf(pos), In: w.in, Rule: rule}}, pos)
 	}
 }
 

@@ -1,26 +1,29 @@
-package load
+// Package analysis tells what the bodies of nodes and routes do: what they
+// write, pick and call, themselves or through functions of their package.
+package analysis
 
 import (
 	"go/ast"
 	"go/token"
 	"go/types"
 	"slices"
-	"strings"
 
 	"golang.org/x/tools/go/types/typeutil"
 
 	"github.com/takeln/takeln/gen/internal/directive"
+	"github.com/takeln/takeln/gen/internal/load"
 	"github.com/takeln/takeln/gen/internal/naming"
 )
 
-// bodies indexes the code of a package, for the questions asked of nodes and routes.
-type bodies struct {
-	funcs map[*types.Func]*ast.FuncDecl
+// A Package is a loaded package with its code indexed.
+type Package struct {
+	*load.Package
+
 	// children maps each method of a runner to the child node that it calls.
 	children map[*types.Func]*types.Func
 	// stores lists what is stored in each variable, or in any part of it.
 	stores map[*types.Var][]ast.Expr
-	// lent holds the variables whose address is taken.
+	// lent holds the variables whose address is taken, or that of anything they lead to.
 	lent map[*types.Var]bool
 	// rebound holds the variables that are assigned to after their declaration.
 	rebound map[*types.Var]bool
@@ -29,26 +32,24 @@ type bodies struct {
 	flows   map[*ast.BlockStmt]*flow
 }
 
-func (p *Package) index() *bodies {
-	if p.bodies != nil {
-		return p.bodies
-	}
-	p.bodies = &bodies{
-		funcs: map[*types.Func]*ast.FuncDecl{}, children: map[*types.Func]*types.Func{},
+// New indexes a package that has been type-checked.
+func New(src *load.Package) *Package {
+	p := &Package{
+		Package: src, children: map[*types.Func]*types.Func{},
 		stores: map[*types.Var][]ast.Expr{}, lent: map[*types.Var]bool{}, rebound: map[*types.Var]bool{},
 		effects: map[*types.Func][]effect{}, calls: map[*types.Func]*callees{}, flows: map[*ast.BlockStmt]*flow{},
 	}
-	for _, f := range p.files {
-		ast.Inspect(f.syntax, p.indexNode)
+	for _, file := range p.Syntax {
+		ast.Inspect(file, p.indexNode)
 	}
 	for _, decl := range p.Decls {
 		if child, ok := decl.Object.(*types.Func); ok && decl.Directive.Word == directive.Node && decl.Directive.Flag("child") {
 			if method := p.runnerMethod(child); method != nil {
-				p.bodies.children[method] = child
+				p.children[method] = child
 			}
 		}
 	}
-	return p.bodies
+	return p
 }
 
 func (p *Package) runnerMethod(child *types.Func) *types.Func {
@@ -88,15 +89,11 @@ func typeName(t types.Type) *types.TypeName {
 
 // marked reports whether obj has a directive with the given word.
 func (p *Package) marked(obj types.Object, word string) bool {
-	return slices.ContainsFunc(p.Decls, func(d Decl) bool { return d.Object == obj && d.Directive.Word == word })
+	return slices.ContainsFunc(p.Decls, func(d load.Decl) bool { return d.Object == obj && d.Directive.Word == word })
 }
 
 func (p *Package) indexNode(n ast.Node) bool {
 	switch n := n.(type) {
-	case *ast.FuncDecl:
-		if fn, ok := p.info.Defs[n.Name].(*types.Func); ok && n.Body != nil {
-			p.bodies.funcs[fn] = n
-		}
 	case *ast.AssignStmt:
 		for i, target := range n.Lhs {
 			p.indexStore(target, n.Rhs[min(i, len(n.Rhs)-1)])
@@ -112,7 +109,7 @@ func (p *Package) indexNode(n ast.Node) bool {
 		p.indexStore(n.Value, n.X)
 	case *ast.UnaryExpr:
 		if v, _ := p.rootVar(n.X); v != nil && n.Op == token.AND {
-			p.bodies.lent[v] = true
+			p.lent[v] = true
 		}
 	}
 	return true
@@ -123,12 +120,12 @@ func (p *Package) indexStore(target, value ast.Expr) {
 	if v == nil {
 		return
 	}
-	p.bodies.stores[v] = append(p.bodies.stores[v], value)
+	p.stores[v] = append(p.stores[v], value)
 	if index, ok := target.(*ast.IndexExpr); ok {
-		p.bodies.stores[v] = append(p.bodies.stores[v], index.Index)
+		p.stores[v] = append(p.stores[v], index.Index)
 	}
-	if id, ok := target.(*ast.Ident); direct && (!ok || p.info.Defs[id] == nil) {
-		p.bodies.rebound[v] = true
+	if id, ok := target.(*ast.Ident); direct && (!ok || p.Info.Defs[id] == nil) {
+		p.rebound[v] = true
 	}
 }
 
@@ -136,15 +133,15 @@ func (p *Package) indexStore(target, value ast.Expr) {
 func (p *Package) rootVar(expr ast.Expr) (v *types.Var, direct bool) {
 	switch expr := ast.Unparen(expr).(type) {
 	case *ast.Ident:
-		v, _ = p.info.ObjectOf(expr).(*types.Var)
+		v, _ = p.Info.ObjectOf(expr).(*types.Var)
 		return v, true
 	case *ast.SelectorExpr:
 		v, direct = p.rootVar(expr.X)
-		selection := p.info.Selections[expr]
+		selection := p.Info.Selections[expr]
 		return v, direct && selection != nil && !selection.Indirect()
 	case *ast.IndexExpr:
 		v, direct = p.rootVar(expr.X)
-		return v, direct && is[*types.Array](p.info.TypeOf(expr.X))
+		return v, direct && is[*types.Array](p.Info.TypeOf(expr.X))
 	case *ast.StarExpr:
 		v, _ = p.rootVar(expr.X)
 	}
@@ -184,7 +181,7 @@ func (p *Package) calleeName(call *ast.CallExpr) string { return qualified(p.cal
 
 // callee returns the function or builtin that a call names.
 func (p *Package) callee(call *ast.CallExpr) types.Object {
-	obj := typeutil.Callee(p.info, call)
+	obj := typeutil.Callee(p.Info, call)
 	if fn, ok := obj.(*types.Func); ok {
 		return fn.Origin()
 	}
@@ -195,7 +192,7 @@ func (p *Package) callee(call *ast.CallExpr) types.Object {
 func (p *Package) arguments(call *ast.CallExpr, fn *types.Func, visit func(param *types.Var, arg ast.Expr)) {
 	sig, args := fn.Signature(), call.Args
 	if selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok && sig.Recv() != nil {
-		if selection := p.info.Selections[selector]; selection != nil && selection.Kind() == types.MethodVal {
+		if selection := p.Info.Selections[selector]; selection != nil && selection.Kind() == types.MethodVal {
 			visit(sig.Recv(), selector.X)
 		} else if len(args) > 0 {
 			visit(sig.Recv(), args[0])
@@ -207,34 +204,4 @@ func (p *Package) arguments(call *ast.CallExpr, fn *types.Func, visit func(param
 			visit(sig.Params().At(min(i, n-1)), arg)
 		}
 	}
-}
-
-// An Undefined is a name that the type checker could not find.
-type Undefined struct {
-	Name string
-	Pos  token.Position
-}
-
-// Undefined returns the undefined names in the package.
-func (p *Package) Undefined() []Undefined {
-	var names []Undefined
-	for _, err := range p.errors {
-		if rest, ok := strings.CutPrefix(err.Msg, "undefined: "); ok {
-			name, _, _ := strings.Cut(rest, " ")
-			names = append(names, Undefined{name, p.position(err.Pos)})
-		}
-	}
-	return names
-}
-
-// ReportSignature reports the compile errors in fn's signature, and whether there are any.
-func (p *Package) ReportSignature(fn *types.Func) bool {
-	decl, found := p.index().funcs[fn], false
-	for _, err := range p.errors {
-		if decl != nil && decl.Pos() <= err.Pos && err.Pos < decl.Body.Pos() {
-			p.Diags.Add(p.position(err.Pos), "the signature of "+fn.Name()+" does not compile: "+err.Msg, "correct the name, or declare or import it")
-			found = true
-		}
-	}
-	return found
 }

@@ -1,4 +1,4 @@
-package load
+package analysis
 
 import (
 	"go/ast"
@@ -37,7 +37,7 @@ type Arm struct{ Choice, Taken token.Pos }
 // tables and functions of the package. It does not tell a value's parts apart,
 // so it may find more than fn returns; where it could find less, it sets Unknown.
 func (p *Package) Picks(fn *types.Func, nodeType types.Type) Picks {
-	decl := p.index().funcs[fn]
+	decl := p.Funcs[fn]
 	if decl == nil {
 		return Picks{}
 	}
@@ -45,7 +45,7 @@ func (p *Package) Picks(fn *types.Func, nodeType types.Type) Picks {
 	t.alternatives(decl.Type, decl.Body, nil, nil)
 	ast.Inspect(decl.Body, func(n ast.Node) bool {
 		if id, ok := n.(*ast.Ident); ok && !t.found[id] {
-			if c, ok := p.info.Uses[id].(*types.Const); ok && types.Identical(c.Type(), nodeType) {
+			if c, ok := p.Info.Uses[id].(*types.Const); ok && types.Identical(c.Type(), nodeType) {
 				// It is a target, but there is no sign that it is returned with another.
 				t.arms = []Arm{{decl.Body.Pos(), id.Pos()}}
 				t.mention(id, c.Val())
@@ -79,8 +79,8 @@ func (t *tracer) alternatives(signature *ast.FuncType, body *ast.BlockStmt, arms
 	t.eachReturn(signature, body, func(at token.Pos, results []ast.Expr) {
 		taken := append(slices.Clip(arms), Arm{body.Pos(), at})
 		if call, ok := ast.Unparen(results[0]).(*ast.CallExpr); ok && len(calls) < deepest {
-			if fn, ok := t.callee(call).(*types.Func); ok && t.bodies.funcs[fn] != nil {
-				t.alternatives(t.bodies.funcs[fn].Type, t.bodies.funcs[fn].Body, taken, append(slices.Clip(calls), call))
+			if fn, ok := t.callee(call).(*types.Func); ok && t.Funcs[fn] != nil {
+				t.alternatives(t.Funcs[fn].Type, t.Funcs[fn].Body, taken, append(slices.Clip(calls), call))
 				return
 			}
 		}
@@ -121,19 +121,19 @@ func (t *tracer) traceResults(signature *ast.FuncType, body *ast.BlockStmt) {
 
 func (t *tracer) trace(exprs ...ast.Expr) {
 	for _, expr := range exprs {
-		if expr = ast.Unparen(expr); !t.carries(t.info.TypeOf(expr)) {
+		if expr = ast.Unparen(expr); !t.carries(t.Info.TypeOf(expr)) {
 			continue
 		}
-		if value := t.info.Types[expr].Value; value != nil {
+		if value := t.Info.Types[expr].Value; value != nil {
 			t.mention(expr, value)
 			continue
 		}
 		switch expr := expr.(type) {
 		case *ast.Ident:
-			t.traceObject(t.info.ObjectOf(expr), expr)
+			t.traceObject(t.Info.ObjectOf(expr), expr)
 		case *ast.SelectorExpr:
-			if selection := t.info.Selections[expr]; selection == nil || selection.Kind() != types.FieldVal {
-				t.traceObject(t.info.Uses[expr.Sel], expr)
+			if selection := t.Info.Selections[expr]; selection == nil || selection.Kind() != types.FieldVal {
+				t.traceObject(t.Info.Uses[expr.Sel], expr)
 			} else {
 				t.traceWithin(expr.X, expr)
 			}
@@ -160,7 +160,7 @@ func (t *tracer) trace(exprs ...ast.Expr) {
 // traceWithin follows the value that whole is a part of, and blames whole if that leads nowhere.
 func (t *tracer) traceWithin(container, whole ast.Expr) {
 	before := t.picks.Unknown
-	if ct := t.info.TypeOf(container); !t.carries(ct) || is[*types.Chan](ct) {
+	if ct := t.Info.TypeOf(container); !t.carries(ct) || is[*types.Chan](ct) {
 		t.unknown(whole)
 	}
 	t.trace(container)
@@ -177,7 +177,7 @@ func (t *tracer) traceElements(lit *ast.CompositeLit) {
 			t.arms = append(slices.Clip(arms), Arm{lit.Pos(), element.Pos()})
 		}
 		if pair, ok := element.(*ast.KeyValueExpr); ok {
-			if !is[*types.Struct](t.info.TypeOf(lit)) && !row {
+			if !is[*types.Struct](t.Info.TypeOf(lit)) && !row {
 				t.trace(pair.Key)
 			}
 			element = pair.Value
@@ -194,7 +194,7 @@ func (t *tracer) traceObject(obj types.Object, use ast.Expr) {
 	t.visited[obj] = true
 	switch obj := obj.(type) {
 	case *types.Func:
-		if decl := t.bodies.funcs[obj.Origin()]; decl != nil {
+		if decl := t.Funcs[obj.Origin()]; decl != nil {
 			t.traceResults(decl.Type, decl.Body)
 		} else {
 			t.unknown(use)
@@ -202,8 +202,8 @@ func (t *tracer) traceObject(obj types.Object, use ast.Expr) {
 	case *types.Var:
 		_, passed := t.passed[obj]
 		isParam := obj.Kind() == types.ParamVar || obj.Kind() == types.RecvVar
-		stores := t.bodies.stores[obj]
-		if t.bodies.lent[obj] || isParam && !passed || obj.Pkg() != t.Types {
+		stores := t.stores[obj]
+		if t.lent[obj] || isParam && !passed || obj.Pkg() != t.Types {
 			t.unknown(use)
 			return
 		}
@@ -220,7 +220,7 @@ func (t *tracer) traceCall(call *ast.CallExpr) {
 	t.row = false
 	defer func() { t.row = row }()
 
-	given := slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return t.carries(t.info.TypeOf(arg)) })
+	given := slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return t.carries(t.Info.TypeOf(arg)) })
 	switch callee := t.callee(call).(type) {
 	case *types.Builtin:
 		if callee.Name() != "make" {
@@ -234,7 +234,7 @@ func (t *tracer) traceCall(call *ast.CallExpr) {
 			if t.carries(callee.Signature()) {
 				t.traceObject(callee, call)
 			}
-		case t.bodies.funcs[callee] != nil && t.carries(callee.Signature()):
+		case t.Funcs[callee] != nil && t.carries(callee.Signature()):
 			t.pass(call, callee)
 			t.traceObject(callee, call)
 		default:
@@ -242,11 +242,11 @@ func (t *tracer) traceCall(call *ast.CallExpr) {
 		}
 	default:
 		switch {
-		case !t.info.Types[call.Fun].IsType():
+		case !t.Info.Types[call.Fun].IsType():
 			t.traceWithin(call.Fun, call)
 		case given:
 			t.trace(call.Args...)
-		case len(call.Args) != 1 || !t.info.Types[call.Args[0]].IsNil():
+		case len(call.Args) != 1 || !t.Info.Types[call.Args[0]].IsNil():
 			t.unknown(call)
 		}
 	}
@@ -314,7 +314,7 @@ func (t *tracer) reaches(typ types.Type, seen map[types.Type]bool) bool {
 
 func (t *tracer) unknown(expr ast.Expr) {
 	if t.picks.Unknown == "" {
-		t.picks.Unknown, t.picks.UnknownPos = types.ExprString(expr), t.position(expr.Pos())
+		t.picks.Unknown, t.picks.UnknownPos = types.ExprString(expr), t.PositionOf(expr.Pos())
 	}
 }
 
@@ -324,7 +324,7 @@ func (t *tracer) mention(expr ast.Expr, value constant.Value) {
 	if value.Kind() != constant.String || constant.StringVal(value) == "" {
 		return
 	}
-	m := Mention{Node: constant.StringVal(value), Pos: t.position(expr.Pos()), Arms: t.arms}
+	m := Mention{Node: constant.StringVal(value), Pos: t.PositionOf(expr.Pos()), Arms: t.arms}
 	if m.Own = t.root.Pos() <= expr.Pos() && expr.End() <= t.root.End(); m.Own {
 		m.Arms = append(slices.Clip(m.Arms), t.branchesAround(expr)...)
 	}
@@ -333,7 +333,7 @@ func (t *tracer) mention(expr ast.Expr, value constant.Value) {
 
 // branchesAround returns the arms of if and switch statements that hold expr and run at most once.
 func (t *tracer) branchesAround(expr ast.Expr) []Arm {
-	file := t.byName[t.position(expr.Pos()).Filename].syntax
+	file := t.Syntax[slices.IndexFunc(t.Syntax, func(f *ast.File) bool { return holds(f, expr.Pos()) })]
 	path, _ := astutil.PathEnclosingInterval(&ast.File{Package: file.Package, Name: file.Name, Decls: []ast.Decl{t.root}}, expr.Pos(), expr.End())
 	var arms []Arm
 	for i := len(path) - 1; i > 0; i-- {

@@ -1,4 +1,4 @@
-package load
+package analysis
 
 import (
 	"go/ast"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/takeln/takeln/gen/internal/diag"
 	"github.com/takeln/takeln/gen/internal/directive"
+	"github.com/takeln/takeln/gen/internal/load"
 	"github.com/takeln/takeln/gen/internal/naming"
 )
 
@@ -29,7 +30,6 @@ type callees struct {
 
 // Calls returns what fn calls.
 func (p *Package) Calls(fn *types.Func) Calls {
-	p.index()
 	var all Calls
 	seen := map[*types.Func]bool{fn: true}
 	for queue := []*types.Func{fn}; len(queue) > 0; queue = queue[1:] {
@@ -51,19 +51,19 @@ func (p *Package) Calls(fn *types.Func) Calls {
 }
 
 func (p *Package) calleesOf(fn *types.Func) *callees {
-	if known := p.bodies.calls[fn]; known != nil {
+	if known := p.calls[fn]; known != nil {
 		return known
 	}
 	c := &callees{}
-	p.bodies.calls[fn] = c
-	if p.bodies.funcs[fn] == nil {
+	p.calls[fn] = c
+	if p.Funcs[fn] == nil {
 		return c
 	}
-	ast.Inspect(p.bodies.funcs[fn].Body, func(n ast.Node) bool {
+	ast.Inspect(p.Funcs[fn].Body, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.Ident:
-			if used, ok := p.info.Uses[n].(*types.Func); ok {
-				if child := p.bodies.children[used]; child != nil {
+			if used, ok := p.Info.Uses[n].(*types.Func); ok {
+				if child := p.children[used]; child != nil {
 					c.Children = append(c.Children, child.Name())
 				} else if used.Pkg() == p.Types {
 					c.funcs = append(c.funcs, used.Origin())
@@ -87,17 +87,17 @@ func (p *Package) calleesOf(fn *types.Func) *callees {
 
 // ReportUnmarkedInputs reports the package's types that Ask or Await is to return, but that are no inputs.
 func (p *Package) ReportUnmarkedInputs() {
-	for _, f := range p.files {
-		for n := range ast.Preorder(f.syntax) {
+	for _, file := range p.Syntax {
+		for n := range ast.Preorder(file) {
 			instance, ok := n.(*ast.IndexExpr)
 			if !ok {
 				continue
 			}
-			wait := p.info.Uses[baseIdent(instance.X)]
+			wait := p.Info.Uses[load.BaseIdent(instance.X)]
 			if name := qualified(wait); name != naming.Runtime+".Ask" && name != naming.Runtime+".Await" {
 				continue
 			}
-			answer, ok := types.Unalias(p.info.TypeOf(instance.Index)).(*types.Named)
+			answer, ok := types.Unalias(p.Info.TypeOf(instance.Index)).(*types.Named)
 			if !ok || answer.Obj().Pkg() != p.Types || p.marked(answer.Obj(), directive.Input) || types.NewMethodSet(answer).Lookup(nil, "TakelnInput") != nil {
 				continue
 			}
@@ -106,7 +106,7 @@ func (p *Package) ReportUnmarkedInputs() {
 			if answer.Obj().Parent() != p.Types.Scope() {
 				fix += ", and move it out of its function"
 			}
-			p.Diags.Add(p.position(instance.Index.Pos()), "runtime."+wait.Name()+" returns "+name+", which is not an input", fix)
+			p.Diags.Add(p.PositionOf(instance.Index.Pos()), "runtime."+wait.Name()+" returns "+name+", which is not an input", fix)
 		}
 	}
 }
@@ -115,12 +115,12 @@ func (p *Package) ReportUnmarkedInputs() {
 func (p *Package) graphName(expr ast.Expr) string {
 	origin := expr
 	if id, ok := expr.(*ast.Ident); ok {
-		if v, ok := p.info.Uses[id].(*types.Var); ok && len(p.bodies.stores[v]) == 1 {
-			origin = p.bodies.stores[v][0]
+		if v, ok := p.Info.Uses[id].(*types.Var); ok && len(p.stores[v]) == 1 {
+			origin = p.stores[v][0]
 		}
 	}
 	if call, ok := origin.(*ast.CallExpr); ok {
-		name := baseName(call.Fun)
+		name := load.BaseName(call.Fun)
 		if graph := strings.TrimSuffix(name[min(len(name), len("New")):], "Graph"); graph != "" && strings.EqualFold(name, naming.Constructor(graph)) {
 			return graph
 		}

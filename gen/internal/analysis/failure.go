@@ -1,4 +1,4 @@
-package load
+package analysis
 
 import (
 	"go/ast"
@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/tools/go/cfg"
 
+	"github.com/takeln/takeln/gen/internal/load"
 	"github.com/takeln/takeln/gen/internal/naming"
 )
 
@@ -48,7 +49,7 @@ func (f *flow) returnedError(ret *ast.ReturnStmt) ast.Expr {
 		return nil
 	}
 	switch last := f.signature.Results.List[len(f.signature.Results.List)-1]; {
-	case !IsError(f.info.TypeOf(last.Type)):
+	case !IsError(f.Info.TypeOf(last.Type)):
 	case len(ret.Results) > 0:
 		return ret.Results[len(ret.Results)-1]
 	case len(last.Names) > 0:
@@ -90,18 +91,18 @@ func (f *flow) makesError(expr ast.Expr, nonNil func(ast.Expr) bool) bool {
 	case *ast.SelectorExpr:
 		return f.makesError(expr.Sel, nonNil)
 	case *ast.Ident:
-		v, ok := f.info.Uses[expr].(*types.Var)
-		return ok && v.Kind() == types.PackageVar && !f.bodies.rebound[v]
+		v, ok := f.Info.Uses[expr].(*types.Var)
+		return ok && v.Kind() == types.PackageVar && !f.rebound[v]
 	case *ast.CallExpr:
 		if slices.Contains([]string{"errors.New", "fmt.Errorf", naming.Runtime + ".Yield"}, f.calleeName(expr)) {
 			return true
 		}
-		if fn, ok := f.callee(expr).(*types.Func); ok && f.bodies.funcs[fn] != nil {
-			if helper := f.flowOf(f.bodies.funcs[fn].Type, f.bodies.funcs[fn].Body); !helper.canSucceed(helper.blocks[0]) {
+		if fn, ok := f.callee(expr).(*types.Func); ok && f.Funcs[fn] != nil {
+			if helper := f.flowOf(f.Funcs[fn].Type, f.Funcs[fn].Body); !helper.canSucceed(helper.blocks[0]) {
 				return true
 			}
 		}
-		return slices.ContainsFunc(expr.Args, func(arg ast.Expr) bool { return IsError(f.info.TypeOf(arg)) && nonNil(arg) })
+		return slices.ContainsFunc(expr.Args, func(arg ast.Expr) bool { return IsError(f.Info.TypeOf(arg)) && nonNil(arg) })
 	}
 	return false
 }
@@ -151,7 +152,7 @@ func (f *flow) implies(condition ast.Expr, outcome bool, err ast.Expr) bool {
 			x, y := f.implies(c.X, outcome, err), f.implies(c.Y, outcome, err)
 			return x && y || (x || y) && outcome == (c.Op == token.LAND)
 		case token.EQL, token.NEQ:
-			return sameText(c.X, err) && (outcome == (c.Op == token.NEQ)) == f.info.Types[c.Y].IsNil()
+			return sameText(c.X, err) && (outcome == (c.Op == token.NEQ)) == f.Info.Types[c.Y].IsNil()
 		}
 	}
 	return false
@@ -182,16 +183,16 @@ func (f *flow) handsOff(source ast.Node, seen map[types.Object]bool) bool {
 				return !f.reenters(n.Args[0]), false
 			}
 		case *ast.Ident:
-			obj := f.info.ObjectOf(n)
+			obj := f.Info.ObjectOf(n)
 			if seen[obj] {
 				break
 			}
 			seen[obj] = true
 			switch obj := obj.(type) {
 			case *types.Var:
-				return IsError(obj.Type()) && slices.ContainsFunc(f.bodies.stores[obj], func(value ast.Expr) bool { return f.handsOff(value, seen) }), false
+				return IsError(obj.Type()) && slices.ContainsFunc(f.stores[obj], func(value ast.Expr) bool { return f.handsOff(value, seen) }), false
 			case *types.Func:
-				decl := f.bodies.funcs[obj.Origin()]
+				decl := f.Funcs[obj.Origin()]
 				return decl != nil && f.handsOff(decl.Body, seen), false
 			}
 		}
@@ -204,7 +205,7 @@ func (f *flow) reenters(request ast.Expr) bool {
 	literal, ok := request.(*ast.CompositeLit)
 	return ok && !slices.ContainsFunc(literal.Elts, func(element ast.Expr) bool {
 		pair, keyed := element.(*ast.KeyValueExpr)
-		return !keyed || baseName(pair.Key) == "Mode" && (f.info.Types[pair.Value].Value == nil || f.info.Types[pair.Value].Value.String() != "0")
+		return !keyed || load.BaseName(pair.Key) == "Mode" && (f.Info.Types[pair.Value].Value == nil || f.Info.Types[pair.Value].Value.String() != "0")
 	})
 }
 

@@ -1,4 +1,4 @@
-package load
+package analysis
 
 import (
 	"go/ast"
@@ -25,11 +25,11 @@ type flow struct {
 }
 
 func (p *Package) flowOf(signature *ast.FuncType, body *ast.BlockStmt) *flow {
-	if f := p.bodies.flows[body]; f != nil {
+	if f := p.flows[body]; f != nil {
 		return f
 	}
 	f := &flow{Package: p, body: body, signature: signature, preds: map[*cfg.Block][]*cfg.Block{}, hopeful: map[*cfg.Block]bool{}}
-	p.bodies.flows[body] = f
+	p.flows[body] = f
 	mayReturn := func(call *ast.CallExpr) bool { return p.calleeName(call) != "panic" }
 	f.blocks = slices.DeleteFunc(cfg.New(body, mayReturn).Blocks, func(b *cfg.Block) bool { return !b.Live })
 	for _, b := range f.blocks {
@@ -113,15 +113,15 @@ func (f *flow) mayExclude(condition ast.Node) bool {
 		return contains(n, func(n ast.Node) (found, descend bool) {
 			switch n := n.(type) {
 			case *ast.CallExpr:
-				if IsError(f.info.TypeOf(n)) {
+				if IsError(f.Info.TypeOf(n)) {
 					return false, false
 				}
-				if settings && slices.ContainsFunc(n.Args, func(arg ast.Expr) bool { return IsContext(f.info.TypeOf(arg)) }) {
+				if settings && slices.ContainsFunc(n.Args, func(arg ast.Expr) bool { return IsContext(f.Info.TypeOf(arg)) }) {
 					// The graph's field is then a service, not a setting.
 					return rests(n, false), false
 				}
 			case *ast.Ident:
-				v, ok := f.info.Uses[n].(*types.Var)
+				v, ok := f.Info.Uses[n].(*types.Var)
 				switch {
 				case !ok || v.IsField() || IsContext(v.Type()):
 				case IsError(v.Type()):
@@ -145,7 +145,7 @@ func (f *flow) mayExclude(condition ast.Node) bool {
 // sourcesOf returns what is stored in v, and the conditions that choose among those values.
 func (f *flow) sourcesOf(v *types.Var) []ast.Node {
 	var sources []ast.Node
-	for _, value := range f.bodies.stores[v] {
+	for _, value := range f.stores[v] {
 		sources = append(sources, value)
 		for n := range ast.Preorder(f.body) {
 			if n.Pos() < v.Pos() || !holds(n, value.Pos()) {
