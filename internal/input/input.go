@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -37,7 +38,18 @@ type Problem struct {
 }
 
 // An Error lists what is wrong with an input. It matches [ErrInvalid].
-type Error struct{ Problems []Problem }
+type Error struct {
+	Problems []Problem
+	// withheld is what [Parse] knows of its one problem, and leaves for [Locate] to show.
+	withheld *mistake
+}
+
+// A mistake is where in an input parsing stopped. Both parts may come from a secret.
+type mistake struct {
+	path []string
+	// detail is the decoder's complaint, which quotes the input.
+	detail string
+}
 
 func (e *Error) Error() string {
 	const shown = 10
@@ -57,8 +69,8 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return ErrInvalid }
 
-func invalid(path []string, format string, args ...any) error {
-	return &Error{[]Problem{{pointer(path), fmt.Sprintf(format, args...)}}}
+func invalid(path []string, format string, args ...any) *Error {
+	return &Error{Problems: []Problem{{Message: fmt.Sprintf(format, args...)}}, withheld: &mistake{path: slices.Clone(path)}}
 }
 
 var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
@@ -79,7 +91,8 @@ type Value struct {
 	value any
 }
 
-// Parse checks JSON that somebody sent.
+// Parse checks JSON that somebody sent. Its errors name no path and quote
+// nothing, as only a schema says what is secret; [Locate] adds what may be shown.
 func Parse(raw []byte) (Value, error) {
 	if len(raw) > MaxBytes {
 		return Value{}, fmt.Errorf("%w: %w: it has %d bytes, and the limit is %d", ErrInvalid, ErrTooLarge, len(raw), MaxBytes)
@@ -124,7 +137,9 @@ func (p *inputParser) token() (json.Token, error) {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, invalid(p.path, "the JSON ends too soon")
 	} else if err != nil {
-		return nil, invalid(p.path, "not JSON, near line %d: %v", p.line(), err)
+		malformed := invalid(p.path, "not JSON, near line %d", p.line())
+		malformed.withheld.detail = err.Error()
+		return nil, malformed
 	}
 	return token, nil
 }
@@ -179,7 +194,7 @@ func (p *inputParser) object() (map[string]any, error) {
 		}
 		name, _ := token.(string) // the decoder gives nothing else here
 		if _, repeated := members[name]; repeated {
-			return nil, invalid(append(p.path, name), "it is given twice")
+			return nil, invalid(append(p.path, name), "a member is given twice")
 		}
 		if members[name], err = p.member(name); err != nil {
 			return nil, err

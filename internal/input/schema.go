@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"github.com/takeln/takeln/runtime/codec"
 	"github.com/takeln/takeln/runtime/spec"
 )
 
@@ -29,7 +31,7 @@ func compile(schema []byte) (*jsonschema.Schema, error) {
 	const location = "takeln:question"
 	doc, err := Parse(schema)
 	if err != nil {
-		return nil, err
+		return nil, Locate(err, "", nil)
 	}
 	c := jsonschema.NewCompiler()
 	c.UseLoader(noLoader{})
@@ -45,38 +47,73 @@ func CheckSchema(schema []byte) error {
 	if len(schema) == 0 {
 		return nil
 	}
-	if _, err := compile(schema); err != nil {
-		return fmt.Errorf("the question's schema is not usable: %w", err)
-	}
-	return nil
+	_, err := usable(schema, false)
+	return err
 }
 
 // Validate checks the input against a JSON Schema, if there is one. generated
-// says that the schema is that of an input type.
+// says that the schema is that of an input type. No path in an error goes
+// below a field that is writeOnly.
 func (in Value) Validate(schema []byte, generated bool) error {
 	if len(schema) == 0 {
 		return nil
 	}
-	cached, _ := generatedSchemas.Load(string(schema))
-	compiled, ok := cached.(*jsonschema.Schema)
-	if !ok {
-		var err error
-		if compiled, err = compile(schema); err != nil {
-			return fmt.Errorf("the question's schema is not usable: %w", err)
-		}
-		if generated {
-			generatedSchemas.Store(string(schema), compiled)
-		}
+	compiled, err := usable(schema, generated)
+	if err != nil {
+		return err
 	}
-	err := compiled.Validate(in.value)
+	err = compiled.Validate(in.value)
 	if failure, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-		problems := appendProblems(nil, failure)
+		problems := in.problems(failure, newRedactor(compiled))
 		slices.SortFunc(problems, func(a, b Problem) int {
 			return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
 		})
-		return &Error{slices.Compact(problems)}
+		return &Error{Problems: slices.Compact(problems)}
 	}
 	return err
+}
+
+// usable compiles a schema, or finds it among those of the input types.
+func usable(schema []byte, generated bool) (*jsonschema.Schema, error) {
+	cached, _ := generatedSchemas.Load(string(schema))
+	if compiled, ok := cached.(*jsonschema.Schema); ok {
+		return compiled, nil
+	}
+	compiled, err := compile(schema)
+	if err != nil {
+		return nil, fmt.Errorf("the question's schema is not usable: %w", err)
+	}
+	if generated {
+		generatedSchemas.Store(string(schema), compiled)
+	}
+	return compiled, nil
+}
+
+// Locate returns an error of [Parse] with as much of its place and cause as may
+// be shown for an input of the given type or schema, chosen as by [Value.Fit].
+// With neither, nothing is secret. Any other error, or nil, comes back as it is.
+func Locate(err error, typeName string, schema []byte) error {
+	invalid, ok := err.(*Error) //nolint:errorlint // What wraps it would be lost.
+	if !ok || invalid.withheld == nil {
+		return err
+	}
+	if today := spec.FindInput(typeName); today != nil {
+		schema = []byte(today.Schema)
+	}
+	var r redactor
+	if len(schema) > 0 {
+		compiled, unusable := usable(schema, typeName != "")
+		if unusable != nil {
+			return err
+		}
+		r = newRedactor(compiled)
+	}
+	message := invalid.Problems[0].Message
+	// Text that is not JSON may have spilt out of a secret, wherever it stands.
+	if detail := invalid.withheld.detail; detail != "" && r.root == nil {
+		message += ": " + detail
+	}
+	return &Error{Problems: []Problem{r.problem(invalid.withheld.path, message)}}
 }
 
 // Fit checks the value against the named type as this program has it, which may
@@ -97,24 +134,26 @@ func (in Value) Fit(typeName string, schema []byte) error {
 
 var english = message.NewPrinter(language.English)
 
-// appendProblems lists the innermost causes of e. No message quotes a value,
+// problems lists the innermost causes of e. No message quotes a value,
 // since an answer may be secret.
-func appendProblems(problems []Problem, e *jsonschema.ValidationError) []Problem {
+func (in Value) problems(e *jsonschema.ValidationError, r redactor) (problems []Problem) {
 	for _, cause := range e.Causes {
-		problems = appendProblems(problems, cause)
+		problems = append(problems, in.problems(cause, r)...)
 	}
 	if len(e.Causes) > 0 {
 		return problems
 	}
-	at := pointer(e.InstanceLocation)
 	add := func(format string, args ...any) []Problem {
-		return append(problems, Problem{at, fmt.Sprintf(format, args...)})
+		return []Problem{r.problem(e.InstanceLocation, fmt.Sprintf(format, args...))}
 	}
 	members := func(names []string, message string) []Problem {
 		for _, name := range names {
-			problems = append(problems, Problem{at + pointer([]string{name}), message})
+			problems = append(problems, r.problem(append(slices.Clip(e.InstanceLocation), name), message))
 		}
 		return problems
+	}
+	if k, ok := e.ErrorKind.(*kind.Type); ok && slices.Contains(k.Want, "string") && isBytesForm(in.at(e.InstanceLocation)) {
+		return add("the text is not UTF-8")
 	}
 	switch k := e.ErrorKind.(type) {
 	case *kind.Required:
@@ -138,4 +177,25 @@ func appendProblems(problems []Problem, e *jsonschema.ValidationError) []Problem
 	default:
 		return add("%s", k.LocalizedString(english))
 	}
+}
+
+// at returns the part of the input at a path that the validator gave.
+func (in Value) at(path []string) any {
+	value := in.value
+	for _, token := range path {
+		switch holder := value.(type) {
+		case map[string]any:
+			value = holder[token]
+		case []any:
+			i, _ := strconv.Atoi(token)
+			value = holder[i]
+		}
+	}
+	return value
+}
+
+// isBytesForm reports whether value is how the codec writes a string that is not UTF-8.
+func isBytesForm(value any) bool {
+	members, _ := value.(map[string]any)
+	return len(members) == 1 && members[codec.Reserved+"bytes"] != nil
 }
