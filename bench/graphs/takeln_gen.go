@@ -220,14 +220,16 @@ func NewPanelGraph(w *Panel, store checkpoint.Store, opts ...runtime.Option) *ru
 		Start:   spec.Names(PanelNodeLeft, PanelNodeRight),
 		Nodes: []spec.Node[Chat]{
 			{
-				Name: string(PanelNodeLeft),
-				Run:  w.left,
-				Next: spec.Names(PanelNodeEnd),
+				Name:   string(PanelNodeLeft),
+				Run:    w.left,
+				Next:   spec.Names(PanelNodeEnd),
+				Writes: []string{"Messages"},
 			},
 			{
-				Name: string(PanelNodeRight),
-				Run:  w.right,
-				Next: spec.Names(PanelNodeEnd),
+				Name:   string(PanelNodeRight),
+				Run:    w.right,
+				Next:   spec.Names(PanelNodeEnd),
+				Writes: []string{"Messages"},
 			},
 		},
 	}, store, opts...)
@@ -349,54 +351,64 @@ func NewChainGraph(w *Chain, store checkpoint.Store, opts ...runtime.Option) *ru
 		Start:   spec.Names(ChainNodeA),
 		Nodes: []spec.Node[Count]{
 			{
-				Name: string(ChainNodeA),
-				Run:  w.a,
-				Next: spec.Names(ChainNodeB),
+				Name:   string(ChainNodeA),
+				Run:    w.a,
+				Next:   spec.Names(ChainNodeB),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(ChainNodeB),
-				Run:  w.b,
-				Next: spec.Names(ChainNodeC),
+				Name:   string(ChainNodeB),
+				Run:    w.b,
+				Next:   spec.Names(ChainNodeC),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(ChainNodeC),
-				Run:  w.c,
-				Next: spec.Names(ChainNodeD),
+				Name:   string(ChainNodeC),
+				Run:    w.c,
+				Next:   spec.Names(ChainNodeD),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(ChainNodeD),
-				Run:  w.d,
-				Next: spec.Names(ChainNodeE),
+				Name:   string(ChainNodeD),
+				Run:    w.d,
+				Next:   spec.Names(ChainNodeE),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(ChainNodeE),
-				Run:  w.e,
-				Next: spec.Names(ChainNodeF),
+				Name:   string(ChainNodeE),
+				Run:    w.e,
+				Next:   spec.Names(ChainNodeF),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(ChainNodeF),
-				Run:  w.f,
-				Next: spec.Names(ChainNodeG),
+				Name:   string(ChainNodeF),
+				Run:    w.f,
+				Next:   spec.Names(ChainNodeG),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(ChainNodeG),
-				Run:  w.g,
-				Next: spec.Names(ChainNodeH),
+				Name:   string(ChainNodeG),
+				Run:    w.g,
+				Next:   spec.Names(ChainNodeH),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(ChainNodeH),
-				Run:  w.h,
-				Next: spec.Names(ChainNodeI),
+				Name:   string(ChainNodeH),
+				Run:    w.h,
+				Next:   spec.Names(ChainNodeI),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(ChainNodeI),
-				Run:  w.i,
-				Next: spec.Names(ChainNodeJ),
+				Name:   string(ChainNodeI),
+				Run:    w.i,
+				Next:   spec.Names(ChainNodeJ),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(ChainNodeJ),
-				Run:  w.j,
-				Next: spec.Names(ChainNodeEnd),
+				Name:   string(ChainNodeJ),
+				Run:    w.j,
+				Next:   spec.Names(ChainNodeEnd),
+				Writes: []string{"N"},
 			},
 		},
 	}, store, opts...)
@@ -435,54 +447,64 @@ func NewFanGraph(w *Fan, store checkpoint.Store, opts ...runtime.Option) *runtim
 		Start:   spec.Names(FanNodeA, FanNodeB, FanNodeC, FanNodeD, FanNodeE, FanNodeF, FanNodeG, FanNodeH, FanNodeI, FanNodeJ),
 		Nodes: []spec.Node[Count]{
 			{
-				Name: string(FanNodeA),
-				Run:  w.a,
-				Next: spec.Names(FanNodeEnd),
+				Name:   string(FanNodeA),
+				Run:    w.a,
+				Next:   spec.Names(FanNodeEnd),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(FanNodeB),
-				Run:  w.b,
-				Next: spec.Names(FanNodeEnd),
+				Name:   string(FanNodeB),
+				Run:    w.b,
+				Next:   spec.Names(FanNodeEnd),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(FanNodeC),
-				Run:  w.c,
-				Next: spec.Names(FanNodeEnd),
+				Name:   string(FanNodeC),
+				Run:    w.c,
+				Next:   spec.Names(FanNodeEnd),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(FanNodeD),
-				Run:  w.d,
-				Next: spec.Names(FanNodeEnd),
+				Name:   string(FanNodeD),
+				Run:    w.d,
+				Next:   spec.Names(FanNodeEnd),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(FanNodeE),
-				Run:  w.e,
-				Next: spec.Names(FanNodeEnd),
+				Name:   string(FanNodeE),
+				Run:    w.e,
+				Next:   spec.Names(FanNodeEnd),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(FanNodeF),
-				Run:  w.f,
-				Next: spec.Names(FanNodeEnd),
+				Name:   string(FanNodeF),
+				Run:    w.f,
+				Next:   spec.Names(FanNodeEnd),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(FanNodeG),
-				Run:  w.g,
-				Next: spec.Names(FanNodeEnd),
+				Name:   string(FanNodeG),
+				Run:    w.g,
+				Next:   spec.Names(FanNodeEnd),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(FanNodeH),
-				Run:  w.h,
-				Next: spec.Names(FanNodeEnd),
+				Name:   string(FanNodeH),
+				Run:    w.h,
+				Next:   spec.Names(FanNodeEnd),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(FanNodeI),
-				Run:  w.i,
-				Next: spec.Names(FanNodeEnd),
+				Name:   string(FanNodeI),
+				Run:    w.i,
+				Next:   spec.Names(FanNodeEnd),
+				Writes: []string{"N"},
 			},
 			{
-				Name: string(FanNodeJ),
-				Run:  w.j,
-				Next: spec.Names(FanNodeEnd),
+				Name:   string(FanNodeJ),
+				Run:    w.j,
+				Next:   spec.Names(FanNodeEnd),
+				Writes: []string{"N"},
 			},
 		},
 	}, store, opts...)
@@ -785,7 +807,7 @@ func takelnMergeChat(m *spec.Merge, merged, base, branch *Chat) {
 		merged.Turns = branch.Turns
 	}
 	// Messages: merge append
-	if !takelnSameMessageSlice(&branch.Messages, &base.Messages) {
+	if m.Assigns("Messages") || !takelnSameMessageSlice(&branch.Messages, &base.Messages) {
 		spec.Append(m, "Messages", &merged.Messages, &base.Messages, &branch.Messages, takelnSameMessage)
 	}
 }
@@ -881,7 +903,7 @@ var takelnCountCodec = codec.New(codec.Funcs[Count]{
 // takelnMergeCount folds one branch's changes, relative to base, into merged.
 func takelnMergeCount(m *spec.Merge, merged, base, branch *Count) {
 	// N: merge sum
-	if branch.N != base.N {
+	if m.Assigns("N") || branch.N != base.N {
 		spec.Sum(m, "N", &merged.N, &base.N, &branch.N)
 	}
 }

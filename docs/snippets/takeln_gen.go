@@ -63,6 +63,9 @@ func NewDeskGraph(w *Desk, store checkpoint.Store, opts ...runtime.Option) *runt
 				Next: spec.Names(DeskNodeEnd),
 			},
 		},
+		Signals: map[string][]string{
+			"settled": {"github.com/takeln/takeln/docs/snippets.Settlement"},
+		},
 	}, store, opts...)
 }
 

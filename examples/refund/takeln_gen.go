@@ -71,6 +71,9 @@ func NewDeskGraph(w *Desk, store checkpoint.Store, opts ...runtime.Option) *runt
 				Policy: spec.Policy{Attempts: 8, Timeout: 10 * time.Second},
 			},
 		},
+		Signals: map[string][]string{
+			"settled": {"github.com/takeln/takeln/examples/refund.Settlement"},
+		},
 	}, store, opts...)
 }
 

@@ -41,19 +41,22 @@ func NewEditorGraph(w *Editor, store checkpoint.Store, opts ...runtime.Option) *
 		Start:   spec.Names(EditorNodeWrite),
 		Nodes: []spec.Node[Draft]{
 			{
-				Name: string(EditorNodeWrite),
-				Run:  w.Write,
-				Next: spec.Names(EditorNodeStyle, EditorNodeGrammar),
+				Name:   string(EditorNodeWrite),
+				Run:    w.Write,
+				Next:   spec.Names(EditorNodeStyle, EditorNodeGrammar),
+				Writes: []string{"Notes"},
 			},
 			{
-				Name: string(EditorNodeStyle),
-				Run:  w.Style,
-				Next: spec.Names(EditorNodeReview),
+				Name:   string(EditorNodeStyle),
+				Run:    w.Style,
+				Next:   spec.Names(EditorNodeReview),
+				Writes: []string{"Notes"},
 			},
 			{
-				Name: string(EditorNodeGrammar),
-				Run:  w.Grammar,
-				Next: spec.Names(EditorNodeReview),
+				Name:   string(EditorNodeGrammar),
+				Run:    w.Grammar,
+				Next:   spec.Names(EditorNodeReview),
+				Writes: []string{"Notes"},
 			},
 			{
 				Name: string(EditorNodeReview),
@@ -118,7 +121,7 @@ func takelnMergeDraft(m *spec.Merge, merged, base, branch *Draft) {
 		merged.Round = branch.Round
 	}
 	// Notes: merge append
-	if !takelnSameNoteSlice(&branch.Notes, &base.Notes) {
+	if m.Assigns("Notes") || !takelnSameNoteSlice(&branch.Notes, &base.Notes) {
 		spec.Append(m, "Notes", &merged.Notes, &base.Notes, &branch.Notes, takelnSameNote)
 	}
 }

@@ -43,18 +43,21 @@ func NewWriterGraph(w *Writer, store checkpoint.Store, opts ...runtime.Option) *
 				Name:   string(WriterNodeWrite),
 				Run:    w.Write,
 				Next:   spec.Names(WriterNodeFacts, WriterNodeTone),
+				Writes: []string{"Notes"},
 				Policy: spec.Policy{RetryAll: true, Timeout: 30 * time.Second},
 			},
 			{
 				Name:   string(WriterNodeFacts),
 				Run:    w.Facts,
 				Next:   spec.Names(WriterNodeReview),
+				Writes: []string{"Notes"},
 				Policy: spec.Policy{RetryAll: true},
 			},
 			{
 				Name:   string(WriterNodeTone),
 				Run:    w.Tone,
 				Next:   spec.Names(WriterNodeReview),
+				Writes: []string{"Notes"},
 				Policy: spec.Policy{RetryAll: true},
 			},
 			{
@@ -105,7 +108,7 @@ func takelnMergeDraft(m *spec.Merge, merged, base, branch *Draft) {
 		merged.Text = branch.Text
 	}
 	// Notes: merge append
-	if !takelnSameStringSlice(&branch.Notes, &base.Notes) {
+	if m.Assigns("Notes") || !takelnSameStringSlice(&branch.Notes, &base.Notes) {
 		spec.Append(m, "Notes", &merged.Notes, &base.Notes, &branch.Notes, codec.SameValue)
 	}
 }

@@ -70,8 +70,8 @@ type Node[S any] struct {
 	Join  bool
 	// SkipOnCatch marks a join with oncatch=skip.
 	SkipOnCatch bool
-	// Writes lists the fields with a merge rule that the node assigns whenever it
-	// succeeds, as [Merge] names them.
+	// Writes lists what the node assigns whenever it succeeds, as [Merge] names it:
+	// fields with a merge rule, their constant keys (see [KeyOf]) and transient fields.
 	Writes []string
 	// Child marks a node that only dynamic nodes call.
 	Child bool

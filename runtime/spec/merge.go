@@ -10,7 +10,8 @@ import (
 type Merge struct {
 	// Node is the branch that is being folded in.
 	Node string
-	// Writes lists fields of which that branch is a writer, even if it left the value that was there.
+	// Writes lists fields of which that branch is a writer, even if it left the
+	// value that was there. It is the node's [Node.Writes].
 	Writes []string
 	// Skip lists fields that keep the value they had before the wave.
 	Skip []string
@@ -18,14 +19,18 @@ type Merge struct {
 	Conflicts []Conflict
 
 	fields map[string]written
+	// carried points, for each transient field, to its value in the last branch that set it.
+	carried map[string]any
 }
 
-// written is what is known of a field that some branch has changed.
+// written is what is known of a field that some branch has written.
 type written struct {
-	// first is the earliest branch to change it.
+	// first is the earliest branch to write it.
 	first string
 	// owned is set once the merged value shares no memory with that branch.
 	owned bool
+	// firstWrites is the [Merge.Writes] of that branch.
+	firstWrites []string
 	// keyWriters is a map[K]string for the rule keys: the branch that changed each key.
 	keyWriters any
 }
@@ -39,7 +44,10 @@ type Conflict struct {
 	Cause error
 }
 
-// Written returns the fields that the branches so far have written, sorted.
+// Assigns reports whether the branch is a writer of the field, whatever value it left.
+func (m *Merge) Assigns(field string) bool { return slices.Contains(m.Writes, field) }
+
+// Written returns the saved fields that the branches so far have written, sorted.
 func (m *Merge) Written() []string { return slices.Sorted(maps.Keys(m.fields)) }
 
 // Claim reports whether the branch may set a field that has no rule.
@@ -55,7 +63,7 @@ func (m *Merge) Claim(field string) bool {
 	return !contested
 }
 
-// contest folds in a field that has a rule, unless an earlier branch changed it
+// contest folds in a field that has a rule, unless an earlier branch wrote it
 // too, which it reports. So a lone writer is subject to no rule.
 func contest[T any](m *Merge, field string, merged, branch *T) (w written, contested bool) {
 	if slices.Contains(m.Skip, field) {
@@ -72,7 +80,7 @@ func (m *Merge) write(field string) (w written, contested bool) {
 		if m.fields == nil {
 			m.fields = map[string]written{}
 		}
-		m.fields[field] = written{first: m.Node}
+		m.fields[field] = written{first: m.Node, firstWrites: m.Writes}
 	}
 	return w, contested
 }

@@ -4,19 +4,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/takeln/takeln/runtime/codec"
 )
 
-// Each rule here folds in a field that the branch has changed. None changes
+// Each rule here folds in a field that the branch has written. None changes
 // base or branch, nor the first branch, whose memory merged starts out with.
 
 var (
 	errRewritten = errors.New("merge append takes only new items, but existing ones were changed or removed")
-	errSameKey   = errors.New("merge keys takes only changes to different keys, but both changed the same one")
 	errOverflow  = errors.New("merge sum overflows the field's type")
 )
 
@@ -37,61 +35,6 @@ func Append[S ~[]E, E any](m *Merge, field string, merged, base, branch *S, same
 		m.fields[field] = w
 	}
 	*merged = append(*merged, added...)
-}
-
-// Keys takes over the keys that the branch has set or deleted.
-func Keys[M ~map[K]V, K comparable, V any](m *Merge, field string, merged, base, branch *M, same codec.Comparer[V]) {
-	w, contested := contest(m, field, merged, branch)
-	if !contested {
-		return
-	}
-	writers, owned := w.keyWriters.(map[K]string)
-	if !owned {
-		writers = map[K]string{}
-		for _, k := range changedKeys(*base, *merged, same) {
-			writers[k] = w.first
-		}
-		own := make(M, len(*merged))
-		maps.Copy(own, *merged)
-		*merged, w.keyWriters = own, writers
-		m.fields[field] = w
-	}
-	changed := changedKeys(*base, *branch, same)
-	var rivals []string
-	for _, k := range changed {
-		if rival, taken := writers[k]; taken {
-			rivals = append(rivals, rival)
-		}
-	}
-	if len(rivals) > 0 {
-		m.conflict(field, slices.Min(rivals), errSameKey)
-		return
-	}
-	for _, k := range changed {
-		writers[k] = m.Node
-		if v, ok := (*branch)[k]; ok {
-			(*merged)[k] = v
-		} else {
-			delete(*merged, k)
-		}
-	}
-}
-
-func changedKeys[K comparable, V any](base, branch map[K]V, same codec.Comparer[V]) (changed []K) {
-	var before, after V
-	for k, v := range branch {
-		var had bool
-		after = v
-		if before, had = base[k]; !had || !same(&before, &after) {
-			changed = append(changed, k)
-		}
-	}
-	for k := range base {
-		if _, has := branch[k]; !has {
-			changed = append(changed, k)
-		}
-	}
-	return changed
 }
 
 type number interface {

@@ -25,6 +25,10 @@ type Package struct {
 	stores map[*types.Var][]ast.Expr
 	// lent holds the variables whose address is taken, or that of anything they lead to.
 	lent map[*types.Var]bool
+	// addressed holds the variables whose own address is taken.
+	addressed map[*types.Var]bool
+	// initial holds the value that a variable is declared with, if it has one to itself.
+	initial map[*types.Var]ast.Expr
 	// rebound holds the variables that are assigned to after their declaration.
 	rebound map[*types.Var]bool
 	effects map[*types.Func][]effect
@@ -37,6 +41,7 @@ func New(src *load.Package) *Package {
 	p := &Package{
 		Package: src, children: map[*types.Func]*types.Func{},
 		stores: map[*types.Var][]ast.Expr{}, lent: map[*types.Var]bool{}, rebound: map[*types.Var]bool{},
+		addressed: map[*types.Var]bool{}, initial: map[*types.Var]ast.Expr{},
 		effects: map[*types.Func][]effect{}, calls: map[*types.Func]*callees{}, flows: map[*ast.BlockStmt]*flow{},
 	}
 	for _, file := range p.Syntax {
@@ -97,22 +102,35 @@ func (p *Package) indexNode(n ast.Node) bool {
 	case *ast.AssignStmt:
 		for i, target := range n.Lhs {
 			p.indexStore(target, n.Rhs[min(i, len(n.Rhs)-1)])
+			if len(n.Lhs) == len(n.Rhs) {
+				p.indexInitial(target, n.Rhs[i])
+			}
 		}
 	case *ast.ValueSpec:
 		for i, name := range n.Names {
 			if len(n.Values) > 0 {
 				p.indexStore(name, n.Values[min(i, len(n.Values)-1)])
 			}
+			if len(n.Names) == len(n.Values) {
+				p.indexInitial(name, n.Values[i])
+			}
 		}
 	case *ast.RangeStmt:
 		p.indexStore(n.Key, n.X)
 		p.indexStore(n.Value, n.X)
 	case *ast.UnaryExpr:
-		if v, _ := p.rootVar(n.X); v != nil && n.Op == token.AND {
-			p.lent[v] = true
+		if v, direct := p.rootVar(n.X); v != nil && n.Op == token.AND {
+			p.lent[v], p.addressed[v] = true, p.addressed[v] || direct
 		}
 	}
 	return true
+}
+
+func (p *Package) indexInitial(target, value ast.Expr) {
+	id, _ := target.(*ast.Ident)
+	if v, ok := p.Info.Defs[id].(*types.Var); ok {
+		p.initial[v] = value
+	}
 }
 
 func (p *Package) indexStore(target, value ast.Expr) {
@@ -188,9 +206,9 @@ func (p *Package) callee(call *ast.CallExpr) types.Object {
 	return obj
 }
 
-// arguments pairs what a call passes with the parameters of fn, the receiver included.
-func (p *Package) arguments(call *ast.CallExpr, fn *types.Func, visit func(param *types.Var, arg ast.Expr)) {
-	sig, args := fn.Signature(), call.Args
+// arguments pairs what a call passes with the parameters of its callee, the receiver included.
+func (p *Package) arguments(call *ast.CallExpr, sig *types.Signature, visit func(param *types.Var, arg ast.Expr)) {
+	args := call.Args
 	if selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok && sig.Recv() != nil {
 		if selection := p.Info.Selections[selector]; selection != nil && selection.Kind() == types.MethodVal {
 			visit(sig.Recv(), selector.X)

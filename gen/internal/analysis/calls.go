@@ -24,24 +24,42 @@ type Calls struct {
 
 // callees is what one function calls directly.
 type callees struct {
-	Calls
-	funcs []*types.Func
+	subgraphs, waits []string
+	funcs, children  []*types.Func
+	awaits           []await
+	// callsIndirectly is set if it gives a context to a function value or an interface.
+	callsIndirectly bool
+	// sharesContext is set if it gives a context to a subgraph, or to a package that may await with it.
+	sharesContext bool
+	// handsOff is set if it may get the error of a Yield that keeps the node's changes.
+	handsOff bool
+}
+
+// reach returns the callees of the roots, and of each function of the package that they lead to.
+func (p *Package) reach(intoChildren bool, roots ...*types.Func) (all []*callees) {
+	seen := map[*types.Func]bool{}
+	for queue := slices.Clone(roots); len(queue) > 0; queue = queue[1:] {
+		if seen[queue[0]] {
+			continue
+		}
+		direct := p.calleesOf(queue[0])
+		seen[queue[0]], all, queue = true, append(all, direct), append(queue, direct.funcs...)
+		if intoChildren {
+			queue = append(queue, direct.children...)
+		}
+	}
+	return all
 }
 
 // Calls returns what fn calls.
 func (p *Package) Calls(fn *types.Func) Calls {
 	var all Calls
-	seen := map[*types.Func]bool{fn: true}
-	for queue := []*types.Func{fn}; len(queue) > 0; queue = queue[1:] {
-		direct := p.calleesOf(queue[0])
-		all.Children = append(all.Children, direct.Children...)
-		all.Subgraphs = append(all.Subgraphs, direct.Subgraphs...)
-		all.Waits = append(all.Waits, direct.Waits...)
-		for _, next := range direct.funcs {
-			if !seen[next] {
-				seen[next], queue = true, append(queue, next)
-			}
+	for _, direct := range p.reach(false, fn) {
+		for _, child := range direct.children {
+			all.Children = append(all.Children, child.Name())
 		}
+		all.Subgraphs = append(all.Subgraphs, direct.subgraphs...)
+		all.Waits = append(all.Waits, direct.waits...)
 	}
 	for _, names := range []*[]string{&all.Children, &all.Subgraphs, &all.Waits} {
 		slices.Sort(*names)
@@ -59,25 +77,31 @@ func (p *Package) calleesOf(fn *types.Func) *callees {
 	if p.Funcs[fn] == nil {
 		return c
 	}
+	c.awaits = p.awaitsIn(p.Funcs[fn].Body)
 	ast.Inspect(p.Funcs[fn].Body, func(n ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.Ident:
+			if used := p.Info.Uses[n]; used != nil {
+				p.noteForeign(c, used)
+			}
 			if used, ok := p.Info.Uses[n].(*types.Func); ok {
 				if child := p.children[used]; child != nil {
-					c.Children = append(c.Children, child.Name())
+					c.children = append(c.children, child)
 				} else if used.Pkg() == p.Types {
 					c.funcs = append(c.funcs, used.Origin())
 				}
 			}
 		case *ast.CallExpr:
+			c.callsIndirectly = c.callsIndirectly || p.passesContextIndirectly(n)
 			callee, ok := p.callee(n).(*types.Func)
 			if !ok || callee.Pkg() == nil || callee.Pkg().Path() != naming.Runtime {
 				break
 			}
+			c.handsOff = c.handsOff || callee.Name() == "Yield" && len(n.Args) == 1 && !p.reenters(n.Args[0])
 			if callee.Name() == "Call" && len(n.Args) == 4 {
-				c.Subgraphs = append(c.Subgraphs, p.graphName(n.Args[2]))
+				c.subgraphs = append(c.subgraphs, p.graphName(n.Args[2]))
 			} else if slices.Contains([]string{"Ask", "Await", "Sleep", "Yield"}, callee.Name()) {
-				c.Waits = append(c.Waits, callee.Name())
+				c.waits = append(c.waits, callee.Name())
 			}
 		}
 		return true

@@ -201,11 +201,11 @@ func (f *flow) handsOff(source ast.Node, seen map[types.Object]bool) bool {
 }
 
 // reenters reports whether a YieldRequest visibly has the mode ReEntry, which is the zero one.
-func (f *flow) reenters(request ast.Expr) bool {
+func (p *Package) reenters(request ast.Expr) bool {
 	literal, ok := request.(*ast.CompositeLit)
 	return ok && !slices.ContainsFunc(literal.Elts, func(element ast.Expr) bool {
 		pair, keyed := element.(*ast.KeyValueExpr)
-		return !keyed || load.BaseName(pair.Key) == "Mode" && (f.Info.Types[pair.Value].Value == nil || f.Info.Types[pair.Value].Value.String() != "0")
+		return !keyed || load.BaseName(pair.Key) == "Mode" && (p.Info.Types[pair.Value].Value == nil || p.Info.Types[pair.Value].Value.String() != "0")
 	})
 }
 

@@ -258,7 +258,7 @@ func (t *tracer) pass(call *ast.CallExpr, fn *types.Func) {
 		last := sig.Params().At(sig.Params().Len() - 1)
 		t.passed[last] = slices.Clip(t.passed[last])
 	}
-	t.arguments(call, fn, func(param *types.Var, arg ast.Expr) {
+	t.arguments(call, fn.Signature(), func(param *types.Var, arg ast.Expr) {
 		if slices.Contains(t.passed[param], arg) {
 			return
 		}

@@ -218,7 +218,7 @@ func (w *writeFinder) call(call *ast.CallExpr) {
 		}
 		return
 	}
-	w.arguments(call, fn, func(param *types.Var, arg ast.Expr) {
+	w.arguments(call, fn.Signature(), func(param *types.Var, arg ast.Expr) {
 		at := w.locate(arg)
 		if selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok && selector.X == arg && w.Info.Selections[selector] != nil {
 			selection := w.Info.Selections[selector]

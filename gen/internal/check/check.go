@@ -21,6 +21,7 @@ func Package(p *model.Package) {
 		c.endlessCycles()
 		c.meetings()
 		c.mutualJoins()
+		c.lostBranches()
 		if g.State != nil {
 			c.eachWrites()
 			c.conflicts()

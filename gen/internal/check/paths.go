@@ -97,9 +97,9 @@ func (c *checker) endlessCycles() {
 	}
 }
 
-// ending finds the nodes after which a thread can finish. That takes all of a
-// node's fixed edges, but only one of its choices, or its catch.
-func (c *checker) ending() []bool {
+// ending finds the nodes after which a thread can finish without running any of avoided.
+// That takes all of a node's fixed edges, but only one of its choices, or its catch.
+func (c *checker) ending(avoided ...*model.Node) []bool {
 	type wait struct {
 		node   *model.Node
 		enough bool
@@ -109,6 +109,9 @@ func (c *checker) ending() []bool {
 	waits := make([][]wait, len(c.Nodes))
 	var queue []*model.Node
 	for _, n := range c.Nodes {
+		if slices.Contains(avoided, n) {
+			continue
+		}
 		next := model.Targets(n.Next...)
 		missing[n.Index] = len(next)
 		for _, m := range next {

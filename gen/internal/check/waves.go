@@ -19,8 +19,8 @@ const (
 )
 
 // waves plays the graph through with the runtime's own rule for joins, and visits
-// each set of nodes that can run together.
-func (c *checker) waves(visit func(wave []int)) {
+// each set of nodes that can run together, with the joins that wait meanwhile.
+func (c *checker) waves(visit func(wave, waiting []int)) {
 	s := &search{checker: c, seen: map[string]bool{}, ran: make([]bool, len(c.Nodes)), effort: baseEffort + effortPerNode*len(c.Nodes), random: rand.New(rand.NewPCG(1, 1))}
 	for _, n := range c.Nodes {
 		var outcomes [][]int
@@ -71,7 +71,7 @@ func (s *search) push(due []int) {
 	}
 }
 
-func (s *search) drain(visit func(wave []int)) {
+func (s *search) drain(visit func(wave, waiting []int)) {
 	for ; len(s.queue) > 0; s.queue = s.queue[1:] {
 		due := s.queue[0]
 		waiting := s.plan.Waiting(nil, due)
@@ -86,7 +86,7 @@ func (s *search) drain(visit func(wave []int)) {
 			}
 		}
 		if s.effort > 0 || len(s.order) > known {
-			visit(wave)
+			visit(wave, waiting)
 			s.follow(wave, waiting)
 		}
 	}

@@ -64,7 +64,7 @@ func (c *checker) conflicts() {
 		claims[i] = c.claimsOf(n)
 	}
 	rivals := map[*claim]*claim{}
-	c.waves(func(wave []int) {
+	c.waves(func(wave, _ []int) {
 		owners := map[string]*claim{}
 		for _, n := range wave {
 			for i := range claims[n] {

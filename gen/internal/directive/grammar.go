@@ -75,6 +75,7 @@ var grammar = []syntax{
 		{"to", nodes, "to=A,B", false},
 		{"join", flag, "join or join=false", false},
 		{"catch", node, "catch=Recover", false},
+		{"oncatch", oneOf("skip", "run"), "oncatch=skip or oncatch=run", false},
 		{"retry", oneOf("all"), "retry=all, with attempts=N for the number of tries", false},
 		{"attempts", count, "attempts=5", false},
 		{"backoff", durations, "backoff=1s or backoff=1s,30s", false},

@@ -2,6 +2,7 @@ package emit
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/dave/jennifer/jen"
@@ -55,6 +56,9 @@ func (g graphEmitter) constructor() {
 	description.set("State", g.states.State(g.State))
 	description.set("Start", g.targets(g.Start))
 	description.set("Nodes", jen.Index().Add(g.spec("Node")).Types(g.stateType()).Add(nodes.literal()))
+	if len(g.Signals) > 0 {
+		description.set("Signals", g.signals())
+	}
 	if len(g.Migrations) > 0 {
 		description.set("Migrate", g.migrate())
 	}
@@ -80,6 +84,18 @@ func (g graphEmitter) constructor() {
 			g.local("opts").Op("..."),
 		)),
 	)
+}
+
+func (g graphEmitter) signals() *jen.Statement {
+	var entries fields
+	for _, key := range slices.Sorted(maps.Keys(g.Signals)) {
+		entries = append(entries, jen.Lit(key).Op(":").ValuesFunc(func(inputs *jen.Group) {
+			for _, name := range g.Signals[key] {
+				inputs.Lit(name)
+			}
+		}))
+	}
+	return jen.Map(jen.String()).Index().String().Add(entries.literal())
 }
 
 // migrate returns a function that parses an old state and takes it through each later migration.

@@ -42,6 +42,10 @@ func (g graphEmitter) node(n *model.Node) jen.Code {
 		f.set("Catch", g.nodeName(n.Catch.Target()))
 	}
 	f.flag("Join", n.Join)
+	f.flag("SkipOnCatch", n.SkipOnCatch)
+	if len(n.Assigns) > 0 {
+		f.set("Writes", stringList(n.Assigns))
+	}
 	f.flag("Child", n.Child)
 	if n.Policy != (spec.Policy{}) {
 		f.set("Policy", g.policy(n.Policy))

@@ -110,6 +110,9 @@ func (s *schema) spell(t *shape.Type) object {
 	if values := enum(t); len(values) > 0 {
 		o = o.with("enum", values)
 	}
+	if t.SecretAsWhole() {
+		o = o.with("writeOnly", true)
+	}
 	return o.described(t.Doc)
 }
 
@@ -219,15 +222,10 @@ func (s *schema) members(t *shape.Type) object {
 func enum(t *shape.Type) (values []any) {
 	for _, c := range t.Enum {
 		switch t.Kind {
-		case shape.Bool:
-			values = append(values, constant.BoolVal(c))
 		case shape.String:
 			values = append(values, constant.StringVal(c))
 		case shape.Int, shape.Uint:
 			values = append(values, json.Number(constant.ToInt(c).ExactString()))
-		case shape.Float:
-			f, _ := constant.Float64Val(c)
-			values = append(values, json.Number(strconv.FormatFloat(f, 'g', -1, t.Bits)))
 		}
 	}
 	return values

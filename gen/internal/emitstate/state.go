@@ -31,10 +31,10 @@ func (e *Emitter) merge(t *shape.Type) *jen.Statement {
 	return e.declare("Merge%", t, func(name string) jen.Code {
 		var body []jen.Code
 		for _, part := range t.Parts() {
-			changed := []jen.Code{e.compare(part.Type, false, "branch", "base", part.Path...)}
+			changed := e.compare(part.Type, false, "branch", "base", part.Path...)
 			if f := part.Field(); f != nil && f.Merge != nil {
 				body = append(body, jen.Commentf("%s: merge %s", part.Name(), f.Merge.Kind))
-				body = append(body, when(changed, e.rule(part))...)
+				body = append(body, jen.If(e.assigns(part).Op("||").Add(changed)).Block(e.rule(part)))
 				continue
 			}
 			set := e.at("merged", part.Path...).Op("=").Add(e.at("branch", part.Path...))
@@ -42,12 +42,31 @@ func (e *Emitter) merge(t *shape.Type) *jen.Statement {
 				// An assignment would fail go vet if the value held a lock.
 				set = e.codec("CopyValue").Call(e.ref("merged", part.Path...), e.ref("branch", part.Path...))
 			}
-			body = append(body, when(append(changed, e.id("m").Dot("Claim").Call(jen.Lit(part.Name()))), set)...)
+			body = append(body, when([]jen.Code{changed, e.id("m").Dot("Claim").Call(jen.Lit(part.Name()))}, set)...)
+		}
+		for _, part := range t.Transients() {
+			body = append(body, e.carry(part)...)
 		}
 		states := jen.List(e.id("merged"), e.id("base"), e.id("branch")).Add(e.pointerTo(t))
 		return jen.Commentf("%s folds one branch's changes, relative to base, into merged.", name).
 			Line().Func().Id(name).Params(e.id("m").Op("*").Add(e.spec("Merge")), states).Block(body...)
 	})
+}
+
+// assigns returns the condition that the branch is a writer of a part, whatever value it left.
+func (e *Emitter) assigns(part shape.Part) *jen.Statement {
+	return e.id("m").Dot("Assigns").Call(jen.Lit(part.Name()))
+}
+
+// keyParser returns the function that reads a map's keys in a node's Writes.
+func (e *Emitter) keyParser(key *shape.Type) jen.Code {
+	switch key.Kind {
+	case shape.String:
+		return e.spec("StringKey")
+	case shape.Int, shape.Uint:
+		return e.spec("IntegerKey")
+	}
+	return jen.Nil()
 }
 
 // rule returns the call that folds in a part by its merge rule.
@@ -66,7 +85,7 @@ func (e *Emitter) rule(part shape.Part) jen.Code {
 	case kind == "append":
 		return call("Append", true, e.fn(same, t.Elem))
 	case kind == "keys":
-		return call("Keys", true, e.fn(same, t.Elem))
+		return call("Keys", true, e.fn(same, t.Elem), e.keyParser(t.Key))
 	case kind == "sum":
 		return call("Sum", true)
 	case kind == "func":

@@ -17,6 +17,7 @@ import (
 	"github.com/takeln/takeln/gen/internal/diag"
 	"github.com/takeln/takeln/gen/internal/directive"
 	"github.com/takeln/takeln/gen/internal/naming"
+	"github.com/takeln/takeln/gen/internal/shape"
 )
 
 // A file is one parsed source file.
@@ -28,6 +29,8 @@ type file struct {
 	roots []root
 	// notes holds every type and field.
 	notes map[noteKey]*note
+	// constants is filled in on demand.
+	constants map[string]shape.ConstantNotes
 	// first is the place of the first directive or near miss, if there is one.
 	first token.Position
 	// diags holds syntax errors and bad directives. They count only if the file matters to the output.

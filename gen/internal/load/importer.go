@@ -32,13 +32,15 @@ type loader struct {
 	checking map[string]bool
 	// failures says, by import path, why a package could not be imported.
 	failures map[string]string
+	// runtimeUsers caches usesRuntime.
+	runtimeUsers map[string]bool
 }
 
 func newLoader(ctx context.Context, cfg Config) *loader {
 	l := &loader{
 		config: packages.Config{Context: ctx, Dir: cfg.Dir},
 		fset:   token.NewFileSet(), deps: map[string]*packages.Package{}, imported: map[string]*types.Package{},
-		checking: map[string]bool{}, failures: map[string]string{},
+		checking: map[string]bool{}, failures: map[string]string{}, runtimeUsers: map[string]bool{},
 	}
 	if cfg.Tags != "" {
 		l.config.BuildFlags = []string{"-tags=" + cfg.Tags}
@@ -65,7 +67,7 @@ func (l *loader) listImports(paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	listed, err := l.list(packages.NeedImports|packages.NeedDeps|packages.NeedExportFile, paths)
+	listed, err := l.list(packages.NeedImports|packages.NeedDeps|packages.NeedExportFile|packages.NeedModule, paths)
 	for meta := range packages.Postorder(listed) {
 		l.deps[meta.ID] = meta
 	}

@@ -27,10 +27,10 @@ func (p *Package) Type(t *types.TypeName) shape.TypeNotes {
 	return shape.TypeNotes{Doc: n.doc(), Dropped: n.names(directive.Dropped), OneOf: p.oneOf(f, t.Pkg(), n)}
 }
 
-// noteOf finds a type or field of any package in its source. From then on, the mistakes in that file count.
-func (p *Package) noteOf(obj types.Object) (*file, *note) {
+// fileOf returns the source of a declaration in any package, or nil.
+func (p *Package) fileOf(obj types.Object) *file {
 	if obj.Pkg() == nil || !obj.Pos().IsValid() {
-		return nil, nil
+		return nil
 	}
 	path := p.PositionOf(obj.Pos()).Filename
 	if meta := p.loader.deps[obj.Pkg().Path()]; meta != nil && obj.Pkg() != p.Types {
@@ -45,6 +45,12 @@ func (p *Package) noteOf(obj types.Object) (*file, *note) {
 		}
 		p.byName[path] = f
 	}
+	return f
+}
+
+// noteOf finds a type or field of any package in its source. From then on, the mistakes in that file count.
+func (p *Package) noteOf(obj types.Object) (*file, *note) {
+	f := p.fileOf(obj)
 	if f == nil {
 		return nil, nil
 	}

@@ -36,6 +36,7 @@ func Build(src *load.Package) *Package {
 	}
 	for _, g := range b.graphs {
 		g.link()
+		g.readBodies()
 	}
 	b.addMigrations(byWord[directive.Migrate])
 	for _, decl := range byWord[directive.Input] {

@@ -13,6 +13,7 @@ func (g *graphBuilder) readKeys(n *Node, d *directive.Directive) {
 	g.Partial = g.Partial || d.Has("catch") && len(d.List("catch")) == 0
 	n.Join = d.Flag("join") || d.Has("after")
 	n.JoinStated = d.Has("join") || d.Has("after")
+	n.SkipOnCatch, n.OnCatchStated = d.Value("oncatch").Text == "skip", d.Has("oncatch")
 	n.Policy = spec.Policy{
 		RetryAll:   d.Has("retry"),
 		Attempts:   d.Int("attempts"),
@@ -33,8 +34,11 @@ func (g *graphBuilder) readKeys(n *Node, d *directive.Directive) {
 	if d.Has("after") && d.Has("join") && !d.Flag("join") {
 		g.pkg.errorf(d.At("join"), "remove join=false, or use next= on the nodes before it", "%s has join=false, but after= makes it a join", n.Name)
 	}
+	if n.OnCatchStated && !n.Join && !n.Child && !d.Garbled {
+		g.pkg.errorf(d.At("oncatch"), "remove oncatch=, or make the node a join with after= or join; catch= says where its own failure goes", "%s has oncatch=, but is not a join", n.Name)
+	}
 	if n.Child {
-		for _, key := range []string{"next", "after", "to", "join", "catch", "pause", "oncrash", "each"} {
+		for _, key := range []string{"next", "after", "to", "join", "catch", "oncatch", "pause", "oncrash", "each"} {
 			if d.Has(key) {
 				g.pkg.errorf(d.At(key), "remove "+key+", or remove child", "%s is a child, which runs inside the node that calls it, so it cannot have %s", n.Name, key)
 			}

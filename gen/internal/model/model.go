@@ -41,6 +41,8 @@ type Graph struct {
 	Nodes []*Node
 	// Migrations lead to State, oldest first.
 	Migrations []Migration
+	// Signals names the input types that can be awaited under a key, where that is sure.
+	Signals map[string][]string
 	// Partial is set if a mistake hid some edges, so that their absence proves nothing.
 	Partial bool
 	// MissingSources is set if it is not even known which nodes those edges leave.
@@ -63,13 +65,17 @@ type Node struct {
 	Catch  *Edge
 	// Join is set for a join, and JoinStated also for join=false.
 	Join, JoinStated bool
-	Child, Dynamic   bool
-	Each             *Each
-	Policy           spec.Policy
+	// SkipOnCatch is set for oncatch=skip, and OnCatchStated also for oncatch=run.
+	SkipOnCatch, OnCatchStated bool
+	Child, Dynamic             bool
+	Each                       *Each
+	Policy                     spec.Policy
 
 	// Writes are the changes to the state that show in the node's code.
 	Writes []analysis.Write
-	Calls  analysis.Calls
+	// Assigns is what the node assigns whenever it succeeds, for spec.Node.Writes.
+	Assigns []string
+	Calls   analysis.Calls
 	// Partial is set if a mistake hid some of the node's edges.
 	Partial bool
 }

@@ -10,6 +10,7 @@ import (
 type Part struct {
 	// Path leads to it from the state. It is empty if the state is not a struct.
 	Path []*Field
+	// Type is nil for a transient field.
 	Type *Type
 }
 
@@ -45,6 +46,48 @@ func (t *Type) split(path []*Field, divisible func(*Field) bool) (parts []Part) 
 		}
 	}
 	return parts
+}
+
+// Transients returns the transient fields of state t that lie in structs, or behind
+// pointers to them. A type that contains itself is entered once.
+func (t *Type) Transients() (parts []Part) {
+	var visit func(t *Type, path []*Field, open []*Type)
+	visit = func(t *Type, path []*Field, open []*Type) {
+		if t.Kind == Pointer {
+			t = t.Elem
+		}
+		if slices.Contains(open, t) || t.Kind != Struct || !t.HasTransient() {
+			return
+		}
+		for _, f := range t.Fields {
+			if at := append(slices.Clip(path), f); f.Type == nil {
+				parts = append(parts, Part{Path: at})
+			} else {
+				visit(f.Type, at, append(open, t))
+			}
+		}
+	}
+	visit(t, nil, nil)
+	return parts
+}
+
+// Follow returns the fields along a path of Go field names, through pointers and elements.
+// It is not exact if the path goes on into a transient field or marshalers, or ends out of reach.
+func (t *Type) Follow(path []string) (fields []*Field, exact bool) {
+	exact = true
+	for _, name := range path {
+		for t != nil && t.Elem != nil {
+			t = t.Elem
+		}
+		if t == nil || t.Kind != Struct {
+			return fields, false
+		}
+		f := t.field(name)
+		if exact = f != nil; exact {
+			fields, t = append(fields, f), f.Type
+		}
+	}
+	return fields, exact
 }
 
 // A Write is a part of a state that an assignment may change.

@@ -1,8 +1,6 @@
 package shape
 
 import (
-	"cmp"
-	"go/constant"
 	"go/token"
 	"go/types"
 	"slices"
@@ -166,40 +164,9 @@ func (a *Analyzer) basic(t types.Type, u *types.Basic) *Type {
 	}
 	model, fresh := a.intern(t, modelKey{kind: b.kind})
 	if fresh {
-		model.Bits, model.Enum = b.bits, a.constants(t)
+		model.Bits, model.Enum = b.bits, a.enum(t)
 	}
 	return model
-}
-
-// constants returns the distinct values that t's package declares of it.
-func (a *Analyzer) constants(t types.Type) (values []constant.Value) {
-	named, ok := types.Unalias(t).(*types.Named)
-	// The constants of these are units and flags, not a list of choices.
-	if !ok || named.Obj().Pkg() == nil || isNamed(t, "time", "Duration") || isNamed(t, "io/fs", "FileMode") {
-		return nil
-	}
-	var declared []*types.Const
-	scope := named.Obj().Pkg().Scope()
-	for _, name := range scope.Names() {
-		c, ok := scope.Lookup(name).(*types.Const)
-		if ok && types.Identical(c.Type(), t) && c.Val().Kind() != constant.Unknown && (c.Exported() || c.Pkg() == a.pkg) {
-			declared = append(declared, c)
-		}
-	}
-	positions := map[*types.Const]token.Position{}
-	for _, c := range declared {
-		positions[c] = a.src.Position(c)
-	}
-	slices.SortStableFunc(declared, func(x, y *types.Const) int {
-		return cmp.Or(cmp.Compare(positions[x].Filename, positions[y].Filename), cmp.Compare(positions[x].Line, positions[y].Line))
-	})
-	seen := map[string]bool{}
-	for _, c := range declared {
-		if text := c.Val().ExactString(); !seen[text] {
-			values, seen[text] = append(values, c.Val()), true
-		}
-	}
-	return values
 }
 
 func (a *Analyzer) container(t types.Type, kind Kind, key, elem types.Type, use usage) *Type {

@@ -5,12 +5,13 @@ import (
 	"go/types"
 )
 
-// Source tells what the comments on a declaration say, which go/types leaves
-// out. It answers for declarations in any package, and for the fields of
+// Source tells what go/types leaves out of a declaration, such as its
+// comments. It answers for declarations in any package, and for the fields of
 // instantiated generic types.
 type Source interface {
 	Field(*types.Var) FieldNotes
 	Type(*types.TypeName) TypeNotes
+	Constant(*types.Const) ConstantNotes
 	// Position returns where a declaration is.
 	Position(types.Object) token.Position
 }
@@ -30,6 +31,12 @@ type TypeNotes struct {
 	Doc     string
 	Dropped []Name
 	OneOf   *OneOf
+}
+
+// ConstantNotes say how a constant's value is written.
+type ConstantNotes struct {
+	// Iota is set if it is written with iota, and Bits if with << or |.
+	Iota, Bits bool
 }
 
 // A Name is a word in a directive.

@@ -96,6 +96,11 @@ func (t *Type) holdsSecret() bool {
 	})
 }
 
+// SecretAsWhole reports whether t holds a secret that has no place of its own: behind marshalers, or in a map's keys.
+func (t *Type) SecretAsWhole() bool {
+	return t.Opaque() && t.holdsSecret() || t.Key != nil && t.Key.holdsSecret()
+}
+
 // SecretAt reports whether the field at a path of Go field names, embedded ones
 // spelt out, is secret or lies in something that is hidden as a whole.
 func (t *Type) SecretAt(path []string) bool {
@@ -139,7 +144,7 @@ func (t *Type) Secrets() (pointers []string) {
 		if !t.holdsSecret() {
 			return
 		}
-		if t.Opaque() || t.Key != nil && t.Key.holdsSecret() || recursive[t] && slices.Contains(open, t) {
+		if t.SecretAsWhole() || recursive[t] && slices.Contains(open, t) {
 			pointers = append(pointers, at)
 			return
 		}

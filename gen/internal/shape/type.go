@@ -48,7 +48,7 @@ type Type struct {
 	Len       int
 	Key, Elem *Type
 	Doc       string
-	// Enum holds the constants of a named basic type, in source order.
+	// Enum holds the constants of a string or integer type that has a list of choices, in source order.
 	Enum []constant.Value
 
 	// Fields are a Struct as Go sees it, and Members as JSON does.

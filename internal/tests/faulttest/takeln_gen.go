@@ -43,14 +43,16 @@ func NewFlowGraph(w *Flow, store checkpoint.Store, opts ...runtime.Option) *runt
 		Start:   spec.Names(FlowNodeBegin),
 		Nodes: []spec.Node[Job]{
 			{
-				Name: string(FlowNodeBegin),
-				Run:  w.Begin,
-				Next: spec.Names(FlowNodeStumble, FlowNodeCount, FlowNodeDelegate, FlowNodeConfirm),
+				Name:   string(FlowNodeBegin),
+				Run:    w.Begin,
+				Next:   spec.Names(FlowNodeStumble, FlowNodeCount, FlowNodeDelegate, FlowNodeConfirm),
+				Writes: []string{"Trail"},
 			},
 			{
 				Name:   string(FlowNodeStumble),
 				Run:    w.Stumble,
 				Next:   spec.Names(FlowNodeListen),
+				Writes: []string{"Total", "Trail"},
 				Policy: spec.Policy{RetryAll: true, Backoff: 2 * time.Millisecond},
 			},
 			{
@@ -77,25 +79,29 @@ func NewFlowGraph(w *Flow, store checkpoint.Store, opts ...runtime.Option) *runt
 				Next: spec.Names(FlowNodeListen),
 			},
 			{
-				Name: string(FlowNodeDelegate),
-				Run:  w.Delegate,
-				Next: spec.Names(FlowNodeListen),
+				Name:   string(FlowNodeDelegate),
+				Run:    w.Delegate,
+				Next:   spec.Names(FlowNodeListen),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: string(FlowNodeConfirm),
-				Run:  w.Confirm,
-				Next: spec.Names(FlowNodeListen),
+				Name:   string(FlowNodeConfirm),
+				Run:    w.Confirm,
+				Next:   spec.Names(FlowNodeListen),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: string(FlowNodeListen),
-				Run:  w.Listen,
-				Next: spec.Names(FlowNodeRest),
-				Join: true,
+				Name:   string(FlowNodeListen),
+				Run:    w.Listen,
+				Next:   spec.Names(FlowNodeRest),
+				Join:   true,
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: string(FlowNodeRest),
-				Pick: spec.PickOne(w.Rest),
-				Next: spec.Names(FlowNodeBegin, FlowNodeEnd),
+				Name:   string(FlowNodeRest),
+				Pick:   spec.PickOne(w.Rest),
+				Next:   spec.Names(FlowNodeBegin, FlowNodeEnd),
+				Writes: []string{"Trail"},
 			},
 		},
 	}, store, opts...)
@@ -126,14 +132,16 @@ func NewErrandGraph(w *Errand, store checkpoint.Store, opts ...runtime.Option) *
 		Start:   spec.Names(ErrandNodeLeave),
 		Nodes: []spec.Node[Job]{
 			{
-				Name: string(ErrandNodeLeave),
-				Run:  w.Leave,
-				Next: spec.Names(ErrandNodeReturn),
+				Name:   string(ErrandNodeLeave),
+				Run:    w.Leave,
+				Next:   spec.Names(ErrandNodeReturn),
+				Writes: []string{"Total", "Trail"},
 			},
 			{
-				Name: string(ErrandNodeReturn),
-				Run:  w.Return,
-				Next: spec.Names(ErrandNodeEnd),
+				Name:   string(ErrandNodeReturn),
+				Run:    w.Return,
+				Next:   spec.Names(ErrandNodeEnd),
+				Writes: []string{"Total", "Trail"},
 			},
 		},
 	}, store, opts...)
@@ -245,11 +253,11 @@ func takelnMergeJob(m *spec.Merge, merged, base, branch *Job) {
 		merged.Items = branch.Items
 	}
 	// Trail: merge append
-	if !takelnSameStringSlice(&branch.Trail, &base.Trail) {
+	if m.Assigns("Trail") || !takelnSameStringSlice(&branch.Trail, &base.Trail) {
 		spec.Append(m, "Trail", &merged.Trail, &base.Trail, &branch.Trail, codec.SameValue)
 	}
 	// Total: merge sum
-	if branch.Total != base.Total {
+	if m.Assigns("Total") || branch.Total != base.Total {
 		spec.Sum(m, "Total", &merged.Total, &base.Total, &branch.Total)
 	}
 	if !takelnSameStringSlice(&branch.Answers, &base.Answers) && m.Claim("Answers") {

@@ -47,12 +47,14 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 				Was:    []string{"Receive"},
 				Run:    w.Take,
 				Next:   spec.Names(ShopNodeReserve, ShopNodePrice, ShopNodeShip),
+				Writes: []string{"Trail"},
 				Policy: spec.Policy{Budget: 1.0},
 			},
 			{
 				Name:   string(ShopNodeReserve),
 				Run:    w.Reserve,
 				Next:   spec.Names(ShopNodeApprove),
+				Writes: []string{"Trail"},
 				Policy: spec.Policy{OnCrash: spec.CrashFail},
 			},
 			{
@@ -78,25 +80,29 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 				Next: spec.Names(ShopNodeApprove),
 			},
 			{
-				Name: string(ShopNodeShip),
-				Run:  w.Ship,
-				Next: spec.Names(ShopNodeApprove),
+				Name:   string(ShopNodeShip),
+				Run:    w.Ship,
+				Next:   spec.Names(ShopNodeApprove),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: string(ShopNodeApprove),
-				Run:  w.Approve,
-				Next: spec.Names(ShopNodePay),
-				Join: true,
+				Name:   string(ShopNodeApprove),
+				Run:    w.Approve,
+				Next:   spec.Names(ShopNodePay),
+				Join:   true,
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: string(ShopNodePay),
-				Run:  w.Pay,
-				Next: spec.Names(ShopNodeCool),
+				Name:   string(ShopNodePay),
+				Run:    w.Pay,
+				Next:   spec.Names(ShopNodeCool),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: string(ShopNodeCool),
-				Run:  w.Cool,
-				Next: spec.Names(ShopNodeEnd),
+				Name:   string(ShopNodeCool),
+				Run:    w.Cool,
+				Next:   spec.Names(ShopNodeEnd),
+				Writes: []string{"Trail"},
 			},
 		},
 	}, store, opts...)
@@ -218,7 +224,7 @@ func takelnMergeOrder(m *spec.Merge, merged, base, branch *Order) {
 		merged.Prices = branch.Prices
 	}
 	// Trail: merge append
-	if !takelnSameStringSlice(&branch.Trail, &base.Trail) {
+	if m.Assigns("Trail") || !takelnSameStringSlice(&branch.Trail, &base.Trail) {
 		spec.Append(m, "Trail", &merged.Trail, &base.Trail, &branch.Trail, codec.SameValue)
 	}
 	if branch.Approver != base.Approver && m.Claim("Approver") {

@@ -90,15 +90,15 @@ var takelnChatCodec = codec.New(codec.Funcs[Chat]{
 // takelnMergeChat folds one branch's changes, relative to base, into merged.
 func takelnMergeChat(m *spec.Merge, merged, base, branch *Chat) {
 	// OpenAI: merge append
-	if !takelnSameOpenaiChatCompletionMessageParamUnionSlice(&branch.OpenAI, &base.OpenAI) {
+	if m.Assigns("OpenAI") || !takelnSameOpenaiChatCompletionMessageParamUnionSlice(&branch.OpenAI, &base.OpenAI) {
 		spec.Append(m, "OpenAI", &merged.OpenAI, &base.OpenAI, &branch.OpenAI, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same)
 	}
 	// Anthropic: merge append
-	if !takelnSameAnthropicMessageParamSlice(&branch.Anthropic, &base.Anthropic) {
+	if m.Assigns("Anthropic") || !takelnSameAnthropicMessageParamSlice(&branch.Anthropic, &base.Anthropic) {
 		spec.Append(m, "Anthropic", &merged.Anthropic, &base.Anthropic, &branch.Anthropic, takelnAnthropicMessageParamMarshaler.Same)
 	}
 	// Eino: merge append
-	if !takelnSameSchemaMessagePointerSlice(&branch.Eino, &base.Eino) {
+	if m.Assigns("Eino") || !takelnSameSchemaMessagePointerSlice(&branch.Eino, &base.Eino) {
 		spec.Append(m, "Eino", &merged.Eino, &base.Eino, &branch.Eino, takelnSameSchemaMessagePointer)
 	}
 	if !takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same(&branch.Pending, &base.Pending) && m.Claim("Pending") {

@@ -130,6 +130,10 @@ func NewErrandGraph(w *Errand, store checkpoint.Store, opts ...runtime.Option) *
 				Next: spec.Names(ErrandNodeEnd),
 			},
 		},
+		Signals: map[string][]string{
+			"never": {"github.com/takeln/takeln/internal/tests/graphs/chores.Word"},
+			"word":  {"github.com/takeln/takeln/internal/tests/graphs/chores.Word"},
+		},
 	}, store, opts...)
 }
 

@@ -93,11 +93,11 @@ var takelnStateCodec = codec.New(codec.Funcs[State]{
 // takelnMergeState folds one branch's changes, relative to base, into merged.
 func takelnMergeState(m *spec.Merge, merged, base, branch *State) {
 	// Values: merge keys
-	if !codec.SameExactMap(&branch.Values, &base.Values) {
-		spec.Keys(m, "Values", &merged.Values, &base.Values, &branch.Values, codec.SameValue)
+	if m.Assigns("Values") || !codec.SameExactMap(&branch.Values, &base.Values) {
+		spec.Keys(m, "Values", &merged.Values, &base.Values, &branch.Values, codec.SameValue, spec.StringKey)
 	}
 	// Times: merge append
-	if !takelnSameTimeSlice(&branch.Times, &base.Times) {
+	if m.Assigns("Times") || !takelnSameTimeSlice(&branch.Times, &base.Times) {
 		spec.Append(m, "Times", &merged.Times, &base.Times, &branch.Times, codec.SameTime)
 	}
 	if branch.Secret != base.Secret && m.Claim("Secret") {

@@ -80,12 +80,14 @@ func NewNewsroomGraph(w *Newsroom, store checkpoint.Store, opts ...runtime.Optio
 				Name:   string(NewsroomNodeFacts),
 				Run:    w.Facts,
 				Next:   spec.Names(NewsroomNodeReview),
+				Writes: []string{"Notes"},
 				Policy: spec.Policy{Backoff: 1 * time.Millisecond},
 			},
 			{
-				Name: string(NewsroomNodeTone),
-				Run:  w.Tone,
-				Next: spec.Names(NewsroomNodeReview),
+				Name:   string(NewsroomNodeTone),
+				Run:    w.Tone,
+				Next:   spec.Names(NewsroomNodeReview),
+				Writes: []string{"Notes"},
 			},
 			{
 				Name: string(NewsroomNodeReview),
@@ -278,7 +280,7 @@ func takelnMergeArticle(m *spec.Merge, merged, base, branch *Article) {
 		merged.Drafts = branch.Drafts
 	}
 	// Notes: merge append
-	if !takelnSameStringSlice(&branch.Notes, &base.Notes) {
+	if m.Assigns("Notes") || !takelnSameStringSlice(&branch.Notes, &base.Notes) {
 		spec.Append(m, "Notes", &merged.Notes, &base.Notes, &branch.Notes, codec.SameValue)
 	}
 	if !codec.SameExactMap(&branch.Tokens, &base.Tokens) && m.Claim("Tokens") {

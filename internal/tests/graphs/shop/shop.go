@@ -87,7 +87,7 @@ func (s *Shop) Apologize(ctx context.Context, o *Order) error {
 
 // Deliver waits for the carrier, and then for the time in which the order may be returned.
 //
-//takeln:node after=Charge,Pack next=END pause=before
+//takeln:node after=Charge,Pack oncatch=skip next=END pause=before
 func (s *Shop) Deliver(ctx context.Context, o *Order) error {
 	delivery, err := runtime.Await[Delivery](ctx, "delivered")
 	if err != nil {

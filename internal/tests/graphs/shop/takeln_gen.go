@@ -73,17 +73,23 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 				Next: spec.Names(ShopNodeDeliver),
 			},
 			{
-				Name: string(ShopNodeApologize),
-				Run:  w.Apologize,
-				Next: spec.Names(ShopNodeEnd),
+				Name:   string(ShopNodeApologize),
+				Run:    w.Apologize,
+				Next:   spec.Names(ShopNodeEnd),
+				Writes: []string{"Log"},
 			},
 			{
-				Name:   string(ShopNodeDeliver),
-				Run:    w.Deliver,
-				Next:   spec.Names(ShopNodeEnd),
-				Join:   true,
-				Policy: spec.Policy{PauseBefore: true},
+				Name:        string(ShopNodeDeliver),
+				Run:         w.Deliver,
+				Next:        spec.Names(ShopNodeEnd),
+				Join:        true,
+				SkipOnCatch: true,
+				Writes:      []string{"Log"},
+				Policy:      spec.Policy{PauseBefore: true},
 			},
+		},
+		Signals: map[string][]string{
+			"delivered": {"github.com/takeln/takeln/internal/tests/graphs/shop.Delivery"},
 		},
 	}, store, opts...)
 }
@@ -142,7 +148,7 @@ func takelnMergeOrder(m *spec.Merge, merged, base, branch *Order) {
 		merged.Labels = branch.Labels
 	}
 	// Log: merge append
-	if !takelnSameStringSlice(&branch.Log, &base.Log) {
+	if m.Assigns("Log") || !takelnSameStringSlice(&branch.Log, &base.Log) {
 		spec.Append(m, "Log", &merged.Log, &base.Log, &branch.Log, codec.SameValue)
 	}
 }

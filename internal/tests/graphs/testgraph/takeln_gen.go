@@ -38,9 +38,10 @@ func NewLoopGraph(w *Loop, store checkpoint.Store, opts ...runtime.Option) *runt
 		Start:   spec.Names(LoopNodeWrite),
 		Nodes: []spec.Node[State]{
 			{
-				Name: string(LoopNodeWrite),
-				Run:  w.Write,
-				Next: spec.Names(LoopNodeShout),
+				Name:   string(LoopNodeWrite),
+				Run:    w.Write,
+				Next:   spec.Names(LoopNodeShout),
+				Writes: []string{"Trail"},
 			},
 			{
 				Name: string(LoopNodeShout),
@@ -66,9 +67,10 @@ func NewLoopGraph(w *Loop, store checkpoint.Store, opts ...runtime.Option) *runt
 				Next: spec.Names(LoopNodeReview),
 			},
 			{
-				Name: string(LoopNodeReview),
-				Pick: spec.PickOne(w.Review),
-				Next: spec.Names(LoopNodeWrite, LoopNodeEnd),
+				Name:   string(LoopNodeReview),
+				Pick:   spec.PickOne(w.Review),
+				Next:   spec.Names(LoopNodeWrite, LoopNodeEnd),
+				Writes: []string{"Trail"},
 			},
 		},
 	}, store, opts...)
@@ -221,16 +223,16 @@ func takelnMergeState(m *spec.Merge, merged, base, branch *State) {
 		merged.Topic = branch.Topic
 	}
 	// Trail: merge append
-	if !takelnSameStringSlice(&branch.Trail, &base.Trail) {
+	if m.Assigns("Trail") || !takelnSameStringSlice(&branch.Trail, &base.Trail) {
 		spec.Append(m, "Trail", &merged.Trail, &base.Trail, &branch.Trail, codec.SameValue)
 	}
 	// Total: merge sum
-	if branch.Total != base.Total {
+	if m.Assigns("Total") || branch.Total != base.Total {
 		spec.Sum(m, "Total", &merged.Total, &base.Total, &branch.Total)
 	}
 	// Seen: merge keys
-	if !codec.SameExactMap(&branch.Seen, &base.Seen) {
-		spec.Keys(m, "Seen", &merged.Seen, &base.Seen, &branch.Seen, codec.SameValue)
+	if m.Assigns("Seen") || !codec.SameExactMap(&branch.Seen, &base.Seen) {
+		spec.Keys(m, "Seen", &merged.Seen, &base.Seen, &branch.Seen, codec.SameValue, spec.StringKey)
 	}
 	if !codec.SameExactMap(&branch.Prev, &base.Prev) && m.Claim("Prev") {
 		merged.Prev = branch.Prev
@@ -242,7 +244,7 @@ func takelnMergeState(m *spec.Merge, merged, base, branch *State) {
 		merged.Items = branch.Items
 	}
 	// Results: merge append
-	if !takelnSameStringSlice(&branch.Results, &base.Results) {
+	if m.Assigns("Results") || !takelnSameStringSlice(&branch.Results, &base.Results) {
 		spec.Append(m, "Results", &merged.Results, &base.Results, &branch.Results, codec.SameValue)
 	}
 }

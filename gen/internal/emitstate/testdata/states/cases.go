@@ -164,6 +164,29 @@ type MergeState struct {
 	Hook  func()         `takeln:"transient"`
 }
 
+// A Link has a transient field of each kind that compares in its own way.
+type Link struct {
+	Name   string
+	Client *int           `takeln:"transient"`
+	Hook   func() int     `takeln:"transient"`
+	Cache  map[string]int `takeln:"transient"`
+	Buffer []byte         `takeln:"transient"`
+	Any    any            `takeln:"transient"`
+	Ratio  float64        `takeln:"transient"`
+	Hooks  [1]func()      `takeln:"transient"`
+	Mixed  struct {
+		N    int
+		List []int
+	} `takeln:"transient"`
+}
+
+type TransientState struct {
+	Link
+	Ruled  Link //takeln:merge last
+	Behind *Link
+	Counts map[int8]int //takeln:merge keys
+}
+
 // unite changes all its arguments.
 func unite[K comparable, V any](base, merged, branch map[K]V) (map[K]V, error) {
 	if len(branch) > 3 {

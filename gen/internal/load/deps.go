@@ -1,0 +1,49 @@
+package load
+
+import (
+	"go/parser"
+	"go/token"
+	"go/types"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/tools/go/packages"
+
+	"github.com/takeln/takeln/gen/internal/naming"
+)
+
+// Standard reports whether pkg belongs to the standard library.
+func (p *Package) Standard(pkg *types.Package) bool {
+	meta := p.loader.deps[pkg.Path()]
+	return meta != nil && meta.Module == nil
+}
+
+// UsesRuntime reports whether pkg imports takeln's runtime, itself or through others.
+func (p *Package) UsesRuntime(pkg *types.Package) bool { return p.loader.usesRuntime(pkg.Path()) }
+
+func (l *loader) usesRuntime(path string) bool {
+	uses, known := l.runtimeUsers[path]
+	if meta := l.deps[path]; !known && meta != nil {
+		l.runtimeUsers[path] = false // for an import cycle
+		uses = slices.ContainsFunc(ownImports(meta), func(path string) bool { return path == naming.Runtime || l.usesRuntime(path) })
+		l.runtimeUsers[path] = uses
+	}
+	return uses
+}
+
+// ownImports leaves out the imports of a package's output, so that nothing depends on whether that exists yet.
+func ownImports(meta *packages.Package) (paths []string) {
+	isOutput := func(path string) bool { return filepath.Base(path) == naming.Output }
+	if !slices.ContainsFunc(meta.GoFiles, isOutput) {
+		return slices.Collect(maps.Keys(meta.Imports))
+	}
+	for _, path := range meta.GoFiles {
+		if file, _ := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly); file != nil && !isOutput(path) {
+			for _, spec := range file.Imports {
+				paths = append(paths, importPath(spec))
+			}
+		}
+	}
+	return paths
+}
