@@ -193,3 +193,13 @@ func DiffMap[M ~map[K]V, K comparable, V any](p *Patch, old, now *M, keys *Keys[
 	p.w.leave()
 	preferWhole(p, mark, len(set)+len(removed), len(b), now, whole)
 }
+
+// PutSecretMap is PutMap for keys that hold a secret, so errors show no path in it.
+func PutSecretMap[M ~map[K]V, K comparable, V any](w *Writer, b []byte, v *M, keys *Keys[K], put Putter[V]) []byte {
+	return PutSecret(w, b, v, func(w *Writer, b []byte, v *M) []byte { return PutMap(w, b, v, keys, put) })
+}
+
+// ParseSecretMap reads what PutSecretMap writes.
+func ParseSecretMap[M ~map[K]V, K comparable, V any](r *Reader, v *M, keys *Keys[K], parse Parser[V]) {
+	ParseSecret(r, v, func(r *Reader, v *M) { ParseMap(r, v, keys, parse) })
+}

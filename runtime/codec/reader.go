@@ -12,8 +12,9 @@ type Reader struct {
 	s     []byte
 	i     int
 	depth int
-	// hiddenAt is where the outermost secret field being read starts, or zero.
+	// hiddenAt is where the outermost secret field being read starts, if hidden is set.
 	hiddenAt int
+	hidden   bool
 	// copied is all of a short input, from which strings without escapes are cut.
 	copied string
 	// texts holds the other strings.
@@ -40,7 +41,7 @@ func (r *Reader) release() {
 
 // failAt gives up on the value at the given offset.
 func (r *Reader) failAt(offset int, reason string, cause error) {
-	if r.hiddenAt > 0 {
+	if r.hidden {
 		offset, cause = r.hiddenAt, nil
 	}
 	panic(&failure{before: string(r.s[:offset]), reason: reason, cause: cause})
@@ -215,10 +216,10 @@ func isValue(s []byte) bool { return len(s) > 0 && len(onlyValue(s)) == len(s) }
 
 // ParseSecret reads a secret field, in which errors show no path.
 func ParseSecret[T any](r *Reader, v *T, parse Parser[T]) {
-	outer := r.hiddenAt
-	if outer == 0 {
-		r.hiddenAt = r.i
+	outer := r.hidden
+	if !outer {
+		r.hidden, r.hiddenAt = true, r.i
 	}
 	parse(r, v)
-	r.hiddenAt = outer
+	r.hidden = outer
 }

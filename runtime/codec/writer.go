@@ -19,8 +19,9 @@ const watchDepth = 8
 type Writer struct {
 	// depth counts the pointers, slices and maps on the current path.
 	depth, interfaces int
-	// hiddenAt is where the outermost secret field being written starts, or zero.
+	// hiddenAt is where the outermost secret field being written starts, if hidden is set.
 	hiddenAt int
+	hidden   bool
 	// dry is set when only failures are of interest, so text can be left out.
 	dry bool
 	// marks are the references on the current path at each depth that is a power
@@ -86,7 +87,7 @@ func (w *Writer) watch(b []byte, identity any) {
 
 // fail gives up on the value that would follow b.
 func (w *Writer) fail(b []byte, reason string, cause error) {
-	if w.hiddenAt > 0 {
+	if w.hidden {
 		b, cause = b[:w.hiddenAt], nil
 	}
 	panic(&failure{before: string(b), reason: reason, cause: cause})
@@ -94,12 +95,12 @@ func (w *Writer) fail(b []byte, reason string, cause error) {
 
 // PutSecret writes a secret field, in which errors show no path.
 func PutSecret[T any](w *Writer, b []byte, v *T, put Putter[T]) []byte {
-	outer := w.hiddenAt
-	if outer == 0 {
-		w.hiddenAt = len(b)
+	if w.hidden {
+		return put(w, b, v)
 	}
+	w.hidden, w.hiddenAt = true, len(b)
 	b = put(w, b, v)
-	w.hiddenAt = outer
+	w.hidden = false
 	return b
 }
 

@@ -43,6 +43,9 @@ func (e *Emitter) mapBody(v verb, t *shape.Type) []jen.Code {
 	if v == same || v == duplicate {
 		return e.forward(v, helper, asIs, e.fn(v, t.Elem))
 	}
+	if v != diff && t.SecretAsWhole() {
+		helper = e.codec(string(v) + "SecretMap")
+	}
 	return e.forward(v, helper, asIs, e.keys(t.Key), e.element(v, t.Elem))
 }
 

@@ -94,7 +94,7 @@ func (e *Emitter) putStruct(t *shape.Type) (body []jen.Code) {
 // callMember writes or reads the member's value.
 func (e *Emitter) callMember(v verb, m *shape.Member, args ...jen.Code) jen.Code {
 	args = append(args, e.ref("v", m.Path...))
-	if m.Hidden() {
+	if m.Secret() {
 		return e.codec(string(v) + "Secret").Call(append(args, e.fn(v, m.Field().Type))...)
 	}
 	return e.fn(v, m.Field().Type).Call(args...)

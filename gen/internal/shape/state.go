@@ -120,21 +120,6 @@ func (t *Type) SecretAt(path []string) bool {
 	return f.Secret || f.Type != nil && f.Type.SecretAt(path[1:])
 }
 
-// Hidden reports whether errors must show no path within the member.
-func (m *Member) Hidden() bool {
-	return m.Secret() || m.Field().Type.hasSecretKeys()
-}
-
-func (t *Type) hasSecretKeys() bool {
-	seen := map[*Type]bool{}
-	for ; t != nil && !seen[t]; t = t.Elem {
-		if seen[t] = true; t.Key != nil && t.Key.holdsSecret() {
-			return true
-		}
-	}
-	return false
-}
-
 // Secrets returns the JSON Pointers of the secret fields in t, with * for any
 // index or key. Where they cannot be listed, it gives what holds them.
 func (t *Type) Secrets() (pointers []string) {

@@ -221,3 +221,8 @@ type Review struct {
 	Within time.Duration  `json:"within,omitempty"`
 	Notes  map[string]int `json:"notes,omitempty"`
 }
+
+// Grants has a secret in its keys, and no field around them.
+//
+//takeln:input
+type Grants map[Login]any

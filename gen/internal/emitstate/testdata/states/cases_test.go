@@ -248,6 +248,19 @@ func TestSecretsAndIndexes(t *testing.T) {
 	}
 }
 
+func TestSecretKeysStayOutOfErrors(t *testing.T) {
+	grants := Grants{{Key: "hunter2"}: 1}
+	data, err := grants.TakelnJSON()
+	must(t, err)
+	_, undecodable := grants.TakelnType().Restate([]byte(strings.Replace(string(data), `":{`, `":nul{`, 1)))
+	_, unencodable := Grants{{Key: "hunter2"}: t}.TakelnJSON()
+	for want, err := range map[string]error{"cannot decode the value: ": undecodable, "cannot encode the value: ": unencodable} {
+		if text := fmt.Sprint(err); !strings.HasPrefix(text, want) || strings.Contains(text, "hunter2") {
+			t.Error(text)
+		}
+	}
+}
+
 // reviews says of each answer whether it meets the schema of a Review.
 var reviews = map[string]bool{
 	`{"verdict":"publish","stars":255}`:                            true,
