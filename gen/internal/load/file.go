@@ -17,6 +17,7 @@ import (
 	"github.com/takeln/takeln/gen/internal/diag"
 	"github.com/takeln/takeln/gen/internal/directive"
 	"github.com/takeln/takeln/gen/internal/naming"
+	"github.com/takeln/takeln/gen/internal/shape"
 )
 
 // A file is one parsed source file.
@@ -28,6 +29,8 @@ type file struct {
 	roots []root
 	// notes holds every type and field.
 	notes map[noteKey]*note
+	// constants is filled in on demand.
+	constants map[string]shape.ConstantNotes
 	// first is the place of the first directive or near miss, if there is one.
 	first token.Position
 	// diags holds syntax errors and bad directives. They count only if the file matters to the output.
@@ -159,25 +162,26 @@ func importPath(spec *ast.ImportSpec) string {
 	return path
 }
 
-// baseIdent returns the T of T, *T, pkg.T or T[A], or nil.
-func baseIdent(expr ast.Expr) *ast.Ident {
+// BaseIdent returns the T of T, *T, pkg.T or T[A], or nil.
+func BaseIdent(expr ast.Expr) *ast.Ident {
 	switch expr := ast.Unparen(expr).(type) {
 	case *ast.Ident:
 		return expr
 	case *ast.SelectorExpr:
 		return expr.Sel
 	case *ast.StarExpr:
-		return baseIdent(expr.X)
+		return BaseIdent(expr.X)
 	case *ast.IndexExpr:
-		return baseIdent(expr.X)
+		return BaseIdent(expr.X)
 	case *ast.IndexListExpr:
-		return baseIdent(expr.X)
+		return BaseIdent(expr.X)
 	}
 	return nil
 }
 
-func baseName(expr ast.Expr) string {
-	if id := baseIdent(expr); id != nil {
+// BaseName returns the name of what [BaseIdent] finds, or "".
+func BaseName(expr ast.Expr) string {
+	if id := BaseIdent(expr); id != nil {
 		return id.Name
 	}
 	return ""

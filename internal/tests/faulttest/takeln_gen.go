@@ -11,7 +11,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // FlowNode names a node of [Flow].
 type FlowNode string
@@ -40,26 +40,30 @@ func NewFlowGraph(w *Flow, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "faulttest.Flow",
 		Version: 1,
 		State:   takelnJobState,
-		Start:   []string{"Begin"},
+		Start:   spec.Names(FlowNodeBegin),
 		Nodes: []spec.Node[Job]{
 			{
-				Name: "Begin",
-				Run:  w.Begin,
-				Next: []string{"Stumble", "Count", "Delegate", "Confirm"},
+				Name:   string(FlowNodeBegin),
+				Run:    w.Begin,
+				Next:   spec.Names(FlowNodeStumble, FlowNodeCount, FlowNodeDelegate, FlowNodeConfirm),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name:   "Stumble",
+				Name:   string(FlowNodeStumble),
 				Run:    w.Stumble,
-				Next:   []string{"Listen"},
+				Next:   spec.Names(FlowNodeListen),
+				Writes: []string{"Total", "Trail"},
 				Policy: spec.Policy{RetryAll: true, Backoff: 2 * time.Millisecond},
 			},
 			{
-				Name: "Count",
+				Name: string(FlowNodeCount),
 				Each: &spec.Items[Job, int, string]{
 					Field: "Items",
 					From: func(s *Job) []int {
 						return s.Items
 					},
+					FieldPointer: "/Items",
+					Appends:      true,
 					Into: func(s *Job, results []string) {
 						s.Trail = append(s.Trail, results...)
 					},
@@ -72,28 +76,32 @@ func NewFlowGraph(w *Flow, store checkpoint.Store, opts ...runtime.Option) *runt
 					Result: takelnStringCodec,
 					Run:    w.Count,
 				},
-				Next: []string{"Listen"},
+				Next: spec.Names(FlowNodeListen),
 			},
 			{
-				Name: "Delegate",
-				Run:  w.Delegate,
-				Next: []string{"Listen"},
+				Name:   string(FlowNodeDelegate),
+				Run:    w.Delegate,
+				Next:   spec.Names(FlowNodeListen),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: "Confirm",
-				Run:  w.Confirm,
-				Next: []string{"Listen"},
+				Name:   string(FlowNodeConfirm),
+				Run:    w.Confirm,
+				Next:   spec.Names(FlowNodeListen),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: "Listen",
-				Run:  w.Listen,
-				Next: []string{"Rest"},
-				Join: true,
+				Name:   string(FlowNodeListen),
+				Run:    w.Listen,
+				Next:   spec.Names(FlowNodeRest),
+				Join:   true,
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: "Rest",
-				Pick: spec.PickOne(w.Rest),
-				Next: []string{"Begin", "END"},
+				Name:   string(FlowNodeRest),
+				Pick:   spec.PickOne(w.Rest),
+				Next:   spec.Names(FlowNodeBegin, FlowNodeEnd),
+				Writes: []string{"Trail"},
 			},
 		},
 	}, store, opts...)
@@ -121,17 +129,19 @@ func NewErrandGraph(w *Errand, store checkpoint.Store, opts ...runtime.Option) *
 		Name:    "faulttest.Errand",
 		Version: 1,
 		State:   takelnJobState,
-		Start:   []string{"Leave"},
+		Start:   spec.Names(ErrandNodeLeave),
 		Nodes: []spec.Node[Job]{
 			{
-				Name: "Leave",
-				Run:  w.Leave,
-				Next: []string{"Return"},
+				Name:   string(ErrandNodeLeave),
+				Run:    w.Leave,
+				Next:   spec.Names(ErrandNodeReturn),
+				Writes: []string{"Total", "Trail"},
 			},
 			{
-				Name: "Return",
-				Run:  w.Return,
-				Next: []string{"END"},
+				Name:   string(ErrandNodeReturn),
+				Run:    w.Return,
+				Next:   spec.Names(ErrandNodeEnd),
+				Writes: []string{"Total", "Trail"},
 			},
 		},
 	}, store, opts...)
@@ -158,12 +168,12 @@ func NewVaultGraph(w *Vault, store checkpoint.Store, opts ...runtime.Option) *ru
 		Name:    "faulttest.Vault",
 		Version: 1,
 		State:   takelnJobState,
-		Start:   []string{"Round"},
+		Start:   spec.Names(VaultNodeRound),
 		Nodes: []spec.Node[Job]{
 			{
-				Name: "Round",
+				Name: string(VaultNodeRound),
 				Pick: spec.PickOne(w.Round),
-				Next: []string{"Round", "END"},
+				Next: spec.Names(VaultNodeRound, VaultNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -202,10 +212,11 @@ var takelnStringCodec = codec.New(codec.Funcs[string]{
 })
 
 var takelnJobState = &spec.State[Job]{
-	Type:  takelnJobCodec,
-	Shape: "427775454af54135",
-	Merge: takelnMergeJob,
-	Index: takelnIndexJob,
+	Type:    takelnJobCodec,
+	Shape:   "427775454af54135",
+	Merge:   takelnMergeJob,
+	Index:   takelnIndexJob,
+	Indexes: []string{"Name"},
 }
 
 var takelnJobCodec = codec.New(codec.Funcs[Job]{
@@ -242,11 +253,11 @@ func takelnMergeJob(m *spec.Merge, merged, base, branch *Job) {
 		merged.Items = branch.Items
 	}
 	// Trail: merge append
-	if !takelnSameStringSlice(&branch.Trail, &base.Trail) {
+	if m.Assigns("Trail") || !takelnSameStringSlice(&branch.Trail, &base.Trail) {
 		spec.Append(m, "Trail", &merged.Trail, &base.Trail, &branch.Trail, codec.SameValue)
 	}
 	// Total: merge sum
-	if branch.Total != base.Total {
+	if m.Assigns("Total") || branch.Total != base.Total {
 		spec.Sum(m, "Total", &merged.Total, &base.Total, &branch.Total)
 	}
 	if !takelnSameStringSlice(&branch.Answers, &base.Answers) && m.Claim("Answers") {
@@ -409,6 +420,11 @@ func (v Note) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Note) TakelnInput() *spec.Input[Note] {
 	return takelnNoteInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Note) TakelnType() *spec.InputType {
+	return &takelnNoteInput.InputType
 }
 
 var takelnNoteCodec = codec.New(codec.Funcs[Note]{
