@@ -1,10 +1,11 @@
 package runtime
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
-	"github.com/takeln/takeln/internal/drive"
+	"github.com/takeln/takeln/internal/engine"
 	"github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime/codec"
 )
@@ -22,10 +23,11 @@ var (
 	// ErrWrongGraph means that the thread belongs to a graph with another name.
 	ErrWrongGraph = thread.ErrWrongGraph
 	// ErrUnfinished means that [Graph.Continue] found a turn still under way.
-	ErrUnfinished = drive.ErrUnfinished
+	ErrUnfinished = engine.ErrUnfinished
 	// ErrFinished means that a signal was sent to a complete or cancelled thread.
 	ErrFinished = thread.ErrFinished
-	// ErrInvalidInput means that an answer, signal, cost or option is not acceptable.
+	// ErrInvalidInput means that an answer, signal, cost or option is not acceptable, or
+	// that a node called its own thread.
 	ErrInvalidInput = thread.ErrInvalidInput
 	// ErrNotAsked means that a question is unknown, withdrawn or expired.
 	ErrNotAsked = thread.ErrNotAsked
@@ -41,51 +43,94 @@ var (
 // Errors that stop a run. A thread that failed with one still matches it when it is read back.
 var (
 	// ErrNodeNotFound means that a pick, a plan or a saved thread names something unknown.
-	ErrNodeNotFound = drive.ErrNodeNotFound
+	ErrNodeNotFound = engine.ErrNodeNotFound
 	// ErrBudget means that a budget is exceeded. A node may return it too; it is never retried.
-	ErrBudget = drive.ErrBudget
+	ErrBudget = engine.ErrBudget
 	// ErrDeadlock means that the tasks of a plan need each other.
-	ErrDeadlock = drive.ErrDeadlock
+	ErrDeadlock = engine.ErrDeadlock
 	// ErrPanic means that a node, route or merge function panicked. The text has the stack.
-	ErrPanic = drive.ErrPanic
+	ErrPanic = engine.ErrPanic
 	// ErrEncode means that the state holds something that cannot be saved.
 	ErrEncode = codec.ErrEncode
 	// ErrDepth means that subgraphs or children are nested deeper than [Limits.MaxDepth].
-	ErrDepth = drive.ErrDepth
+	ErrDepth = engine.ErrDepth
 	// ErrStepLimit means that a thread ran [Limits.MaxSteps] waves with no outside input.
-	ErrStepLimit = drive.ErrStepLimit
+	ErrStepLimit = engine.ErrStepLimit
 	// ErrTooLarge means that a state, a list of items or an input is past its limit.
 	ErrTooLarge = thread.ErrTooLarge
 	// ErrPartialWave means that nodes failed under [ContinueOnError]. See [WaveError].
-	ErrPartialWave = drive.ErrPartialWave
-	// ErrConflict means that parallel work made changes that do not combine.
-	ErrConflict = drive.ErrConflict
+	ErrPartialWave = engine.ErrPartialWave
+	// ErrConflict means that parallel work made changes that do not combine, or that a
+	// key names two different calls.
+	ErrConflict = engine.ErrConflict
 	// ErrCrashed means that a crash was not to be passed over: see [FailOnCrash].
-	ErrCrashed = drive.ErrCrashed
+	ErrCrashed = engine.ErrCrashed
 )
 
 // Errors that a node gets from [Ask], [Await] and [Sleep].
 var (
 	// ErrWaiting means that the node is suspended. Return it.
-	ErrWaiting = drive.ErrWaiting
+	ErrWaiting = engine.ErrWaiting
 	// ErrExpired means that the time given to [Within] has passed.
-	ErrExpired = drive.ErrExpired
+	ErrExpired = engine.ErrExpired
 )
 
-// A NodeError says which Node of which Thread failed for good, and after how
-// many Attempts. It wraps Err, the node's own error.
-type NodeError = drive.NodeError
+// A NodeError says that a node failed for good.
+type NodeError struct {
+	Thread, Node string
+	// Attempts is how many times the node was tried.
+	Attempts int
+	// Err is the last attempt's error. If the failure was read back from a store, it
+	// keeps its text and what [errors.Is] finds in it, but not the node's own types.
+	Err error
 
-// A WaveError lists the nodes that Succeeded and those that Failed under
-// [ContinueOnError]. It matches [ErrPartialWave] and each failure.
-type WaveError = drive.WaveError
+	origin
+}
+
+type origin = engine.Origin
+
+func (e *NodeError) Error() string {
+	text := fmt.Sprintf("thread %q: node %s%s failed", e.Thread, e.Node, engine.Part(e.origin))
+	if e.Attempts > 1 {
+		text += fmt.Sprintf(" after %d attempts", e.Attempts)
+	}
+	return fmt.Sprintf("%s: %v", text, e.Err)
+}
+
+// Unwrap returns Err.
+func (e *NodeError) Unwrap() error { return e.Err }
+
+// A WaveError says which parts of a wave failed under [ContinueOnError], and which did not.
+type WaveError struct {
+	// Succeeded names the nodes whose results are saved, and items as Node[index].
+	Succeeded []string
+	// Failed is in declaration order.
+	Failed []*NodeError
+}
+
+func (e *WaveError) Error() string {
+	failures := make([]string, len(e.Failed))
+	for i, failure := range e.Failed {
+		failures[i] = failure.Error()
+	}
+	return fmt.Sprintf("%v: %s; succeeded: %s", ErrPartialWave, engine.ListSome(failures, "; "), engine.ListSome(e.Succeeded, ", "))
+}
+
+// Unwrap returns [ErrPartialWave] and the failures.
+func (e *WaveError) Unwrap() []error {
+	errs := []error{ErrPartialWave}
+	for _, failure := range e.Failed {
+		errs = append(errs, failure)
+	}
+	return errs
+}
 
 // Retryable marks err as worth another attempt. It returns nil for nil.
-func Retryable(err error) error { return drive.Retryable(err, 0) }
+func Retryable(err error) error { return engine.Retryable(err, 0) }
 
 // RetryAfter marks err as worth another attempt once d has passed, however long
 // the policy would wait. It returns nil for nil.
-func RetryAfter(err error, d time.Duration) error { return drive.Retryable(err, d) }
+func RetryAfter(err error, d time.Duration) error { return engine.Retryable(err, d) }
 
 // Fatal marks err as final, even for a node with retry=all. It returns nil for nil.
-func Fatal(err error) error { return drive.Fatal(err) }
+func Fatal(err error) error { return engine.Fatal(err) }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"log/slog"
+
+	"github.com/takeln/takeln/internal/engine"
 )
 
 // LogTo logs runs to logger, or to [slog.Default] if it is nil: a failed run as
@@ -11,7 +13,8 @@ import (
 // information, and the rest for debugging. It logs no state, no question's text
 // and nothing that nodes emit.
 func LogTo(logger *slog.Logger) Option {
-	return WithObserver(func(e Event) {
+	logs := func(s *engine.Settings) { s.Logs = true }
+	return Options(logs, WithObserver(func(e Event) {
 		if e.Kind == EventEmit {
 			return
 		}
@@ -19,7 +22,7 @@ func LogTo(logger *slog.Logger) Option {
 		if logger.Enabled(e.Context(), level) {
 			logger.LogAttrs(e.Context(), level, "takeln "+string(e.Kind), attributesOf(&e)...)
 		}
-	})
+	}))
 }
 
 func levelOf(e *Event) slog.Level {

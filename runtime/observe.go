@@ -3,49 +3,105 @@ package runtime
 import (
 	"context"
 	"iter"
+	"time"
 
-	"github.com/takeln/takeln/internal/drive"
+	"github.com/takeln/takeln/internal/engine"
 )
 
-// An Event is something that happened in a run: its Kind, its Seq within the
-// Run, and where they apply the Thread, Graph, Node, ExecutionID, ParentID,
-// Attempt, Item, Items, CutShort, Duration, Usage, Status, CheckpointID, Err and
-// Data. It holds no state, unless a node emits some.
-type Event = drive.Event
+// An Event is something that happened in a run. Fields that do not apply to its
+// kind are zero. It holds no state, unless a node emits some.
+type Event struct {
+	Kind EventKind
+	// Run tells this process's runs apart, and Seq counts a run's events from 1.
+	Run, Seq int64
+	Time     time.Time
+	// Thread is the root thread, and Graph the graph or subgraph concerned.
+	Thread, Graph string
+
+	Node        string
+	ExecutionID string
+	// ParentID is the execution that this one is an item, a child or a subgraph's node of.
+	ParentID string
+	// Attempt counts from 0.
+	Attempt int
+	// Item is an item's index among the Items of its each node.
+	Item, Items int
+	// CutShort says that an attempt ended because its run or wave was stopping,
+	// so that its Err is no failure of its own.
+	CutShort bool
+
+	// Duration is that of the attempt or run that ended, or of the pause before a retry.
+	Duration time.Duration
+	// Usage is one spend, the attempt's own total, or at a run's end the thread's.
+	Usage Usage
+	// Status is how a run ended.
+	Status       Status
+	CheckpointID string
+	Err          error
+	// Data is what a node emitted, the [Question] that it asked, or the number of
+	// events that a subscriber missed.
+	Data any
+
+	ctx context.Context
+}
+
+func newEvent(e *engine.Event) Event {
+	return Event{
+		Kind: EventKind(e.Kind), Run: e.Run, Seq: e.Seq, Time: e.Time, Thread: e.Thread, Graph: e.Graph,
+		Node: e.Node, ExecutionID: e.ExecutionID, ParentID: e.ParentID, Attempt: e.Attempt, Item: e.Item, Items: e.Items, CutShort: e.CutShort,
+		Duration: e.Duration, Usage: Usage(e.Usage), Status: e.Status, CheckpointID: e.CheckpointID, Err: e.Err, Data: e.Data, ctx: e.Context,
+	}
+}
+
+// Context returns the context of the attempt or run that the event is about.
+// Subscribers get [context.Background].
+func (e Event) Context() context.Context {
+	if e.ctx == nil {
+		return context.Background()
+	}
+	return e.ctx
+}
 
 // EventKind says what an [Event] reports.
-type EventKind = drive.EventKind
+type EventKind string
 
 // The kinds of event. Later versions may add more.
 const (
 	// EventRunStart is sent when a call begins to run a thread.
-	EventRunStart = drive.EventRunStart
+	EventRunStart EventKind = engine.EventRunStart
 	// EventRunEnd is a run's last event. It has the Status, Duration and Err, and the thread's Usage.
-	EventRunEnd = drive.EventRunEnd
+	EventRunEnd EventKind = engine.EventRunEnd
 	// EventNodeStart is sent before each attempt of a node, item or child.
-	EventNodeStart = drive.EventNodeStart
+	EventNodeStart EventKind = engine.EventNodeStart
 	// EventNodeEnd has the attempt's Duration, own Usage and Err, which matches
 	// [ErrWaiting] if it was suspended.
-	EventNodeEnd = drive.EventNodeEnd
+	EventNodeEnd EventKind = engine.EventNodeEnd
 	// EventRetry follows the end of an attempt that will be retried after Duration.
-	EventRetry = drive.EventRetry
+	EventRetry EventKind = engine.EventRetry
 	// EventCheckpoint is sent once the checkpoint CheckpointID is saved.
-	EventCheckpoint = drive.EventCheckpoint
+	EventCheckpoint EventKind = engine.EventCheckpoint
 	// EventQuestion is sent once a new [Question], its Data, is saved.
-	EventQuestion = drive.EventQuestion
+	EventQuestion EventKind = engine.EventQuestion
 	// EventSpend has the Usage given to one call of [Spend].
-	EventSpend = drive.EventSpend
+	EventSpend EventKind = engine.EventSpend
 	// EventEmit has, as Data, what a node passed to [Emit].
-	EventEmit = drive.EventEmit
+	EventEmit EventKind = engine.EventEmit
 	// EventUnserved says that a due thread could not be run here, because of Err.
-	EventUnserved = drive.EventUnserved
+	EventUnserved EventKind = engine.EventUnserved
 	// EventMissed tells a slow subscriber, in Data, the int number of events that it missed.
-	EventMissed = drive.EventMissed
+	EventMissed EventKind = engine.EventMissed
 )
 
-// An ExecutionRecord sums up one execution of a Node: its Thread, ExecutionID,
-// Attempts, Start, Duration, Usage and Err.
-type ExecutionRecord = drive.ExecutionRecord
+// An ExecutionRecord sums up one execution of a node, item or child, with its retries.
+type ExecutionRecord struct {
+	Thread, Node, ExecutionID string
+	Attempts                  int
+	Start                     time.Time
+	Duration                  time.Duration
+	Usage                     Usage
+	// Err is nil if the node succeeded, and matches [ErrWaiting] if it was suspended.
+	Err error
+}
 
 // WithObserver has observe called with every event. A run calls it serially and
 // waits for it, so it should be quick and must not call the graph about the same
@@ -54,7 +110,10 @@ func WithObserver(observe func(Event)) Option {
 	if observe == nil {
 		return badOption("WithObserver: the observer is nil")
 	}
-	return func(s *drive.Settings) { s.Observers = append(s.Observers, observe) }
+	return func(s *engine.Settings) {
+		s.Give(engine.UseObserver)
+		s.Observers = append(s.Observers, func(e engine.Event) { observe(newEvent(&e)) })
+	}
 }
 
 // WithNodeContext has supply derive each attempt's context from the one given,
@@ -64,11 +123,21 @@ func WithNodeContext(supply func(context.Context, Event) context.Context) Option
 	if supply == nil {
 		return badOption("WithNodeContext: the function is nil")
 	}
-	return func(s *drive.Settings) { s.Contexts = append(s.Contexts, supply) }
+	return func(s *engine.Settings) {
+		s.Give(engine.UseNodeContext)
+		s.Contexts = append(s.Contexts, func(ctx context.Context, e engine.Event) context.Context { return supply(ctx, newEvent(&e)) })
+	}
 }
 
 // Records returns this process's latest executions, oldest first: at most [Limits.MaxRecords].
-func (g *Graph[S]) Records() []ExecutionRecord { return g.driver.Records() }
+func (g *Graph[S]) Records() []ExecutionRecord {
+	kept := engine.Of(g).Records()
+	records := make([]ExecutionRecord, len(kept))
+	for i, r := range kept {
+		records[i] = ExecutionRecord{r.Thread, r.Node, r.ExecutionID, r.Attempts, r.Start, r.Duration, Usage(r.Usage), r.Err}
+	}
+	return records
+}
 
 // Subscribe returns the events of a thread, or of all if thread is empty, that
 // this Graph runs from now on. The sequence can be read once, and ends with ctx.
@@ -76,5 +145,8 @@ func (g *Graph[S]) Records() []ExecutionRecord { return g.driver.Records() }
 // It never slows a run. A reader that falls 4,096 events behind loses the
 // oldest, and gets an [EventMissed] in their place.
 func (g *Graph[S]) Subscribe(ctx context.Context, thread string) iter.Seq[Event] {
-	return g.driver.Subscribe(ctx, thread)
+	events := engine.Of(g).Subscribe(ctx, thread)
+	return func(yield func(Event) bool) {
+		events(func(e engine.Event) bool { return yield(newEvent(&e)) })
+	}
 }

@@ -1,32 +1,51 @@
 package runtime
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/takeln/takeln/internal/drive"
+	"github.com/takeln/takeln/internal/engine"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime/spec"
 )
 
-// An Option is given to a graph's constructor, or to one call, where it
-// overrides the graph's. A call's budget, limits, interrupts and crash policy
-// are saved with the thread until another call overrides them. An option with a
-// bad argument makes the call fail with [ErrInvalidInput].
-type Option = drive.Option
+// An Option is given to a graph's constructor, or to one call, where it overrides
+// the graph's. A call's budget, limits, interrupts and policies are saved with the
+// thread until another call overrides them. An option with a bad argument, or one
+// that the call would lose, makes the call fail with [ErrInvalidInput].
+type Option func(*engine.Settings)
 
 // Options returns one option that applies opts in order.
 func Options(opts ...Option) Option {
-	return func(s *drive.Settings) { s.Apply(opts) }
+	return func(s *engine.Settings) {
+		for _, opt := range opts {
+			if opt != nil {
+				opt(s)
+			}
+		}
+	}
+}
+
+func bundle(opts []Option) engine.Option {
+	if len(opts) == 0 {
+		return nil
+	}
+	return Options(opts...)
 }
 
 func badOption(format string, args ...any) Option {
-	err := fmt.Errorf("%w: "+format, append([]any{ErrInvalidInput}, args...)...)
-	return func(s *drive.Settings) { s.Err = errors.Join(s.Err, err) }
+	return func(s *engine.Settings) { s.Refuse(format, args...) }
+}
+
+// withGuards returns the option that sets what is saved with a thread.
+func withGuards(guards journal.Guards) Option {
+	return func(s *engine.Settings) {
+		if s.Guards.Override(&guards); guards != (journal.Guards{}) {
+			s.Give(engine.UseGuards)
+		}
+	}
 }
 
 // A RetryPolicy says how a node's retryable errors are retried. A zero field keeps its default.
@@ -43,20 +62,18 @@ func WithRetry(p RetryPolicy) Option {
 	if p.MaxAttempts < 0 || p.BaseDelay < 0 || p.MaxDelay < 0 {
 		return badOption("WithRetry: %+v has a negative field", p)
 	}
-	return func(s *drive.Settings) {
-		s.Retry = drive.Retry{Attempts: p.MaxAttempts, Base: p.BaseDelay, Max: p.MaxDelay}.Or(s.Retry)
-	}
+	return withGuards(journal.Guards{Retry: journal.Retry{Attempts: p.MaxAttempts, Base: p.BaseDelay, Max: p.MaxDelay}})
 }
 
 // WithBudget bounds what a thread may spend, over all its turns, in the unit
-// given to [Spend]. Past it nothing new starts, results in hand are saved, and
-// the run fails with [ErrBudget]. math.Inf(1) lifts a budget.
+// given to [Spend]. Work starts only while the budget covers what is running. Past it
+// nothing new starts, results in hand are saved, and the run fails with [ErrBudget].
+// math.Inf(1) lifts a budget.
 func WithBudget(limit float64) Option {
 	if !(limit >= 0) {
 		return badOption("WithBudget: %v is not a budget", limit)
 	}
-	budget := journal.NewAmount(min(limit, journal.MaxAmount))
-	return func(s *drive.Settings) { s.Guards.Budget = &budget }
+	return withGuards(journal.Guards{Budget: new(journal.NewAmount(min(limit, journal.MaxAmount)))})
 }
 
 // Limits bound a run. A zero field keeps its default.
@@ -72,7 +89,7 @@ type Limits struct {
 	// MaxCheckpointBytes bounds the encoded state: 10 MiB.
 	MaxCheckpointBytes int
 	// MaxRecords is how many executions [Graph.Records] keeps: 10,000. It is
-	// read only when the graph is made.
+	// for a graph, and not for a call.
 	MaxRecords int
 	// MaxDepth is how deeply subgraphs and children may nest: 8.
 	MaxDepth int
@@ -83,12 +100,15 @@ func WithLimits(l Limits) Option {
 	if min(l.MaxConcurrentNodes, l.MaxSteps, l.MaxDAGNodes, l.MaxCheckpointBytes, l.MaxRecords, l.MaxDepth) < 0 {
 		return badOption("WithLimits: %+v has a negative field", l)
 	}
-	return func(s *drive.Settings) {
-		s.MaxRecords = cmp.Or(l.MaxRecords, s.MaxRecords)
-		s.Guards.Override(&journal.Guards{
+	return func(s *engine.Settings) {
+		if l.MaxRecords > 0 {
+			s.Give(engine.UseMaxRecords)
+			s.MaxRecords = l.MaxRecords
+		}
+		withGuards(journal.Guards{
 			MaxConcurrentNodes: l.MaxConcurrentNodes, MaxSteps: l.MaxSteps, MaxDAGNodes: l.MaxDAGNodes,
 			MaxCheckpointBytes: l.MaxCheckpointBytes, MaxDepth: l.MaxDepth,
-		})
+		})(s)
 	}
 }
 
@@ -96,7 +116,7 @@ func WithLimits(l Limits) Option {
 // because its process died.
 type CrashPolicy int
 
-// The crash policies. Under the last two each node costs one more commit, to record its start.
+// The crash policies. Under the last two a node's start is saved before it runs, which may cost a commit.
 const (
 	// ResetToPending runs the node again. It is the default.
 	ResetToPending CrashPolicy = iota
@@ -115,7 +135,7 @@ func WithCrashRecovery(p CrashPolicy) Option {
 	if !known {
 		return badOption("WithCrashRecovery: %d is not a crash policy", p)
 	}
-	return func(s *drive.Settings) { s.Guards.OnCrash = uint8(policy) }
+	return withGuards(journal.Guards{OnCrash: uint8(policy)})
 }
 
 // A WaveFailure says what one node's or item's failure does to those that run beside it.
@@ -134,8 +154,7 @@ func WithWaveFailure(f WaveFailure) Option {
 	if f != FailFast && f != ContinueOnError {
 		return badOption("WithWaveFailure: %d is neither FailFast nor ContinueOnError", f)
 	}
-	goOn := f == ContinueOnError
-	return func(s *drive.Settings) { s.ContinueOnError = &goOn }
+	return withGuards(journal.Guards{ContinueOnError: new(f == ContinueOnError)})
 }
 
 // WithInterruptBefore stops the thread as [Interrupted] each time one of nodes
@@ -143,14 +162,18 @@ func WithWaveFailure(f WaveFailure) Option {
 // with no nodes clears them.
 func WithInterruptBefore[N ~string](nodes ...N) Option {
 	nodes = slices.Clone(nodes)
-	return func(s *drive.Settings) { s.Guards.PauseBefore = withNames(s.Guards.PauseBefore, nodes) }
+	return func(s *engine.Settings) {
+		withGuards(journal.Guards{PauseBefore: withNames(s.Guards.PauseBefore, nodes)})(s)
+	}
 }
 
 // WithInterruptAfter stops the thread as [Interrupted] each time one of nodes
 // has run. Its list is treated like that of [WithInterruptBefore].
 func WithInterruptAfter[N ~string](nodes ...N) Option {
 	nodes = slices.Clone(nodes)
-	return func(s *drive.Settings) { s.Guards.PauseAfter = withNames(s.Guards.PauseAfter, nodes) }
+	return func(s *engine.Settings) {
+		withGuards(journal.Guards{PauseAfter: withNames(s.Guards.PauseAfter, nodes)})(s)
+	}
 }
 
 // withNames adds to the list that an earlier option of the same call made, if any did.
@@ -167,37 +190,43 @@ func withNames[N ~string](earlier *[]string, nodes []N) *[]string {
 
 // WithKeys seals all that is saved of a thread with AES-GCM, but for its id,
 // status, due nodes and index fields. Each key has 32 bytes. New records are
-// sealed with current, and the older keys open earlier ones.
+// sealed with current, and the older keys open earlier ones. Keys are never saved, so
+// a thread that a call has sealed with its own needs them in every later call.
 func WithKeys(current []byte, older ...[]byte) Option {
 	keys, err := journal.NewKeys(append([][]byte{current}, older...)...)
 	if err != nil {
 		return badOption("WithKeys: %v", err)
 	}
-	return func(s *drive.Settings) { s.Keys = keys }
+	return func(s *engine.Settings) { s.Keys = keys }
 }
 
-// WithRequestID makes a repeated [Graph.Continue], [Graph.Resume] or
-// [Graph.Signal] act once. A thread remembers its last 1,000 requests.
+// WithRequestID makes a repeated [Graph.Continue], [Graph.Resume], [Graph.Update],
+// [Graph.Cancel] or [Graph.Signal] act once. A thread remembers its last 1,000 requests.
 func WithRequestID(id string) Option {
-	return withLabel("request id", id, func(s *drive.Settings) { s.Request = id })
+	return withLabel("request id", id, engine.UseRequest, func(s *engine.Settings) { s.Request = id })
 }
 
-// WithActor records who gave an answer or sent a signal.
+// WithActor records who made a call that changes a thread, such as an answer or a signal.
 func WithActor(name string) Option {
-	return withLabel("actor", name, func(s *drive.Settings) { s.Actor = name })
+	return withLabel("actor", name, engine.UseActor, func(s *engine.Settings) { s.Actor = name })
 }
 
-func withLabel(what, label string, set Option) Option {
+func withLabel(what, label string, use engine.Use, set Option) Option {
 	if err := thread.CheckLabel(what, label); err != nil {
-		return func(s *drive.Settings) { s.Err = errors.Join(s.Err, err) }
+		return func(s *engine.Settings) { s.Err = errors.Join(s.Err, err) }
 	}
-	return set
+	return func(s *engine.Settings) {
+		if set(s); label != "" {
+			s.Give(use)
+		}
+	}
 }
 
 // Detach makes a call save what it was given and return, leaving the thread
-// [Abandoned] for [Graph.Serve] or a worker to run.
+// [Queued] for [Graph.Serve] or a worker to run. Such a call refuses an observer,
+// [WithNodeContext] and [WithDrain], which would not reach the run.
 func Detach() Option {
-	return func(s *drive.Settings) { s.Detach = true }
+	return func(s *engine.Settings) { s.Detach = true }
 }
 
 // WithMaxThreads sets how many threads [Graph.Serve] runs at once. The default is 64.
@@ -205,12 +234,18 @@ func WithMaxThreads(n int) Option {
 	if n < 1 {
 		return badOption("WithMaxThreads: %d is less than 1", n)
 	}
-	return func(s *drive.Settings) { s.MaxThreads = n }
+	return func(s *engine.Settings) {
+		s.Give(engine.UseMaxThreads)
+		s.MaxThreads = n
+	}
 }
 
 // WithDrain is for shutting down gently. Once drain is closed, running nodes
-// finish and are saved but no more start; a run returns [Abandoned] with no
+// finish and are saved but no more start; a run returns [Queued] with no
 // error, and [Graph.Serve] returns when its runs have.
 func WithDrain(drain <-chan struct{}) Option {
-	return func(s *drive.Settings) { s.Drain = drain }
+	return func(s *engine.Settings) {
+		s.Give(engine.UseDrain)
+		s.Drain = drain
+	}
 }

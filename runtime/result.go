@@ -4,8 +4,7 @@ import (
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
-	"github.com/takeln/takeln/internal/drive"
-	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/internal/engine"
 )
 
 // Status says where a thread stands.
@@ -53,13 +52,13 @@ type Retry struct {
 type Result[S any] struct {
 	Status Status
 	// State is the state at the last checkpoint. The results of a wave that has
-	// not ended are saved, but not yet part of it.
+	// not ended are saved, but become part of it only through an update or a cancel.
 	State S
 	// Next lists the nodes that are due.
 	Next []string
 	// Questions lists every open question, those of subgraphs included.
 	Questions []Question
-	// WakeAt is when a [Yielded] thread's first sleep or deadline ends, or zero.
+	// WakeAt is when the first sleep, deadline or pause of a [Yielded] or [Retrying] thread ends, or zero.
 	WakeAt time.Time
 	// Retries lists the work that is pausing before another attempt.
 	Retries []Retry
@@ -77,24 +76,19 @@ type Result[S any] struct {
 	_ struct{}
 }
 
-func result[S any](out drive.Outcome[S], err error) (Result[S], error) {
-	t := out.Thread
-	if t == nil {
-		return Result[S]{}, err
+func result[S any](out engine.Result, err error) (Result[S], error) {
+	res := Result[S]{
+		Status: out.Status, Next: out.Next, Questions: out.Questions, WakeAt: out.WakeAt, SetAside: out.SetAside,
+		Usage: Usage(engine.Total(out.Usage...)), CheckpointID: out.CheckpointID, Err: out.Err,
 	}
-	res := Result[S]{Status: out.Status, Next: t.AppendNext(nil), Questions: t.Questions(), Err: out.Fault}
 	if out.State != nil {
-		res.State = *out.State
+		res.State = *valueOf[S](out.State)
 	}
-	if out.Status == Yielded {
-		res.WakeAt = t.NextDeadline().Go()
+	for _, retry := range out.Retries {
+		res.Retries = append(res.Retries, Retry(retry))
 	}
-	res.Usage = drive.Total(t.Usage...)
-	for _, u := range t.Usage {
-		res.UsageByModel = append(res.UsageByModel, drive.Total(u))
-	}
-	if t.Root.Checkpoint > 0 {
-		res.CheckpointID = journal.CheckpointID(t.Root.Seed, t.Root.Checkpoint).String()
+	for _, u := range out.Usage {
+		res.UsageByModel = append(res.UsageByModel, Usage(engine.Total(u)))
 	}
 	return res, err
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/takeln/takeln/internal/drive"
+	"github.com/takeln/takeln/internal/engine"
 	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/runtime/spec"
@@ -39,43 +39,61 @@ func isSecret(in Input) bool {
 	return secret
 }
 
-func encodeInput(in Input) (value []byte, err error) {
+// encodeInput returns in as JSON, with its type if it has one.
+func encodeInput(in Input) (value []byte, described *spec.InputType, err error) {
 	defer func() {
-		if recover() != nil { // there is no other way to tell a nil pointer of an unknown type
-			err = fmt.Errorf("%w: it is nil", ErrInvalidInput)
+		if p := recover(); p != nil {
+			err = fmt.Errorf("%w: encoding the %T panicked, as it does if that is a nil pointer: %v", ErrInvalidInput, in, p)
 		}
 	}()
-	if value, err = in.TakelnJSON(); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrInvalidInput, err)
+	if in == nil {
+		return nil, nil, fmt.Errorf("%w: it is nil", ErrInvalidInput)
 	}
-	return value, nil
+	if value, err = in.TakelnJSON(); err != nil {
+		return nil, nil, fmt.Errorf("%w: %w", ErrInvalidInput, err)
+	}
+	if typed, ok := in.(spec.Typed); ok {
+		described = typed.TakelnType()
+	}
+	return value, described, nil
+}
+
+func sent(in Input) engine.Input {
+	value, described, err := encodeInput(in)
+	out := engine.Input{Value: value, Secret: isSecret(in), Err: err}
+	if described != nil {
+		out.Type = described.Name
+	}
+	return out
 }
 
 // An AskOption is given to [Ask] or [Await].
 type AskOption struct {
-	apply func(*drive.Request) error
+	apply func(*engine.Request) error
 }
 
 // Data attaches v to a question, for the person to see. An answer is tied to
-// it: if the node later asks with other data, that is a new question.
+// it: if the node later asks with other data, that is a new question. A field
+// that v's type has gained since, and that is zero, makes no difference.
 func Data(v Input) AskOption {
-	return AskOption{func(r *drive.Request) error {
+	return AskOption{func(r *engine.Request) error {
 		if isSecret(v) {
 			return fmt.Errorf("%w: %T has secret fields, and a question's data is shown to whoever can see the thread", ErrInvalidInput, v)
 		}
-		raw, err := encodeInput(v)
+		raw, described, err := encodeInput(v)
 		if err != nil {
 			return err
 		}
 		in, err := input.Parse(raw)
-		r.Data = in.Text
-		return err
+		r.Data, r.DataType = in.Text, described
+		return input.Locate(err, "", nil)
 	}}
 }
 
 // Within makes the wait end with [ErrExpired] once d has passed since it began.
+// After [Graph.Update], a new d counts from then too.
 func Within(d time.Duration) AskOption {
-	return AskOption{func(r *drive.Request) error {
+	return AskOption{func(r *engine.Request) error {
 		r.Within = &d
 		return nil
 	}}
@@ -89,14 +107,15 @@ func Within(d time.Duration) AskOption {
 // node and ask in the next.
 //
 // An answer belongs to the execution, the key, the count of asks with that key,
-// the message and the [Data]. If any of them changes, the question is new.
+// the message and the [Data]. If any of them changes, the question is new, and
+// an answer to the old one is listed in [Result.SetAside].
 func Ask[T Answer[T]](ctx context.Context, key, message string, opts ...AskOption) (T, error) {
 	return receive[T](ctx, journal.Wait{Kind: journal.Question, Key: key, Message: message}, opts)
 }
 
 // Await returns the next value that [Graph.Signal] sent under key, which may
 // have come earlier. Until there is one, it suspends the node as [Ask] does. A
-// signal that is not a valid T is recorded as refused, and passed over.
+// signal that came earlier and is not a valid T is recorded as refused, and passed over.
 func Await[T Answer[T]](ctx context.Context, key string, opts ...AskOption) (T, error) {
 	return receive[T](ctx, journal.Wait{Kind: journal.Await, Key: key}, opts)
 }
@@ -106,7 +125,7 @@ func receive[T Answer[T]](ctx context.Context, w journal.Wait, opts []AskOption)
 	described := received.TakelnInput()
 	schema := []byte(described.Schema)
 	w.Schema, w.Type = schema, described.Name
-	r := drive.Request{Wait: w, Secret: isSecret(received), Accept: func(value []byte) error {
+	r := engine.Request{Wait: w, Secret: isSecret(received), Accept: func(value []byte) error {
 		// It may have been saved by a tool, or by code that had another form of the type.
 		in, err := input.Parse(value)
 		if err == nil {
@@ -135,15 +154,16 @@ func receive[T Answer[T]](ctx context.Context, w journal.Wait, opts []AskOption)
 
 // Sleep returns nil once d has passed since this execution first called it with
 // key. Until then it suspends the node as [Ask] does. [Graph.Serve] or a worker
-// wakes the thread, and so does [Graph.Resume] after [Result.WakeAt].
+// wakes the thread, and so does [Graph.Resume] after [Result.WakeAt]. The first d
+// stands, unless the node calls it with another after [Graph.Update].
 func Sleep(ctx context.Context, key string, d time.Duration) error {
-	return wait(ctx, drive.Request{Wait: journal.Wait{Kind: journal.Sleep, Key: key}, Within: &d})
+	return wait(ctx, engine.Request{Wait: journal.Wait{Kind: journal.Sleep, Key: key}, Within: &d})
 }
 
 var errNoRun = errors.New("this context is not a node's; in a unit test, make one with package graphtest")
 
-func wait(ctx context.Context, r drive.Request) error {
-	a := drive.Current(ctx)
+func wait(ctx context.Context, r engine.Request) error {
+	a := engine.Current(ctx)
 	if a == nil {
 		return fmt.Errorf("%w for %q: %w", ErrWaiting, r.Key, errNoRun)
 	}
@@ -177,5 +197,5 @@ func Yield(r YieldRequest) error {
 		return fmt.Errorf("%w: %d is neither ReEntry nor Handoff", ErrInvalidInput, r.Mode)
 	}
 	w := journal.Wait{Kind: journal.Question, Key: r.Key, Message: r.Message, Schema: bytes.Clone(r.Schema)}
-	return drive.Yield(w, r.Mode == Handoff)
+	return engine.Yield(w, r.Mode == Handoff)
 }

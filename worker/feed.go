@@ -14,7 +14,7 @@ import (
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/postgres"
-	"github.com/takeln/takeln/internal/thread"
+	"github.com/takeln/takeln/internal/dispatch"
 )
 
 const (
@@ -35,7 +35,7 @@ type feeder struct {
 	*Worker
 	dispatch *postgres.Dispatch
 	client   *river.Client[pgx.Tx]
-	sweeper  thread.Sweeper
+	sweeper  dispatch.Sweeper
 	// audited is the job after which the next audit begins.
 	audited int64
 }
@@ -113,7 +113,7 @@ func (f *feeder) keepAuditing(ctx context.Context) {
 		}
 		f.report(ctx, f.audit(ctx))
 		for _, g := range f.graphs {
-			g.rests.Tidy()
+			g.waker.Tidy()
 		}
 	}
 }

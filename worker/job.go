@@ -2,25 +2,22 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"hash/fnv"
-	"log/slog"
 	"regexp"
 	"sync"
 	"time"
 
 	"github.com/riverqueue/river"
 
-	stored "github.com/takeln/takeln/internal/thread"
-	"github.com/takeln/takeln/runtime"
+	"github.com/takeln/takeln/internal/dispatch"
 )
 
 const (
 	// longestJob is finite because River never clears away a dead machine's job
 	// that has no timeout. A thread that runs for longer is drained and queued again.
 	longestJob = 24 * time.Hour
-	// turns is how often in one rest the thread's job is offered to the other workers.
+	// turns is how often in one delay the thread's job is offered to the other workers.
 	turns = 8
 )
 
@@ -50,10 +47,7 @@ type graphWorker struct {
 	river.WorkerDefaults[wakeArgs]
 	kind  string
 	shift *shift
-	log   *slog.Logger
-	// wake says whether its error is the thread's own failure.
-	wake  func(ctx context.Context, thread string, drain <-chan struct{}) (failed bool, err error)
-	rests stored.Rests
+	waker *dispatch.Waker
 }
 
 func (*graphWorker) Timeout(*river.Job[wakeArgs]) time.Duration { return longestJob }
@@ -61,11 +55,11 @@ func (*graphWorker) Timeout(*river.Job[wakeArgs]) time.Duration { return longest
 // Work never fails, so River never retries. A thread that it leaves due gets a new job.
 func (g *graphWorker) Work(ctx context.Context, job *river.Job[wakeArgs]) error {
 	thread := job.Args.Thread
-	if length, resting := g.rests.Of(thread); resting {
+	if length, delayed := g.waker.Delayed(thread); delayed {
 		return river.JobSnooze(length / turns)
 	}
 	if ctx.Err() != nil || !g.shift.enter() {
-		return river.JobSnooze(stored.FirstRest / turns)
+		return river.JobSnooze(dispatch.FirstDelay / turns)
 	}
 	defer g.shift.jobs.Done()
 
@@ -74,14 +68,7 @@ func (g *graphWorker) Work(ctx context.Context, job *river.Job[wakeArgs]) error 
 	defer drain()
 	defer context.AfterFunc(g.shift.over, drain)()
 
-	failed, err := g.wake(context.WithoutCancel(ctx), thread, draining.Done())
-	refused := err != nil && !failed && !errors.Is(err, runtime.ErrNoThread)
-	g.rests.Note(thread, refused)
-	if failed {
-		g.log.ErrorContext(ctx, "takeln thread failed", "thread", thread, "error", err)
-	} else if refused {
-		g.log.WarnContext(ctx, "takeln thread cannot run here, and stays due", "thread", thread, "error", err)
-	}
+	g.waker.Run(context.WithoutCancel(ctx), thread, draining.Done())
 	return nil
 }
 

@@ -2,15 +2,13 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/postgres"
-	"github.com/takeln/takeln/internal/drive"
+	"github.com/takeln/takeln/internal/engine"
 	"github.com/takeln/takeln/runtime"
 )
 
@@ -27,16 +25,14 @@ const (
 // A refusal, such as [runtime.ErrThreadExists], leaves tx usable. A thread that
 // was answered or signalled takes no step until tx ends.
 func InTx(tx pgx.Tx) runtime.Option {
-	return func(s *drive.Settings) {
-		r := routedOf(s.Store)
-		switch store, ok := r.Store.(*postgres.Store); {
+	return func(s *engine.Settings) {
+		switch store, ok := s.Store.(*postgres.Store); {
 		case tx == nil:
-			refuse(s, errors.New("InTx: the transaction is nil"))
+			s.Refuse("InTx: the transaction is nil")
 		case !ok:
-			refuse(s, errors.New("InTx: the graph is not on a *postgres.Store, or is in a transaction already"))
+			s.Refuse("InTx: the graph is not on a *postgres.Store, or is in a transaction already")
 		default:
-			r.Store = store.InTx(tx)
-			s.Store, s.Detach = r, true
+			s.Store, s.Detach = store.InTx(tx), true
 		}
 	}
 }
@@ -45,7 +41,7 @@ func InTx(tx pgx.Tx) runtime.Option {
 // holds for all their wake-ups, whoever causes them. A name is up to 64 lower-case
 // letters and digits, in words joined by _ or -. Only workers heed it.
 func WithQueue(name string) runtime.Option {
-	return withRoute(checkQueue(name), func(r *postgres.Route) { r.Queue = name })
+	return withRoute(checkQueue(name), postgres.Route{Queue: name})
 }
 
 // WithPriority is like [WithQueue] for a thread's place in its queue: from 1,
@@ -55,7 +51,7 @@ func WithPriority(priority int) runtime.Option {
 	if priority < 1 || priority > 4 {
 		err = fmt.Errorf("priority %d is not from 1 to 4", priority)
 	}
-	return withRoute(err, func(r *postgres.Route) { r.Priority = priority })
+	return withRoute(err, postgres.Route{Priority: priority})
 }
 
 // queueName is within what River accepts. It is checked when a thread is
@@ -69,35 +65,18 @@ func checkQueue(name string) error {
 	return nil
 }
 
-func withRoute(err error, set func(*postgres.Route)) runtime.Option {
-	return func(s *drive.Settings) {
+func withRoute(err error, route postgres.Route) runtime.Option {
+	return func(s *engine.Settings) {
 		if err != nil {
-			refuse(s, err)
-		} else if s.Store != checkpoint.Discard { // which the runtime must still recognise
-			r := routedOf(s.Store)
-			set(&r.route)
-			s.Store = r
+			s.Refuse("%w", err)
+		}
+		s.Give(engine.UseRoute)
+		earlier := s.Route
+		s.Route = func(ctx context.Context) context.Context {
+			if earlier != nil {
+				ctx = earlier(ctx)
+			}
+			return route.Attach(ctx)
 		}
 	}
-}
-
-func refuse(s *drive.Settings, err error) {
-	s.Err = errors.Join(s.Err, fmt.Errorf("%w: %w", runtime.ErrInvalidInput, err))
-}
-
-// A routed store gives its route to the threads that it creates.
-type routed struct {
-	checkpoint.Store
-	route postgres.Route
-}
-
-func routedOf(store checkpoint.Store) routed {
-	if r, ok := store.(routed); ok {
-		return r
-	}
-	return routed{Store: store}
-}
-
-func (r routed) Create(ctx context.Context, thread, graph string, first checkpoint.Commit, h checkpoint.Holder) (checkpoint.Lease, error) {
-	return r.Store.Create(r.route.Attach(ctx), thread, graph, first, h)
 }

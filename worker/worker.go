@@ -15,8 +15,9 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
+	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/postgres"
-	"github.com/takeln/takeln/internal/drive"
+	"github.com/takeln/takeln/internal/engine"
 	"github.com/takeln/takeln/runtime"
 )
 
@@ -92,30 +93,14 @@ func Register[S any](w *Worker, g *runtime.Graph[S]) {
 	if w.graphs[name] != nil {
 		w.fault(fmt.Errorf("graph %q is registered twice", name))
 	}
-	if err := checkGraph(g, w.store); err != nil {
+	waker, store, err := engine.Of(g).Waker(w.log.With("graph", name))
+	if err == nil && store != checkpoint.Store(w.store) {
+		err = errors.New("it is not on the worker's store")
+	}
+	if err != nil {
 		w.fault(fmt.Errorf("graph %q: %w", name, err))
 	}
-	w.graphs[name] = &graphWorker{
-		kind: kindOf(name), shift: w.shift, log: w.log.With("graph", name),
-		wake: func(ctx context.Context, thread string, drain <-chan struct{}) (failed bool, err error) {
-			res, err := g.Wake(ctx, thread, runtime.WithDrain(drain))
-			return err != nil && errors.Is(err, res.Err), err
-		},
-	}
-}
-
-// checkGraph finds at start-up what would keep every thread of g from running.
-// A call checks its settings before its thread id, so one with no id does only that.
-func checkGraph[S any](g *runtime.Graph[S], store *postgres.Store) error {
-	var same bool
-	_, err := g.Wake(context.Background(), "", func(s *drive.Settings) { same = routedOf(s.Store).Store == store })
-	switch {
-	case !errors.Is(err, runtime.ErrThreadID):
-		return err
-	case !same:
-		return errors.New("it is not on the worker's store")
-	}
-	return nil
+	w.graphs[name] = &graphWorker{kind: kindOf(name), shift: w.shift, waker: waker}
 }
 
 // Run runs threads until ctx ends. It then drains: running nodes finish and are

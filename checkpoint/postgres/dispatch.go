@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -35,7 +36,10 @@ type Route struct {
 type routeKey struct{}
 
 // Attach returns a context under which the threads that a store creates get the route.
+// What it has not chosen stays as ctx has it.
 func (r Route) Attach(ctx context.Context) context.Context {
+	earlier, _ := ctx.Value(routeKey{}).(Route)
+	r.Queue, r.Priority = cmp.Or(r.Queue, earlier.Queue), cmp.Or(r.Priority, earlier.Priority)
 	return context.WithValue(ctx, routeKey{}, r)
 }
 

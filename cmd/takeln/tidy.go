@@ -140,7 +140,7 @@ with that key can run them. So give every process the new key first.`,
 				if err != nil {
 					return err
 				}
-				changed, err := threads.Reseal(ctx)
+				changed, err := threads.Reseal(ctx, nil)
 				return errors.Join(err, a.say(struct {
 					Resealed int `json:"resealed"`
 				}{changed}, "Resealed %s.", report.Count(changed, "thread")))

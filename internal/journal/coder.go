@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 )
@@ -13,10 +14,13 @@ type coder struct {
 	buf     []byte
 	reading bool
 	err     error
+	format  uint8
+	// thread has the tasks that the entries being read refer to.
+	thread *Thread
 }
 
 func (c *coder) fail() {
-	c.err, c.buf = errMalformed, nil
+	c.err, c.buf = cmp.Or(c.err, errMalformed), nil
 }
 
 // finish reports whether the input was read exactly to its end.
@@ -27,7 +31,11 @@ func (c *coder) finish() error {
 	return c.err
 }
 
-func number[T ~int | ~int64 | ~uint8 | ~uint32](c *coder, v *T) {
+type integer interface {
+	~int | ~int64 | ~uint8 | ~uint32
+}
+
+func number[T integer](c *coder, v *T) {
 	if !c.reading {
 		c.buf = binary.AppendUvarint(c.buf, uint64(*v))
 		return
@@ -38,6 +46,14 @@ func number[T ~int | ~int64 | ~uint8 | ~uint32](c *coder, v *T) {
 		return
 	}
 	*v, c.buf = T(n), c.buf[size:]
+}
+
+// bounded codes a number that is at most limit.
+func bounded[T integer](c *coder, v *T, limit T) {
+	if number(c, v); *v > limit {
+		*v = 0
+		c.fail()
+	}
 }
 
 // count codes the length of something whose elements take at least a byte each.

@@ -12,6 +12,8 @@ type Description struct {
 	Shape string
 	// Secrets are the JSON Pointers of secret fields, with * for any index or key.
 	Secrets []string
+	// Indexes are the names of the index fields.
+	Indexes []string
 	Start   []string
 	Nodes   []NodeDescription
 }
@@ -22,9 +24,9 @@ type NodeDescription struct {
 	// Next lists the node's edges: all are taken unless it Chooses.
 	Next  []string
 	Catch string
-	// Each is the field that the node runs over, if it does, and Into the JSON
-	// Pointer of the field that takes its results.
-	Each, Into string
+	// Each is the field that the node runs over, if it does. From is that field's
+	// JSON Pointer, and Into that of the field that takes its results.
+	Each, From, Into string
 
 	Chooses, Join, Child, PauseBefore, PauseAfter bool
 }
@@ -41,6 +43,13 @@ func (d *Description) code(c *coder) {
 		text(c, &n.Into)
 		c.flags(&n.Chooses, &n.Join, &n.Child, &n.PauseBefore, &n.PauseAfter)
 	})
+	if c.reading && len(c.buf) == 0 { // format 1 ends here
+		return
+	}
+	c.texts(&d.Indexes)
+	for i := range d.Nodes {
+		text(c, &d.Nodes[i].From)
+	}
 }
 
 // An Edition identifies the code that a scope was saved by.
@@ -63,12 +72,12 @@ func NewEdition(graph string, version int, d Description) Edition {
 }
 
 // Brief returns the edition as a subgraph saves it, which is once for each call.
-// It describes only where results go, as a migration needs to know that.
+// It describes only where items and results are, as a migration needs to know that.
 func (e Edition) Brief(d Description) Edition {
 	var brief Description
 	for _, n := range d.Nodes {
-		if n.Into != "" {
-			brief.Nodes = append(brief.Nodes, NodeDescription{Name: n.Name, Into: n.Into})
+		if n.Each != "" {
+			brief.Nodes = append(brief.Nodes, NodeDescription{Name: n.Name, From: n.From, Into: n.Into})
 		}
 	}
 	var c coder

@@ -1,5 +1,7 @@
 package journal
 
+import "errors"
+
 // An Entry is one change to a thread's position.
 type Entry interface {
 	tag() tag
@@ -11,87 +13,60 @@ type Entry interface {
 type tag uint8
 
 const (
-	tagStarted tag = iota + 1
+	tagMoved tag = iota + 1
 	tagSpent
 	tagAttempted
 	tagFinished
-	tagAdvanced
-	tagHalted
+	tagGaveUp
+	tagListed
 	tagCalled
+	tagAdvanced
+	tagEdited
 	tagRebased
 	tagOpened
-	tagSuspended
-	tagReplied
+	tagDropped
+	tagRetimed
+	tagClaimed
 	tagLapsed
 	tagRefused
+	tagReplied
 	tagSignalled
-	tagClaimed
+	tagConfigured
 	tagResumed
-	tagStopped
 	tagContinued
-	tagEdited
+	tagStopped
 	tagCancelled
 	tagOverran
-	tagRelisted
 )
 
-func newEntry(t tag) Entry {
-	switch t {
-	case tagStarted:
-		return new(Started)
-	case tagSpent:
-		return new(Spent)
-	case tagAttempted:
-		return new(Attempted)
-	case tagFinished:
-		return new(Finished)
-	case tagAdvanced:
-		return new(Advanced)
-	case tagHalted:
-		return new(Halted)
-	case tagCalled:
-		return new(Called)
-	case tagRebased:
-		return new(Rebased)
-	case tagOpened:
-		return new(Opened)
-	case tagSuspended:
-		return new(Suspended)
-	case tagReplied:
-		return new(Replied)
-	case tagLapsed:
-		return new(Lapsed)
-	case tagRefused:
-		return new(Refused)
-	case tagSignalled:
-		return new(Signalled)
-	case tagClaimed:
-		return new(Claimed)
-	case tagResumed:
-		return new(Resumed)
-	case tagStopped:
-		return new(Stopped)
-	case tagContinued:
-		return new(Continued)
-	case tagEdited:
-		return new(Edited)
-	case tagCancelled:
-		return new(Cancelled)
-	case tagOverran:
-		return new(Overran)
-	case tagRelisted:
-		return new(Relisted)
-	}
-	return nil
+func blank[E any, P interface {
+	*E
+	Entry
+}]() Entry {
+	return P(new(E))
 }
 
-// Apply moves the thread by e, as part of its next record. On error nothing has changed.
+var blanks = [...]func() Entry{
+	tagMoved: blank[Moved], tagSpent: blank[Spent], tagAttempted: blank[Attempted], tagFinished: blank[Finished],
+	tagGaveUp: blank[GaveUp], tagListed: blank[Listed], tagCalled: blank[Called], tagAdvanced: blank[Advanced],
+	tagEdited: blank[Edited], tagRebased: blank[Rebased], tagOpened: blank[Opened], tagDropped: blank[Dropped],
+	tagRetimed: blank[Retimed], tagClaimed: blank[Claimed], tagLapsed: blank[Lapsed], tagRefused: blank[Refused],
+	tagReplied: blank[Replied], tagSignalled: blank[Signalled], tagConfigured: blank[Configured], tagResumed: blank[Resumed],
+	tagContinued: blank[Continued], tagStopped: blank[Stopped], tagCancelled: blank[Cancelled], tagOverran: blank[Overran],
+}
+
+var errGone = errors.New("it refers to work that the thread does not have")
+
+// Apply moves the thread by e, as part of its next record. The thread keeps the bytes
+// that e refers to, but not e. After an error the thread is of no further use.
 func (t *Thread) Apply(e Entry) error {
-	err := e.apply(t)
-	if t.unheard {
-		t.offerSignals()
+	if err := e.apply(t); err != nil {
+		return err
 	}
-	return err
+	if len(t.unmatched) > 0 {
+		t.matchSignals()
+	}
+	return t.broken
 }
 
 func (c *coder) appendEntry(e Entry) {
@@ -101,12 +76,11 @@ func (c *coder) appendEntry(e Entry) {
 
 func (c *coder) readEntry() Entry {
 	var t tag
-	number(c, &t)
-	e := newEntry(t)
-	if e == nil {
+	if number(c, &t); t == 0 || int(t) >= len(blanks) {
 		c.fail()
 		return nil
 	}
+	e := blanks[t]()
 	e.code(c)
 	return e
 }

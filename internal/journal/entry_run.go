@@ -1,95 +1,112 @@
 package journal
 
-import "github.com/takeln/takeln/checkpoint"
+import (
+	"slices"
+
+	"github.com/takeln/takeln/checkpoint"
+)
+
+// Configured saves what a call was given, for whoever runs the thread next.
+type Configured struct {
+	Guards Guards
+	// Request is remembered, so that a repeat of the call does nothing.
+	Request string
+	Actor   string
+}
+
+func (*Configured) tag() tag { return tagConfigured }
+
+func (e *Configured) code(c *coder) {
+	e.Guards.code(c)
+	text(c, &e.Request)
+	text(c, &e.Actor)
+}
+
+func (e *Configured) apply(t *Thread) error {
+	t.configure(e)
+	return nil
+}
+
+func (t *Thread) configure(e *Configured) {
+	if t.Guards.Override(&e.Guards); e.Request != "" {
+		t.requests = remember(t.requests, e.Request)
+	}
+}
 
 // Resumed says that a holder is about to run the thread.
 type Resumed struct {
-	// Asked says that somebody called Resume. That passes a pause, and a crash
-	// or an overrun that the thread failed for.
-	Asked   bool
-	Guards  Guards
-	Request string
+	// Asked says that somebody called Resume, which passes a pause or retries a failure.
+	Asked bool
 }
 
-func (*Resumed) tag() tag { return tagResumed }
-
-func (e *Resumed) code(c *coder) {
-	c.flags(&e.Asked)
-	e.Guards.code(c)
-	text(c, &e.Request)
-}
+func (*Resumed) tag() tag        { return tagResumed }
+func (e *Resumed) code(c *coder) { c.flags(&e.Asked) }
 
 func (e *Resumed) apply(t *Thread) error {
-	t.Guards.Override(&e.Guards)
-	t.noteRequest(e.Request)
-	for w := range t.Root.allWorks {
-		if t.Status == checkpoint.Running {
-			w.Recovered, w.Crashed = w.Recovered || !w.Suspended, w.Crashed || w.Started
-		}
-		w.Started = false
-	}
-	switch t.Status {
-	case checkpoint.Running:
+	switch {
+	case t.Crashed():
 		t.Crashes++
-	case checkpoint.Failed:
-		t.Crashes = 0
-		for s := range t.Root.all {
-			s.hearInput()
-			for w := range s.works {
-				w.Failures, w.RetryAt, w.Forgiven = 0, 0, w.Forgiven || w.Crashed && e.Asked && t.CrashReported
+		t.recover()
+	case t.Status == checkpoint.Failed && e.Asked:
+		t.Crashes, t.Overrun = 0, nil
+		t.revive(t.Root)
+	case t.Status == checkpoint.Interrupted && e.Asked:
+		for _, w := range slices.Collect(t.OpenWaits) {
+			if w.Kind == Interrupt {
+				w.Task.Scope.Passed = w.Key != forked
+				t.endWait(w, Answered, nil)
 			}
 		}
-		if e.Asked {
-			t.CrashReported, t.Overrun = false, nil
-		}
-	case checkpoint.Interrupted:
-		if e.Asked {
-			t.passPauses()
-		}
-	default:
 	}
-	if t.Edited { // what a node asked may no longer be what it would ask
-		for w := range t.Root.works {
-			w.Suspended = false
+	if t.Edited { // what a node waits for may no longer be what it would wait for
+		for _, node := range t.Root.Children {
+			for _, task := range append([]*Task{node}, node.Children...) {
+				if task.Group == nil && task.State == Waiting && task.Begun() && task.Kind != Child {
+					t.rouse(task, false)
+				}
+			}
 		}
 	}
 	t.Status, t.Fault, t.Edited = checkpoint.Running, nil, false
 	return nil
 }
 
-func (t *Thread) passPauses() {
-	for s := range t.Root.all {
-		if s.Pause == Paused {
-			s.Pause = Passed
-			s.hearInput()
-			s.caller.rouse()
+// recover marks the work that a crash cut off, and makes it due again.
+func (t *Thread) recover() {
+	for task := range t.Root.All {
+		task.Recovered = task.Recovered || task.State == Due || task.State == Running
+		if task.Kind == Child && task.Pause() != nil { // it begins afresh with its caller
+			t.dropWait(task.Pause())
+		}
+		if task.State == Running && task.Group == nil {
+			task.Crashed = task.Kind != Child
+			t.move(task, Due)
 		}
 	}
 }
 
 // Continued begins a new turn.
 type Continued struct {
-	Advanced
-	Guards  Guards
-	Request string
+	Patch []byte
+	Lineup
 }
 
 func (*Continued) tag() tag { return tagContinued }
 
 func (e *Continued) code(c *coder) {
-	e.Advanced.code(c)
-	e.Guards.code(c)
-	text(c, &e.Request)
+	c.bytes(&e.Patch)
+	e.Lineup.code(c)
 }
 
 func (e *Continued) apply(t *Thread) error {
-	t.Guards.Override(&e.Guards)
-	t.noteRequest(e.Request)
-	t.Root.Handoffs = t.dropWaits(t.Root.Handoffs, func(*Wait) bool { return true })
-	t.advance(&t.Root, &e.Advanced)
-	t.Root.hearInput()
-	t.CrashReported, t.Overrun = false, nil
+	root := t.Root
+	t.forget(root)
+	t.move(root, Due)
+	t.checkpoint(root, e.Patch)
+	t.setWave(root, &e.Lineup, nil)
+	root.Scope.Before, root.Scope.Behind, root.Scope.Steps = nil, Ahead{}, 0
 	t.Status, t.Fault, t.Edited = checkpoint.Running, nil, false
+	t.Crashes, t.Overrun, t.SetAside = 0, nil, nil
 	return nil
 }
 
@@ -107,21 +124,47 @@ func (e *Stopped) code(c *coder) {
 }
 
 func (e *Stopped) apply(t *Thread) error {
-	t.LastStop = t.Seq + 1
-	if t.Status != checkpoint.Cancelled {
-		t.Status, t.Fault = e.Status, e.Fault
+	if t.LastStop = t.Seq + 1; t.Status == checkpoint.Cancelled {
+		return nil
+	}
+	t.Status, t.Fault = e.Status, e.Fault
+	if e.Status == checkpoint.Failed && t.Root.State < Done { // by a budget, or by crashes
+		t.fail(t.Root, e.Fault)
 	}
 	return nil
 }
 
-// Cancelled ends the turn for good. It comes through the inbox. The wave stays,
-// as its nodes may still be running.
-type Cancelled struct{ At Time }
+// Cancelled ends the turn for good. It comes through the inbox.
+type Cancelled struct {
+	At Time
+	Configured
+}
 
-func (*Cancelled) tag() tag        { return tagCancelled }
-func (e *Cancelled) code(c *coder) { number(c, &e.At) }
+func (*Cancelled) tag() tag { return tagCancelled }
 
-func (*Cancelled) apply(t *Thread) error {
-	t.Status, t.Fault, t.Signals = checkpoint.Cancelled, nil, nil
+func (e *Cancelled) code(c *coder) {
+	if number(c, &e.At); c.format > 1 {
+		e.Configured.code(c)
+	}
+}
+
+func (e *Cancelled) apply(t *Thread) error {
+	t.Status, t.Fault = checkpoint.Cancelled, nil
+	if t.Root.State == Failed {
+		t.move(t.Root, Due)
+	}
+	t.withdraw(t.Root)
+	t.channels, t.Unread = nil, 0
+	return e.Configured.apply(t)
+}
+
+// Overran says that a node has succeeded beyond its own budget, so that nothing
+// new may start until somebody resumes the thread.
+type Overran struct{ Fault }
+
+func (*Overran) tag() tag { return tagOverran }
+
+func (e *Overran) apply(t *Thread) error {
+	t.Overrun = new(e.Fault)
 	return nil
 }

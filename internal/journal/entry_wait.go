@@ -6,69 +6,124 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 )
 
-// Opened begins a wait.
-type Opened struct {
-	Addr
-	Wait
-}
+// Opened begins a wait of its Task.
+type Opened struct{ Wait }
 
 func (*Opened) tag() tag { return tagOpened }
 
 func (e *Opened) code(c *coder) {
-	e.Addr.code(c)
+	c.task(&e.Task)
 	e.Wait.code(c)
 }
 
 func (e *Opened) apply(t *Thread) error {
-	w := t.Work(e.Addr)
-	if w == nil {
-		return ErrGone
+	task := e.Task
+	if task.Kind != Graph && (task.Group != nil || e.Kind == Interrupt) {
+		return errMalformed
 	}
-	wait := e.Wait
-	wait.scope, wait.work = w.scope, w
-	w.Waits = append(w.Waits, &wait)
-	t.addWait(&wait)
+	t.addWait(task, e.Wait)
+	if e.Kind == Backoff {
+		if t.renewCalls(task); task.Kind != Child {
+			t.Crashes = 0
+		}
+	}
+	if task.State == Withdrawn {
+		t.withdraw(task)
+	}
+	t.review(task)
 	return nil
 }
 
-// Suspended says that work can go no further for now. It lists the open waits
-// that the node came to and the scopes that it called. Its other waits, and the
-// questions of its other calls, are withdrawn.
-type Suspended struct {
-	Addr
-	Waits []ID
-	Calls []int
-}
-
-func (*Suspended) tag() tag { return tagSuspended }
-
-func (e *Suspended) code(c *coder) {
-	e.Addr.code(c)
-	list(c, &e.Waits, codeID)
-	list(c, &e.Calls, func(id *int, c *coder) { number(c, id) })
-}
-
-func (e *Suspended) apply(t *Thread) error {
-	w := t.Work(e.Addr)
+// withWait applies an entry about one wait.
+func (t *Thread) withWait(id ID, apply func(*Wait)) error {
+	w := t.waits[id]
 	if w == nil {
-		return ErrGone
+		return errGone
 	}
-	w.Waits = t.dropWaits(w.Waits, func(wait *Wait) bool {
-		return wait.Outcome == Open && !slices.Contains(e.Waits, wait.ID)
+	apply(w)
+	return nil
+}
+
+// Dropped withdraws a wait that its node no longer comes to. An answer that it has is set aside.
+type Dropped struct{ Wait ID }
+
+func (*Dropped) tag() tag        { return tagDropped }
+func (e *Dropped) code(c *coder) { codeID(&e.Wait, c) }
+
+func (e *Dropped) apply(t *Thread) error { return t.withWait(e.Wait, t.discard) }
+
+func (t *Thread) discard(w *Wait) {
+	if w.Kind == Question && w.Outcome == Answered {
+		t.SetAside = remember(t.SetAside, w.ID)
+	}
+	t.dropWait(w)
+}
+
+// Retimed gives a wait the deadline that its node wants after an update. It is open again if it had expired.
+type Retimed struct {
+	Wait     ID
+	Deadline Time
+}
+
+func (*Retimed) tag() tag { return tagRetimed }
+
+func (e *Retimed) code(c *coder) {
+	codeID(&e.Wait, c)
+	number(c, &e.Deadline)
+}
+
+func (e *Retimed) apply(t *Thread) error {
+	return t.withWait(e.Wait, func(w *Wait) {
+		t.closeWait(w, Expired)
+		w.Deadline, w.Edits = e.Deadline, t.Edits
+		t.reopenWait(w)
 	})
-	calls := slices.Sorted(slices.Values(e.Calls))
-	for _, child := range w.calls {
-		if _, called := slices.BinarySearch(calls, child.ID); called {
-			continue
+}
+
+// Claimed says that a node has seen its signal, or its wait's expiry, which can then not be taken back.
+type Claimed struct{ Wait ID }
+
+func (*Claimed) tag() tag        { return tagClaimed }
+func (e *Claimed) code(c *coder) { codeID(&e.Wait, c) }
+
+func (e *Claimed) apply(t *Thread) error {
+	return t.withWait(e.Wait, func(w *Wait) { w.Claimed, w.Signal = true, nil })
+}
+
+// Lapsed says that a wait's deadline has passed.
+type Lapsed struct{ Wait ID }
+
+func (*Lapsed) tag() tag        { return tagLapsed }
+func (e *Lapsed) code(c *coder) { codeID(&e.Wait, c) }
+
+func (e *Lapsed) apply(t *Thread) error {
+	return t.withWait(e.Wait, func(w *Wait) { t.endWait(w, Expired, nil) })
+}
+
+// Refused discards an answer or signal that the node could not decode. A
+// question goes with its answer, while a wait for a signal goes on.
+type Refused struct {
+	Wait   ID
+	Reason string
+}
+
+func (*Refused) tag() tag { return tagRefused }
+
+func (e *Refused) code(c *coder) {
+	codeID(&e.Wait, c)
+	text(c, &e.Reason)
+}
+
+func (e *Refused) apply(t *Thread) error {
+	return t.withWait(e.Wait, func(w *Wait) {
+		if w.Kind == Await {
+			t.closeWait(w, Expired)
+			t.reopenWait(w)
+			return
 		}
-		for inner := range child.allWorks { // it asks again, if it is ever called again
-			inner.Waits = t.dropWaits(inner.Waits, func(wait *Wait) bool { return wait.Kind == Question && wait.Outcome == Open })
-			inner.Suspended = false
-		}
-	}
-	w.Started, w.Suspended = false, !w.Roused
-	t.Crashes = 0
-	return nil
+		t.discard(w)
+		t.receipts = slices.DeleteFunc(t.receipts, func(r receipt) bool { return r.question == e.Wait })
+	})
 }
 
 // Replied is an answer to a question. It comes through the inbox.
@@ -76,7 +131,7 @@ type Replied struct {
 	Question ID
 	Value    []byte
 	// Digest is the same for every spelling of the value.
-	Digest [16]byte
+	Digest Digest
 	Actor  string
 	At     Time
 	// Guards are those of the call that answered. They come with the answer,
@@ -95,76 +150,19 @@ func (e *Replied) code(c *coder) {
 	e.Guards.code(c)
 }
 
-// apply overrides an expiry: the two meet only when the answer was accepted
-// first, and the expiry's commit found it in the inbox.
+// apply sets the answer aside if its question was withdrawn while it was on its way.
 func (e *Replied) apply(t *Thread) error {
-	if e.Guards != (Guards{}) {
-		t.Guards.Override(&e.Guards)
-		t.Reguarded = true
-	}
+	t.Guards.Override(&e.Guards)
 	t.receipts = remember(t.receipts, receipt{e.Question, e.Digest})
-	if w := t.waits[e.Question]; w != nil && w.Outcome != Answered {
+	if w := t.waits[e.Question]; w == nil {
+		t.SetAside = remember(t.SetAside, e.Question)
+	} else if w.Outcome != Answered {
 		t.endWait(w, Answered, e.Value)
-		w.rouse()
 	}
 	return nil
 }
 
-// Lapsed says that a wait's deadline has passed.
-type Lapsed struct {
-	Wait ID
-	// Running says that the node that waits noticed, and so needs no waking.
-	Running bool
-}
-
-func (*Lapsed) tag() tag { return tagLapsed }
-
-func (e *Lapsed) code(c *coder) {
-	codeID(&e.Wait, c)
-	c.flags(&e.Running)
-}
-
-func (e *Lapsed) apply(t *Thread) error {
-	w := t.waits[e.Wait]
-	if w == nil {
-		return ErrGone
-	}
-	t.endWait(w, Expired, nil)
-	if !e.Running {
-		w.rouse()
-	}
-	return nil
-}
-
-// Refused discards an answer or signal that the node could not decode. A
-// question goes with its answer, while a wait for a signal goes on.
-type Refused struct {
-	Wait   ID
-	Reason string
-}
-
-func (*Refused) tag() tag { return tagRefused }
-
-func (e *Refused) code(c *coder) {
-	codeID(&e.Wait, c)
-	text(c, &e.Reason)
-}
-
-func (e *Refused) apply(t *Thread) error {
-	w := t.waits[e.Wait]
-	if w == nil || w.work == nil {
-		return ErrGone
-	}
-	if w.Kind == Await {
-		w.Outcome, w.Value = Open, nil
-		return nil
-	}
-	w.work.Waits = t.dropWaits(w.work.Waits, func(other *Wait) bool { return other == w })
-	t.receipts = slices.DeleteFunc(t.receipts, func(r receipt) bool { return r.question == e.Wait })
-	return nil
-}
-
-// Signalled queues a signal. It comes through the inbox.
+// Signalled queues a signal, which the first wait for its key takes. It comes through the inbox.
 type Signalled struct {
 	Signal
 	// Nonce is the same for every repeat of a signal, and for no other.
@@ -180,30 +178,10 @@ func (e *Signalled) code(c *coder) {
 
 func (e *Signalled) apply(t *Thread) error {
 	t.nonces = remember(t.nonces, e.Nonce)
-	if t.Status == checkpoint.Cancelled {
-		return nil
+	if t.Status != checkpoint.Cancelled {
+		s := e.Signal
+		s.number = t.tick()
+		t.queueSignal(&s)
 	}
-	t.Signals = append(t.Signals, e.Signal)
-	t.offerSignals()
-	return nil
-}
-
-// Claimed gives a wait the first signal that it can take.
-type Claimed struct{ Wait ID }
-
-func (*Claimed) tag() tag        { return tagClaimed }
-func (e *Claimed) code(c *coder) { codeID(&e.Wait, c) }
-
-func (e *Claimed) apply(t *Thread) error {
-	w := t.waits[e.Wait]
-	if w == nil {
-		return ErrGone
-	}
-	i := t.SignalFor(w)
-	if i < 0 {
-		return ErrGone
-	}
-	t.endWait(w, Answered, t.Signals[i].Value)
-	t.Signals = slices.Delete(t.Signals, i, i+1)
 	return nil
 }

@@ -3,187 +3,153 @@ package journal
 import (
 	"cmp"
 	"slices"
-
-	"github.com/takeln/takeln/checkpoint"
 )
 
-// Advanced ends a wave: it holds what the wave changed and what is due next.
+// Advanced ends a graph's wave: it holds what the wave changed and what is due next.
 type Advanced struct {
-	Scope     int
-	Patch     []byte
-	Due, Held []Due
+	Graph *Task
+	Patch []byte
+	Lineup
 }
 
 func (*Advanced) tag() tag { return tagAdvanced }
 
 func (e *Advanced) code(c *coder) {
-	number(c, &e.Scope)
+	c.graph(&e.Graph)
 	c.bytes(&e.Patch)
-	list(c, &e.Due, (*Due).code)
-	list(c, &e.Held, (*Due).code)
+	e.Lineup.code(c)
 }
 
 func (e *Advanced) apply(t *Thread) error {
-	s := t.Scope(e.Scope)
-	if s == nil {
-		return ErrGone
-	}
-	t.advance(s, e)
-	s.Steps++
-	return nil
-}
-
-func (t *Thread) advance(s *Scope, e *Advanced) {
-	for i := range s.Wave {
-		if task := &s.Wave[i]; task.Waits != nil || task.calls != nil || task.Items != nil {
-			t.forgetTask(task)
+	graph, s := e.Graph, e.Graph.Scope
+	t.checkpoint(graph, e.Patch)
+	spare := s.Before
+	s.Before, s.Behind = graph.Children, s.Ahead
+	t.setWave(graph, &e.Lineup, spare)
+	for _, w := range slices.Clone(graph.Waits) {
+		wants := func(a Arrival) bool { return slices.Contains(a.Via.Get().Inputs, w.ID) }
+		made := func(node *Task) bool { return node.Exit.Get().Handoff != nil && *node.Exit.Handoff == w.ID }
+		if w.Outcome != Open && !slices.ContainsFunc(s.Before, made) && !slices.ContainsFunc(slices.Concat(e.Wave, e.Held, s.Behind.Held), wants) {
+			t.dropWait(w)
 		}
 	}
-	t.checkpoint(s, e.Patch)
-	s.setDue(e.Due, e.Held)
-	s.Pause = Unpaused
-	if len(s.Handoffs) > 0 {
-		s.Handoffs = t.dropWaits(s.Handoffs, func(w *Wait) bool {
-			wanted := func(d Due) bool { return d.Input != nil && slices.Contains(*d.Input, w.ID) }
-			return w.Outcome != Open && !slices.ContainsFunc(e.Due, wanted) && !slices.ContainsFunc(e.Held, wanted)
-		})
-	}
+	s.Steps++
 	t.Crashes = 0
-}
-
-func (t *Thread) checkpoint(s *Scope, patch []byte) {
-	if len(patch) > 0 && !t.Live {
-		s.State.Patches = append(s.State.Patches, patch)
-	}
-	if s.ID == 0 {
-		s.Checkpoint = t.Seq + 1
-	} else {
-		s.Checkpoint++
-	}
-}
-
-// Halted says that a scope has come to a pause.
-type Halted struct{ Scope int }
-
-func (*Halted) tag() tag        { return tagHalted }
-func (e *Halted) code(c *coder) { number(c, &e.Scope) }
-
-func (e *Halted) apply(t *Thread) error {
-	s := t.Scope(e.Scope)
-	if s == nil {
-		return ErrGone
-	}
-	s.Pause = Paused
 	return nil
 }
 
-// Edited changes the root's state from outside. The patch includes the changes
-// of the wave's finished nodes, which therefore have none left to merge.
-type Edited struct{ Patch []byte }
+// A Result is the patch of a finished node, or the value of a finished item.
+type Result struct {
+	Task  *Task
+	Value []byte
+}
 
-func (*Edited) tag() tag        { return tagEdited }
-func (e *Edited) code(c *coder) { c.bytes(&e.Patch) }
+func (r *Result) code(c *coder) {
+	c.task(&r.Task)
+	c.bytes(&r.Value)
+}
+
+// restate replaces a graph's saved results, and so outdates all that was decoded for its nodes.
+func restate(graph *Task, results []Result) {
+	for _, r := range results {
+		if group := r.Task.group(); group != nil && r.Task.Kind == Item {
+			group.size += len(r.Value) - len(r.Task.Result)
+		}
+		r.Task.Result = r.Value
+	}
+	graph.Decoded = nil
+	for _, node := range graph.Children {
+		node.Decoded = nil
+	}
+}
+
+// Edited changes the root's state from outside.
+type Edited struct {
+	Patch []byte
+	// Fields are those that were edited. Results restates the finished nodes' changes without them.
+	Fields  []string
+	Results []Result
+	// Rerouted, if not nil, takes the place of a wave that has not begun.
+	Rerouted *Lineup
+}
+
+func (*Edited) tag() tag { return tagEdited }
+
+func (e *Edited) code(c *coder) {
+	c.bytes(&e.Patch)
+	c.texts(&e.Fields)
+	list(c, &e.Results, (*Result).code)
+	optional(c, &e.Rerouted, (*Lineup).code)
+}
 
 func (e *Edited) apply(t *Thread) error {
-	t.abandonResults()
-	t.checkpoint(&t.Root, e.Patch)
-	for i := range t.Root.Wave {
-		t.Root.Wave[i].Result = nil
+	t.checkpoint(t.Root, e.Patch)
+	restate(t.Root, e.Results)
+	for _, r := range e.Results {
+		exit := r.Task.Exit.Get()
+		exit.Updated, exit.Overridden = true, slices.Compact(slices.Sorted(slices.Values(slices.Concat(exit.Overridden, e.Fields))))
+		r.Task.Exit = &exit
+	}
+	if e.Rerouted != nil {
+		t.setWave(t.Root, e.Rerouted, nil)
 	}
 	t.Root.hearInput()
+	t.Edits++
 	t.Edited = true
 	return nil
 }
 
-// abandonResults makes the nodes of a cancelled wave due again if their changes
-// were never merged. Nobody will merge them now, and a fork must not skip them.
-func (t *Thread) abandonResults() {
-	for i := range t.Root.Wave {
-		if task := &t.Root.Wave[i]; t.Status == checkpoint.Cancelled && task.Result != nil {
-			task.Done, task.Result = false, nil
-		}
-	}
-}
-
-// Rebased restates a scope in the terms of the code that now runs it, so that
+// Rebased restates a graph in the terms of the code that now runs it, so that
 // later patches apply to the document that they were made for.
 type Rebased struct {
-	Scope int
+	Graph *Task
 	Edition
-	State []byte
-	// Results has the patch of each task in the wave.
-	Results [][]byte
-	// Items has the results of finished items, if a migration changed them.
-	Items []ItemResult
+	State   []byte
+	Results []Result
 	// Renames lists pairs of an old node name and its new one.
 	Renames []string
-}
-
-// An ItemResult is the value that an item gave.
-type ItemResult struct {
-	Addr
-	Value []byte
-}
-
-func (r *ItemResult) code(c *coder) {
-	r.Addr.code(c)
-	c.bytes(&r.Value)
 }
 
 func (*Rebased) tag() tag { return tagRebased }
 
 func (e *Rebased) code(c *coder) {
-	number(c, &e.Scope)
+	c.graph(&e.Graph)
 	e.Edition.code(c)
 	c.bytes(&e.State)
-	list(c, &e.Results, func(b *[]byte, c *coder) { c.bytes(b) })
-	list(c, &e.Items, (*ItemResult).code)
+	list(c, &e.Results, (*Result).code)
 	c.texts(&e.Renames)
 }
 
-func (e *Rebased) apply(t *Thread) error {
-	s := t.Scope(e.Scope)
-	if s == nil || len(e.Results) != len(s.Wave) || len(e.Renames)%2 != 0 {
-		return ErrGone
+func (e *Rebased) apply(*Thread) error {
+	if len(e.Renames)%2 != 0 {
+		return errMalformed
 	}
-	t.abandonResults()
 	renames := map[string]string{}
 	for pair := range slices.Chunk(e.Renames, 2) {
 		renames[pair[0]] = pair[1]
 	}
-	rename := func(d *Due) {
-		if name, renamed := renames[d.Node]; renamed {
-			d.Origin, d.Node = cmp.Or(d.Origin, d.Node), name
+	rename := func(name *string, via **Via) {
+		if now, renamed := renames[*name]; renamed {
+			v := (*via).Get()
+			v.Origin = cmp.Or(v.Origin, *name)
+			*name, *via = now, &v
 		}
 	}
+	s := e.Graph.Scope
 	s.Edition, s.State = e.Edition, Document{Base: e.State}
-	for i := range s.Wave {
-		s.Wave[i].Result = e.Results[i]
-		rename(&s.Wave[i].Due)
+	restate(e.Graph, e.Results)
+	for _, node := range e.Graph.Children {
+		rename(&node.Name, &node.Via)
+		for _, item := range node.Children {
+			if item.Kind == Item {
+				item.Name = node.Name
+			}
+		}
 	}
-	for i := range s.Held {
-		rename(&s.Held[i])
-	}
-	for _, item := range e.Items {
-		if w := t.Work(item.Addr); w != nil {
-			w.Result = item.Value
+	for _, held := range [...][]Arrival{s.Held, s.Behind.Held} {
+		for i := range held {
+			rename(&held[i].Node, &held[i].Via)
 		}
 	}
 	return nil
-}
-
-func (d *Due) code(c *coder) {
-	text(c, &d.Node)
-	number(c, &d.Since)
-	text(c, &d.Origin)
-	optional(c, &d.Cause, (*Failure).code)
-	optional(c, &d.Input, func(in *Inputs, c *coder) { list(c, (*[]ID)(in), codeID) })
-}
-
-func codeID(id *ID, c *coder) { c.fixed((*[16]byte)(id)) }
-
-func (f *Failure) code(c *coder) {
-	text(c, &f.Node)
-	text(c, &f.ExecutionID)
-	text(c, &f.Message)
 }

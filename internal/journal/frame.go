@@ -8,7 +8,7 @@ import (
 )
 
 // Format is the version of the record format. It is each frame's first byte.
-const Format = 1
+const Format = 2
 
 // The bits of a frame's second byte.
 const (
@@ -38,6 +38,9 @@ func NewFramer(thread string, keys *Keys) Framer {
 	return Framer{thread: thread, sum: crc32.Checksum([]byte(thread), castagnoli), keys: keys.forThread(thread)}
 }
 
+// Thread returns the id of the framer's thread.
+func (f *Framer) Thread() string { return f.thread }
+
 // Seals reports whether the framer has a key.
 func (f *Framer) Seals() bool { return len(f.keys) > 0 }
 
@@ -46,11 +49,11 @@ func (f *Framer) checksum(seq int64, frame []byte) uint32 {
 }
 
 // begin appends a header, after which the caller appends the body.
-func (f *Framer) begin(dst []byte, flags byte) []byte {
+func (f *Framer) begin(dst []byte, format, flags byte) []byte {
 	if f.Seals() {
 		flags |= flagSealed
 	}
-	return append(dst, Format, flags)
+	return append(dst, format, flags)
 }
 
 // end completes the frame that begins at buf[start].
@@ -61,18 +64,18 @@ func (f *Framer) end(buf []byte, start int, seq int64) []byte {
 	return binary.LittleEndian.AppendUint32(buf, f.checksum(seq, buf[start:]))
 }
 
-// open checks a frame, and returns its flags and body.
-func (f *Framer) open(frame []byte, seq int64) (flags byte, body []byte, err error) {
+// open checks a frame, and returns its flags and a reader of its body.
+func (f *Framer) open(frame []byte, seq int64) (flags byte, body coder, err error) {
 	end := len(frame) - checksumSize
 	if end < headerSize || binary.LittleEndian.Uint32(frame[end:]) != f.checksum(seq, frame[:end]) {
-		return 0, nil, errors.New("its checksum is wrong: it is damaged, or belongs to another thread or place")
+		return 0, body, errors.New("its checksum is wrong: it is damaged, or belongs to another thread or place")
 	}
-	if frame[0] != Format {
-		return 0, nil, fmt.Errorf("it has format %d, and this takeln reads format %d: upgrade takeln", frame[0], Format)
+	if frame[0] < 1 || frame[0] > Format {
+		return 0, body, fmt.Errorf("it has format %d, and this takeln reads up to format %d: upgrade takeln", frame[0], Format)
 	}
-	flags, body = frame[1], frame[headerSize:end]
+	flags, body = frame[1], coder{buf: frame[headerSize:end], reading: true, format: frame[0]}
 	if flags&flagSealed != 0 {
-		body, err = unseal(f.keys, frame[:end], seq)
+		body.buf, err = unseal(f.keys, frame[:end], seq)
 	}
 	return flags, body, err
 }
@@ -86,7 +89,7 @@ func (f *Framer) Reseal(frame []byte, seq int64) ([]byte, error) {
 	if flags&flagSealed != 0 && f.keys[0].sealed(frame) {
 		return nil, nil
 	}
-	return f.end(append(f.begin(nil, flags), body...), 0, seq), nil
+	return f.end(append(f.begin(nil, body.format, flags), body.buf...), 0, seq), nil
 }
 
 func (f *Framer) fault(seq int64, cause error) error {

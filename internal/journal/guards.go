@@ -3,6 +3,7 @@ package journal
 import (
 	"bytes"
 	"cmp"
+	"time"
 )
 
 // Guards are the options of a call that stay with a thread, so that whoever
@@ -16,6 +17,25 @@ type Guards struct {
 	PauseBefore, PauseAfter *[]string
 
 	OnCrash uint8
+	// ContinueOnError lets a failed node's siblings finish.
+	ContinueOnError *bool
+	Retry           Retry
+}
+
+// Retry says how often and how soon a node is tried again.
+type Retry struct {
+	Attempts  int
+	Base, Max time.Duration
+}
+
+// Or fills the unset fields of r from fallback. A Max that is taken from
+// fallback never cuts r's own Base short.
+func (r Retry) Or(fallback Retry) Retry {
+	if r.Max == 0 && fallback.Max > 0 {
+		r.Max = max(fallback.Max, r.Base)
+	}
+	r.Attempts, r.Base = cmp.Or(r.Attempts, fallback.Attempts), cmp.Or(r.Base, fallback.Base)
+	return r
 }
 
 // Override sets each guard that is set in by.
@@ -29,13 +49,18 @@ func (g *Guards) Override(by *Guards) {
 	g.PauseBefore = cmp.Or(by.PauseBefore, g.PauseBefore)
 	g.PauseAfter = cmp.Or(by.PauseAfter, g.PauseAfter)
 	g.OnCrash = cmp.Or(by.OnCrash, g.OnCrash)
+	g.ContinueOnError = cmp.Or(by.ContinueOnError, g.ContinueOnError)
+	g.Retry = by.Retry.Or(g.Retry)
 }
 
 // Changes reports whether overriding saved with g would make a difference.
 func (g *Guards) Changes(saved *Guards) bool {
+	if *g == (Guards{}) {
+		return false
+	}
 	overridden := *saved
 	overridden.Override(g)
-	var before, after coder
+	before, after := coder{format: Format}, coder{format: Format}
 	saved.code(&before)
 	overridden.code(&after)
 	return !bytes.Equal(before.buf, after.buf)
@@ -51,5 +76,10 @@ func (g *Guards) code(c *coder) {
 	names := func(v *[]string, c *coder) { c.texts(v) }
 	optional(c, &g.PauseBefore, names)
 	optional(c, &g.PauseAfter, names)
-	number(c, &g.OnCrash)
+	if number(c, &g.OnCrash); c.format > 1 {
+		optional(c, &g.ContinueOnError, func(v *bool, c *coder) { c.flags(v) })
+		number(c, &g.Retry.Attempts)
+		number(c, &g.Retry.Base)
+		number(c, &g.Retry.Max)
+	}
 }

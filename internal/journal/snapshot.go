@@ -1,11 +1,9 @@
 package journal
 
 import (
-	"bytes"
-
-	"github.com/google/uuid"
-
-	"github.com/takeln/takeln/checkpoint"
+	"cmp"
+	"maps"
+	"slices"
 )
 
 // code codes a snapshot. Every document in t has had its patches applied.
@@ -17,7 +15,15 @@ func (t *Thread) code(c *coder) {
 	optional(c, &t.Overrun, (*Fault).code)
 	t.Guards.code(c)
 	list(c, &t.Usage, (*Usage).code)
-	list(c, &t.Signals, (*Signal).code)
+
+	signals := t.Signals()
+	pointers(c, &signals, (*Signal).codeQueued)
+	for _, s := range signals {
+		if c.reading {
+			s.number = cmp.Or(s.number, t.tick()) // format 1 has only their order
+			t.queueSignal(s)
+		}
+	}
 	c.texts(&t.requests)
 	list(c, &t.receipts, func(r *receipt, c *coder) {
 		codeID(&r.question, c)
@@ -25,143 +31,126 @@ func (t *Thread) code(c *coder) {
 	})
 	list(c, &t.nonces, codeID)
 	number(c, &t.lastScope)
-	t.Root.code(c)
+	if c.format == 1 {
+		t.readFormat1(c)
+		return
+	}
 
-	number(c, &t.InitialVersion)
-	unchanged := !c.reading && bytes.Equal(t.Initial, t.Root.State.Base)
-	c.flags(&t.Edited, &t.CrashReported, &unchanged)
-	if !unchanged {
-		c.bytes(&t.Initial)
-	} else if c.reading {
-		t.Initial = t.Root.State.Base
+	number(c, &t.lastID)
+	number(c, &t.Edits)
+	c.flags(&t.Edited, &t.Legacy)
+	text(c, &t.Actor)
+	list(c, &t.SetAside, codeID)
+	t.codeDearest(c)
+	if c.reading {
+		t.Root = new(Task)
+	}
+	t.Root.code(c)
+}
+
+func (t *Thread) codeDearest(c *coder) {
+	var keys []costKey
+	if c.reading {
+		t.dearest = map[costKey]Amount{}
+	} else if len(t.dearest) > 0 {
+		keys = slices.SortedFunc(maps.Keys(t.dearest), func(a, b costKey) int {
+			return cmp.Or(cmp.Compare(a.graph, b.graph), cmp.Compare(a.node, b.node))
+		})
+	}
+	list(c, &keys, func(key *costKey, c *coder) {
+		cost := t.dearest[*key]
+		text(c, &key.graph)
+		text(c, &key.node)
+		cost.code(c)
+		t.dearest[*key] = cost
+	})
+}
+
+func (task *Task) code(c *coder) {
+	number(c, &task.ID)
+	bounded(c, &task.Kind, Child)
+	bounded(c, &task.State, Withdrawn)
+	c.flags(&task.Recovered, &task.Crashed)
+	if task.Kind != Item { // an item has its node's
+		text(c, &task.Name)
+	}
+	if task.Parent != nil || c.reading {
+		text(c, &task.Key)
+	} else { // the frame says which thread this is
+		text(c, new(string))
+	}
+	number(c, &task.Since)
+	number(c, &task.Failures)
+	task.Spent.code(c)
+	c.bytes(&task.Result)
+	pointers(c, &task.Waits, (*Wait).codeProgress)
+	optional(c, &task.Failure, func(f *Failure, c *coder) {
+		optional(c, &f.Fault, (*Fault).code)
+		number(c, &f.At)
+	})
+	optional(c, &task.Scope, (*Scope).code)
+	optional(c, &task.Via, (*Via).code)
+	optional(c, &task.Exit, (*Exit).code)
+	optional(c, &task.Group, func(g *Group, c *coder) {
+		c.flags(&g.Halted)
+		number(c, &g.Limit)
+	})
+	pointers(c, &task.Children, (*Task).code)
+	for index, item := range task.Children {
+		if item.Kind == Item {
+			if c.reading {
+				item.Name, item.Place = task.Name, &Place{Index: index}
+			}
+			c.indexes(&item.Place.Needs, len(task.Children))
+		}
 	}
 }
 
 func (s *Scope) code(c *coder) {
-	number(c, &s.ID)
-	text(c, &s.Key)
 	codeID(&s.Seed, c)
 	s.Edition.code(c)
 	c.bytes(&s.State.Base)
+	s.Initial.code(c, s.State.Base)
 	number(c, &s.Checkpoint)
 	number(c, &s.Steps)
-	s.Spent.code(c)
-	list(c, &s.Wave, (*Task).code)
-	list(c, &s.Held, (*Due).code)
-	number(c, &s.Pause)
-	pointers(c, &s.Handoffs, (*Wait).code)
+	c.flags(&s.Begun, &s.Passed)
+	s.Ahead.code(c)
+	pointers(c, &s.Before, func(node *Task, c *coder) {
+		text(c, &node.Name)
+		optional(c, &node.Via, (*Via).code)
+		optional(c, &node.Exit, (*Exit).code)
+	})
+	s.Behind.code(c)
+	number(c, &s.Edits)
+	number(c, &s.number)
 }
 
-func (t *Task) code(c *coder) {
-	t.Due.code(c)
-	t.Work.code(c)
-	c.texts(&t.Picks)
-	optional(c, &t.Caught, (*Failure).code)
-	optional(c, &t.Handoff, codeID)
-	c.texts(&t.Labels)
-	list(c, &t.Items, func(w **Work, c *coder) { optional(c, w, (*Work).code) })
-}
-
-func (w *Work) code(c *coder) {
-	c.flags(&w.Done, &w.Started, &w.Recovered, &w.Crashed, &w.Forgiven, &w.Suspended, &w.Roused)
-	number(c, &w.Failures)
-	number(c, &w.RetryAt)
-	w.Spent.code(c)
-	c.bytes(&w.Result)
-	pointers(c, &w.Waits, (*Wait).code)
-	pointers(c, &w.calls, (*Scope).code)
-}
-
-// link restores the pointers and indexes that a snapshot leaves out.
-func (t *Thread) link(s *Scope) {
-	for _, wait := range s.Handoffs {
-		wait.scope = s
-		t.addWait(wait)
+// relink restores the pointers, indexes and counts that a snapshot leaves out.
+func (t *Thread) relink(parent, task *Task) {
+	if (task.Kind == Graph) != (task.Scope != nil) || task.Kind == Graph && task.Group == nil || (task.State == Failed) != (task.Failure != nil) {
+		t.broken = errMalformed
+		return
 	}
-	linkWork := func(w, caller *Work) {
-		w.scope, w.caller = s, caller
-		for _, wait := range w.Waits {
-			wait.scope, wait.work = s, w
-			t.addWait(wait)
-		}
-		for _, child := range w.calls {
-			child.caller = w
-			t.addScope(child)
-			t.link(child)
-		}
+	t.link(parent, task)
+	for _, w := range task.Waits {
+		t.linkWait(task, w)
 	}
-	for i := range s.Wave {
-		task := &s.Wave[i]
-		linkWork(&task.Work, s.caller)
-		for _, item := range task.Items {
-			if item != nil {
-				linkWork(item, &task.Work)
-			}
-		}
+	if len(task.Children) > 0 && task.Children[0].Kind == Item {
+		linkNeeds(task.Children)
 	}
-}
-
-// Baggage estimates the size of a snapshot of t apart from the root's state.
-func (t *Thread) Baggage() int {
-	const perEntry = 40
-	size := len(t.Initial) + len(t.Root.description) + perEntry*(len(t.requests)+len(t.receipts)+len(t.nonces))
-	for _, s := range t.Signals {
-		size += len(s.Value) + perEntry
+	for _, child := range task.Children {
+		t.relink(task, child)
 	}
-	return size
 }
 
 // Flatten applies every document's patches, as a snapshot requires.
 func (t *Thread) Flatten() error {
-	for s := range t.Root.all {
-		if _, err := s.State.JSON(); err != nil {
-			return err
+	for task := range t.Root.All {
+		if task.Scope != nil {
+			if _, err := task.Scope.State.JSON(); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
-}
-
-// Fork turns t into a new thread that stands at the same checkpoint. It keeps
-// the state, the spend and the guards, but nothing that was sent to t or begun
-// in it, and it waits to be resumed.
-func (t *Thread) Fork(id string) {
-	old := t.Root
-	*t = Thread{
-		ID: id, Status: checkpoint.Interrupted,
-		Initial: t.Initial, InitialVersion: t.InitialVersion, Guards: t.Guards, Usage: t.Usage,
-		Root: Scope{
-			Seed: NewSeed(), Edition: old.Edition, State: old.State, Checkpoint: 1, Spent: old.Spent,
-			Wave: old.Wave, Held: old.Held, Pause: old.Pause, Handoffs: old.Handoffs,
-		},
-	}
-	s := &t.Root
-	renamed := map[ID]ID{}
-	for _, wait := range s.Handoffs {
-		id := uuid.New()
-		renamed[wait.ID], wait.ID = id, id
-	}
-	restart := func(d *Due) {
-		if d.Since, d.Origin = s.Checkpoint, ""; d.Input != nil {
-			var inputs Inputs
-			for _, id := range *d.Input {
-				inputs = append(inputs, renamed[id])
-			}
-			d.Input = &inputs
-		}
-	}
-	for i := range s.Wave {
-		task := &s.Wave[i]
-		restart(&task.Due)
-		task.Work, task.Items, task.Labels = Work{Done: task.Done, Result: task.Result}, nil, nil
-		if task.Handoff != nil {
-			task.Handoff = new(renamed[*task.Handoff])
-		}
-	}
-	for i := range s.Held {
-		restart(&s.Held[i])
-	}
-	t.link(s)
-	if len(s.Wave) == 0 && !s.Blocked() {
-		t.Status = checkpoint.Complete
-	}
 }

@@ -1,14 +1,12 @@
 package journal
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/takeln/takeln/checkpoint"
 )
 
-// remembered is how many request ids, signals and answers a thread recognises
-// when they come again.
+// remembered is how many request ids, signals and answers a thread recognises when they come again.
 const remembered = 1000
 
 // A Thread is a thread's position: everything needed to go on from here.
@@ -17,9 +15,10 @@ type Thread struct {
 	// Seq and Time are those of the last whole record.
 	Seq  int64
 	Time Time
+	Root *Task
 
-	// Status is [checkpoint.Abandoned] only after a clean stop. A thread that
-	// is found [checkpoint.Running] by a new holder has crashed.
+	// Status is how the last run stopped. A thread that a new holder finds
+	// [checkpoint.Running] has crashed. [Thread.Standing] says what to report.
 	Status checkpoint.Status
 	// Fault is why the thread is [checkpoint.Failed].
 	Fault *Fault
@@ -27,77 +26,90 @@ type Thread struct {
 	LastStop int64
 	// Crashes counts the crashes since work was last saved.
 	Crashes int
-	// CrashReported says that the run has refused to repeat work that crashed.
-	CrashReported bool
 	// Overrun is set once a node has succeeded beyond its own budget.
 	Overrun *Fault
-	// Edited says that the state was changed from outside since the last run.
+	// Edits counts the updates, and Edited says that no run has begun since the last.
+	Edits  int
 	Edited bool
-
-	// Initial is the state that the thread began with, at InitialVersion.
-	Initial        []byte
-	InitialVersion int
+	// Actor is who began the thread, if that was said.
+	Actor string
 
 	Guards Guards
 	// Usage is sorted by model. The total cost is the root's Spent.
 	Usage []Usage
-	// Signals are those that no node has taken, oldest first.
-	Signals []Signal
+	// Unread counts the signals that no wait has taken.
+	Unread int
+	// SetAside lists this turn's questions whose answers were not used.
+	SetAside []ID
 
-	Root Scope
-
-	// Live says that the thread's holder keeps the states in typed form, so
-	// that patches need not be kept here. Documents go stale once it is set.
-	Live bool
-	// Reguarded says that an answer has changed the guards. A holder clears it.
-	Reguarded bool
-	// Sealed says that the last record was sealed.
+	// Legacy says that the position is as format 1 has it. See [Thread.Upgrade].
+	Legacy bool
+	// Sealed says that the last record was sealed, and Sum identifies its bytes.
 	Sealed bool
-	// Tail estimates, in bytes, the cost of replaying the records since the
-	// last snapshot, and SnapshotSize that of reading a snapshot.
+	Sum    uint64
+	// Tail estimates, in bytes, the cost of replaying the records since the last
+	// snapshot, and SnapshotSize that of reading a snapshot.
 	Tail, SnapshotSize int
 
-	requests  []string
-	receipts  []receipt
-	nonces    []ID
+	requests []string
+	receipts []receipt
+	nonces   []ID
+	dearest  map[costKey]Amount
+	lastID   int
+	// lastScope is the number of the last subgraph in format 1.
 	lastScope int
 
-	scopes    map[int]*Scope
+	// The rest is worked out from the above.
+	tasks     map[int]*Task
+	calls     map[string]*Task
 	waits     map[ID]*Wait
-	questions int
-	// unheard says that a wait has gone that a signal may have been meant for.
-	unheard bool
+	open      [waitKinds]int
+	deadlines waitHeap
+	channels  map[string]*channel
+	// unmatched lists the keys whose signals or waits the present entry has changed.
+	unmatched []string
+	// broken is set by a change of state that the table does not allow.
+	broken error
 }
 
 // A Fault is an error as it is saved.
 type Fault struct {
-	// Kinds names the runtime's errors that it matched.
+	// Kinds names the runtime's errors that it matched, and Texts has a hash of the text of each error in its chain.
 	Kinds []string
-	// Node and Attempts are set if a node failed, and Message is then the node's own.
-	Node     string
-	Attempts int
-	Message  string
+	Texts []int64
+	// Node and Attempts are set if a node failed, and Message is then the node's own. Part names its item.
+	Node, Part string
+	Attempts   int
+	Message    string
+	// Catchable says that it is the node's own failure, which a catch may take.
+	Catchable bool
 }
 
-func (f *Fault) code(c *coder) {
-	c.texts(&f.Kinds)
-	text(c, &f.Node)
-	number(c, &f.Attempts)
-	text(c, &f.Message)
+// NewThread returns a thread that stands before its first wave.
+func NewThread(id string, b *Beginning, c Configured) *Thread {
+	t := &Thread{ID: id, Seq: 1, Status: checkpoint.Running, Root: newGraph(id, b), Actor: c.Actor}
+	t.configure(&c)
+	t.Root.ID = int(t.tick())
+	t.setWave(t.Root, &b.Lineup, nil)
+	return t
 }
 
 // A receipt outlives its question, to tell a repeated answer from a different one.
 type receipt struct {
 	question ID
-	digest   [16]byte
+	digest   Digest
 }
 
 // Answered reports whether e's question has had an answer, and whether that was e's.
 func (t *Thread) Answered(e *Replied) (answered, same bool) {
+	w := t.waits[e.Question]
+	if w != nil && w.Outcome == Open {
+		return false, false
+	}
 	if i := slices.IndexFunc(t.receipts, func(r receipt) bool { return r.question == e.Question }); i >= 0 {
 		return true, t.receipts[i].digest == e.Digest
 	}
-	if w := t.waits[e.Question]; w != nil && w.Kind == Question && w.Outcome == Answered {
+	if w != nil && w.Kind == Question && w.Outcome == Answered {
 		return true, slices.Equal(w.Value, e.Value)
 	}
 	return false, false
@@ -106,27 +118,36 @@ func (t *Thread) Answered(e *Replied) (answered, same bool) {
 // Requested reports whether the thread has acted on a request id.
 func (t *Thread) Requested(id string) bool { return id != "" && slices.Contains(t.requests, id) }
 
-// Received reports whether the thread has had this signal before.
-func (t *Thread) Received(e *Signalled) bool { return slices.Contains(t.nonces, e.Nonce) }
-
-func (t *Thread) noteRequest(id string) {
-	if id != "" {
-		t.requests = remember(t.requests, id)
-	}
-}
+// Received reports whether the thread has had a signal with this nonce.
+func (t *Thread) Received(nonce ID) bool { return slices.Contains(t.nonces, nonce) }
 
 func remember[T any](recent []T, v T) []T {
 	return append(recent[max(0, len(recent)+1-remembered):], v)
 }
 
-// Begin makes t a new thread that stands before its first wave. The caller has
-// set the root's edition and state.
-func (t *Thread) Begin(id string, due, held []Due, guards *Guards, request string) {
-	t.ID, t.Status, t.Guards = id, checkpoint.Running, *guards
-	t.Initial, t.InitialVersion = t.Root.State.Base, t.Root.Version
-	t.Root.Seed = NewSeed()
-	t.Root.begin(due, held)
-	t.noteRequest(request)
+// A costKey names a node across its executions.
+type costKey struct{ graph, node string }
+
+func (task *Task) costKey() costKey { return costKey{task.Graph().Name, task.Name} }
+
+// Dearest returns the most that an execution of the task's node has cost in this thread, if that is known.
+func (t *Thread) Dearest(task *Task) (cost Amount, known bool) {
+	cost, known = t.dearest[task.costKey()]
+	return cost, known
+}
+
+// noteCost learns from an attempt that has ended. Only success shows that work is free,
+// and that matters only for work of which many executions can run at once.
+func (t *Thread) noteCost(task *Task, succeeded bool) {
+	if task.Spent == (Amount{}) && (!succeeded || task.Parent == t.Root) {
+		return
+	}
+	if cost, known := t.Dearest(task); known && task.Spent.Exceeds(cost) || !known && succeeded {
+		if t.dearest == nil {
+			t.dearest = map[costKey]Amount{}
+		}
+		t.dearest[task.costKey()] = task.Spent
+	}
 }
 
 // Finished reports whether the thread's turn is over.
@@ -137,23 +158,52 @@ func (t *Thread) Finished() bool {
 // Runnable reports whether the thread would go on without anybody's say-so.
 func (t *Thread) Runnable() bool {
 	switch t.Status {
-	case checkpoint.Running, checkpoint.Abandoned:
+	case checkpoint.Running, checkpoint.Abandoned, checkpoint.Queued:
 		return true
-	case checkpoint.Yielded:
-		return !t.Root.Blocked()
 	default:
-		return false
+		return t.Root.State == Due && !t.Finished()
 	}
 }
 
-// Paused reports whether the graph, or one that it called, stands at a pause.
-func (t *Thread) Paused() bool {
-	for s := range t.Root.all {
-		if s.Pause == Paused {
-			return true
-		}
+// Pausing reports whether nothing can run until a retry's pause ends.
+func (t *Thread) Pausing() bool { return t.Root.State == Waiting && t.Root.Group.Pausing() }
+
+// Crashed reports whether a thread that has no holder lost one while it had work to do.
+func (t *Thread) Crashed() bool { return t.Status == checkpoint.Running && t.Root.State != Waiting }
+
+// Retiming reports whether an update may have changed the length of a sleep, so that the nodes must be asked.
+func (t *Thread) Retiming() bool {
+	return t.Edited && t.NextDeadline() != 0 && (t.Status == checkpoint.Yielded || t.Status == checkpoint.Retrying)
+}
+
+// Standing returns the status to report at a given time.
+func (t *Thread) Standing(held bool, now Time) checkpoint.Status {
+	status, wake := t.storedStatus(), t.NextDeadline()
+	if (status == checkpoint.Yielded || status == checkpoint.Retrying) && wake != 0 && wake <= now {
+		status = checkpoint.Queued
 	}
-	return false
+	switch {
+	case status == checkpoint.Queued && held:
+		return checkpoint.Running
+	case status == checkpoint.Running && !held:
+		return checkpoint.Abandoned
+	default:
+		return status
+	}
+}
+
+// storedStatus is the status as a store keeps it, which leaves out the holder and the time.
+func (t *Thread) storedStatus() checkpoint.Status {
+	switch {
+	case t.Status == checkpoint.Running && t.Pausing():
+		return checkpoint.Retrying
+	case t.Status == checkpoint.Running || t.Status == checkpoint.Abandoned:
+		return checkpoint.Running
+	case t.Runnable():
+		return checkpoint.Queued
+	default:
+		return t.Status
+	}
 }
 
 // AppendNext appends the names of the nodes that are due.
@@ -161,108 +211,32 @@ func (t *Thread) AppendNext(names []string) []string {
 	if t.Status == checkpoint.Cancelled {
 		return names
 	}
-	for i := range t.Root.Wave {
-		if task := &t.Root.Wave[i]; !task.Done {
-			names = append(names, task.Node)
+	for _, node := range t.Root.Children {
+		if node.State != Done {
+			names = append(names, node.Name)
 		}
 	}
 	return names
 }
 
-// Summary returns what the store keeps in the thread's head. It builds Next in scratch.
-func (t *Thread) Summary(scratch []string) checkpoint.Summary {
+// Summary returns what the store keeps in the thread's head, once stop has been
+// applied if that is not nil. It builds Next in scratch.
+func (t *Thread) Summary(scratch []string, stop *Stopped) checkpoint.Summary {
 	s := checkpoint.Summary{
-		Status:             t.Status,
-		UpdatedAt:          t.Time.Go(),
-		Next:               t.AppendNext(scratch[:0]),
-		GraphVersion:       t.Root.Hash,
-		StateSchemaVersion: t.Root.Version,
+		Status: t.storedStatus(), UpdatedAt: t.Time.Go(), Next: t.AppendNext(scratch[:0]), Questions: t.open[Question],
+		GraphVersion: t.Root.Scope.Hash, StateSchemaVersion: t.Root.Scope.Version,
 	}
-	if t.Runnable() {
-		s.Status = checkpoint.Running
+	if stop != nil && t.Status != checkpoint.Cancelled {
+		if s.Status = stop.Status; s.Status == checkpoint.Abandoned {
+			s.Status = checkpoint.Running
+		}
 	}
-	if s.Status == checkpoint.Yielded {
+	switch {
+	case s.Status == checkpoint.Running || s.Status == checkpoint.Queued:
+	case t.Retiming():
+		s.WakeAt = s.UpdatedAt
+	default:
 		s.WakeAt = t.NextDeadline().Go()
 	}
-	if !t.Finished() {
-		s.Questions = t.questions
-	}
 	return s
-}
-
-// An Addr names a piece of work in a thread's current position.
-type Addr struct {
-	// Scope is 0 for the root.
-	Scope int
-	// Task is an index into the scope's wave.
-	Task int
-	// Item counts an each node's items from 1. It is 0 for the node itself.
-	Item int
-}
-
-func (a *Addr) code(c *coder) {
-	number(c, &a.Scope)
-	number(c, &a.Task)
-	number(c, &a.Item)
-}
-
-// MaxItems is the most items that an [Addr] can count.
-const MaxItems = 1 << 24
-
-// ErrGone means that an entry is about work that the thread no longer has.
-var ErrGone = errors.New("it refers to work that the thread does not have")
-
-// Scope returns a scope by its id, or nil if its caller has finished.
-func (t *Thread) Scope(id int) *Scope {
-	if id == 0 {
-		return &t.Root
-	}
-	return t.scopes[id]
-}
-
-// Work returns the work at a, or nil if there is none.
-func (t *Thread) Work(a Addr) *Work {
-	s := t.Scope(a.Scope)
-	if s == nil || a.Task >= len(s.Wave) || a.Item > MaxItems {
-		return nil
-	}
-	task := &s.Wave[a.Task]
-	if a.Item == 0 {
-		return &task.Work
-	}
-	if missing := a.Item - len(task.Items); missing > 0 {
-		task.Items = append(task.Items, make([]*Work, missing)...)
-	}
-	if task.Items[a.Item-1] == nil {
-		task.Items[a.Item-1] = &Work{scope: s, caller: &task.Work}
-	}
-	return task.Items[a.Item-1]
-}
-
-// forget drops what only unfinished work needs: its waits and the graphs that
-// it called.
-func (t *Thread) forget(w *Work) {
-	for _, wait := range w.Waits {
-		t.dropWait(wait)
-	}
-	for _, child := range w.calls {
-		delete(t.scopes, child.ID)
-		for _, wait := range child.Handoffs {
-			t.dropWait(wait)
-		}
-		for i := range child.Wave {
-			t.forgetTask(&child.Wave[i])
-		}
-	}
-	w.Waits, w.calls, w.callsByKey = nil, nil, nil
-}
-
-func (t *Thread) forgetTask(task *Task) {
-	for _, item := range task.Items {
-		if item != nil {
-			t.forget(item)
-		}
-	}
-	task.Items = nil
-	t.forget(&task.Work)
 }

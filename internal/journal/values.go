@@ -18,12 +18,12 @@ func At(t time.Time) Time { return Time(max(t.UnixMicro(), 1)) }
 // Now returns the current time.
 func Now() Time { return At(time.Now()) }
 
-// After returns the first Time that is at least d from now.
-func After(d time.Duration) Time {
+// Add returns the first Time that is at least d after t.
+func (t Time) Add(d time.Duration) Time {
 	if d <= 0 {
-		return Now()
+		return t
 	}
-	return At(time.Now().Add(d).Add(time.Microsecond - 1))
+	return t + Time((d-1)/time.Microsecond+1)
 }
 
 // Go converts t, giving the zero time for zero.

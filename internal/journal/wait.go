@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"container/heap"
 	"slices"
 
 	"github.com/takeln/takeln/checkpoint"
@@ -10,11 +11,16 @@ import (
 // WaitKind says what a [Wait] is for.
 type WaitKind uint8
 
-// The kinds of wait.
+// The kinds of wait. A graph's own questions are its handoffs.
 const (
 	Question WaitKind = iota
 	Await
 	Sleep
+	// Backoff is the pause before a retry. Its Message is the last attempt's error.
+	Backoff
+	// Interrupt is a graph's wait for somebody to resume the thread.
+	Interrupt
+	waitKinds
 )
 
 // WaitOutcome says how a [Wait] ended.
@@ -25,16 +31,19 @@ const (
 	Open WaitOutcome = iota
 	Answered
 	Expired
+	// Shelved is a wait of a withdrawn subgraph, which opens again if that is called again.
+	Shelved
 )
 
-// A Wait is a node's wait for an answer, a signal or a time.
+// A Wait is something outside the thread that a task waits for.
 type Wait struct {
 	ID   ID
 	Kind WaitKind
-	// Node is who waits. Child is its execution id if it is a dynamic node's child.
-	Node, Child string
-	// Key and Count, its number among the attempt's waits with that key, find
-	// the wait when the node runs again. A yield has no Count.
+	Task *Task
+	// Node is the name of the node that opened it.
+	Node string
+	// Key and Count, its number among the attempt's waits with that key, find the
+	// wait when the node runs again. A yield has no Count.
 	Key   string
 	Count int
 
@@ -44,19 +53,18 @@ type Wait struct {
 	Type string
 
 	Since, Deadline Time
+	// Edits is the thread's count of updates when the deadline was set.
+	Edits int
 
 	Outcome WaitOutcome
 	Value   []byte
+	// Claimed says that the node has seen the signal or the expiry. Until then Signal
+	// is set, and goes back to the thread if the wait is dropped.
+	Claimed bool
+	Signal  *Signal
 
-	scope *Scope
-	// work is nil for a handoff.
-	work *Work
-}
-
-// Repeats reports whether w asks just what earlier did.
-func (w *Wait) Repeats(earlier *Wait) bool {
-	return w.Count == earlier.Count && w.Kind == earlier.Kind && w.Key == earlier.Key &&
-		w.Child == earlier.Child && w.Message == earlier.Message && bytes.Equal(w.Data, earlier.Data)
+	// places are the wait's indexes in the heaps that hold it.
+	places [2]int
 }
 
 // Question returns a question as users see it.
@@ -71,84 +79,20 @@ func (w *Wait) Question() checkpoint.Question {
 // Overdue reports whether the wait's deadline has come.
 func (w *Wait) Overdue(now Time) bool { return w.Deadline != 0 && w.Deadline <= now }
 
-func (w *Wait) code(c *coder) {
-	c.fixed((*[16]byte)(&w.ID))
-	number(c, &w.Kind)
-	text(c, &w.Node)
-	text(c, &w.Child)
-	text(c, &w.Key)
-	number(c, &w.Count)
-	text(c, &w.Message)
-	c.bytes(&w.Schema)
-	c.bytes(&w.Data)
-	text(c, &w.Type)
-	number(c, &w.Since)
-	number(c, &w.Deadline)
-	number(c, &w.Outcome)
-	c.bytes(&w.Value)
-}
-
-// A Signal is a value sent to a thread under a key.
-type Signal struct {
-	Key   string
-	Value []byte
-	Actor string
-	At    Time
-}
-
-func (s *Signal) code(c *coder) {
-	text(c, &s.Key)
-	c.bytes(&s.Value)
-	text(c, &s.Actor)
-	number(c, &s.At)
-}
+// Instant reports whether the wait has no length, and so is no sign of progress.
+func (w *Wait) Instant() bool { return w.Deadline != 0 && w.Deadline <= w.Since }
 
 // Wait returns the wait with the given id, or nil.
 func (t *Thread) Wait(id ID) *Wait { return t.waits[id] }
 
-// SignalFor returns the index of the signal that w would take, or -1. One that
-// came after the deadline is left for a later wait.
-func (t *Thread) SignalFor(w *Wait) int {
-	if w.Kind != Await {
-		return -1
-	}
-	return slices.IndexFunc(t.Signals, func(s Signal) bool {
-		return s.Key == w.Key && (w.Deadline == 0 || s.At <= max(w.Deadline, w.Since))
-	})
-}
+// Open returns how many waits of a kind are open.
+func (t *Thread) Open(kind WaitKind) int { return t.open[kind] }
 
-// offerSignals rouses one wait for each queued signal that any could take.
-func (t *Thread) offerSignals() {
-	if t.unheard = false; len(t.Signals) == 0 || len(t.waits) == 0 {
-		return
-	}
-	queued := map[string]int{}
-	for _, s := range t.Signals {
-		queued[s.Key]++
-	}
-	for w := range t.OpenWaits {
-		if queued[w.Key] > 0 && t.SignalFor(w) >= 0 {
-			queued[w.Key]--
-			w.rouse()
-		}
-	}
-}
-
-// OpenWaits yields the waits that have not ended, in the order of the nodes
-// and items that wait.
+// OpenWaits yields the open waits, in the order of their tasks.
 func (t *Thread) OpenWaits(yield func(*Wait) bool) {
-	if len(t.waits) == 0 || t.Finished() {
-		return
-	}
-	offer := func(waits []*Wait) bool {
-		return !slices.ContainsFunc(waits, func(w *Wait) bool { return w.Outcome == Open && !yield(w) })
-	}
-	for s := range t.Root.all {
-		if !offer(s.Handoffs) {
-			return
-		}
-		for w := range s.works {
-			if !offer(w.Waits) {
+	for task := range t.Root.All {
+		for _, w := range task.Waits {
+			if w.Outcome == Open && !yield(w) {
 				return
 			}
 		}
@@ -157,10 +101,10 @@ func (t *Thread) OpenWaits(yield func(*Wait) bool) {
 
 // Questions returns the open questions.
 func (t *Thread) Questions() []checkpoint.Question {
-	if t.questions == 0 {
+	if t.open[Question] == 0 {
 		return nil
 	}
-	var open []checkpoint.Question
+	open := make([]checkpoint.Question, 0, t.open[Question])
 	for w := range t.OpenWaits {
 		if w.Kind == Question {
 			open = append(open, w.Question())
@@ -169,73 +113,156 @@ func (t *Thread) Questions() []checkpoint.Question {
 	return open
 }
 
-// Expiring yields the open waits that only their deadline or an answer can end.
-func (t *Thread) Expiring(yield func(*Wait) bool) {
-	for w := range t.OpenWaits {
-		if w.Deadline != 0 && t.SignalFor(w) < 0 && !yield(w) {
+// NextDeadline returns when the first open wait expires, or zero.
+func (t *Thread) NextDeadline() Time {
+	if len(t.deadlines.waits) == 0 {
+		return 0
+	}
+	return t.deadlines.waits[0].Deadline
+}
+
+// Overdue returns the open waits whose deadlines have come, earliest first.
+func (t *Thread) Overdue(now Time) []*Wait {
+	var overdue []*Wait
+	for t.NextDeadline() != 0 && t.NextDeadline() <= now {
+		overdue = append(overdue, heap.Pop(&t.deadlines).(*Wait))
+	}
+	for _, w := range overdue {
+		heap.Push(&t.deadlines, w)
+	}
+	return overdue
+}
+
+// addWait gives a task a new wait.
+func (t *Thread) addWait(task *Task, w Wait) *Wait {
+	w.Edits = t.Edits
+	task.Waits = append(task.Waits, &w)
+	t.linkWait(task, &w)
+	return &w
+}
+
+// linkWait enters a wait, which is among the task's, in the indexes.
+func (t *Thread) linkWait(task *Task, w *Wait) {
+	if t.waits == nil {
+		t.waits = map[ID]*Wait{}
+	}
+	if w.Task, t.waits[w.ID] = task, w; w.Outcome == Open {
+		t.reopenWait(w)
+	}
+}
+
+func (t *Thread) reopenWait(w *Wait) {
+	w.Outcome, w.Value, w.Claimed, w.Signal = Open, nil, false, nil
+	t.open[w.Kind]++
+	if w.Deadline != 0 {
+		heap.Push(&t.deadlines, w)
+	}
+	switch w.Kind {
+	case Backoff:
+		t.countPause(w.Task, +1)
+	case Await:
+		heap.Push(&t.channel(w.Key).waiting, w)
+		t.unmatched = append(t.unmatched, w.Key)
+	}
+}
+
+func (t *Thread) closeWait(w *Wait, outcome WaitOutcome) {
+	open := w.Outcome == Open
+	if w.Outcome = outcome; !open {
+		return
+	}
+	t.open[w.Kind]--
+	if w.Deadline != 0 {
+		heap.Remove(&t.deadlines, w.places[byDeadline])
+	}
+	switch w.Kind {
+	case Backoff:
+		t.countPause(w.Task, -1)
+	case Await:
+		heap.Remove(&t.channel(w.Key).waiting, w.places[byTask])
+		t.unmatched = append(t.unmatched, w.Key)
+	}
+}
+
+// endWait gives a wait its outcome, and rouses its task.
+func (t *Thread) endWait(w *Wait, outcome WaitOutcome, value []byte) {
+	t.closeWait(w, outcome)
+	if w.Value = value; w.Kind == Backoff || w.Kind == Interrupt { // no node comes back to these
+		t.dropWait(w)
+	}
+	if w.Kind != Backoff && !w.Instant() { // a wait of no length must not hide a runaway loop
+		w.Task.hearInput()
+	}
+	t.rouse(w.Task, w.Kind == Question && outcome == Answered)
+}
+
+// dropWait takes a wait from its task. A signal that the node has not seen is unread again.
+func (t *Thread) dropWait(w *Wait) {
+	t.closeWait(w, Expired)
+	if w.Signal != nil {
+		t.queueSignal(w.Signal)
+		w.Signal = nil
+	}
+	delete(t.waits, w.ID)
+	for i, other := range slices.Backward(w.Task.Waits) {
+		if other == w {
+			w.Task.Waits = slices.Delete(w.Task.Waits, i, i+1)
 			return
 		}
 	}
 }
 
-// NextDeadline returns when the first open wait expires, or zero.
-func (t *Thread) NextDeadline() Time {
-	if len(t.waits) == 0 {
-		return 0
+// The orders of a [waitHeap].
+const (
+	byDeadline = iota
+	byTask
+)
+
+// A waitHeap implements [heap.Interface].
+type waitHeap struct {
+	waits []*Wait
+	order int
+}
+
+func (h *waitHeap) Len() int { return len(h.waits) }
+
+func (h *waitHeap) Less(i, j int) bool {
+	a, b := h.waits[i], h.waits[j]
+	if h.order == byDeadline && a.Deadline != b.Deadline {
+		return a.Deadline < b.Deadline
 	}
-	var next Time
-	for w := range t.Expiring {
-		if next == 0 || w.Deadline < next {
-			next = w.Deadline
+	return precedes(a, b)
+}
+
+func (h *waitHeap) Swap(i, j int) {
+	h.waits[i], h.waits[j] = h.waits[j], h.waits[i]
+	h.waits[i].places[h.order], h.waits[j].places[h.order] = i, j
+}
+
+func (h *waitHeap) Push(x any) {
+	w := x.(*Wait)
+	w.places[h.order], h.waits = len(h.waits), append(h.waits, w)
+}
+
+func (h *waitHeap) Pop() any {
+	last := len(h.waits) - 1
+	w := h.waits[last]
+	h.waits[last], h.waits = nil, h.waits[:last]
+	return w
+}
+
+// precedes orders waits by their tasks' places in the tree, whenever those happened to run.
+func precedes(a, b *Wait) bool {
+	var paths [2][16]int
+	path := func(task *Task, ids []int) []int {
+		for ; task != nil; task = task.Parent {
+			ids = append(ids, task.ID)
 		}
+		slices.Reverse(ids)
+		return ids
 	}
-	return next
-}
-
-func (t *Thread) addWait(w *Wait) {
-	if t.waits == nil {
-		t.waits = map[ID]*Wait{}
+	if order := slices.Compare(path(a.Task, paths[0][:0]), path(b.Task, paths[1][:0])); order != 0 {
+		return order < 0
 	}
-	t.waits[w.ID] = w
-	if w.Kind == Question && w.Outcome == Open {
-		t.questions++
-	}
-}
-
-func (t *Thread) dropWait(w *Wait) {
-	delete(t.waits, w.ID)
-	t.unheard = t.unheard || w.Kind == Await && w.Outcome == Open
-	if w.Kind == Question && w.Outcome == Open {
-		t.questions--
-	}
-}
-
-// dropWaits removes those of waits that match, and returns the rest.
-func (t *Thread) dropWaits(waits []*Wait, match func(*Wait) bool) []*Wait {
-	return slices.DeleteFunc(waits, func(w *Wait) bool {
-		if !match(w) {
-			return false
-		}
-		t.dropWait(w)
-		return true
-	})
-}
-
-func (t *Thread) endWait(w *Wait, outcome WaitOutcome, value []byte) {
-	if w.Kind == Question && w.Outcome == Open {
-		t.questions--
-	}
-	w.Outcome, w.Value = outcome, value
-	if w.Deadline == 0 || w.Deadline > w.Since { // a wait of no length must not hide a runaway loop
-		w.scope.hearInput()
-	}
-}
-
-// rouse marks whatever w holds up as worth running again.
-func (w *Wait) rouse() {
-	if w.work != nil {
-		w.work.rouse()
-	} else {
-		w.scope.caller.rouse()
-	}
+	return a.Count < b.Count || a.Count == b.Count && bytes.Compare(a.ID[:], b.ID[:]) < 0
 }

@@ -23,30 +23,42 @@ type Tasks struct {
 	Users [][]int
 }
 
-// NewTasks links n tasks by their ids, and checks that all of them can run.
-func NewTasks(n int, task func(i int) (id string, needs []string)) (*Tasks, error) {
+// NewTasks links n tasks by their ids, and checks that all of them can run. If the ids
+// are secret, its errors name the tasks by their places.
+func NewTasks(n int, task func(i int) (id string, needs []string), secret bool) (*Tasks, error) {
+	name := func(i int) string {
+		if id, _ := task(i); !secret {
+			return quote(id)
+		}
+		return "task " + strconv.Itoa(i)
+	}
 	index := make(map[string]int, n)
 	for i := range n {
 		id, _ := task(i)
 		if first, repeated := index[id]; repeated {
+			if secret {
+				return nil, fmt.Errorf("%w: tasks %d and %d have the same", ErrRepeatedTask, first, i)
+			}
 			return nil, fmt.Errorf("%w: tasks %d and %d are both %s", ErrRepeatedTask, first, i, quote(id))
 		}
 		index[id] = i
 	}
 	t := &Tasks{Needs: make([][]int, n), Users: make([][]int, n)}
 	for i := range n {
-		id, needs := task(i)
+		_, needs := task(i)
 		for _, need := range needs {
 			j, known := index[need]
-			if !known {
-				return nil, fmt.Errorf("%w: %s needs %s, which is not in the plan", ErrUnknownTask, quote(id), quote(need))
+			if !known && secret {
+				return nil, fmt.Errorf("%w: %s needs one that is not in the plan", ErrUnknownTask, name(i))
+			} else if !known {
+				return nil, fmt.Errorf("%w: %s needs %s, which is not in the plan", ErrUnknownTask, name(i), quote(need))
 			}
 			t.Needs[i] = append(t.Needs[i], j)
 			t.Users[j] = append(t.Users[j], i)
 		}
 	}
 	if cycle := t.cycle(); cycle != nil {
-		return nil, fmt.Errorf("%w: %s", ErrCycle, describeCycle(cycle, task))
+		return nil, fmt.Errorf("%w: %s", ErrCycle, describeCycle(cycle, name))
 	}
 	return t, nil
 }
@@ -85,12 +97,11 @@ func (t *Tasks) cycle() []int {
 	}
 }
 
-func describeCycle(cycle []int, task func(int) (string, []string)) string {
+func describeCycle(cycle []int, name func(int) string) string {
 	const shown = 20
 	var names []string
 	for _, i := range cycle[:min(len(cycle), shown)] {
-		id, _ := task(i)
-		names = append(names, quote(id))
+		names = append(names, name(i))
 	}
 	if len(cycle) > shown {
 		names = append(names, strconv.Itoa(len(cycle)-shown)+" more")

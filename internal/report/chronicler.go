@@ -7,10 +7,13 @@ import (
 	"github.com/takeln/takeln/internal/journal"
 )
 
-// A chronicler sorts the entries of a replay into steps.
+// A chronicler is the one fold of a thread's history. It sorts the entries of a replay into steps and checkpoints.
 type chronicler struct {
 	window  Window
 	present *Thread
+	// through is the last record to read.
+	through     int64
+	checkpoints checkpoints
 
 	// seq and at are those of the last whole record.
 	seq  int64
@@ -24,8 +27,8 @@ type chronicler struct {
 	// being read, which wait for its time.
 	open   Step
 	closed []Step
-	// unclaimed is what running attempts have spent.
-	unclaimed map[journal.Addr]journal.Usage
+	// unclaimed is what running attempts have spent, by the ID of their task.
+	unclaimed map[int]journal.Usage
 
 	kept []Step
 	// focusBase is the state to which the focus's patch applies.
@@ -36,19 +39,21 @@ type chronicler struct {
 func (c *chronicler) record(t *journal.Thread) bool {
 	if c.seq == 0 || t.Seq != c.seq+1 { // a jump means that the thread was pruned meanwhile
 		*c = chronicler{
-			window: c.window, present: c.present, seed: t.Root.Seed,
-			editions: []journal.Edition{t.Root.Edition}, unclaimed: map[journal.Addr]journal.Usage{},
+			window: c.window, present: c.present, through: c.through, checkpoints: c.checkpoints, seed: t.Root.Scope.Seed,
+			editions: []journal.Edition{t.Root.Scope.Edition}, unclaimed: map[int]journal.Usage{},
 		}
 		c.trail.begin()
 		kind := Start
 		if t.Seq > 1 {
 			kind = Pruned
 		}
-		c.close(t, kind, t.Root.Checkpoint, nil)
+		c.close(t, kind, t.Root.Scope.Checkpoint, nil)
+		c.closed[0].Events = append(c.closed[0].Events, began(t)...)
 	}
 	c.seq, c.at = t.Seq, t.Time
 	c.stamp()
-	return t.Seq < c.present.view.Seq
+	c.checkpoints.record(t)
+	return t.Seq < c.through
 }
 
 // stamp gives the last record's time to what has none, and files the closed steps.
@@ -83,12 +88,12 @@ func (c *chronicler) close(t *journal.Thread, kind StepKind, record int64, patch
 	step := c.open
 	step.Kind, step.record, step.patch, step.edition = kind, record, patch, len(c.editions)-1
 	if kind == Wave || kind == Pending {
-		for i := range t.Root.Wave {
-			step.Nodes = append(step.Nodes, t.Root.Wave[i].Node)
+		for _, node := range t.Root.Children {
+			step.Nodes = append(step.Nodes, node.Name)
 		}
 	}
 	if c.focused(step.Number) {
-		c.focusBase = t.Root.State
+		c.focusBase = t.Root.Scope.State
 	}
 	c.closed, c.open = append(c.closed, step), Step{Number: step.Number + 1}
 }
@@ -96,25 +101,30 @@ func (c *chronicler) close(t *journal.Thread, kind StepKind, record int64, patch
 // finish adds what has happened since the last checkpoint, if anything has or is due to.
 func (c *chronicler) finish() {
 	if v := c.present.view; len(c.present.Next)+len(c.open.Attempts)+len(c.open.Events) > 0 {
-		c.close(&v.Thread, Pending, 0, nil)
+		c.close(v.Thread, Pending, 0, nil)
 		c.stamp()
 	}
 }
 
 // entry sees t as it is just before e.
 func (c *chronicler) entry(t *journal.Thread, e journal.Entry) {
+	c.checkpoints.entry(t, e)
 	switch e := e.(type) {
 	case *journal.Spent:
 		c.open.spent.Add(e.Usage)
-		if !e.Late {
-			sum := c.unclaimed[e.Addr]
-			sum.Add(e.Usage)
-			c.unclaimed[e.Addr] = sum
+		id := e.Task.Owner().ID
+		sum := c.unclaimed[id]
+		sum.Add(e.Usage)
+		c.unclaimed[id] = sum
+	case *journal.Opened:
+		if e.Kind == journal.Backoff {
+			c.retried(&e.Wait)
 		}
+		c.note(event(t, e))
 	case *journal.Attempted:
 		c.attempted(t, e)
 	case *journal.Advanced:
-		if e.Scope == 0 {
+		if e.Graph == t.Root {
 			c.trail.advance(t, e)
 			c.close(t, Wave, t.Seq+1, e.Patch)
 			clear(c.unclaimed)
@@ -125,13 +135,12 @@ func (c *chronicler) entry(t *journal.Thread, e journal.Entry) {
 	case *journal.Edited:
 		c.close(t, Update, t.Seq+1, e.Patch)
 	case *journal.Rebased:
-		if e.Scope == 0 {
+		if e.Graph == t.Root {
 			c.editions = append(c.editions, e.Edition)
 			c.note(Event{Kind: "upgraded", Text: fmt.Sprintf("Taken up by changed code, at version %d", e.Version)})
 		}
 	case *journal.Resumed:
 		clear(c.unclaimed)
-		clear(c.trail.failing)
 		c.note(resumed(t, e))
 	default:
 		c.note(event(t, e))
@@ -145,43 +154,51 @@ func (c *chronicler) note(e Event) {
 }
 
 var outcomes = map[journal.Outcome]string{
-	journal.Succeeded: "succeeded", journal.Failed: "failed", journal.Waiting: "waiting", journal.CutShort: "stopped",
+	journal.Succeeded: "succeeded", journal.Errored: "failed", journal.Suspended: "waiting", journal.CutShort: "stopped",
 }
 
 func (c *chronicler) attempted(t *journal.Thread, e *journal.Attempted) {
+	task, graph := e.Task, e.Task.Graph()
 	a := Attempt{
-		Node: e.Node, Item: e.Item, Number: e.Attempt + 1, Began: utc(e.Began), Duration: Seconds(e.Duration.Seconds()),
-		Outcome: outcomes[e.Outcome], Error: e.Error, RetryAt: utc(e.RetryAt),
+		Node: task.Name, Number: e.Number + 1, Began: utc(e.Began), Duration: Seconds(e.Duration.Seconds()),
+		Outcome: outcomes[e.Outcome], Error: e.Error, task: task.ID,
 	}
-	if scope := t.Scope(e.Scope); e.Scope != 0 && scope != nil {
-		a.Subgraph = scope.Graph
+	if place := task.Owner().Place; place != nil {
+		a.Item = place.Index + 1
 	}
-	if e.Outcome == journal.Skipped || e.Outcome == journal.Withheld {
-		c.crashed(&a, e)
+	if graph != t.Root {
+		a.Subgraph = graph.Name
+	}
+	switch {
+	case e.Outcome == journal.Skipped: // nothing ran, so it is no attempt
+		c.note(Event{Kind: "skipped", At: a.Began, Text: a.Title() + " was cut off by a crash, and was skipped"})
 		return
-	}
-	if e.Child { // what a child spends is saved as its caller's
-		if e.Scope == 0 {
-			c.trail.visit(e.Node, e.Outcome == journal.Failed)
-		}
-	} else {
-		a.Usage = newUsage(c.unclaimed[e.Addr])
-		delete(c.unclaimed, e.Addr)
-		if e.Scope == 0 && e.Outcome == journal.Failed && e.RetryAt == 0 {
-			c.trail.failing[e.Task] = true
-		}
+	case e.Outcome == journal.Withheld:
+		c.note(Event{Kind: "withheld", At: a.Began, Text: a.Title() + " was cut off by a crash, and runs again only if resumed"})
+		return
+	case task.Kind != journal.Child: // what a child spends is shown as its caller's
+		a.Usage = newUsage(c.unclaimed[task.ID])
+		delete(c.unclaimed, task.ID)
+	case graph == t.Root:
+		c.trail.visit(task.Name, e.Outcome == journal.Errored)
 	}
 	c.open.Attempts = append(c.open.Attempts, a)
 }
 
-// crashed tells what became of work that a crash cut off. Nothing ran, so it is no attempt.
-func (c *chronicler) crashed(a *Attempt, e *journal.Attempted) {
-	kind, fate := "skipped", "was skipped"
-	if e.Outcome == journal.Withheld {
-		kind, fate = "withheld", "runs again only if resumed"
-		if e.Scope == 0 {
-			c.trail.failing[e.Task] = true
+// retried gives the last attempt of a task the time of its next.
+func (c *chronicler) retried(pause *journal.Wait) {
+	for i := len(c.open.Attempts) - 1; i >= 0; i-- {
+		if a := &c.open.Attempts[i]; a.task == pause.Task.ID {
+			a.RetryAt = utc(pause.Deadline)
+			return
 		}
 	}
-	c.note(Event{Kind: kind, At: a.Began, Text: a.Title() + " was cut off by a crash, and " + fate})
+}
+
+// began says who began the thread, if t is its first position and that is known.
+func began(t *journal.Thread) []Event {
+	if t.Seq > 1 || t.Actor == "" {
+		return nil
+	}
+	return []Event{{Kind: "called", Actor: t.Actor, Text: "Called" + by(t.Actor)}}
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
@@ -10,9 +11,9 @@ import (
 
 // An Event is something other than an attempt that happened during a step.
 type Event struct {
-	// Kind is asked, awaited, slept, answered, refused, expired, signalled,
-	// paused, resumed, recovered, skipped, withheld, overran, relisted, upgraded,
-	// failed, abandoned or cancelled.
+	// Kind is asked, awaited, slept, answered, refused, set aside, expired, signalled,
+	// called, paused, resumed, recovered, skipped, withheld, overran, relisted, upgraded,
+	// failed, queued, abandoned or cancelled.
 	Kind string    `json:"kind"`
 	At   time.Time `json:"at"`
 	// Text says what happened, in a sentence.
@@ -35,6 +36,14 @@ func event(t *journal.Thread, e journal.Entry) Event {
 	switch e := e.(type) {
 	case *journal.Opened:
 		return opened(&e.Wait)
+	case *journal.Dropped:
+		if w := t.Wait(e.Wait); w != nil && w.Kind == journal.Question && w.Outcome == journal.Answered {
+			return Event{Kind: "set aside", Key: w.Key, Text: fmt.Sprintf("The answer to %q was set aside, as %s no longer asks just that", w.Key, w.Node)}
+		}
+	case *journal.Configured:
+		if e.Actor != "" {
+			return Event{Kind: "called", Actor: e.Actor, Text: "Called" + by(e.Actor)}
+		}
 	case *journal.Finished:
 		if e.Handoff != nil {
 			return opened(e.Handoff)
@@ -48,19 +57,17 @@ func event(t *journal.Thread, e journal.Entry) Event {
 		key := keyOf(e.Wait)
 		return Event{Kind: "refused", Key: key, Text: fmt.Sprintf("What came for %q did not fit the node's type, and was dropped", key)}
 	case *journal.Lapsed:
-		if w := t.Wait(e.Wait); w != nil && w.Kind != journal.Sleep {
+		if w := t.Wait(e.Wait); w != nil && w.Kind < journal.Sleep {
 			return Event{Kind: "expired", Key: w.Key, Text: fmt.Sprintf("Nothing came for %q in time", w.Key)}
 		}
 	case *journal.Overran:
 		return Event{Kind: "overran", Text: e.Node + " succeeded, but went over its budget"}
-	case *journal.Relisted:
-		if s := t.Scope(e.Scope); s != nil && e.Task < len(s.Wave) {
-			return Event{Kind: "relisted", Text: "The items of " + s.Wave[e.Task].Node + " start afresh"}
+	case *journal.Listed:
+		if !e.Ready && !slices.ContainsFunc(e.Items, func(item journal.ListedItem) bool { return item.Task != nil }) {
+			return Event{Kind: "relisted", Text: "The items of " + e.Node.Name + " start afresh"}
 		}
-	case *journal.Halted:
-		return Event{Kind: "paused", Text: "Paused"}
 	case *journal.Cancelled:
-		return Event{Kind: "cancelled", At: utc(e.At), Text: "Cancelled"}
+		return Event{Kind: "cancelled", At: utc(e.At), Actor: e.Actor, Text: "Cancelled" + by(e.Actor)}
 	case *journal.Stopped:
 		switch {
 		case t.Status == checkpoint.Cancelled:
@@ -72,6 +79,8 @@ func event(t *journal.Thread, e journal.Entry) Event {
 			return Event{Kind: "failed", Text: "The run failed: " + e.Fault.Message}
 		case e.Status == checkpoint.Abandoned:
 			return Event{Kind: "abandoned", Text: "Left for a later run"}
+		case e.Status == checkpoint.Queued:
+			return Event{Kind: "queued", Text: "Handed over to a later run"}
 		}
 	}
 	return Event{}
@@ -89,6 +98,8 @@ func opened(w *journal.Wait) Event {
 		e.Kind, e.Text = "asked", fmt.Sprintf("%s asked %q", w.Node, w.Key)
 	case journal.Await:
 		e.Kind, e.Text = "awaited", fmt.Sprintf("%s awaited the signal %q", w.Node, w.Key)
+	case journal.Interrupt:
+		e.Kind, e.Text = "paused", "Paused"
 	case journal.Sleep:
 		e.Kind, e.Text = "slept", fmt.Sprintf("%s began to sleep for %v", w.Node, Seconds(w.Deadline.Go().Sub(w.Since.Go()).Seconds()))
 	}
@@ -97,9 +108,9 @@ func opened(w *journal.Wait) Event {
 
 func resumed(t *journal.Thread, e *journal.Resumed) Event {
 	switch {
-	case t.Status == checkpoint.Running:
+	case t.Crashed():
 		return Event{Kind: "recovered", Text: "Recovered after a crash"}
-	case t.Status == checkpoint.Failed, t.Status == checkpoint.Interrupted && e.Asked:
+	case e.Asked && (t.Status == checkpoint.Failed || t.Status == checkpoint.Interrupted):
 		return Event{Kind: "resumed", Text: "Resumed"}
 	default:
 		return Event{}

@@ -59,8 +59,6 @@ type trail struct {
 	nodes map[string]tally
 	// moves pairs each node with those that came due when it had run, and with no name if it has run at all.
 	moves map[move]bool
-	// failing holds the tasks of the current wave that have failed for good in the last run.
-	failing map[int]bool
 }
 
 type tally struct {
@@ -75,40 +73,37 @@ type move struct {
 }
 
 func (tr *trail) begin() {
-	*tr = trail{nodes: map[string]tally{}, moves: map[move]bool{}, failing: map[int]bool{}}
+	*tr = trail{nodes: map[string]tally{}, moves: map[move]bool{}}
 }
 
 func (tr *trail) visit(node string, failed bool) {
 	tr.nodes[node] = tally{tr.nodes[node].visits + 1, failed}
 }
 
-// advance notes the end of t's wave. The choices of a route, or of a node that
-// ran alone, are not saved, but show in what comes due.
+// advance notes the end of t's wave. The choices of a route are not saved, but show in what comes due.
 func (tr *trail) advance(t *journal.Thread, e *journal.Advanced) {
-	clear(tr.failing)
-	for i := range t.Root.Wave {
-		task := &t.Root.Wave[i]
-		caught, arrivals := task.Caught != nil, task.Picks
-		for _, due := range [...][]journal.Due{e.Due, e.Held} {
-			for _, d := range due {
-				if d.Cause != nil && d.Cause.Node == task.Node {
-					caught = true
-				} else if len(task.Picks) == 0 {
-					arrivals = append(arrivals, d.Node)
-				}
-			}
-		}
-		tr.visit(task.Node, caught)
-		if caught {
-			tr.moves[move{from: task.Node, caught: true}] = true
+	for _, task := range t.Root.Children {
+		exit := task.Exit.Get()
+		if task.State != journal.Done { // its turn was cancelled
 			continue
 		}
-		tr.moves[move{from: task.Node}] = true
+		caught, arrivals := exit.Caught != nil, exit.Picks
+		for _, a := range slices.Concat(e.Wave, e.Held) {
+			if len(exit.Picks) == 0 {
+				arrivals = append(arrivals, a.Node)
+			}
+		}
+		tr.visit(task.Name, caught)
+		if caught {
+			tr.moves[move{from: task.Name, caught: true}] = true
+			continue
+		}
+		tr.moves[move{from: task.Name}] = true
 		for _, to := range arrivals {
-			tr.moves[move{from: task.Node, to: to}] = true
+			tr.moves[move{from: task.Name, to: to}] = true
 		}
 		if len(arrivals) == 0 {
-			tr.moves[move{from: task.Node, to: End}] = true
+			tr.moves[move{from: task.Name, to: End}] = true
 		}
 	}
 }
@@ -118,7 +113,7 @@ func (tr *trail) graph(t *Thread) Graph {
 	for _, start := range t.description.Start {
 		g.Edges = append(g.Edges, Edge{From: Begin, To: start, Taken: true})
 	}
-	present := t.presentStatuses(tr.failing)
+	present := t.presentStatuses()
 	for _, d := range t.description.Nodes {
 		n := Node{NodeDescription: d, Status: Idle, Visits: tr.nodes[d.Name].visits}
 		if status, ok := present[d.Name]; ok {
@@ -144,38 +139,37 @@ func (tr *trail) graph(t *Thread) Graph {
 }
 
 // presentStatuses covers the nodes that are due.
-func (t *Thread) presentStatuses(failing map[int]bool) map[string]NodeStatus {
-	root := &t.view.Root
+func (t *Thread) presentStatuses() map[string]NodeStatus {
+	root := t.view.Root
 	statuses := map[string]NodeStatus{}
-	for _, held := range root.Held {
+	for _, held := range root.Scope.Held {
 		if t.Status != checkpoint.Cancelled {
 			statuses[held.Node] = Joining
 		}
 	}
-	for i := range root.Wave {
-		statuses[root.Wave[i].Node] = t.taskStatus(&root.Wave[i], failing[i])
+	for _, node := range root.Children {
+		statuses[node.Name] = t.nodeStatus(node)
 	}
 	return statuses
 }
 
-func (t *Thread) taskStatus(task *journal.Task, failing bool) NodeStatus {
-	root := &t.view.Root
+func (t *Thread) nodeStatus(node *journal.Task) NodeStatus {
 	switch {
-	case task.Caught != nil:
+	case node.State == journal.Failed || node.Exit.Get().Caught != nil:
 		return Failed
-	case task.Done:
+	case node.State == journal.Done:
 		return Done
-	case t.Failure != nil && (failing || t.Failure.Node == task.Node && !t.Failure.overran):
-		return Failed
 	case t.Status == checkpoint.Cancelled:
 		return Cancelled
 	case t.Status == checkpoint.Interrupted:
 		return Paused
-	case task.Suspended, root.GatedByHandoff():
+	case len(slices.Collect(node.PausesBelow)) > 0:
+		return Retrying
+	case node.State == journal.Waiting, t.view.Root.State == journal.Waiting:
 		return Waiting
 	case t.Status != checkpoint.Running:
 		return Due
-	case task.Failures > 0:
+	case node.Failures > 0:
 		return Retrying
 	default:
 		return Running

@@ -90,6 +90,8 @@ type Attempt struct {
 	Error   string    `json:"error,omitempty"`
 	RetryAt time.Time `json:"retryAt,omitzero"`
 	Usage   Usage     `json:"usage,omitzero"`
+
+	task int
 }
 
 // Title names the attempt for a person.
@@ -146,12 +148,12 @@ type History struct {
 
 // History replays t's log, as far as t itself was read.
 func (s Store) History(ctx context.Context, t *Thread, w Window) (*History, error) {
-	c := chronicler{window: w, present: t}
+	c := chronicler{window: w, present: t, through: t.view.Seq}
 	if err := s.Threads.Replay(ctx, t.Thread, 0, c.entry, c.record); err != nil {
 		return nil, err
 	}
 	c.finish()
-	if c.seed != t.view.Root.Seed {
+	if c.seed != t.view.Root.Scope.Seed {
 		return nil, fmt.Errorf("%w: %q was deleted while it was being read", thread.ErrNoThread, t.Thread)
 	}
 	hidden, err := c.secrets()
@@ -183,7 +185,7 @@ func (s Store) History(ctx context.Context, t *Thread, w Window) (*History, erro
 func (c *chronicler) secrets() ([]secrets, error) {
 	hidden := make([]secrets, len(c.editions))
 	later := secrets{}.with(c.present.description.Secrets)
-	seen := map[string]bool{c.present.view.Root.Hash: true}
+	seen := map[string]bool{c.present.view.Root.Scope.Hash: true}
 	for i, edition := range slices.Backward(c.editions) {
 		if !seen[edition.Hash] {
 			d, err := describe(c.present.Thread, &edition)

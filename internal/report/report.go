@@ -14,14 +14,13 @@ import (
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
-	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
 )
 
 // Statuses lists every status that a thread can have.
 var Statuses = []checkpoint.Status{
-	checkpoint.Running, checkpoint.Yielded, checkpoint.Interrupted, checkpoint.Failed,
+	checkpoint.Running, checkpoint.Queued, checkpoint.Retrying, checkpoint.Yielded, checkpoint.Interrupted, checkpoint.Failed,
 	checkpoint.Abandoned, checkpoint.Complete, checkpoint.Cancelled,
 }
 
@@ -62,7 +61,7 @@ func (s Store) List(ctx context.Context, q checkpoint.Query) (rows []Row, next s
 // Answer saves an answer. fresh is false if the question already had this very one.
 func (s Store) Answer(ctx context.Context, id string, r thread.Reply) (fresh bool, err error) {
 	err = s.post(func(threads thread.Store) error {
-		if _, fresh, err = threads.Answer(ctx, id, r); err != nil {
+		if fresh, err = threads.Answer(ctx, id, r); err != nil {
 			return err
 		}
 		return settle(ctx, threads, id, "answer")
@@ -73,15 +72,6 @@ func (s Store) Answer(ctx context.Context, id string, r thread.Reply) (fresh boo
 // Signal queues a signal. If nodes await its key, it must suit one of them.
 func (s Store) Signal(ctx context.Context, id string, sig thread.Signal) error {
 	return s.post(func(threads thread.Store) error {
-		v, err := threads.Load(ctx, id)
-		if err != nil {
-			return err
-		}
-		if !v.Requested(sig.Request) {
-			if err := checkSignal(v, sig); err != nil {
-				return err
-			}
-		}
 		if err := threads.Signal(ctx, id, sig); err != nil {
 			return err
 		}
@@ -89,24 +79,14 @@ func (s Store) Signal(ctx context.Context, id string, sig thread.Signal) error {
 	})
 }
 
-func checkSignal(v *thread.View, sig thread.Signal) error {
-	in, err := input.Parse(sig.Value)
-	if err != nil {
-		return err
-	}
-	for w := range v.OpenWaits {
-		if w.Kind == journal.Await && w.Key == sig.Key && v.SignalFor(w) < 0 {
-			if err = in.Validate(w.Schema, w.Type != ""); err == nil {
-				break
-			}
-		}
-	}
-	return err
-}
-
 // Cancel ends a thread's turn, unless that is over already.
 func (s Store) Cancel(ctx context.Context, id string) error {
-	return s.post(func(threads thread.Store) error { return threads.Cancel(ctx, id) })
+	return s.post(func(threads thread.Store) error {
+		if err := threads.Cancel(ctx, id, journal.Configured{}); err != nil {
+			return err
+		}
+		return settle(ctx, threads, id, "cancel")
+	})
 }
 
 // post uses the keys only on a thread that needs them. Writing with them would

@@ -72,14 +72,16 @@ type Question struct {
 	Expired bool `json:"expired,omitempty"`
 }
 
-// A Wait is a node's wait for a signal or a time.
+// A Wait is a node's wait for a signal, a time or its next attempt.
 type Wait struct {
-	// Kind is signal or sleep.
+	// Kind is signal, sleep or retry.
 	Kind   string          `json:"kind"`
 	Key    string          `json:"key"`
 	Node   string          `json:"node"`
 	Schema json.RawMessage `json:"schema,omitempty"`
 	Until  time.Time       `json:"until,omitzero"`
+	// Error is that of the attempt before a retry.
+	Error string `json:"error,omitempty"`
 }
 
 // A Signal says who sent a signal, and when.
@@ -96,9 +98,9 @@ func (s Store) Thread(ctx context.Context, id string) (*Thread, error) {
 		return nil, err
 	}
 	t := &Thread{
-		Row: newRow(&v.Head), Checkpoint: checkpointID(&v.Thread), Sealed: v.Sealed, view: v,
+		Row: newRow(&v.Head), Checkpoint: checkpointID(v.Thread), Sealed: v.Sealed, view: v,
 	}
-	if t.description, err = describe(id, &v.Root.Edition); err != nil {
+	if t.description, err = describe(id, &v.Root.Scope.Edition); err != nil {
 		return nil, err
 	}
 	t.Status, t.Next = v.Standing(), v.AppendNext(nil)
@@ -112,9 +114,9 @@ func (s Store) Thread(ctx context.Context, id string) (*Thread, error) {
 		t.Budget = new(b.Float())
 	}
 	if f := v.Fault; f != nil {
-		t.Failure = &Failure{Node: f.Node, Attempts: f.Attempts, Message: f.Message, overran: overran(&v.Thread, f)}
+		t.Failure = &Failure{Node: f.Node, Attempts: f.Attempts, Message: f.Message, overran: overran(v.Thread, f)}
 	}
-	for _, sig := range v.Signals {
+	for _, sig := range v.Signals() {
 		t.Signals = append(t.Signals, Signal{Key: sig.Key, Actor: sig.Actor, At: utc(sig.At)})
 	}
 	for w := range v.OpenWaits {
@@ -134,7 +136,9 @@ func (t *Thread) addWait(w *journal.Wait) {
 		})
 	case w.Kind == journal.Sleep:
 		t.Waits = append(t.Waits, Wait{Kind: "sleep", Key: w.Key, Node: w.Node, Until: utc(w.Deadline)})
-	case t.view.SignalFor(w) < 0:
+	case w.Kind == journal.Backoff:
+		t.Waits = append(t.Waits, Wait{Kind: "retry", Node: w.Node, Until: utc(w.Deadline), Error: w.Message})
+	case w.Kind == journal.Await:
 		t.Waits = append(t.Waits, Wait{Kind: "signal", Key: w.Key, Node: w.Node, Schema: schemaText(w.Schema), Until: utc(w.Deadline)})
 	}
 }
@@ -146,7 +150,7 @@ func schemaText(schema []byte) json.RawMessage {
 
 // State returns the state at the last checkpoint.
 func (t *Thread) State() (json.RawMessage, error) {
-	state, err := t.view.Root.State.JSON()
+	state, err := t.view.Root.Scope.State.JSON()
 	if err != nil {
 		return nil, fmt.Errorf("thread %q: %w", t.Thread, err)
 	}
@@ -165,7 +169,7 @@ func (t *Thread) Revision() string {
 }
 
 func checkpointID(t *journal.Thread) string {
-	return journal.CheckpointID(t.Root.Seed, t.Root.Checkpoint).String()
+	return journal.CheckpointID(t.Root.Scope.Seed, t.Root.Scope.Checkpoint).String()
 }
 
 func describe(id string, e *journal.Edition) (journal.Description, error) {

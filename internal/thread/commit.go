@@ -2,259 +2,308 @@ package thread
 
 import (
 	"errors"
+	"maps"
+	"slices"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
 )
 
-// Commit returns once everything added so far is saved. Callers that overlap
-// share a record. now is the time to put on it.
-func (h *Hold) Commit(now journal.Time) error {
-	if h.log == nil {
-		return nil
+// Note moves the position by e, which the caller may then reuse. It is saved with whatever is next.
+// A hold that has failed still moves, so that its run can wind down, but saves nothing more.
+func (h *Hold) Note(e journal.Entry) {
+	if h.err == errReleased { //nolint:errorlint // never wrapped
+		return // the position may be another run's by now
 	}
-	return h.log.flush(now)
+	if err := h.Thread.Apply(e); err != nil {
+		h.fail(err)
+	} else if h.Saves() {
+		h.draft.Add(e)
+		h.added++
+	}
 }
 
-// flush waits for a commit that is under way, which may well carry the caller's
-// entries. Queueing for the writing lock instead would let one caller commit
-// again and again while the rest slept.
-func (l *log) flush(now journal.Time) error {
-	h := l.hold
-	h.Lock()
-	wanted := h.Seq
-	if !l.draft.Empty() {
-		wanted++
-	}
-	for l.flushing {
-		if l.flushed.Wait(); l.saved >= wanted {
-			h.Unlock()
-			return nil
+// Add is [Hold.Note] for an entry that the next [Hold.Commit] must save.
+func (h *Hold) Add(e journal.Entry) {
+	h.Note(e)
+	h.Hurry()
+}
+
+// Hurry makes the next [Hold.Commit] save all that has been noted.
+func (h *Hold) Hurry() { h.needed = h.added }
+
+// Unsaved reports whether [Hold.Commit] has anything to do.
+func (h *Hold) Unsaved() bool { return h.err == nil && h.saved < h.needed }
+
+// BeginCheckpoint comes before an entry that makes a checkpoint of the root, as each needs a record of its own.
+func (h *Hold) BeginCheckpoint() {
+	unrecorded := func() bool { return h.Thread.Root.Scope.Checkpoint > h.Thread.Seq }
+	if unrecorded() && !h.Saves() {
+		h.Thread.Seq++
+	} else if unrecorded() {
+		if h.awaitLease(); unrecorded() && h.err == nil {
+			h.cut(journal.Now())
 		}
 	}
-	l.flushing = true
-	h.Unlock()
-
-	l.writing.Lock()
-	h.Lock()
-	changed := l.commitPending(now)
-	err := h.err
-	if err == nil {
-		l.saved = h.Seq
-	}
-	l.flushing = false
-	l.flushed.Broadcast()
-	h.Unlock()
-	l.writing.Unlock()
-	if changed {
-		l.notify()
-	}
-	return err
 }
 
-// commitPending reports whether the listener has something to hear. The caller
-// holds both locks, and the mutex is free while the store works.
-func (l *log) commitPending(now journal.Time) (changed bool) {
-	h := l.hold
-	if h.err != nil || !l.pending() {
-		return false
-	}
-	if l.framer.Seals() && !h.Sealed {
-		// A message that was posted in the clear must not find the thread sealed.
-		_ = l.barrier(false, nil) // an error stays with the hold
-		return true
-	}
-	l.cut(now)
-	h.Unlock()
-	err := l.send()
-	h.Lock()
-	if err != nil {
-		l.fail(err)
-	}
-	return err != nil
-}
+// Index returns the thread's index fields.
+func (h *Hold) Index() map[string]string { return h.index }
 
-// pending reports whether there is anything to commit. The caller holds both locks.
-func (l *log) pending() bool {
-	return !l.draft.Empty() || l.taken > l.removed || len(l.commit.Records) > 0
-}
-
-// cut moves the draft into the commit, as a record. The caller holds both locks.
-func (l *log) cut(now journal.Time) {
-	t, c := &l.hold.Thread, &l.commit
-	start := len(l.frames)
-	l.frames = l.framer.AppendRecord(l.frames, t, &l.draft, now)
-	c.Records = append(c.Records, checkpoint.Record{Seq: t.Seq, Data: l.frames[start:]})
-	if l.snapshot != nil {
-		t.Seq++
-		t.Root.State = journal.Document{Base: l.snapshot}
-		l.addSnapshot(l.framer.AppendSnapshot(nil, t))
-		t.Root.State, l.snapshot = journal.Document{}, nil
-	}
-	c.Summary = t.Summary(c.Summary.Next)
-	if l.taken > l.removed {
-		c.Taken = l.taken
-	}
-	if l.index != nil {
-		c.Index, l.index = l.index, nil
-	}
-}
-
-func (l *log) addSnapshot(frame []byte) {
-	t := &l.hold.Thread
-	l.commit.Records = append(l.commit.Records, checkpoint.Record{Seq: t.Seq, Snapshot: true, Data: frame})
-	t.Tail, t.SnapshotSize = 0, len(frame)
-}
-
-// send appends the commit. The caller holds the writing lock.
-func (l *log) send() error {
-	err := retry(l.caller, grace, func() error { return l.lease.Append(l.detached, l.commit) })
-	if err == nil {
-		l.sent()
-	}
-	return err
-}
-
-func (l *log) sent() {
-	c := &l.commit
-	l.removed = max(l.removed, c.Taken)
-	c.Records, c.Index, c.Taken, c.Barrier, c.Release = c.Records[:0], nil, 0, false, false
-	l.frames = l.frames[:0]
-}
-
-// errCarryOn says that a barrier was given up, because of a message that it found.
-var errCarryOn = errors.New("carry on")
-
-// barrier commits the draft together with every message posted before the
-// commit lands. After adding such messages it calls carryOn, and if that is true
-// it leaves everything to the next commit. The caller holds both locks, so that
-// nobody acts on an entry that a message then overrides.
-func (l *log) barrier(release bool, carryOn func() bool) error {
-	h := l.hold
-	for h.err == nil {
-		l.cut(journal.Now())
-		l.commit.Barrier, l.commit.Release = true, release
-		err := l.send()
-		if err == nil {
-			h.Sealed = l.framer.Seals()
-			return nil
+// SetIndex makes the next commit replace the index fields, if they differ.
+func (h *Hold) SetIndex(index map[string]string) {
+	if h.Saves() && !maps.Equal(index, h.index) {
+		if h.index, h.reindex = index, true; index == nil {
+			h.index = map[string]string{}
 		}
-		l.commit.Barrier, l.commit.Release = false, false
-		var inbox []checkpoint.Message
-		if errors.Is(err, checkpoint.ErrMail) {
-			inbox, err = l.inbox()
-		}
-		if err == nil {
-			err = l.take(inbox)
-		}
-		if err != nil {
-			l.fail(err)
-		} else if carryOn != nil && carryOn() {
-			return errCarryOn
+	}
+}
+
+// Commit returns once all that has been added is saved, and the messages that were
+// posted before that have been added in turn. Callers that overlap share a record.
+func (h *Hold) Commit() error {
+	for wanted := h.needed; h.err == nil && h.saved < wanted; {
+		switch {
+		case h.inUse:
+			h.free.Wait()
+		case h.framer.Seals() && !h.sealed: // a message in the clear must not find the thread sealed
+			h.barrier(false)
+		default:
+			upTo := h.added
+			h.cut(journal.Now())
+			h.prepare(nil)
+			h.withLease(func() error {
+				err := h.send()
+				if peeker, ok := h.lease.(checkpoint.Peeker); err == nil && (!ok || peeker.HasMail()) {
+					h.mail.Store(true)
+				}
+				return err
+			})
+			h.saved = upTo
 		}
 	}
 	return h.err
 }
 
-func (h *Hold) lockAll() {
-	if h.log != nil {
-		h.log.writing.Lock()
+// withLease calls use without the lock, and then takes any mail.
+func (h *Hold) withLease(use func() error) {
+	h.inUse = true
+	h.Unlock()
+	var inbox []checkpoint.Message
+	err := use()
+	if err == nil && h.mail.Load() {
+		inbox, err = h.inbox()
 	}
 	h.Lock()
-}
-
-func (h *Hold) unlockAll() {
-	h.Unlock()
-	if h.log != nil {
-		h.log.writing.Unlock()
+	h.inUse = false
+	h.free.Broadcast()
+	if err != nil {
+		h.fail(err)
+	} else {
+		_ = h.take(inbox) // an error stays with the hold
 	}
 }
 
-// Expire ends the waits whose time has come, unless an answer gets in first.
-// If a running node asks on behalf of its own wait, mine is that wait.
-func (h *Hold) Expire(mine *journal.Wait) error {
-	h.lockAll()
-	defer h.unlockAll()
-	now, contested := journal.Now(), false
-	var overdue []*journal.Wait
-	for w := range h.Expiring {
-		if w.Overdue(now) {
-			overdue = append(overdue, w)
-			contested = contested || w.Kind != journal.Sleep
-		}
+func (h *Hold) awaitLease() {
+	for h.inUse {
+		h.free.Wait()
 	}
-	for _, w := range overdue {
-		if err := h.Add(&journal.Lapsed{Wait: w.ID, Running: w == mine}); err != nil {
-			return err
-		}
-	}
-	if !contested || h.log == nil {
-		return nil
-	}
-	return h.log.barrier(false, func() bool {
-		for _, w := range overdue {
-			if w.Outcome == journal.Expired && h.SignalFor(w) >= 0 { // it was in time after all
-				_ = h.Add(&journal.Claimed{Wait: w.ID}) // an error stays with the hold
-			}
-		}
-		return false
-	})
 }
 
-// Stop records the end of a run and lets go of the thread. If the run was
-// stopping to wait, and what it waits for has come, Stop keeps the thread and
-// reports that the run should go on.
-func (h *Hold) Stop(e *journal.Stopped) (goOn bool, err error) {
-	h.lockAll()
-	defer h.unlockAll()
-	roused := func() bool {
-		return e.Status == checkpoint.Yielded && h.Status != checkpoint.Cancelled && !h.Root.Blocked()
-	}
-	if h.err == nil && roused() {
-		return true, nil
-	}
-	if err = h.Add(e); err == nil && h.log != nil {
-		if err = h.log.barrier(true, roused); errors.Is(err, errCarryOn) {
-			return true, h.Add(&journal.Resumed{})
-		}
-	}
-	h.end(err == nil)
-	return false, err
+// pending reports whether the position is ahead of the store.
+func (h *Hold) pending() bool {
+	return h.added > h.saved || h.taken > h.removed || h.reindex || len(h.commit.Records) > 0
 }
 
-// Release saves whatever was added, and lets go of the thread.
-func (h *Hold) Release() error { return h.release(false) }
-
-// release writes a record even if there is nothing to save, if force is set.
-func (h *Hold) release(force bool) error {
-	h.lockAll()
-	defer h.unlockAll()
-	if h.log == nil || h.err == nil && !force && !h.log.pending() {
-		h.end(false)
-		return nil
+// cut turns the draft into a record of the next commit, with a snapshot after it if one is due.
+func (h *Hold) cut(now journal.Time) {
+	h.Thread.Time = now
+	h.addRecord(h.frame(), false)
+	h.draft.Truncate(0)
+	if h.Thread.SnapshotMayPay() {
+		if err := h.snapshot(false); err != nil {
+			h.fail(err)
+		}
 	}
-	err := h.log.barrier(true, nil)
-	h.end(err == nil)
+}
+
+// frame returns the draft as the thread's next record.
+func (h *Hold) frame() []byte {
+	start := len(h.frames)
+	h.frames = h.framer.AppendRecord(h.frames, h.Thread, &h.draft)
+	return h.frames[start:]
+}
+
+func (h *Hold) addRecord(frame []byte, snapshot bool) {
+	r := checkpoint.Record{Seq: h.Thread.Seq + 1, Snapshot: snapshot, Data: frame}
+	h.commit.Records = append(h.commit.Records, r)
+	h.Thread.Pass(r)
+}
+
+// snapshot adds one to the next commit, if it is required or would make loading quicker. The draft is empty.
+func (h *Hold) snapshot(required bool) error {
+	t := h.Thread
+	if err := t.Flatten(); err != nil {
+		return unreadable(err)
+	}
+	if frame := h.framer.AppendSnapshot(nil, t, t.Seq+1); required || t.SnapshotPays(len(frame)) {
+		h.addRecord(frame, true)
+	}
+	return nil
+}
+
+// prepare fills in all of the commit but its records.
+func (h *Hold) prepare(stop *journal.Stopped) {
+	c := &h.commit
+	if c.Summary = h.summary(stop); h.taken > h.removed {
+		c.Taken = h.taken
+	}
+	if h.reindex {
+		c.Index, h.reindex = h.index, false
+	}
+}
+
+// summary has no status that the store does not know.
+func (h *Hold) summary(stop *journal.Stopped) checkpoint.Summary {
+	s := h.Thread.Summary(h.commit.Summary.Next, stop)
+	_, knows := h.store.Backend.(checkpoint.Queuer)
+	switch held := !h.commit.Release; {
+	case s.Status == checkpoint.Queued && (held || !knows), s.Status == checkpoint.Retrying && held && !knows:
+		s.Status = checkpoint.Running
+	case s.Status == checkpoint.Retrying && !knows:
+		s.Status = checkpoint.Yielded
+	}
+	return s
+}
+
+// send appends the commit. Its caller has the use of the lease.
+func (h *Hold) send() error {
+	err := retry(h.caller, grace, func() error { return h.lease.Append(h.detached, h.commit) })
+	if err == nil {
+		h.sent()
+	}
 	return err
 }
 
-// Drop lets go of the thread without saving anything more. After [Hold.Stop]
-// or [Hold.Release] it does nothing.
-func (h *Hold) Drop() {
-	h.lockAll()
-	defer h.unlockAll()
-	h.end(false)
+func (h *Hold) sent() {
+	c := &h.commit
+	h.removed, h.sealed, h.frames = max(h.removed, c.Taken), h.framer.Seals(), h.frames[:0]
+	*c = checkpoint.Commit{Records: c.Records[:0], Summary: c.Summary}
 }
 
-// end closes the hold. The caller holds both locks.
-func (h *Hold) end(released bool) {
-	if h.err == nil {
+// barrier commits all that is pending and then last, unless the inbox has a message. In that case
+// it adds the messages instead, and reports false. It keeps the lock throughout, and applies last
+// only once it is saved, so that nobody acts on an entry that a message then overrides.
+func (h *Hold) barrier(release bool, last ...journal.Entry) (saved bool) {
+	t, c := h.Thread, &h.commit
+	if len(last) == 0 && h.added == h.saved {
+		h.cut(t.Time) // only the index or the seal changes, which does not make the thread younger
+	} else if len(last) == 0 || t.SnapshotMayPay() {
+		h.cut(journal.Now())
+	}
+	var stop *journal.Stopped
+	var record checkpoint.Record
+	size, records := h.draft.Len(), len(c.Records)
+	if len(last) > 0 {
+		for _, e := range last {
+			h.draft.Add(e)
+			stop, _ = e.(*journal.Stopped)
+		}
+		t.Time = journal.Now()
+		record = checkpoint.Record{Seq: t.Seq + 1, Data: h.frame()}
+		c.Records = append(c.Records, record)
+	}
+	c.Barrier, c.Release = true, release
+	h.prepare(stop)
+	err := h.err
+	if err == nil {
+		err = h.send()
+	}
+	if err != nil {
+		h.draft.Truncate(size)
+		c.Records, c.Barrier, c.Release = c.Records[:records], false, false
+		var inbox []checkpoint.Message
+		if errors.Is(err, checkpoint.ErrMail) {
+			inbox, err = h.inbox()
+		}
+		if err != nil {
+			h.fail(err)
+		}
+		_ = h.take(inbox) // an error stays with the hold
+		return false
+	}
+	for _, e := range last {
+		if err := t.Apply(e); err != nil {
+			h.fail(err)
+		}
+	}
+	if h.draft.Truncate(0); len(last) > 0 {
+		t.Pass(record)
+	}
+	if h.saved = h.added; release {
+		h.lease = nil
+		h.Drop()
+	}
+	return true
+}
+
+// Expire ends the waits whose time has come, unless an answer or a signal gets in first.
+func (h *Hold) Expire() {
+	for h.err == nil && h.Thread.NextDeadline() != 0 {
+		h.awaitLease()
+		overdue := h.Thread.Overdue(journal.Now())
+		lapsed := make([]journal.Entry, len(overdue))
+		for i, w := range overdue {
+			lapsed[i] = &journal.Lapsed{Wait: w.ID}
+		}
+		contested := func(w *journal.Wait) bool { return w.Kind == journal.Question || w.Kind == journal.Await }
+		if h.lease == nil || !slices.ContainsFunc(overdue, contested) {
+			for _, e := range lapsed {
+				h.Add(e)
+			}
+			return
+		}
+		if h.barrier(false, lapsed...) {
+			h.added++ // the head still counts these waits as open
+			return
+		}
+	}
+}
+
+// Stop ends a run and lets go of the thread. If a message has come meanwhile, it adds that
+// instead and reports false, so that the caller can think again. So it does if the hold has failed.
+func (h *Hold) Stop(e *journal.Stopped) (stopped bool) {
+	if h.inUse {
+		h.awaitLease()
+		return false
+	}
+	if h.Saves() {
+		return h.err == nil && h.barrier(true, e)
+	}
+	h.Note(e)
+	h.Drop()
+	return true
+}
+
+// Release saves whatever was added, and lets go of the thread.
+func (h *Hold) Release() error {
+	for h.awaitLease(); h.err == nil && h.pending(); {
+		if h.barrier(true) {
+			return nil
+		}
+	}
+	err := h.err
+	h.Drop()
+	return err
+}
+
+// Drop lets go of the thread without saving anything more. It does nothing to a hold that has ended.
+func (h *Hold) Drop() {
+	if h.awaitLease(); h.err == nil {
 		h.err = errReleased
 	}
-	if l := h.log; l != nil && l.lease != nil {
-		if !released {
-			l.lease.Release(l.detached)
-		}
-		l.lease = nil
+	if h.lease != nil {
+		h.lease.Release(h.detached)
+		h.lease = nil
 	}
 }

@@ -13,131 +13,124 @@ import (
 
 // A Hold is a thread under this process's lease. Entries move its position at
 // once, and reach the store with the next commit.
+//
+// The caller of any method holds the lock. [Hold.Commit] lets go of it while the
+// store works, and so may the others while they wait for a commit to end.
 type Hold struct {
-	// Mutex guards Thread. Methods say whether their caller holds it.
 	sync.Mutex
-	journal.Thread
+	Thread *journal.Thread
+	// Changed, if not nil, is called with the lock held when messages have moved the position or the hold has failed.
+	Changed func()
 
-	// err, once set, is why nothing more can be added.
-	err error
-	// log is nil if the thread is not saved.
-	log *log
-}
-
-// A log is the way from a [Hold] to its store.
-type log struct {
-	hold   *Hold
 	store  Store
 	framer journal.Framer
 	// caller bounds retries, and writes go under detached, which never ends.
 	caller, detached context.Context
+	// lease is nil once the hold has ended, and always if the thread is not saved.
+	lease checkpoint.Lease
+	// err, once set, is why nothing more can be added.
+	err error
 
-	// The hold's mutex guards what the next commit will carry.
-	draft    journal.Draft
-	snapshot []byte
-	index    map[string]string
-	taken    int64
-	// It also guards whether a commit is under way, and the last record that one saved.
-	flushing bool
-	flushed  sync.Cond
-	saved    int64
+	// draft and commit are what the next commit will carry, and index the index fields as of then.
+	draft  journal.Draft
+	commit checkpoint.Commit
+	frames []byte
+	index  map[string]string
+	// reindex says that the index has changed, and sealed that the last saved record is sealed.
+	reindex, sealed bool
+	// added counts the entries, needed is the last that must be saved before work goes on, and saved the last that is.
+	added, needed, saved int
+	// taken is the last message that has been added, and removed the last that a commit has taken.
+	taken, removed int64
 
-	// writing is held while the lease is in use, and guards the commit that is
-	// being sent. It is taken before the hold's mutex.
-	writing sync.Mutex
-	lease   checkpoint.Lease
-	commit  checkpoint.Commit
-	frames  []byte
-	// removed is the last message that a commit has taken.
-	removed int64
-
-	listener atomic.Pointer[Listener]
-	mail     atomic.Bool
+	// inUse says that a goroutine is using the lease without the lock. free is signalled when it has done.
+	inUse bool
+	free  sync.Cond
+	// mail says that the store has told of a message since the inbox was read.
+	mail atomic.Bool
 }
-
-// A Listener is told, with no lock held, that the position was moved from
-// outside the run or that the hold has failed.
-type Listener interface{ Changed() }
 
 var errReleased = errors.New("the run has ended")
 
-func (h *Hold) attach(ctx context.Context, s Store, id string) *log {
-	h.log = &log{hold: h, store: s, framer: journal.NewFramer(id, s.Keys), caller: ctx, detached: ctx}
-	h.log.flushed.L = &h.Mutex
-	if ctx.Done() != nil {
-		h.log.detached = context.WithoutCancel(ctx)
+// Attach says which thread the hold is for. It comes before Create or Acquire.
+func (h *Hold) Attach(ctx context.Context, s Store, id string) {
+	h.store, h.caller, h.detached, h.free.L = s, ctx, ctx, &h.Mutex
+	if h.framer = journal.NewFramer(id, s.Keys); h.Saves() && ctx.Done() != nil {
+		h.detached = context.WithoutCancel(ctx)
 	}
-	return h.log
 }
 
-// Create saves h.Thread, which the caller has filled in, as a new thread. It
-// keeps the lease if the thread is [checkpoint.Running].
-func (h *Hold) Create(ctx context.Context, s Store, index map[string]string) error {
-	h.Seq, h.Live = 1, true
-	if s.Backend == checkpoint.Discard {
+// Saves reports whether the thread is written to a store.
+func (h *Hold) Saves() bool { return h.store.Backend != checkpoint.Discard }
+
+// Err returns why the hold takes no more entries, or nil.
+func (h *Hold) Err() error { return h.err }
+
+// Create saves t as a new thread. It keeps the lease if the thread is [checkpoint.Running].
+func (h *Hold) Create(t *journal.Thread, index map[string]string) error {
+	ctx, s := h.caller, h.store
+	if !h.Saves() {
+		h.Thread = t
 		return nil
 	}
-	l := h.attach(ctx, s, h.ID)
-	h.Sealed = l.framer.Seals()
-	l.frames = l.framer.AppendSnapshot(make([]byte, 0, 512+len(h.Initial)), &h.Thread)
-	h.SnapshotSize, h.Root.State = len(l.frames), journal.Document{}
-	l.commit = checkpoint.Commit{
-		Records: []checkpoint.Record{{Seq: 1, Snapshot: true, Data: l.frames}},
-		Summary: h.Summary(nil),
-		Index:   index,
-		Release: h.Status != checkpoint.Running,
+	h.Thread, h.index, t.Time, t.Seq = t, index, journal.Now(), 0
+	h.addRecord(h.framer.AppendSnapshot(make([]byte, 0, 1024+len(t.Root.Scope.State.Base)), t, 1), true)
+	h.frames = h.commit.Records[0].Data
+	h.commit.Index, h.commit.Release = index, t.Status != checkpoint.Running
+	h.prepare(nil)
+	creating, tries := h.detached, 0
+	if s.Route != nil {
+		creating = s.Route(creating)
 	}
-	tries := 0
 	err := retry(ctx, 0, func() (err error) {
 		tries++
-		l.lease, err = s.Backend.Create(l.detached, h.ID, h.Root.Graph, l.commit, l)
+		h.lease, err = s.Backend.Create(creating, t.ID, t.Root.Scope.Graph, h.commit, h)
 		return err
 	})
 	if tries > 1 && errors.Is(err, checkpoint.ErrExists) {
-		err = l.adopt(ctx)
+		err = h.reclaim()
 	}
 	switch {
 	case errors.Is(err, checkpoint.ErrExists):
-		return fmt.Errorf("%w: %q", ErrThreadExists, h.ID)
+		return fmt.Errorf("%w: %q", ErrThreadExists, t.ID)
 	case err != nil:
-		return storeError("creating", h.ID, err)
-	case l.commit.Release:
+		return storeError("creating", t.ID, err)
+	case h.commit.Release:
 		h.err = errReleased
 	}
-	l.sent()
+	h.sent()
 	return nil
 }
 
-// adopt goes on with a thread that an earlier try created, though its reply
-// was lost. It returns [checkpoint.ErrExists] for anybody else's thread, and
-// for one that somebody has moved on.
-func (l *log) adopt(ctx context.Context) error {
-	id := l.hold.ID
+// reclaim goes on with a thread that an earlier try created, though its reply was lost. It
+// returns [checkpoint.ErrExists] for anybody else's thread, and for one that somebody has moved on.
+func (h *Hold) reclaim() error {
 	ours := func() bool {
-		v, err := l.store.Load(ctx, id)
-		return err == nil && v.Root.Seed == l.hold.Root.Seed && (l.commit.Release || v.Seq == 1)
+		v, err := h.store.Load(h.caller, h.Thread.ID)
+		return err == nil && v.Root.Scope.Seed == h.Thread.Root.Scope.Seed && (h.commit.Release || v.Seq == 1)
 	}
 	if !ours() {
 		return checkpoint.ErrExists
 	}
-	if l.commit.Release {
+	if h.commit.Release {
 		return nil
 	}
-	if err := l.acquire(ctx, id, true); err != nil {
+	if err := h.takeLease(true); err != nil {
 		return err
 	}
 	if !ours() {
-		l.lease.Release(l.detached)
+		h.Drop()
 		return checkpoint.ErrExists
 	}
-	l.mail.Store(true)
+	h.Mail()
 	return nil
 }
 
-func (l *log) acquire(ctx context.Context, id string, wait bool) error {
+func (h *Hold) takeLease(wait bool) error {
+	id := h.framer.Thread()
 	for {
-		err := retry(ctx, 0, func() (err error) {
-			l.lease, err = l.store.Backend.Acquire(l.detached, id, l)
+		err := retry(h.caller, 0, func() (err error) {
+			h.lease, err = h.store.Backend.Acquire(h.detached, id, h)
 			return err
 		})
 		switch {
@@ -148,163 +141,109 @@ func (l *log) acquire(ctx context.Context, id string, wait bool) error {
 		case !wait:
 			return checkpoint.ErrHeld
 		}
-		if err := l.store.AwaitFree(ctx, id); err != nil {
+		if err := h.store.AwaitFree(h.caller, id); err != nil {
 			return err
 		}
 	}
 }
 
-// Acquire takes the thread's lease, reads the thread into h and adds what is
-// in its inbox. It writes no record. If the thread has a living holder, it
-// waits or else returns [checkpoint.ErrHeld].
-func (h *Hold) Acquire(ctx context.Context, s Store, id string, wait bool) error {
-	l := h.attach(ctx, s, id)
-	if err := l.acquire(ctx, id, wait); err != nil {
+// Acquire takes the thread's lease, reads its position and adds what is in its inbox. It
+// writes nothing. If the thread has a living holder, it waits or else returns [checkpoint.ErrHeld].
+func (h *Hold) Acquire(wait bool) error {
+	ctx, s, id := h.caller, h.store, h.framer.Thread()
+	if err := h.takeLease(wait); err != nil {
 		return err
 	}
-	h.Lock()
-	stored, err := s.fold(ctx, id, checkpoint.Latest, &l.framer, &h.Thread)
+	t, stored, err := s.catchUp(ctx, id, &h.framer, s.Cache.take(cacheKey{id: id, holder: true}))
 	if err == nil {
-		l.snapshotMidWave()
-		h.Live = true
-		err = l.take(stored.Inbox)
+		h.Thread, h.index, h.sealed = t, stored.Head.Index, t.Sealed
+		if t.Legacy {
+			t.Upgrade()
+			err = h.snapshot(true)
+		}
 	}
-	h.Unlock()
+	if err == nil {
+		err = h.take(stored.Inbox)
+	}
 	if err != nil {
 		h.Drop()
 	}
 	return err
 }
 
-// snapshotMidWave begins the next commit with a snapshot, if the thread has been
-// in one wave for long: a subgraph may loop for ever within it. Only a position
-// that has just been read has all the documents and results for that.
-func (l *log) snapshotMidWave() {
-	t := &l.hold.Thread
-	if !t.SnapshotMayPay() || !t.Root.Begun() || t.Flatten() != nil {
+// Keepable reports whether the hold has ended with a position that is the store's, and worth keeping.
+func (h *Hold) Keepable() bool {
+	return h.Thread != nil && h.Saves() && errors.Is(h.err, errReleased) && !h.pending() && h.store.Cache.wants(h.Thread)
+}
+
+// Keep gives a keepable position to the cache. The caller must then leave it alone.
+func (h *Hold) Keep() { h.store.Cache.put(cacheKey{id: h.Thread.ID, holder: true}, h.Thread) }
+
+// Mail implements [checkpoint.Holder]. Unlike the other methods, it and Lost take the lock themselves.
+func (h *Hold) Mail() {
+	if h.mail.Swap(true) {
 		return
 	}
-	t.Seq++
-	if frame := l.framer.AppendSnapshot(nil, t); t.SnapshotPays(len(frame)) {
-		l.addSnapshot(frame)
-	} else {
-		t.Seq--
-	}
-}
-
-// Saves reports whether the thread is written to a store.
-func (h *Hold) Saves() bool { return h.log != nil }
-
-// Err returns why the hold takes no more entries, or nil. The caller holds the mutex.
-func (h *Hold) Err() error { return h.err }
-
-// Add moves the position by e, which the caller may then reuse. The caller holds the mutex.
-func (h *Hold) Add(e journal.Entry) error {
-	if h.err != nil {
-		return h.err
-	}
-	if err := h.Apply(e); err != nil {
-		return err
-	}
-	if h.log == nil {
-		h.Seq++
-	} else {
-		h.log.draft.Add(e)
-	}
-	return nil
-}
-
-// SetIndex makes the next commit replace the index fields. The caller holds the mutex.
-func (h *Hold) SetIndex(index map[string]string) { h.log.index = index }
-
-// Snapshot makes the next commit end with a snapshot, in which the root has the
-// given state. No work may begin before that commit. The caller holds the mutex.
-func (h *Hold) Snapshot(state []byte) { h.log.snapshot = state }
-
-// Listen has messages added as they arrive, and tells listener of them.
-func (h *Hold) Listen(listener *Listener) {
-	if l := h.log; l != nil {
-		l.listener.Store(listener)
-		if l.mail.Load() {
-			go l.receive()
-		}
-	}
-}
-
-// Mail implements [checkpoint.Holder].
-func (l *log) Mail() {
-	if !l.mail.Swap(true) && l.listener.Load() != nil {
-		go l.receive()
-	}
-}
-
-// Lost implements [checkpoint.Holder].
-func (l *log) Lost() {
 	go func() {
-		l.hold.Lock()
-		l.fail(checkpoint.ErrLeaseLost)
-		l.hold.Unlock()
-		l.notify()
+		h.Lock()
+		defer h.Unlock()
+		if h.awaitLease(); h.lease != nil && h.mail.Load() {
+			h.withLease(func() error { return nil })
+		}
 	}()
 }
 
-func (l *log) notify() {
-	if listener := l.listener.Load(); listener != nil {
-		(*listener).Changed()
-	}
+// Lost implements [checkpoint.Holder].
+func (h *Hold) Lost() {
+	go func() {
+		h.Lock()
+		defer h.Unlock()
+		h.fail(checkpoint.ErrLeaseLost)
+	}()
 }
 
-// fail stops the hold because of the store. The caller holds the mutex.
-func (l *log) fail(cause error) {
-	h := l.hold
-	switch {
-	case h.err != nil:
-	case errors.Is(cause, ErrCheckpoint):
-		h.err = cause
-	default:
-		h.err = fmt.Errorf("%w: saving thread %q: %w", ErrCheckpoint, h.ID, cause)
-	}
-}
-
-// receive adds the inbox's messages to a running thread.
-func (l *log) receive() {
-	h := l.hold
-	l.writing.Lock()
-	l.mail.Store(false)
-	if l.lease == nil {
-		l.writing.Unlock()
+// fail stops the hold because of the store.
+func (h *Hold) fail(cause error) {
+	if h.err != nil {
 		return
 	}
-	inbox, err := l.inbox()
-	h.Lock()
-	if err == nil {
-		err = l.take(inbox)
+	if h.err = cause; !errors.Is(cause, ErrCheckpoint) {
+		h.err = fmt.Errorf("%w: saving thread %q: %w", ErrCheckpoint, h.framer.Thread(), cause)
 	}
-	if err != nil && l.caller.Err() == nil {
-		l.fail(err)
+	if h.Changed != nil {
+		h.Changed()
 	}
-	h.Unlock()
-	l.writing.Unlock()
-	l.notify()
 }
 
-func (l *log) inbox() ([]checkpoint.Message, error) {
-	return fetch(l.caller, func() ([]checkpoint.Message, error) { return l.lease.Inbox(l.detached) })
+func (h *Hold) inbox() ([]checkpoint.Message, error) {
+	h.mail.Store(false)
+	var inbox []checkpoint.Message
+	err := retry(h.caller, grace, func() (err error) {
+		inbox, err = h.lease.Inbox(h.detached)
+		return err
+	})
+	return inbox, err
 }
 
-// take adds the messages that it has not added before. They stay in the inbox,
-// and so are safe, until the next commit. The caller holds the mutex.
-func (l *log) take(inbox []checkpoint.Message) error {
-	for len(inbox) > 0 && inbox[0].ID <= l.taken {
+// take adds the messages that it has not added before. They stay in the inbox, and so are safe, until the next commit.
+func (h *Hold) take(inbox []checkpoint.Message) error {
+	for len(inbox) > 0 && inbox[0].ID <= h.taken {
 		inbox = inbox[1:]
 	}
 	if len(inbox) == 0 {
 		return nil
 	}
-	l.taken = inbox[len(inbox)-1].ID
-	err := deliver(&l.framer, &l.hold.Thread, inbox, l.hold.Add)
+	entries, err := openMessages(&h.framer, h.Thread, h.sealed, inbox)
 	if err != nil {
-		l.fail(err)
+		h.fail(err)
+		return err
 	}
-	return err
+	h.taken = inbox[len(inbox)-1].ID
+	for _, e := range entries {
+		h.Add(e)
+	}
+	if h.Changed != nil {
+		h.Changed()
+	}
+	return h.err
 }

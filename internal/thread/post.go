@@ -1,10 +1,13 @@
 package thread
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -12,6 +15,7 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/runtime/spec"
 )
 
 const (
@@ -29,151 +33,278 @@ func CheckLabel(what, label string) error {
 	return nil
 }
 
-// post shows the thread to compose, and posts the entry that it returns, if
-// any. The store accepts the message only if the view still holds; otherwise
-// compose gets a new one. The view that post returns includes the message.
-func (s Store) post(ctx context.Context, id, key string, compose func(*View) (journal.Entry, error)) (v *View, posted bool, err error) {
-	for {
-		if v, err = s.Load(ctx, id); err != nil {
-			return nil, false, err
-		}
-		e, err := compose(v)
-		if e == nil || err != nil {
-			return v, false, err
-		}
-		message := v.framer.Message(&v.Thread, e)
-		err = retry(ctx, 0, func() error { return s.Backend.Post(ctx, id, v.Head.Stamp, key, message) })
-		switch {
-		case err == nil:
-			return v, true, v.arrive(e)
-		case !errors.Is(err, checkpoint.ErrStale):
-			return v, false, storeError("posting to", id, err)
-		case ctx.Err() != nil:
-			return v, false, ctx.Err()
+// settleAt is how many messages a sender lets gather in the inbox of a thread that nobody holds.
+// Every later sender reads them all.
+const settleAt = 16
+
+// A mailbox is what a sender sees of a thread: its saved position, and the messages that have yet to move it.
+type mailbox struct {
+	thread *journal.Thread
+	head   checkpoint.Head
+	queued []journal.Entry
+}
+
+// queued yields the mailbox's messages of one type.
+func queued[E journal.Entry](m *mailbox) iter.Seq[E] {
+	return func(yield func(E) bool) {
+		for _, entry := range m.queued {
+			if e, ok := entry.(E); ok && !yield(e) {
+				return
+			}
 		}
 	}
+}
+
+// status is the thread's saved one, unless a cancel is on its way.
+func (m *mailbox) status() checkpoint.Status {
+	for range queued[*journal.Cancelled](m) {
+		return checkpoint.Cancelled
+	}
+	return m.thread.Status
+}
+
+func (m *mailbox) finished() bool { return m.thread.Finished() || m.status() == checkpoint.Cancelled }
+
+// post shows the thread to compose, and posts the entry that it returns, if any. The store accepts
+// the message only if what compose saw still holds; otherwise compose is asked again.
+func (s Store) post(ctx context.Context, id, key string, compose func(*mailbox) (journal.Entry, error)) (posted bool, err error) {
+	if err := checkpoint.CheckThreadID(id); err != nil {
+		return false, err
+	}
+	for {
+		message, stamp, err := s.draftMessage(ctx, id, compose)
+		if message == nil || err != nil {
+			return false, err
+		}
+		switch err = retry(ctx, 0, func() error { return s.Backend.Post(ctx, id, stamp, key, message) }); {
+		case err == nil:
+			return true, nil
+		case !errors.Is(err, checkpoint.ErrStale):
+			return false, storeError("posting to", id, err)
+		case ctx.Err() != nil:
+			return false, ctx.Err()
+		}
+	}
+}
+
+func (s Store) draftMessage(ctx context.Context, id string, compose func(*mailbox) (journal.Entry, error)) (message []byte, stamp int64, err error) {
+	f := journal.NewFramer(id, s.Keys)
+	var keep *journal.Thread
+	known, giveBack := s.Cache.borrow(cacheKey{id: id}, ctx.Done())
+	defer func() { giveBack(keep) }()
+	t, stored, err := s.catchUp(ctx, id, &f, known)
+	if err != nil {
+		return nil, 0, err
+	}
+	if t.Legacy {
+		t.Upgrade()
+	} else {
+		keep = t
+	}
+	m := &mailbox{thread: t, head: stored.Head}
+	if m.queued, err = openMessages(&f, t, t.Sealed, stored.Inbox); err != nil {
+		return nil, 0, err
+	}
+	e, err := compose(m)
+	if e == nil || err != nil {
+		return nil, 0, err
+	}
+	return f.Message(t, e), stored.Head.Stamp, nil
 }
 
 // A Reply is an answer on its way to a thread.
 type Reply struct {
 	Question string
 	Value    []byte
-	Actor    string
-	Guards   journal.Guards
-	// Check, if not nil, may refuse an answer that is otherwise fine.
-	Check func(*View) error
+	// Type names the input type that the value was given as, if it was.
+	Type   string
+	Actor  string
+	Guards journal.Guards
+	// Check, if not nil, may refuse an answer that is otherwise fine. It does not change the thread.
+	Check func(*journal.Thread) error
 }
 
 // Answer saves an answer to an open question. It runs nothing and waits for no
-// holder. fresh is false if the question already had this very answer. The
-// view is nil only if the thread could not be read.
-func (s Store) Answer(ctx context.Context, id string, r Reply) (v *View, fresh bool, err error) {
+// holder. fresh is false if the question already had this very answer.
+func (s Store) Answer(ctx context.Context, id string, r Reply) (fresh bool, err error) {
 	question, malformed := uuid.Parse(r.Question)
 	in, invalid := input.Parse(r.Value)
-	return s.post(ctx, id, "answer "+question.String(), func(v *View) (journal.Entry, error) {
-		notAsked := fmt.Errorf("%w: thread %q has no open question %.60q", ErrNotAsked, id, r.Question)
+	return s.post(ctx, id, "answer "+question.String(), func(m *mailbox) (journal.Entry, error) {
+		t, w := m.thread, m.thread.Wait(question)
 		if malformed != nil {
-			return nil, notAsked
+			return nil, m.notAsked(r.Question, "that is no question's id")
+		}
+		if w != nil {
+			invalid = input.Locate(invalid, w.Type, w.Schema)
 		}
 		if err := errors.Join(invalid, CheckLabel("actor", r.Actor)); err != nil {
 			return nil, err
 		}
 		e := &journal.Replied{Question: question, Value: in.Text, Digest: in.Digest(), Actor: r.Actor, At: journal.Now(), Guards: r.Guards}
-		if answered, same := v.Answered(e); same {
+		answered, same := t.Answered(e)
+		for earlier := range queued[*journal.Replied](m) {
+			if earlier.Question == question {
+				answered, same = true, earlier.Digest == e.Digest
+			}
+		}
+		switch {
+		case same:
 			return nil, nil
-		} else if answered {
+		case answered:
 			return nil, fmt.Errorf("%w: question %s of thread %q", ErrAnswered, question, id)
+		case m.finished():
+			return nil, m.notAsked(r.Question, "the thread is "+string(m.status()))
+		case w == nil || w.Kind != journal.Question || w.Outcome == journal.Shelved:
+			return nil, m.notAsked(r.Question, "it was never asked here, or has been withdrawn since")
+		case w.Outcome != journal.Open || w.Overdue(e.At):
+			return nil, m.notAsked(r.Question, "it expired at "+w.Deadline.Go().Format(time.RFC3339))
 		}
-		w := v.Wait(question)
-		if w == nil || w.Kind != journal.Question || v.Finished() {
-			return nil, notAsked
+		if err := fit(in, r.Type, w); err != nil || r.Check == nil {
+			return e, err
 		}
-		if w.Outcome != journal.Open || w.Overdue(e.At) {
-			return nil, fmt.Errorf("%w: it expired at %s", notAsked, w.Deadline.Go().Format(time.RFC3339))
-		}
-		if err := in.Fit(w.Type, w.Schema); err != nil {
-			return nil, err
-		}
-		if r.Check != nil {
-			return e, r.Check(v)
-		}
-		return e, nil
+		return e, r.Check(t)
 	})
+}
+
+// notAsked says why a question cannot be answered, and which can.
+func (m *mailbox) notAsked(question, why string) error {
+	const shown = 5
+	var open []string
+	for w := range m.thread.OpenWaits {
+		if w.Kind == journal.Question && !w.Overdue(journal.Now()) && !m.finished() {
+			if len(open) == shown {
+				open = append(open, "and more")
+				break
+			}
+			open = append(open, fmt.Sprintf("%s (%.60q)", w.ID, w.Key))
+		}
+	}
+	return fmt.Errorf("%w: %.60q of thread %q: %s; open questions: %s", ErrNotAsked, question, m.thread.ID, why, cmp.Or(strings.Join(open, ", "), "none"))
+}
+
+// fit checks a value, given as the named type, against what a wait wants. A type
+// that this program does not have may have been renamed, so then the form decides.
+func fit(in input.Value, given string, w *journal.Wait) error {
+	if given != "" && given != w.Type && spec.FindInput(w.Type) != nil {
+		return fmt.Errorf("%w: it is a %s, and %s wants a %s for %.60q", ErrInvalidInput, given, w.Node, w.Type, w.Key)
+	}
+	return in.Fit(w.Type, w.Schema)
 }
 
 // A Signal is a value on its way to a thread.
 type Signal struct {
 	Key   string
 	Value []byte
+	// Type names the input type that the value was given as, if it was.
+	Type  string
 	Actor string
 	// Request, if not empty, makes a repeat of the signal do nothing.
 	Request string
 }
 
-// Signal queues a signal. It runs nothing and waits for no holder.
+// Signal queues a signal. If nodes await its key, it must suit one of them. It runs nothing and waits for no holder.
 func (s Store) Signal(ctx context.Context, id string, sig Signal) error {
 	if sig.Key == "" {
 		return fmt.Errorf("%w: the signal's key is empty", ErrInvalidInput)
 	}
 	in, err := input.Parse(sig.Value)
+	if err != nil && sig.Type != "" {
+		err = input.Locate(err, sig.Type, nil)
+	} else if sig.Type != "" {
+		err = in.Fit(sig.Type, nil)
+	}
 	err = errors.Join(err, CheckLabel("signal's key", sig.Key), CheckLabel("actor", sig.Actor), CheckLabel("request id", sig.Request))
 	if err != nil {
 		return err
 	}
-	e := &journal.Signalled{Signal: journal.Signal{Key: sig.Key, Value: in.Text, Actor: sig.Actor}, Nonce: uuid.New()}
+	nonce := uuid.New()
 	if sig.Request != "" {
-		e.Nonce = journal.Derive(strconv.Quote(sig.Key), sig.Request)
+		nonce = journal.Derive(strconv.Quote(sig.Key), sig.Request)
 	}
-	_, _, err = s.post(ctx, id, "signal "+e.Nonce.String(), func(v *View) (journal.Entry, error) {
-		switch {
-		case v.Received(e):
-			return nil, nil
-		case v.Finished():
-			return nil, fmt.Errorf("%w: %q is %s, and takes no signals", ErrFinished, id, v.Status)
-		case len(v.Signals) >= maxSignals && !v.starvedOf(sig.Key):
-			return nil, fmt.Errorf("%w: thread %q has %d unread signals, which is the limit", ErrTooLarge, id, len(v.Signals))
+	settle := false
+	_, err = s.post(ctx, id, "signal "+nonce.String(), func(m *mailbox) (_ journal.Entry, err error) {
+		e := &journal.Signalled{Signal: journal.Signal{Key: sig.Key, Value: in.Text, Actor: sig.Actor, At: journal.Now()}, Nonce: nonce}
+		waits := m.thread.Awaiting(sig.Key)
+		repeated, unread, takers := m.thread.Received(nonce), m.thread.Unread, len(waits)
+		for earlier := range queued[*journal.Signalled](m) {
+			if repeated, unread = repeated || earlier.Nonce == nonce, unread+1; earlier.Key == sig.Key {
+				takers--
+			}
 		}
-		e.At = journal.Now()
-		return e, nil
+		switch {
+		case repeated:
+			return nil, nil
+		case m.finished():
+			return nil, fmt.Errorf("%w: %q is %s, and takes no signals", ErrFinished, id, m.status())
+		case takers > 0: // it is let in past the limit, or unwanted signals could jam the thread
+			e.Type, err = takerType(in, sig.Type, waits)
+		case unread >= maxSignals:
+			return nil, fmt.Errorf("%w: thread %q has %d unread signals, which is the limit", ErrTooLarge, id, unread)
+		}
+		// A resting thread with messages is listed as queued, which this one would not be.
+		settle = !m.head.Held && (len(m.queued) >= settleAt || takers <= 0 && !m.thread.Runnable())
+		return e, err
 	})
+	if err == nil && settle {
+		_ = s.Settle(ctx, id) // the signal is saved, and the thread's next holder takes it
+	}
 	return err
 }
 
-// starvedOf reports whether a node waits for a signal with key, and none is
-// queued. Such a signal is let in past the limit, or unwanted ones could jam the thread.
-func (v *View) starvedOf(key string) bool {
-	for w := range v.OpenWaits {
-		if w.Kind == journal.Await && w.Key == key && v.SignalFor(w) < 0 {
-			return true
+// takerType returns the type of a wait that the value fits.
+func takerType(in input.Value, given string, waits []*journal.Wait) (name string, err error) {
+	tried := map[string]bool{}
+	for _, w := range waits {
+		if !tried[w.Type] {
+			if err = fit(in, given, w); err == nil {
+				return w.Type, nil
+			}
+			tried[w.Type] = true
 		}
 	}
-	return false
+	return "", err
 }
 
-// Cancel ends a thread's turn. It does nothing to one that has finished, and
-// does not wait for a holder, which hears of it through the inbox.
-func (s Store) Cancel(ctx context.Context, id string) error {
-	v, _, err := s.post(ctx, id, "cancel", func(v *View) (journal.Entry, error) {
-		if v.Finished() {
+// Cancel saves the end of a thread's turn, unless that is over already. It does
+// not wait for a holder, which hears of it through the inbox.
+func (s Store) Cancel(ctx context.Context, id string, by journal.Configured) error {
+	_, err := s.post(ctx, id, "cancel", func(m *mailbox) (journal.Entry, error) {
+		if m.finished() || m.thread.Requested(by.Request) {
 			return nil, nil
 		}
-		return &journal.Cancelled{At: journal.Now()}, nil
+		return &journal.Cancelled{At: journal.Now(), Configured: by}, nil
 	})
-	if err != nil || !v.mail {
-		return err
-	}
-	return s.Settle(ctx, id)
+	return err
 }
 
 // Settle moves the inbox of a thread that nobody holds into its log, so that
 // listings show what has arrived. It runs nothing.
 func (s Store) Settle(ctx context.Context, id string) error {
-	var h Hold
-	switch err := h.Acquire(ctx, s, id, false); {
-	case errors.Is(err, checkpoint.ErrHeld):
+	err := s.Holding(ctx, id, false, func(h *Hold) error {
+		if h.taken == 0 {
+			return nil
+		}
+		return h.Release()
+	})
+	if errors.Is(err, checkpoint.ErrHeld) {
 		return nil
-	case err != nil:
+	}
+	return err
+}
+
+// Holding calls do with the thread acquired and its lock held. What do has not saved is dropped.
+func (s Store) Holding(ctx context.Context, id string, wait bool, do func(*Hold) error) error {
+	h := new(Hold)
+	h.Lock()
+	defer h.Unlock()
+	defer h.Drop()
+	h.Attach(ctx, s, id)
+	if err := h.Acquire(wait); err != nil {
 		return err
 	}
-	return h.Release()
+	err := do(h)
+	if h.Drop(); h.Keepable() {
+		h.Keep()
+	}
+	return err
 }

@@ -11,32 +11,16 @@ import (
 	"github.com/takeln/takeln/internal/journal"
 )
 
-// Retention says what pruning drops. Its zero value keeps everything. A
-// thread's newest checkpoint is kept unless the whole thread is deleted.
-type Retention struct {
-	// KeepLast, if positive, drops all but that many of each thread's checkpoints.
-	KeepLast int
-	// OlderThan, if positive, drops the checkpoints that are older.
-	OlderThan time.Duration
-	// DeleteFinished deletes the complete and cancelled threads that have not
-	// changed for OlderThan: all of them, if that is zero.
-	DeleteFinished bool
-
-	// DryRun counts what would go, and changes nothing.
-	DryRun bool
-	// Progress, if not nil, is called serially with the counts so far after each thread.
-	Progress func(Pruned)
-}
-
-// Pruned counts what pruning did.
-type Pruned struct {
-	// Threads is how many threads were looked at.
-	Threads int
-	// Deleted is how many of them were deleted, and Trimmed how many were shortened.
-	Deleted, Trimmed int
-	// Checkpoints is how many checkpoints the shortened threads lost.
-	Checkpoints int
-}
+// Retention and Pruned are documented by their twins in package runtime.
+type (
+	Retention struct {
+		KeepLast               int
+		OlderThan              time.Duration
+		DeleteFinished, DryRun bool
+		Progress               func(Pruned)
+	}
+	Pruned struct{ Threads, Deleted, Trimmed, Checkpoints int }
+)
 
 // Prune applies r to every thread, a few at a time and without stopping any. A
 // thread that cannot be read is left whole, and reported once the rest are done.
@@ -57,7 +41,7 @@ func (s Store) Prune(ctx context.Context, r Retention) (Pruned, error) {
 		return total, nil
 	}
 	var mu sync.Mutex
-	err := s.tend(ctx, q, func(head *checkpoint.Head) (err error) {
+	err := s.Tend(ctx, q, func(head *checkpoint.Head) (err error) {
 		var deleted bool
 		var dropped int
 		if r.DeleteFinished && stale(head, cutoff) {
@@ -108,15 +92,17 @@ func (s Store) Delete(ctx context.Context, id string) error {
 
 func (s Store) deleteIf(ctx context.Context, id string, wait bool, wanted func(*checkpoint.Head) bool) (bool, error) {
 	var h Hold
-	l := h.attach(ctx, s, id)
-	if err := l.acquire(ctx, id, wait); err != nil {
+	h.Lock()
+	defer h.Unlock()
+	h.Attach(ctx, s, id)
+	if err := h.takeLease(wait); err != nil {
 		return false, err
 	}
 	defer h.Drop()
 	if head, err := s.Head(ctx, id); err != nil || !wanted(&head) {
 		return false, err
 	}
-	if err := retry(ctx, 0, func() error { return l.lease.Delete(l.detached) }); err != nil {
+	if err := retry(ctx, 0, func() error { return h.lease.Delete(h.detached) }); err != nil {
 		if _, gone := s.Head(ctx, id); !errors.Is(gone, ErrNoThread) { // a lost reply makes the retry fail
 			return false, storeError("deleting", id, err)
 		}
@@ -129,7 +115,7 @@ func (s Store) trim(ctx context.Context, id string, r Retention, cutoff time.Tim
 	var seqs []int64
 	old := 0
 	err = s.Replay(ctx, id, 0, func(*journal.Thread, journal.Entry) {}, func(t *journal.Thread) bool {
-		if t.Root.Checkpoint == t.Seq {
+		if t.Root.Scope.Checkpoint == t.Seq {
 			seqs = append(seqs, t.Seq)
 			if r.OlderThan > 0 && old == len(seqs)-1 && t.Time.Go().Before(cutoff) {
 				old++
@@ -167,7 +153,7 @@ func (s Store) cutBefore(ctx context.Context, id string, seq int64) error {
 		f = journal.NewFramer(id, nil)
 	}
 	return s.rewrite(ctx, id, checkpoint.Rewrite{
-		Records: []checkpoint.Record{{Seq: t.Seq, Snapshot: true, Data: f.AppendSnapshot(nil, t)}},
+		Records: []checkpoint.Record{{Seq: t.Seq, Snapshot: true, Data: f.AppendSnapshot(nil, t, t.Seq)}},
 		Was:     stored.Records[len(stored.Records)-1].Data,
 		Trim:    true,
 	})

@@ -11,17 +11,20 @@ import (
 	"github.com/takeln/takeln/internal/journal"
 )
 
-// Reseal puts every record of every thread under the current key, and returns
-// how many threads it changed.
-func (s Store) Reseal(ctx context.Context) (threads int, err error) {
+// Reseal puts every record of every thread under the current key, and returns how many
+// threads it changed. It calls then, unless that is nil, for each thread that it has done.
+func (s Store) Reseal(ctx context.Context, then func(*checkpoint.Head) error) (threads int, err error) {
 	if s.Keys == nil {
 		return 0, fmt.Errorf("%w: resealing needs a key", ErrInvalidInput)
 	}
 	var count atomic.Int64
-	err = s.tend(ctx, checkpoint.Query{}, func(head *checkpoint.Head) error {
+	err = s.Tend(ctx, checkpoint.Query{}, func(head *checkpoint.Head) error {
 		changed, err := s.reseal(ctx, head.Thread)
 		if changed {
 			count.Add(1)
+		}
+		if err == nil && then != nil {
+			err = then(head)
 		}
 		return err
 	})
@@ -33,17 +36,18 @@ func (s Store) reseal(ctx context.Context, id string) (changed bool, err error) 
 	if err != nil {
 		return false, err
 	}
-	last := v.Seq
-	if !v.Sealed || v.mail {
+	last, framer := v.Seq, journal.NewFramer(id, s.Keys)
+	if !v.Sealed || len(v.Arrived) > 0 {
 		// Under the lease, so that nobody without a key appends after a sealed record.
-		var h Hold
-		if err := h.Acquire(ctx, s, id, true); err != nil {
+		changed, err = true, s.Holding(ctx, id, true, func(h *Hold) error {
+			h.reindex = true // any change will do, as long as a record is written
+			err := h.Release()
+			last = h.Thread.Seq
+			return err
+		})
+		if err != nil {
 			return false, err
 		}
-		if err := h.release(true); err != nil {
-			return false, err
-		}
-		changed, last = true, h.Seq
 	}
 	// Newest first, as a record in the clear is refused after a sealed one.
 	for last > 0 {
@@ -56,7 +60,7 @@ func (s Store) reseal(ctx context.Context, id string) (changed bool, err error) 
 		if len(page) == 0 {
 			break
 		}
-		rewritten, err := s.resealPage(ctx, &v.framer, id, page)
+		rewritten, err := s.resealPage(ctx, &framer, id, page)
 		if errors.Is(err, checkpoint.ErrStale) {
 			continue // it was pruned meanwhile
 		} else if err != nil {

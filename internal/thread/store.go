@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +40,10 @@ type Store struct {
 	Keys *journal.Keys
 	// Graph, if set, is the only graph whose threads may be touched.
 	Graph string
+	// Cache may be nil.
+	Cache *Cache
+	// Route, if not nil, derives the context under which threads are created.
+	Route func(context.Context) context.Context
 }
 
 const (
@@ -123,6 +128,10 @@ func (s Store) List(ctx context.Context, q checkpoint.Query) (checkpoint.Page, e
 	if s.Graph != "" {
 		q.Graph = s.Graph
 	}
+	if _, knows := s.Backend.(checkpoint.Queuer); !knows && s.Backend != checkpoint.Discard &&
+		(slices.Contains(q.Statuses, checkpoint.Queued) || slices.Contains(q.Statuses, checkpoint.Retrying)) {
+		return checkpoint.Page{}, fmt.Errorf("%w: this store is no checkpoint.Queuer, so it lists queued threads as abandoned and retrying ones as yielded", ErrInvalidInput)
+	}
 	page, err := fetch(ctx, func() (checkpoint.Page, error) { return s.Backend.List(ctx, q) })
 	if err != nil {
 		return page, fmt.Errorf("%w: listing threads: %w", ErrCheckpoint, err)
@@ -133,9 +142,9 @@ func (s Store) List(ctx context.Context, q checkpoint.Query) (checkpoint.Page, e
 // tenders is how many threads are tended at once, so that their writes share commits.
 const tenders = 16
 
-// tend calls visit, several at once, for each thread that matches q. It goes on
+// Tend calls visit, several at once, for each thread that matches q. It goes on
 // past a thread's own failure, but not past the store's.
-func (s Store) tend(ctx context.Context, q checkpoint.Query, visit func(*checkpoint.Head) error) error {
+func (s Store) Tend(ctx context.Context, q checkpoint.Query, visit func(*checkpoint.Head) error) error {
 	const reported = 10
 	var failures []error
 	failed := 0

@@ -2,44 +2,27 @@ package thread
 
 import (
 	"context"
+	"slices"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
 )
 
-// A View is a thread as it stood at one moment. What was in its inbox counts
-// as having arrived.
+// A View is a thread as it stood at one moment. What was in its inbox counts as having arrived.
 type View struct {
-	journal.Thread
+	*journal.Thread
 	Head checkpoint.Head
-
-	// arrived holds the entries from the inbox.
-	arrived []journal.Entry
-	mail    bool
-	framer  journal.Framer
-}
-
-func (v *View) arrive(e journal.Entry) error {
-	v.arrived, v.mail = append(v.arrived, e), true
-	return v.Apply(e)
+	// Arrived holds the entries from the inbox.
+	Arrived []journal.Entry
 }
 
 // Standing returns the status to report, which depends on whether the thread is held.
-func (v *View) Standing() checkpoint.Status {
-	switch {
-	case !v.Runnable():
-		return v.Status
-	case v.Head.Held:
-		return checkpoint.Running
-	default:
-		return checkpoint.Abandoned
-	}
-}
+func (v *View) Standing() checkpoint.Status { return v.Thread.Standing(v.Head.Held, journal.Now()) }
 
 // Due reports whether a holder would find something to do.
 func (v *View) Due() bool {
 	wake := v.NextDeadline()
-	return v.Runnable() || v.mail || v.Status == checkpoint.Yielded && wake != 0 && wake <= journal.Now()
+	return v.Runnable() || v.Retiming() || len(v.Arrived) > 0 || wake != 0 && wake <= journal.Now()
 }
 
 // Load reads a thread's present position.
@@ -47,13 +30,38 @@ func (s Store) Load(ctx context.Context, id string) (*View, error) {
 	if err := checkpoint.CheckThreadID(id); err != nil {
 		return nil, err
 	}
-	v := &View{framer: journal.NewFramer(id, s.Keys)}
-	stored, err := s.fold(ctx, id, checkpoint.Latest, &v.framer, &v.Thread)
+	f := journal.NewFramer(id, s.Keys)
+	t, stored, err := s.catchUp(ctx, id, &f, nil)
 	if err != nil {
 		return nil, err
 	}
-	v.Head, v.mail = stored.Head, len(stored.Inbox) > 0
-	return v, deliver(&v.framer, &v.Thread, stored.Inbox, v.arrive)
+	if t.Legacy {
+		t.Upgrade()
+	}
+	v := &View{Thread: t, Head: stored.Head}
+	v.Arrived, err = openMessages(&f, t, t.Sealed, stored.Inbox)
+	for i := 0; err == nil && i < len(v.Arrived); i++ {
+		err = t.Apply(v.Arrived[i])
+	}
+	return v, err
+}
+
+// catchUp returns a thread's position after its last record, with its head and inbox. If known is an
+// earlier position whose last record the store still has, it reads only the records since.
+func (s Store) catchUp(ctx context.Context, id string, f *journal.Framer, known *journal.Thread) (*journal.Thread, checkpoint.Thread, error) {
+	if known != nil {
+		stored, err := fetch(ctx, func() (checkpoint.Thread, error) { return s.Backend.Load(ctx, id, 0) })
+		if behind := stored.Head.Seq - known.Seq; err == nil && 0 <= behind && behind < pageSize {
+			records, err := s.read(ctx, id, known.Seq, int(behind)+1)
+			if err == nil && len(records) == int(behind)+1 && journal.Sum(records[0]) == known.Sum && f.Check(records[0]) == nil &&
+				!slices.ContainsFunc(records[1:], func(r checkpoint.Record) bool { return f.Fold(known, r, nil) != nil }) {
+				return known, stored, nil
+			}
+		}
+	}
+	t := new(journal.Thread)
+	stored, err := s.fold(ctx, id, checkpoint.Latest, f, t)
+	return t, stored, err
 }
 
 // fold moves the new thread t to where it stood after record upTo.
@@ -97,16 +105,17 @@ func (s Store) read(ctx context.Context, id string, from int64, limit int) ([]ch
 	return records, nil
 }
 
-// deliver passes the entries in an inbox to apply.
-func deliver(f *journal.Framer, t *journal.Thread, inbox []checkpoint.Message, apply func(journal.Entry) error) error {
+// openMessages returns the entries in an inbox.
+func openMessages(f *journal.Framer, t *journal.Thread, sealed bool, inbox []checkpoint.Message) ([]journal.Entry, error) {
+	var entries []journal.Entry
 	for _, m := range inbox {
-		e, err := f.OpenMessage(t, m)
-		if err == nil && e != nil {
-			err = apply(e)
-		}
+		e, err := f.OpenMessage(t, sealed, m)
 		if err != nil {
-			return unreadable(err)
+			return nil, unreadable(err)
+		}
+		if e != nil {
+			entries = append(entries, e)
 		}
 	}
-	return nil
+	return entries, nil
 }

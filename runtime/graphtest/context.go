@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/takeln/takeln/internal/drive"
+	"github.com/takeln/takeln/internal/engine"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/runtime"
 )
@@ -16,9 +16,10 @@ import (
 type Option interface{ applyTo(*scene) }
 
 type scene struct {
-	drive.Rehearsal
-	script script
-	input  runtime.Input
+	engine.Rehearsal
+	script  script
+	input   runtime.Input
+	options []runtime.Option
 }
 
 type option func(*scene)
@@ -40,11 +41,13 @@ func Attempt(n int) Option { return option(func(s *scene) { s.Attempt = n }) }
 func Recovered() Option { return option(func(s *scene) { s.Recovered = true }) }
 
 // Caught says what failure led to a catch node.
-func Caught(f runtime.Failure) Option { return option(func(s *scene) { s.Failure = &f }) }
+func Caught(f runtime.Failure) Option {
+	return option(func(s *scene) { s.Failure = new(journal.Caught(f)) })
+}
 
 // Budget says how much the thread has left to spend.
 func Budget(left float64) Option {
-	return option(func(s *scene) { s.Options = append(s.Options, runtime.WithBudget(left)) })
+	return option(func(s *scene) { s.options = append(s.options, runtime.WithBudget(left)) })
 }
 
 // ResumedInput gives the answer to an earlier [runtime.Yield].
@@ -54,7 +57,7 @@ func ResumedInput(in runtime.Input) Option { return option(func(s *scene) { s.in
 // node did with it. Make a new one for each call.
 type Context struct {
 	context.Context
-	attempt *drive.Attempt
+	attempt *engine.Attempt
 
 	mu        sync.Mutex
 	script    script
@@ -84,7 +87,7 @@ func NewContext(t testing.TB, opts ...Option) *Context {
 	}
 
 	c := &Context{script: s.script}
-	s.Options = append(s.Options, runtime.WithObserver(c.observe))
+	s.Options = runtime.Options(append(s.options, runtime.WithObserver(c.observe))...)
 	s.Script = func(w *journal.Wait) journal.Entry {
 		entry, err := c.wait(w)
 		if err != nil {
@@ -92,7 +95,7 @@ func NewContext(t testing.TB, opts ...Option) *Context {
 		}
 		return entry
 	}
-	attempt, err := drive.Rehearse(t.Context(), s.Rehearsal)
+	attempt, err := engine.Rehearse(t.Context(), s.Rehearsal)
 	if err != nil {
 		t.Fatalf("graphtest.NewContext: %v", err)
 	}
@@ -149,7 +152,9 @@ func (c *Context) Questions() []runtime.Question { return read(c, &c.questions) 
 func (c *Context) Sleeps() []time.Duration { return read(c, &c.sleeps) }
 
 // Usage returns the total that the node has given to [runtime.Spend].
-func (c *Context) Usage() runtime.Usage { return drive.Total(read(c, &c.spent)...) }
+func (c *Context) Usage() runtime.Usage {
+	return runtime.Usage(engine.Total(read(c, &c.spent)...))
+}
 
 // Emitted returns what the node has given to [runtime.Emit], in order.
 func (c *Context) Emitted() []any { return read(c, &c.emitted) }

@@ -81,7 +81,8 @@ func parse(in runtime.Input) (input.Value, error) {
 	if err != nil {
 		return input.Value{}, fmt.Errorf("%w: %w", runtime.ErrInvalidInput, err)
 	}
-	return input.Parse(raw)
+	value, err := input.Parse(raw)
+	return value, input.Locate(err, "", nil)
 }
 
 // A script holds the cues that are still to be used.

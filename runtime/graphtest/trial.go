@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/takeln/takeln/checkpoint/memory"
-	"github.com/takeln/takeln/internal/drive"
+	"github.com/takeln/takeln/internal/engine"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime"
@@ -56,7 +56,7 @@ func (t *trial[S]) run(ctx context.Context) (*outcome, error) {
 	opts := []runtime.Option{
 		runtime.WithLimits(runtime.Limits{MaxConcurrentNodes: 1}),
 		runtime.WithObserver(t.observe),
-		func(s *drive.Settings) { t.store.Keys = s.Keys }, // to read what the graph seals
+		func(s *engine.Settings) { t.store.Keys = s.Keys }, // to read what the graph seals
 	}
 	process := &doomedStore{Store: t.store.Backend, at: t.at}
 	g := t.world.Graph(process)
@@ -107,23 +107,23 @@ func (t *trial[S]) observe(e runtime.Event) {
 
 // cue ends the open waits that the script has cues for, and reports whether there were any.
 func (t *trial[S]) cue(ctx context.Context) (cued bool, err error) {
-	var h thread.Hold
-	if err := h.Acquire(ctx, t.store, threadID, false); err != nil {
-		return false, err
-	}
-	h.Lock()
-	t.waiting = nil
-	for _, w := range slices.Collect(h.OpenWaits) {
-		entry, refusal := t.script.take(w)
-		if entry != nil {
-			cued, refusal = true, h.Add(entry)
-		} else {
-			t.waiting = append(t.waiting, fmt.Sprintf("%s waits for a %s", w.Node, Cue{verb: verbFor[w.Kind], key: w.Key}.name()))
+	err = t.store.Holding(ctx, threadID, false, func(h *thread.Hold) (err error) {
+		t.waiting = nil
+		for _, w := range slices.Collect(h.Thread.OpenWaits) {
+			if w.Kind > journal.Sleep || w.Outcome != journal.Open {
+				continue
+			}
+			entry, refusal := t.script.take(w)
+			if err = cmp.Or(err, refusal); entry != nil {
+				cued = true
+				h.Add(entry)
+			} else {
+				t.waiting = append(t.waiting, fmt.Sprintf("%s waits for a %s", w.Node, Cue{verb: verbFor[w.Kind], key: w.Key}.name()))
+			}
 		}
-		err = cmp.Or(err, refusal)
-	}
-	h.Unlock()
-	return cued, cmp.Or(err, h.Release())
+		return cmp.Or(err, h.Release())
+	})
+	return cued, err
 }
 
 // record notes the thread's checkpoints and the world's effects.
@@ -136,10 +136,10 @@ func (t *trial[S]) record(ctx context.Context) error {
 	var last int64
 	var unreadable error
 	err := t.store.Replay(ctx, threadID, 0, func(*journal.Thread, journal.Entry) {}, func(saved *journal.Thread) bool {
-		if saved.Root.Checkpoint != last {
-			last = saved.Root.Checkpoint
+		if saved.Root.Scope.Checkpoint != last {
+			last = saved.Root.Scope.Checkpoint
 			var state []byte
-			state, unreadable = saved.Root.State.JSON()
+			state, unreadable = saved.Root.Scope.State.JSON()
 			t.steps = append(t.steps, step{state: t.anonymize(string(state)), next: saved.AppendNext(nil)})
 		}
 		return unreadable == nil

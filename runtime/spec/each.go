@@ -8,36 +8,33 @@ import (
 
 // Each is an each= node with its item and result types hidden. [*Items] is the only one.
 type Each[S any] interface {
+	Listing() Listing
 	// Open returns the work that s holds.
-	Open(s *S) Batch[S]
-	// Source returns the name of the each= field.
-	Source() string
-	// Target returns the JSON Pointer of the into= or append= field, if it has one.
-	Target() string
-	// EncodeItems encodes each element of the each= field, and EncodeResults each of the target.
-	EncodeItems(s *S) ([][]byte, error)
-	EncodeResults(s *S) ([][]byte, error)
+	Open(s *S) Batch
+	// Call runs item i of a batch with the results of the needed items. Its own result counts only once keep is called.
+	Call(ctx context.Context, s *S, b Batch, i int, needed []int) (keep func() error, err error)
+	// Collect writes a batch's results to s. If finished is not nil, those of the other items are zero, or not appended.
+	Collect(s *S, b Batch, finished func(i int) bool)
 }
 
-// A Batch is the items of one execution, and their results so far. Calls about
-// different items may be concurrent.
-type Batch[S any] interface {
+// A Listing is what [Items] says of an each node, without its code.
+type Listing struct {
+	Field, FieldPointer, Pointer string
+	Limit                        int
+	// Planned says that the items have ids and needs.
+	Planned, Secret bool
+}
+
+// A Batch is the items of one execution, and their results so far. Calls about different items may be concurrent.
+type Batch interface {
 	Len() int
-	// Limit is the node's limit=, or zero.
-	Limit() int
-	// Planned reports whether the items have ids and needs.
-	Planned() bool
 	// Task returns a planned item's id, and the ids that it needs.
 	Task(i int) (id string, needs []string)
-	// Call runs item i with the results of the needed items. Its own result
-	// counts only once keep is called.
-	Call(ctx context.Context, s *S, i int, needed []int) (keep func() error, err error)
-	// AppendResult appends the encoding of item i's result.
+	// AppendResult appends the encoding of item i's result, and ParseResult restores it.
 	AppendResult(dst []byte, i int) ([]byte, error)
-	// ParseResult restores item i's result.
 	ParseResult(data []byte, i int) error
-	// Collect writes all the results to s.
-	Collect(s *S)
+	// Encode encodes each item, or else each element of the into= or append= field, of the state that was opened.
+	Encode(results bool) ([][]byte, error)
 }
 
 // Items describes a node that runs once for each I in a field, giving an R.
@@ -68,18 +65,80 @@ type Items[S, I, R any] struct {
 	Task    func(task *I) (id string, needs []string)
 }
 
-// Source implements [Each].
-func (e *Items[S, I, R]) Source() string { return e.Field }
+// Listing implements [Each].
+func (e *Items[S, I, R]) Listing() Listing {
+	return Listing{Field: e.Field, FieldPointer: e.FieldPointer, Pointer: e.Pointer, Limit: e.Limit, Planned: e.RunTask != nil, Secret: e.Secret}
+}
 
-// Target implements [Each].
-func (e *Items[S, I, R]) Target() string { return e.Pointer }
+// Open implements [Each].
+func (e *Items[S, I, R]) Open(s *S) Batch {
+	items := e.From(s)
+	return &batch[S, I, R]{node: e, state: s, items: items, results: make([]R, len(items))}
+}
 
-// EncodeItems implements [Each].
-func (e *Items[S, I, R]) EncodeItems(s *S) ([][]byte, error) { return encodeEach(e.Item, e.From(s)) }
+// Call implements [Each]. It hands the node copies, so that no attempt sees what another did to its arguments.
+func (e *Items[S, I, R]) Call(ctx context.Context, s *S, opened Batch, i int, needed []int) (func() error, error) {
+	b := opened.(*batch[S, I, R])
+	var item I
+	if err := e.Item.Assign(&item, &b.items[i]); err != nil {
+		return nil, err
+	}
+	inputs := make([]R, len(needed))
+	for n, j := range needed {
+		if err := e.Result.Assign(&inputs[n], &b.results[j]); err != nil {
+			return nil, err
+		}
+	}
+	var result R
+	var err error
+	if e.RunTask != nil {
+		result, err = e.RunTask(ctx, s, item, inputs)
+	} else {
+		result, err = e.Run(ctx, s, item)
+	}
+	return func() error { return e.Result.Assign(&b.results[i], &result) }, err
+}
 
-// EncodeResults implements [Each].
-func (e *Items[S, I, R]) EncodeResults(s *S) ([][]byte, error) {
-	return encodeEach(e.Result, e.Results(s))
+// Collect implements [Each].
+func (e *Items[S, I, R]) Collect(s *S, opened Batch, finished func(i int) bool) {
+	all := opened.(*batch[S, I, R]).results
+	if finished == nil || !e.Appends {
+		e.Into(s, all)
+		return
+	}
+	var results []R
+	for i, result := range all {
+		if finished(i) {
+			results = append(results, result)
+		}
+	}
+	e.Into(s, results)
+}
+
+type batch[S, I, R any] struct {
+	node    *Items[S, I, R]
+	state   *S
+	items   []I
+	results []R
+}
+
+func (b *batch[S, I, R]) Len() int { return len(b.items) }
+
+func (b *batch[S, I, R]) Task(i int) (string, []string) { return b.node.Task(&b.items[i]) }
+
+func (b *batch[S, I, R]) AppendResult(dst []byte, i int) ([]byte, error) {
+	return b.node.Result.Append(dst, &b.results[i])
+}
+
+func (b *batch[S, I, R]) ParseResult(data []byte, i int) error {
+	return b.node.Result.Parse(data, &b.results[i])
+}
+
+func (b *batch[S, I, R]) Encode(results bool) ([][]byte, error) {
+	if results {
+		return encodeEach(b.node.Result, b.node.Results(b.state))
+	}
+	return encodeEach(b.node.Item, b.items)
 }
 
 func encodeEach[T any](t *codec.Type[T], values []T) (encoded [][]byte, err error) {
@@ -88,53 +147,4 @@ func encodeEach[T any](t *codec.Type[T], values []T) (encoded [][]byte, err erro
 		encoded[i], err = t.Append(nil, &values[i])
 	}
 	return encoded, err
-}
-
-// Open implements [Each].
-func (e *Items[S, I, R]) Open(s *S) Batch[S] {
-	items := e.From(s)
-	return &batch[S, I, R]{node: e, items: items, results: make([]R, len(items))}
-}
-
-type batch[S, I, R any] struct {
-	node    *Items[S, I, R]
-	items   []I
-	results []R
-}
-
-func (b *batch[S, I, R]) Len() int      { return len(b.items) }
-func (b *batch[S, I, R]) Limit() int    { return b.node.Limit }
-func (b *batch[S, I, R]) Planned() bool { return b.node.RunTask != nil }
-func (b *batch[S, I, R]) Collect(s *S)  { b.node.Into(s, b.results) }
-
-func (b *batch[S, I, R]) Task(i int) (string, []string) { return b.node.Task(&b.items[i]) }
-
-// Call hands the node copies, so that no attempt sees what another did to its arguments.
-func (b *batch[S, I, R]) Call(ctx context.Context, s *S, i int, needed []int) (func() error, error) {
-	var item I
-	if err := b.node.Item.Assign(&item, &b.items[i]); err != nil {
-		return nil, err
-	}
-	inputs := make([]R, len(needed))
-	for n, j := range needed {
-		if err := b.node.Result.Assign(&inputs[n], &b.results[j]); err != nil {
-			return nil, err
-		}
-	}
-	var result R
-	var err error
-	if b.Planned() {
-		result, err = b.node.RunTask(ctx, s, item, inputs)
-	} else {
-		result, err = b.node.Run(ctx, s, item)
-	}
-	return func() error { return b.node.Result.Assign(&b.results[i], &result) }, err
-}
-
-func (b *batch[S, I, R]) AppendResult(dst []byte, i int) ([]byte, error) {
-	return b.node.Result.Append(dst, &b.results[i])
-}
-
-func (b *batch[S, I, R]) ParseResult(data []byte, i int) error {
-	return b.node.Result.Parse(data, &b.results[i])
 }

@@ -1,0 +1,316 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+// timeoutGrace is how long an attempt may overstay its timeout before it is left behind.
+const timeoutGrace = time.Second
+
+// An Attempt is one try of a node, an item or a child, and the context that it gets.
+type Attempt struct {
+	context.Context
+	identity identity
+	level    *level
+	task     *journal.Task
+	node     *node
+	// parent is the attempt that called a child, and batch an item's list.
+	parent *Attempt
+	batch  *items
+
+	// These are copied from the position, so that a node reads them without the lock.
+	via        *journal.Via
+	checkpoint int64
+	number     int32
+	item       int32
+	recovered  bool
+
+	// inCode says that users' code is running, and over that it can no longer change anything.
+	// leftBehind says that it may still be running all the same.
+	inCode, over, leftBehind bool
+	// slot says that the attempt takes one of the runner's, and lent that it will again once its subgraphs return.
+	slot, lent bool
+	// calls counts the children and subgraphs that it is in, and subgraphs the latter.
+	calls, subgraphs int32
+	notes            *notes
+}
+
+// notes are what an attempt has done through its context. Most do nothing.
+type notes struct {
+	id    string
+	usage []journal.Usage
+	// counts numbers the waits and child calls that share a key, and cursor is where the next wait is likely to be.
+	counts map[countKey]int
+	cursor int
+	// arguments has that of each subgraph called, by key.
+	arguments map[string]State
+
+	// suspended says that the attempt ends by waiting, and progressed that it has come to a new wait.
+	suspended, progressed bool
+	// verdict replaces whatever the node returns, and stop says why it was cut short whatever it returns.
+	verdict, stop error
+
+	// The rest is kept for a node or item, and covers its children.
+	// reached has the waits that it has come to, and called the subgraphs, with true for those that it was left waiting for.
+	reached map[*journal.Wait]bool
+	called  map[*journal.Task]bool
+	// onSuccess and onFailure are saved with those outcomes.
+	onSuccess, onFailure journal.Entry
+}
+
+type countKey struct {
+	kind      journal.WaitKind
+	node, key string
+}
+
+func (a *Attempt) note() *notes {
+	if a.notes == nil {
+		a.notes = new(notes)
+	}
+	return a.notes
+}
+
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[key] = value
+}
+
+// count returns how often key has been counted before.
+func (a *Attempt) count(key countKey) int {
+	n := a.note().counts[key]
+	put(&a.notes.counts, key, n+1)
+	return n
+}
+
+// owner returns the attempt of the node or item that a is, or is a child of.
+func (a *Attempt) owner() *Attempt {
+	for a.parent != nil {
+		a = a.parent
+	}
+	return a
+}
+
+var errOver = errors.New("the node's attempt is over, so its context can no longer be used")
+
+// usable returns why the attempt can begin nothing more, or nil.
+func (a *Attempt) usable() error {
+	for x := a; x != nil; x = x.parent {
+		if x.over || x.level.over {
+			return errOver
+		}
+		if x.notes != nil && x.notes.verdict != nil {
+			return x.notes.verdict
+		}
+	}
+	return a.level.r.interruption()
+}
+
+// overrule makes err the attempt's outcome, whatever the node returns.
+func (a *Attempt) overrule(err error) error {
+	a.note().verdict = cmp.Or(a.notes.verdict, err)
+	return err
+}
+
+// start is the move that makes an attempt of a node or an item.
+func (l *level) start(task *journal.Task) {
+	a := &Attempt{Context: l.contextOf(task.Parent), level: l, task: task, node: l.nodeOf(task), checkpoint: l.task.Scope.Checkpoint}
+	if task.Kind == journal.Item {
+		a.batch, a.item, a.via = task.Parent.Decoded.(*items), int32(task.Place.Index), task.Parent.Via
+		a.identity = a.batch.identityOf(task)
+		a.batch.unchecked++
+		if err := a.batch.parse(task.Parent, task.Place.Needs); err != nil {
+			l.r.refuse(fmt.Errorf("thread %q: %w", l.r.t.ID, err))
+			return
+		}
+	} else {
+		a.identity, a.via = l.identityOf(task), task.Via
+	}
+	a.recovered = task.Recovered
+	if l.recoverTask(a) {
+		return
+	}
+	a.slot = true
+	l.r.slots++
+	var state State
+	if a.batch != nil {
+		state = a.batch.shared
+	} else {
+		state, l.states.spare = l.states.spare, nil
+	}
+	a.try(state, l.states.saved, func(o *outcome) {
+		if a.batch != nil {
+			l.finishItem(a, o.keep)
+		} else {
+			l.finishPicking(a, o)
+		}
+	})
+}
+
+// recoverTask applies the crash policy to work that a crash cut off, and reports whether that is instead of running it.
+func (l *level) recoverTask(a *Attempt) bool {
+	policy := l.crashPolicy(a.node)
+	if !a.task.Crashed || policy == spec.CrashRerun {
+		return false
+	}
+	e := &journal.Attempted{Task: a.task, Began: journal.Now(), Outcome: journal.Skipped, Failures: a.task.Failures}
+	if policy == spec.CrashFail || a.node.rules.Picks {
+		e.Outcome, e.Error = journal.Withheld, errWithheld.Error()
+	}
+	switch l.r.hold.Note(e); {
+	case e.Outcome == journal.Withheld:
+		a.fail(errWithheld, false)
+	case a.batch != nil:
+		l.finishItem(a, nil)
+	default:
+		l.r.move(a.task, journal.Running)
+		l.finishNode(result{task: a.task, exit: &journal.Exit{Void: true}}, nil)
+	}
+	return true
+}
+
+func (l *level) crashPolicy(n *node) spec.OnCrash {
+	return cmp.Or(n.rules.OnCrash, spec.OnCrash(l.guards.OnCrash))
+}
+
+// try is the one way in which users' nodes run. It runs the attempt on state, or if that is nil on a
+// copy of base, and records the outcome. Recording a success is left to succeed.
+func (a *Attempt) try(state, base State, succeed func(*outcome)) (o outcome) {
+	l, r := a.level, a.level.r
+	a.number = int32(a.task.Failures)
+	r.move(a.task, journal.Running)
+	r.attempts = append(r.attempts, a)
+	defer a.release()
+	if a.parent == nil {
+		if l.crashPolicy(a.node) != spec.CrashRerun {
+			r.hold.Hurry()
+		}
+		l.poke()
+		r.share()
+		r.commit()
+	}
+	var err error
+	if state == nil {
+		r.unlocked(func() { state, err = base.Clone() })
+	}
+	if stop := a.stopping(); stop != nil { // a commit may have brought a cancel
+		r.move(a.task, journal.Due)
+		return outcome{kind: journal.CutShort, err: stop}
+	}
+	if err = cmp.Or(err, a.overOuterBudget()); err != nil {
+		a.fail(err, false)
+		return outcome{kind: journal.Errored, err: err}
+	}
+
+	began := r.clock()
+	if a.inCode = true; r.events.observed() { // each event needs it
+		a.identity.id = a.ExecutionID()
+	}
+	defer func() {
+		if a.inCode { // the goroutine is exiting
+			a.conclude(&outcome{err: Fatal(errGoexit)}, began)
+		}
+	}()
+	r.unlocked(func() { o = a.run(state) })
+	if a.over {
+		return outcome{kind: journal.CutShort, err: errOver}
+	}
+	if a.conclude(&o, began); o.kind == journal.Succeeded {
+		succeed(&o)
+	}
+	return o
+}
+
+// stopping returns why the attempt may not begin, or nil. A child is part of a node that is running already, so a drain lets it.
+func (a *Attempt) stopping() error {
+	switch {
+	case a.level.over:
+		return errOver
+	case a.parent == nil:
+		if err := a.level.stopping(); err != nil {
+			return err
+		}
+	default:
+		if err := cmp.Or(a.parent.usable(), a.level.r.stopping()); err != nil {
+			return err
+		}
+	}
+	if a.Err() != nil {
+		return ended(a.Context)
+	}
+	return nil
+}
+
+// release takes the attempt off the list of those that are running.
+func (a *Attempt) release() {
+	r := a.level.r
+	if i := slices.Index(r.attempts, a); i >= 0 {
+		r.attempts = slices.Delete(r.attempts, i, i+1)
+	}
+	if a.over = true; a.slot {
+		a.slot = false
+		r.slots--
+	}
+	if a.leftBehind && a.batch != nil {
+		a.batch.disturbed = true
+	}
+	r.announce()
+}
+
+// run calls users' code, without the lock.
+func (a *Attempt) run(state State) outcome {
+	if err := a.level.r.events.nodeStart(a); err != nil {
+		return outcome{err: err}
+	}
+	timeout := a.node.rules.Timeout
+	if timeout == 0 {
+		return a.call(a, state)
+	}
+	ctx, cancel := context.WithTimeoutCause(a, timeout, errTimeout)
+	defer cancel()
+	done := make(chan outcome, 1)
+	go func() {
+		o := outcome{err: errGoexit}
+		defer func() { done <- o }()
+		o = a.call(ctx, state)
+	}()
+	patience := time.NewTimer(max(timeout+timeoutGrace, timeout))
+	defer patience.Stop()
+	select {
+	case o := <-done:
+		switch {
+		case o.err == nil || !errors.Is(context.Cause(ctx), errTimeout):
+		case errors.Is(o.err, context.DeadlineExceeded):
+			o.err = fmt.Errorf("timed out after %v: %w", timeout, o.err)
+		default:
+			o.err = fmt.Errorf("timed out after %v (%w): %w", timeout, context.DeadlineExceeded, o.err)
+		}
+		return o
+	case <-patience.C:
+		return outcome{leftBehind: true, err: fmt.Errorf("timed out after %v, and was left running because it ignores its context: %w", timeout, context.DeadlineExceeded)}
+	}
+}
+
+func (a *Attempt) call(ctx context.Context, state State) (o outcome) {
+	defer func() {
+		if value := recover(); value != nil {
+			o.err = panicked(value)
+		}
+	}()
+	if o.state = state; a.batch != nil && a.parent == nil {
+		o.keep, o.err = a.level.graph.program.RunItem(ctx, a.node.index, state, a.batch.batch, int(a.item), a.batch.needs(int(a.item)))
+	} else {
+		o.picks, o.err = a.level.graph.program.Run(ctx, a.node.index, state)
+	}
+	o.err = vetted(o.err)
+	return o
+}

@@ -1,0 +1,371 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/dispatch"
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/internal/thread"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+// A call is one use of a graph's method on a thread.
+type call struct {
+	graph    *Graph
+	ctx      context.Context
+	name, id string
+	settings *Settings
+	store    thread.Store
+	// guards hold where the thread has none of its own, and configured is what the call saves with it.
+	guards     *journal.Guards
+	configured journal.Configured
+
+	// served says that the call gives way to a holder and to a long pause, and brief that it needs no state or questions back.
+	served, brief bool
+	// resumes says that it goes on from a failure or a pause, unless a run has stopped after record since.
+	resumes bool
+	since   int64
+}
+
+// requestKinds keep one kind of call's request ids from swallowing another's. They are part of the format.
+var requestKinds = map[string]string{"Run": "c:", "Continue": "c:", "Resume": "r:", "Update": "u:", "Cancel": "x:"}
+
+// Store returns the store as a call sees it, which can use no option but keys.
+func (g *Graph) Store(name string, opts Option) (thread.Store, error) {
+	c, err := g.prepare(name, 0, opts)
+	return c.store, err
+}
+
+func (g *Graph) prepare(name string, usable Use, opts Option) (call, error) {
+	s := g.settings.with(opts, name, usable)
+	c := call{
+		graph: g, name: name, settings: s, guards: &g.guards, configured: s.Configured,
+		store: thread.Store{Backend: s.Store, Keys: s.Keys, Graph: g.Name(), Cache: &g.cache, Route: s.Route},
+	}
+	if c.configured.Request = ""; s.Request != "" && requestKinds[name] != "" {
+		c.configured.Request = requestKinds[name] + s.Request
+	}
+	if s.Err != nil {
+		return c, s.Err
+	}
+	return c, cmp.Or(g.checkPauses(&s.Guards), g.checkSecrets(s))
+}
+
+func (g *Graph) newCall(ctx context.Context, id, name string, usable Use, opts Option) (call, error) {
+	c, err := g.prepare(name, usable, opts)
+	c.ctx, c.id = ctx, id
+	return c, cmp.Or(err, checkpoint.CheckThreadID(id), ctx.Err())
+}
+
+// checkNotOwn refuses to wait for a thread from inside one of its own nodes, which would be for ever.
+func (c *call) checkNotOwn() error {
+	for a := Current(c.ctx); a != nil; a = Current(a.level.r.call.ctx) {
+		if a.identity.origin.thread != c.id {
+			continue
+		}
+		r := a.lock()
+		running, seed := !a.over && r.hold.Err() == nil, r.root.origin.seed
+		r.hold.Unlock()
+		if v, err := c.store.Load(c.ctx, c.id); running && err == nil && v.Root.Scope.Seed == seed {
+			return fmt.Errorf("%w: node %s called %s on its own thread %q, which would wait for the node itself; change the state in the node, or call from outside it",
+				thread.ErrInvalidInput, a.identity.node, c.name, c.id)
+		}
+	}
+	return nil
+}
+
+// Run starts a thread, or goes on with one that began with the same state.
+func (g *Graph) Run(ctx context.Context, id string, initial State, opts Option) (Result, error) {
+	c, err := g.newCall(ctx, id, "Run", saved|live|UseRoute, opts)
+	for err == nil {
+		var res Result
+		if res, err = c.create(initial); res.Status != "" || !errors.Is(err, thread.ErrThreadExists) {
+			return res, err
+		}
+		var v *thread.View
+		switch v, err = c.store.Load(ctx, id); {
+		case errors.Is(err, thread.ErrNoThread):
+			err = nil // it has just been deleted
+		case errors.Is(err, thread.ErrWrongGraph):
+			err = fmt.Errorf("%w: %w", thread.ErrThreadExists, err)
+		case err == nil:
+			if err := c.checkInitial(v, initial); err != nil {
+				res, _ := c.view(v) // err says more
+				return res, err
+			}
+			c.configured.Request = ""
+			return c.takeUp(v)
+		}
+	}
+	return Result{}, err
+}
+
+// create saves a new thread and runs it.
+func (c *call) create(initial State) (Result, error) {
+	g, r := c.graph, c.newRunner()
+	defer r.close()
+	if c.settings.Detach && c.store.Backend == checkpoint.Discard {
+		return Result{}, fmt.Errorf("%w: Detach needs a store, and checkpoint.Discard would lose the thread", thread.ErrCheckpoint)
+	}
+	if c.configured.Guards != (journal.Guards{}) {
+		r.root.guards = new(*c.guards)
+		r.root.guards.Override(&c.configured.Guards)
+	}
+	r.hold.Attach(c.ctx, c.store, c.id)
+	encoded, err := r.root.begin(initial)
+	if err != nil {
+		return Result{}, fmt.Errorf("thread %q: the initial state: %w", c.id, err)
+	}
+	t := journal.NewThread(c.id, &journal.Beginning{Seed: journal.NewSeed(), Edition: g.edition, State: encoded, Lineup: g.first.Lineup}, c.configured)
+	if t.Root.Decoded = r.root.states; c.settings.Detach {
+		t.Status = checkpoint.Queued
+	}
+	var index map[string]string
+	if r.hold.Saves() {
+		index = r.root.states.saved.Index()
+	}
+	if err := r.hold.Create(t, index); err != nil {
+		return Result{}, err
+	}
+	if r.take(t); c.settings.Detach {
+		return r.result(t.Status, nil), nil
+	}
+	r.root.announceCheckpoint()
+	return r.run()
+}
+
+func (c *call) checkInitial(v *thread.View, initial State) error {
+	if _, err := initial.Encode(); err != nil || c.graph.began(v.Root.Scope.Initial, initial) {
+		return err
+	}
+	// Other code may have spelt the same state another way, which only the first record can show.
+	first, err := c.store.At(c.ctx, c.id, journal.CheckpointID(v.Root.Scope.Seed, 1).String())
+	if err == nil && c.graph.began(first.Root.Scope.Initial, initial) {
+		return nil
+	}
+	return fmt.Errorf("%w: %q began with another state; use a new id, or Continue for its next turn", thread.ErrThreadExists, v.ID)
+}
+
+// Resume goes on from a pause, a failure or a crash.
+func (g *Graph) Resume(ctx context.Context, id string, opts Option) (Result, error) {
+	c, err := g.newCall(ctx, id, "Resume", saved|live, opts)
+	if err != nil {
+		return Result{}, err
+	}
+	head, err := c.store.Head(ctx, id)
+	if err != nil {
+		return Result{}, err
+	}
+	c.resumes, c.since = true, head.Seq
+	return c.takeUp(nil)
+}
+
+// Continue begins a thread's next turn, or its first.
+func (g *Graph) Continue(ctx context.Context, id string, edit func(State) error, opts Option) (Result, error) {
+	c, err := g.newCall(ctx, id, "Continue", saved|live|UseRoute, opts)
+	for err == nil {
+		if res, err := c.nextTurn(edit); res.Status != "" || !errors.Is(err, thread.ErrNoThread) {
+			return res, err
+		}
+		initial := g.program.NewState()
+		if err := edit(initial); err != nil {
+			return Result{}, err
+		}
+		if res, err := c.create(initial); res.Status != "" || !errors.Is(err, thread.ErrThreadExists) {
+			return res, err
+		}
+	}
+	return Result{}, err
+}
+
+func (c *call) nextTurn(edit func(State) error) (Result, error) {
+	if c.store.Backend == checkpoint.Discard {
+		return Result{}, thread.ErrNoThread
+	}
+	r := c.newRunner()
+	defer r.close()
+	if err := r.acquire(true); err != nil {
+		return r.refused(err)
+	}
+	if r.t.Requested(c.configured.Request) {
+		return r.carryOn()
+	}
+	if !r.t.Finished() {
+		return r.refused(fmt.Errorf("%w: %q is %s; finish or Cancel its turn first", ErrUnfinished, c.id, r.t.Standing(false, journal.Now())))
+	}
+	l := &r.root
+	if err := l.restate(); err != nil {
+		return r.refused(err)
+	}
+	r.configure()
+	state, err := r.edited(l.states.saved, edit)
+	if err != nil {
+		return r.refused(err)
+	}
+	patch, err := l.adopt(state, l.guards)
+	if err != nil {
+		return r.refused(fmt.Errorf("thread %q: %w", c.id, err))
+	}
+	r.hold.BeginCheckpoint()
+	l.addCheckpoint(&journal.Continued{Patch: patch, Lineup: c.graph.first.Lineup})
+	return r.runOrQueue()
+}
+
+// detached reports whether the call leaves running to others.
+func (c *call) detached() bool { return c.settings.Detach && !c.served }
+
+// wants reports whether the call has cause to begin a run.
+func (c *call) wants(t *journal.Thread) bool {
+	resumes := c.resumes && !t.Requested(c.configured.Request)
+	switch {
+	case resumes && (t.Status == checkpoint.Failed || t.Status == checkpoint.Interrupted) && (t.LastStop <= c.since || t.Runnable()):
+		return true
+	case t.Runnable():
+		return !c.detached()
+	case t.Status == checkpoint.Retrying && !c.served && !c.settings.Detach:
+		return true
+	default:
+		return t.Retiming() || resumes && t.Edited && (t.Status == checkpoint.Yielded || t.Status == checkpoint.Retrying)
+	}
+}
+
+// saves reports whether the call has something to save with the thread, even if it runs nothing.
+func (c *call) saves(t *journal.Thread) bool {
+	return !t.Finished() && (c.configured.Guards.Changes(&t.Guards) || c.configured.Request != "" && !t.Requested(c.configured.Request))
+}
+
+// takeUp holds a saved thread and runs it, if there is anything to run. v is the thread as the call has seen it, if it has.
+func (c *call) takeUp(v *thread.View) (res Result, err error) {
+	for {
+		if v != nil && !c.wants(v.Thread) && !c.saves(v.Thread) && (c.settings.Detach || !v.Due()) {
+			res, err = c.view(v)
+			return res, cmp.Or(err, res.Err)
+		}
+		if v != nil && v.Head.Held {
+			if err = c.checkNotOwn(); err == nil {
+				err = c.store.AwaitFree(c.ctx, c.id)
+			}
+			if err != nil {
+				res, _ = c.get(context.WithoutCancel(c.ctx)) // err says more
+				return res, err
+			}
+		} else if res, err = c.tryTakeUp(); !errors.Is(err, checkpoint.ErrHeld) || res.Status != "" {
+			return res, err
+		} else if c.served {
+			return c.get(c.ctx)
+		}
+		if v, err = c.store.Load(c.ctx, c.id); err != nil {
+			return Result{}, err
+		}
+	}
+}
+
+func (c *call) tryTakeUp() (Result, error) {
+	r := c.newRunner()
+	defer r.close()
+	if err := r.acquire(false); err != nil {
+		return r.refused(err)
+	}
+	return r.carryOn()
+}
+
+// acquire takes a saved thread, and gives it its types. It writes nothing.
+func (r *runner) acquire(wait bool) error {
+	c := &r.call
+	if wait {
+		var err error
+		if r.unlocked(func() { err = c.checkNotOwn() }); err != nil {
+			return err
+		}
+	}
+	r.hold.Attach(c.ctx, c.store, c.id)
+	if err := r.hold.Acquire(wait); err != nil {
+		return err
+	}
+	r.take(r.hold.Thread)
+	return r.root.open()
+}
+
+// configure saves what the call was given.
+func (r *runner) configure() {
+	if e := r.call.configured; e != (journal.Configured{}) {
+		r.hold.Add(&e)
+		r.guard()
+	}
+}
+
+// carryOn runs an acquired thread if the call has cause to, and otherwise saves what there is to save.
+func (r *runner) carryOn() (Result, error) {
+	c, t := &r.call, r.t
+	r.hold.Expire()
+	wanted := c.wants(t)
+	if wanted && !c.detached() {
+		if crashes, apart := r.runApart(); !apart {
+			res := r.result(t.Standing(false, journal.Now()), nil)
+			res.Crashes = crashes
+			return res, c.ctx.Err()
+		}
+	}
+	if wanted || salvageable(t) || c.saves(t) {
+		if err := r.root.restate(); err != nil {
+			return r.refused(err)
+		}
+	}
+	if !wanted {
+		if c.saves(t) {
+			r.configure()
+		}
+		if err := r.hold.Release(); err != nil {
+			return r.lost(err)
+		}
+		res := r.result(t.Standing(false, journal.Now()), nil)
+		return res, res.Err
+	}
+	asked, then := c.resumes && !t.Requested(c.configured.Request), *r.root.guards
+	r.configure()
+	// A lone node's start is not always saved under the default crash policy, yet a crash must have caught it.
+	if wave := t.Root.Children; t.Crashed() && len(wave) == 1 && wave[0].State == journal.Due && !r.root.blocked(t.Root) {
+		if n := r.root.nodeOf(wave[0]); n.Each == "" && n.rules.OnCrash == 0 && spec.OnCrash(then.OnCrash) == spec.CrashRerun && r.root.crashPolicy(n) != spec.CrashRerun {
+			r.move(wave[0], journal.Running)
+		}
+	}
+	r.hold.Add(&journal.Resumed{Asked: asked})
+	return r.runOrQueue()
+}
+
+// runApart keeps a thread that may be killing its process apart from others like it. A call that runs
+// the thread itself waits for room. It reports whether the thread may run now, and its count of crashes.
+func (r *runner) runApart() (crashes int, may bool) {
+	if crashes = r.t.Crashes; r.t.Crashed() {
+		crashes++
+	}
+	if crashes == 0 || crashes >= maxCrashes || Current(r.call.ctx) != nil { // a node's own thread may have the room
+		return crashes, true
+	}
+	for !dispatch.Suspects.Enter(crashes) {
+		if r.call.served || r.call.ctx.Err() != nil {
+			return crashes, false
+		}
+		r.unlocked(func() { time.Sleep(10 * time.Millisecond) })
+	}
+	r.suspect = crashes
+	return crashes, true
+}
+
+// runOrQueue runs a thread whose run has begun, or under Detach leaves it to whoever serves it.
+func (r *runner) runOrQueue() (Result, error) {
+	if !r.call.detached() {
+		return r.run()
+	}
+	for !r.hold.Stop(&journal.Stopped{Status: restingStatus(r.t)}) {
+		if err := r.hold.Err(); err != nil {
+			return r.lost(err)
+		}
+	}
+	return r.result(r.t.Status, nil), nil
+}

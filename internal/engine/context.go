@@ -1,0 +1,164 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+// An origin is what a graph's ids derive from. Records keep it long after the run.
+type origin struct {
+	thread, graph string
+	// name is the thread's id, or for a subgraph the id of the call.
+	name string
+	seed journal.ID
+	// caller is the execution id of the node that called a subgraph.
+	caller string
+}
+
+// An identity is all that it takes to work out an execution's id. It refers to no task, so that a record keeps none alive.
+type identity struct {
+	origin *origin
+	node   string
+	// since is the checkpoint at which a node became due.
+	since int64
+	// id is the execution id if it has been worked out, and parentID that of an item's or a child's node.
+	id, parentID string
+}
+
+func (l *level) identityOf(node *journal.Task) identity {
+	id := identity{origin: l.origin, node: node.Name, since: node.Since}
+	if node.Via != nil && node.Via.Origin != "" { // it keeps the id that it had under its first name
+		id.id = (&identity{origin: l.origin, node: node.Via.Origin, since: node.Since}).executionID()
+	}
+	return id
+}
+
+func (id *identity) executionID() string {
+	if id.id != "" {
+		return id.id
+	}
+	return journal.Derive(id.origin.name, id.node, journal.CheckpointID(id.origin.seed, id.since).String()).String()
+}
+
+type attemptKey struct{}
+
+// Current returns the attempt that ctx belongs to, or nil.
+func Current(ctx context.Context) *Attempt {
+	a, _ := ctx.Value(attemptKey{}).(*Attempt)
+	return a
+}
+
+// Value implements [context.Context].
+func (a *Attempt) Value(key any) any {
+	switch key.(type) {
+	case attemptKey:
+		return a
+	case spec.ParentKey:
+		return a.level.graph.program
+	default:
+		return a.Context.Value(key)
+	}
+}
+
+// String keeps a printed context from showing the run's state.
+func (a *Attempt) String() string { return "takeln node " + a.identity.node }
+
+// lock is for the methods that nodes call. It returns the runner, whose lock the caller then frees.
+func (a *Attempt) lock() *runner {
+	a.level.r.hold.Lock()
+	return a.level.r
+}
+
+// Info is what an attempt knows of itself from the start. Package runtime documents it.
+type Info struct {
+	ThreadID, NodeName   string
+	Attempt, Item, Items int
+	Recovered            bool
+	Failure              *journal.Caught
+}
+
+// Info returns what the attempt knows of itself.
+func (a *Attempt) Info() Info {
+	info := Info{
+		ThreadID: a.identity.origin.thread, NodeName: a.identity.node, Attempt: int(a.number),
+		Recovered: a.recovered, Failure: a.via.Get().Cause,
+	}
+	if a.batch != nil && a.parent == nil {
+		info.Item, info.Items = int(a.item), a.batch.batch.Len()
+	}
+	return info
+}
+
+// ExecutionID returns the idempotency key.
+func (a *Attempt) ExecutionID() string { return a.identity.executionID() }
+
+// LastCheckpointID returns the id of the checkpoint that the node began from.
+func (a *Attempt) LastCheckpointID() string {
+	return journal.CheckpointID(a.identity.origin.seed, a.checkpoint).String()
+}
+
+// AttemptID returns a random id for this attempt.
+func (a *Attempt) AttemptID() string {
+	defer a.lock().hold.Unlock()
+	if a.note().id == "" {
+		a.notes.id = uuid.NewString()
+	}
+	return a.notes.id
+}
+
+// ResumedInput returns the latest answer that the execution has had, or else the one handed to it.
+func (a *Attempt) ResumedInput() []byte {
+	r := a.lock()
+	defer r.hold.Unlock()
+	if a.over || a.level.over {
+		return nil
+	}
+	for _, w := range slices.Backward(a.task.Waits) {
+		if w.Kind == journal.Question && w.Outcome == journal.Answered {
+			return bytes.Clone(w.Value)
+		}
+	}
+	var answers [][]byte
+	for _, id := range a.via.Get().Inputs {
+		if w := r.t.Wait(id); w != nil {
+			answers = append(answers, w.Value)
+		}
+	}
+	joined := bytes.Join(answers, []byte(","))
+	if len(answers) > 1 {
+		return slices.Concat([]byte("["), joined, []byte("]"))
+	}
+	if len(answers) == 0 {
+		return nil
+	}
+	return joined
+}
+
+// Emit reports v to observers and subscribers.
+func (a *Attempt) Emit(v any) {
+	if events := &a.level.r.events; events.observed() {
+		e := a.event(EventEmit)
+		e.Data = v
+		events.emit(e)
+	}
+}
+
+// event returns an event about the attempt. It needs no lock.
+func (a *Attempt) event(kind EventKind) Event {
+	e, info := a.level.event(kind), a.Info()
+	e.Node, e.ExecutionID, e.Attempt, e.Item, e.Items = info.NodeName, a.ExecutionID(), info.Attempt, info.Item, info.Items
+	e.ParentID, e.Context = cmp.Or(a.identity.parentID, e.ParentID), a
+	return e
+}
+
+// event returns an event about the level's graph.
+func (l *level) event(kind EventKind) Event {
+	return Event{Kind: kind, Thread: l.origin.thread, Graph: l.origin.graph, ParentID: l.origin.caller}
+}

@@ -1,0 +1,15 @@
+// Package engine runs graphs. It sees their code and state through [Program] and [State].
+//
+// A runner is one call's hold on a thread, and owns its position. A level is a graph
+// that the runner is driving: the root, or a subgraph while its caller is in Call. The
+// scheduler says what a level's next move is, and any of the level's goroutines makes it.
+// A move that starts a task makes an [Attempt], which is the context that the node gets.
+// An attempt returns an outcome, and the runner records that as journal entries.
+//
+// # The lock
+//
+// There is one lock, that of the runner's [thread.Hold]. Every unexported function here that
+// has a runner, a level or an attempt is called with it held. It is let go in four places:
+// runner.unlocked, around nodes, routes, merge rules and observers; runner.await and level.sleep,
+// which wait; and the hold's own commits. After any of those, the position may have moved.
+package engine

@@ -1,0 +1,209 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/internal/plan"
+	"github.com/takeln/takeln/internal/thread"
+	"github.com/takeln/takeln/runtime/codec"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+// items are an each node's typed values. They are kept as its task's Decoded.
+type items struct {
+	batch   spec.Batch
+	listing spec.Listing
+	// node is the each node's identity, with its id worked out.
+	node identity
+	// plan is nil unless the items need each other.
+	plan *plan.Tasks
+	// parsed says which results are in the batch.
+	parsed []bool
+	// shared is the copy of the state that the items read. disturbed says that one that was left behind may still.
+	shared    State
+	disturbed bool
+	// unchecked counts the attempts since shared was last compared with the saved state, or is all of them if it never was.
+	unchecked int
+}
+
+func (it *items) identityOf(item *journal.Task) identity {
+	return identity{origin: it.node.origin, node: item.Name, id: journal.Derive(it.node.id, "item", item.Label()).String(), parentID: it.node.id}
+}
+
+func (it *items) needs(i int) []int {
+	if it.plan == nil {
+		return nil
+	}
+	return it.plan.Needs[i]
+}
+
+// part names an item in errors.
+func (it *items) part(i int) string {
+	if it.plan == nil || it.listing.Secret {
+		return "[" + strconv.Itoa(i) + "]"
+	}
+	id, _ := it.batch.Task(i)
+	return fmt.Sprintf("[%.60q]", id)
+}
+
+// parse brings the results of the given items, where they are done, into the batch.
+func (it *items) parse(node *journal.Task, indexes []int) error {
+	for _, i := range indexes {
+		if item := node.Children[i]; item.State == journal.Done && !it.parsed[i] && item.Result != nil {
+			if err := it.batch.ParseResult(item.Result, i); err != nil {
+				return fmt.Errorf("the saved result of %s[%d]: %w", node.Name, i, err)
+			}
+			it.parsed[i] = true
+		}
+	}
+	return nil
+}
+
+func (it *items) parseAll(node *journal.Task) error {
+	all := make([]int, len(node.Children))
+	for i := range all {
+		all[i] = i
+	}
+	if len(all) > it.batch.Len() {
+		return fmt.Errorf("%w: %s has begun %d items, and %s has %d", codec.ErrDecode, node.Name, len(all), it.listing.Field, it.batch.Len())
+	}
+	return it.parse(node, all)
+}
+
+// openItems returns the items that state holds for n. They refer to it, so it must stand still.
+func (g *Graph) openItems(n *node, state State) *items {
+	it := &items{batch: g.program.Items(n.index, state), listing: n.rules.Listing}
+	it.parsed, it.unchecked = make([]bool, it.batch.Len()), it.batch.Len()
+	return it
+}
+
+// list is the move that opens an each node's items.
+func (l *level) list(node *journal.Task) {
+	it := l.graph.openItems(l.nodeOf(node), l.states.saved)
+	it.node = l.identityOf(node)
+	it.node.id = it.node.executionID()
+	count := it.batch.Len()
+	var err error
+	if limit := l.guards.MaxDAGNodes; count > limit {
+		err = fmt.Errorf("%w: %s has %d items, and Limits.MaxDAGNodes is %d", thread.ErrTooLarge, it.listing.Field, count, limit)
+	} else if it.listing.Planned {
+		it.plan, err = plan.NewTasks(count, it.batch.Task, it.listing.Secret)
+		err = planError(err)
+	}
+	if err == nil {
+		it.shared, err = l.states.saved.Clone()
+	}
+	if err != nil {
+		l.failNode(node, err, true)
+		return
+	}
+	if err := it.parseAll(node); err != nil {
+		l.r.refuse(fmt.Errorf("thread %q: %w", l.r.t.ID, err))
+		return
+	}
+	changed := func(item *journal.Task) bool { return !slices.Equal(item.Place.Needs, it.needs(item.Place.Index)) }
+	if node.Group == nil || node.Group.Limit != it.listing.Limit || len(node.Children) != count || slices.ContainsFunc(node.Children, changed) {
+		listed := &journal.Listed{Node: node, Items: make([]journal.ListedItem, count), Ready: true, Limit: it.listing.Limit}
+		for i := range listed.Items {
+			if listed.Items[i].Needs = it.needs(i); i < len(node.Children) {
+				listed.Items[i].Task = node.Children[i]
+			}
+		}
+		l.r.hold.Note(listed)
+	}
+	node.Decoded = it
+}
+
+func planError(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, plan.ErrUnknownTask):
+		return fmt.Errorf("%w: %w", ErrNodeNotFound, err)
+	case errors.Is(err, plan.ErrRepeatedTask):
+		return fmt.Errorf("%w: %w", ErrConflict, err)
+	default:
+		return fmt.Errorf("%w: %w", ErrDeadlock, err)
+	}
+}
+
+// failNode fails a node for something other than an attempt's error.
+func (l *level) failNode(node *journal.Task, cause error, catchable bool) {
+	fault := plainFault(cause)
+	fault.Node, fault.Attempts, fault.Catchable = node.Name, 1, catchable
+	l.fail(node, fault, cause)
+}
+
+// finishItem saves an item's result. keep is nil for one that is skipped.
+func (l *level) finishItem(a *Attempt, keep func() error) {
+	r, it, i := l.r, a.batch, int(a.item)
+	var result []byte
+	var err error
+	if keep != nil {
+		r.unlocked(func() {
+			if err = keep(); err == nil && r.hold.Saves() {
+				result, err = it.batch.AppendResult(nil, i)
+			}
+		})
+	}
+	if limit := l.guards.MaxCheckpointBytes; err == nil && a.task.Parent.Group.Size()+len(result) > limit {
+		err = fmt.Errorf("%w: the items' results have more than Limits.MaxCheckpointBytes, %d", thread.ErrTooLarge, limit)
+	}
+	if err != nil {
+		a.fail(err, false)
+		return
+	}
+	it.parsed[i] = true
+	r.entries.finished = journal.Finished{Task: a.task, Result: result}
+	r.hold.Add(&r.entries.finished)
+}
+
+// collect is the move that writes an each node's results to the state.
+func (l *level) collect(node *journal.Task) {
+	it := node.Decoded.(*items)
+	if l.checkShared(node) {
+		return
+	}
+	state, err := it.shared, it.parseAll(node)
+	if err == nil && it.disturbed {
+		state, err = l.states.saved.Clone()
+	}
+	if err != nil {
+		l.r.refuse(fmt.Errorf("thread %q: %w", l.r.t.ID, err))
+		return
+	}
+	l.graph.program.Collect(l.nodeOf(node).index, state, it.batch, nil)
+	l.engage(node)
+	defer l.disengage(node)
+	l.finishNode(result{task: node, branch: state}, nil)
+}
+
+// checkShared fails an each node, none of whose items is running, if they have changed the state. It reports whether it did.
+func (l *level) checkShared(node *journal.Task) bool {
+	it := node.Decoded.(*items)
+	if it.unchecked = 0; it.disturbed || it.shared.Same(l.states.saved) {
+		return false
+	}
+	afresh := &journal.Listed{Node: node} // any item may have read the change, so no result can be trusted
+	for _, item := range node.Children {
+		afresh.Items = append(afresh.Items, journal.ListedItem{Label: item.Key})
+	}
+	l.r.hold.Add(afresh)
+	l.failNode(node, fmt.Errorf("%w: it changed the state, which the items of an each node share and may only read", ErrConflict), false)
+	return true
+}
+
+// checkItems is checkShared for each open node of a level that rests. The comparison takes as long as the list
+// is, so it waits until a sixteenth of the items have run: waking them one by one would otherwise be quadratic.
+func (l *level) checkItems() (failed bool) {
+	for _, node := range l.task.Children {
+		if it, open := node.Decoded.(*items); open && node.State < journal.Done && 16*it.unchecked >= it.batch.Len() && l.checkShared(node) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,273 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/takeln/takeln/internal/journal"
+)
+
+// An outcome is how an attempt ended.
+type outcome struct {
+	kind journal.Outcome
+	err  error
+	// state is the one that the node ran on, and picks what it chose. keep stores an item's result.
+	state State
+	picks []string
+	keep  func() error
+	// handoff is a question for the node's successors.
+	handoff *journal.Wait
+	// retry says that a failed attempt is followed by another, after pause. Otherwise
+	// catchable says that the failure is the node's own.
+	retry, catchable bool
+	pause            time.Duration
+	leftBehind       bool
+}
+
+// conclude decides what the attempt's end means, tells observers, and records any outcome but a success.
+func (a *Attempt) conclude(o *outcome, began time.Duration) {
+	r, task := a.level.r, a.task
+	duration := r.clock() - began
+	if a.inCode, a.leftBehind = false, o.leftBehind; o.err != nil {
+		o.handoff, o.err = a.heed(o.err)
+	}
+	if a.over = true; a.calls > 0 {
+		r.leaveBehind(a)
+	}
+	failures := task.Failures
+	if a.notes != nil && a.notes.progressed {
+		failures = 0
+	}
+	returned := a.judge(o, failures)
+	e := &r.entries.attempted
+	*e = journal.Attempted{
+		Task: task, Number: int(a.number), Began: r.epochAt + journal.Time(began/time.Microsecond),
+		Duration: duration, Outcome: o.kind, Failures: failures,
+	}
+	if o.kind == journal.Errored {
+		e.Failures++
+	}
+	if returned != nil && o.kind != journal.Suspended {
+		e.Error = errorText(returned)
+	}
+	r.hold.Note(e)
+	message := e.Error
+	a.report(e, o, returned)
+
+	switch {
+	case o.kind == journal.Succeeded:
+		if a.parent == nil && (a.notes != nil || len(task.Waits)+len(task.Children) > 0) {
+			a.tidy(task, true)
+			if e := a.note().onSuccess; e != nil {
+				r.hold.Add(e)
+			}
+		}
+	case o.kind == journal.CutShort:
+		r.move(task, journal.Due)
+	case o.kind == journal.Suspended && a.parent == nil && a.tidy(task, false):
+		r.move(task, journal.Due)
+		r.hold.Hurry()
+	case o.kind == journal.Suspended:
+		r.move(task, journal.Waiting)
+		r.hold.Hurry()
+	case o.retry:
+		now := journal.Now()
+		r.hold.Add(&journal.Opened{Wait: journal.Wait{
+			ID: journal.NewSeed(), Kind: journal.Backoff, Task: task, Node: task.Name, Message: message, Since: now, Deadline: now.Add(max(o.pause, 1)),
+		}})
+		r.move(task, journal.Waiting)
+		r.setAlarm()
+	default:
+		if a.notes != nil && a.notes.onFailure != nil {
+			r.hold.Add(a.notes.onFailure)
+		}
+		a.fail(o.err, o.catchable)
+	}
+}
+
+// judge fills in an outcome from what the node returned and what it did. It returns the error that observers are told.
+func (a *Attempt) judge(o *outcome, failures int) (returned error) {
+	if n := a.notes; n != nil {
+		switch {
+		case n.verdict != nil:
+			o.err = n.verdict
+		case n.stop != nil:
+			o.kind, o.err = journal.CutShort, n.stop
+			return o.err
+		case n.suspended:
+			o.kind, o.err = journal.Suspended, ErrWaiting
+			return o.err
+		}
+	}
+	var overspent error
+	if budget := a.node.budget; budget != nil && a.task.Spent.Exceeds(*budget) {
+		overspent = fmt.Errorf("%w: it spent %v of its budget=%v", ErrBudget, a.task.Spent.Float(), budget.Float())
+	}
+	if returned = o.err; returned == nil {
+		if overspent != nil { // a child's result is saved only with its node's
+			overran := a.fault(fmt.Errorf("%w; its result is saved, and Resume goes on from there", overspent), false)
+			overran.Attempts = failures + 1
+			a.owner().note().onSuccess = &journal.Overran{Fault: *overran}
+		}
+		return nil
+	}
+	if a.Err() != nil && !errors.Is(returned, errBinding) {
+		o.kind, o.err = journal.CutShort, ended(a.Context)
+		return returned
+	}
+
+	rules, m := a.node.rules, markOf(returned)
+	retry := journal.Retry{Attempts: rules.Attempts, Base: rules.Backoff, Max: rules.MaxBackoff}.Or(a.level.guards.Retry.Or(defaultRetry))
+	o.kind, o.catchable = journal.Errored, true
+	switch {
+	case errors.Is(returned, errBinding):
+		o.catchable = false
+	case errors.Is(returned, ErrBudget):
+		o.catchable = a.level.r.overspent() == nil
+	case overspent != nil:
+		o.err = fmt.Errorf("%w, and then: %w", overspent, returned)
+	case m.fatal, failures+1 >= retry.Attempts, !m.retry && !rules.RetryAll:
+	case m.after > 0:
+		o.retry, o.pause = true, max(m.after+rand.N(min(m.after, retry.Max)/10+1), m.after)
+	default:
+		o.retry, o.pause = true, delay(retry, failures+1)
+	}
+	return returned
+}
+
+var defaultRetry = journal.Retry{Attempts: 3, Base: 500 * time.Millisecond, Max: 30 * time.Second}
+
+// delay returns the pause after the given number of failures. Jitter keeps
+// threads that failed together from retrying together.
+func delay(r journal.Retry, failures int) time.Duration {
+	d := min(r.Base, r.Max)
+	for ; failures > 1 && d < r.Max; failures-- {
+		d += min(d, r.Max-d)
+	}
+	spread := d / 5
+	return d - spread + rand.N(spread+min(spread, r.Max-d)+1)
+}
+
+// report adds the attempt to its execution's record, and tells observers of its end.
+func (a *Attempt) report(e *journal.Attempted, o *outcome, returned error) {
+	r := a.level.r
+	var usage []journal.Usage
+	if a.notes != nil {
+		usage = a.notes.usage
+	}
+	summary := record{identity: a.identity, began: e.Began}
+	if len(r.retried) > 0 && r.retried[a.task] != nil {
+		summary = *r.retried[a.task]
+		delete(r.retried, a.task)
+	}
+	if summary.add(e.Duration, usage, returned); o.retry {
+		put(&r.retried, a.task, new(summary))
+	} else {
+		r.events.hub.record(&summary)
+	}
+	if r.events.observed() {
+		end := a.event(EventNodeEnd)
+		end.Duration, end.Usage, end.Err, end.CutShort = e.Duration, Total(usage...), returned, o.kind == journal.CutShort
+		if r.tell(end); o.retry {
+			end.Kind, end.Duration, end.Usage = EventRetry, o.pause, Usage{}
+			r.tell(end)
+		}
+	}
+}
+
+// fault returns the saved form of an error for which the attempt's task fails.
+func (a *Attempt) fault(cause error, catchable bool) *journal.Fault {
+	fault := plainFault(cause)
+	fault.Node, fault.Attempts, fault.Catchable = a.node.Name, max(a.task.Failures, 1), catchable
+	if a.batch != nil && a.parent == nil {
+		fault.Part = a.batch.part(int(a.item))
+	}
+	return fault
+}
+
+func (a *Attempt) fail(cause error, catchable bool) {
+	a.level.fail(a.task, a.fault(cause, catchable), cause)
+}
+
+// giveUp is the move that fails a group because of its children.
+func (l *level) giveUp(group *journal.Task) {
+	if group == l.task || !l.checkShared(group) {
+		l.fail(group, nil, nil)
+	}
+}
+
+// fail records that a task has failed for good, or else sends its node to its catch. fault is nil for a group.
+func (l *level) fail(task *journal.Task, fault *journal.Fault, cause error) {
+	r := l.r
+	if cause != nil {
+		put(&r.causes, task, cause)
+	}
+	if task.Kind == journal.Node && l.nodeOf(task).catch != nil && catchable(task, fault) {
+		caught := &journal.Caught{Node: task.Name, ExecutionID: new(l.identityOf(task)).executionID(), Message: ownText(l.explain(task, fault))}
+		l.finishNode(result{task: task, exit: &journal.Exit{Caught: caught, Void: true}}, nil)
+		return
+	}
+	sibling := task.Kind == journal.Node || task.Kind == journal.Item
+	halts := sibling && !*l.guards.ContinueOnError
+	// Running out of money is no reason to throw away what siblings have paid for.
+	if halts && !errors.Is(l.explain(task, fault), ErrBudget) {
+		l.cancelChildren(task.Parent, errSiblingFailed)
+	}
+	l.cancelChildren(task, nil)
+	if r.hold.Note(&journal.GaveUp{Task: task, Fault: fault, Halts: halts}); task.Kind != journal.Child {
+		r.hold.Hurry()
+	}
+}
+
+func catchable(task *journal.Task, fault *journal.Fault) bool {
+	if fault != nil {
+		return fault.Catchable
+	}
+	return !slices.ContainsFunc(task.Children, func(child *journal.Task) bool {
+		return child.State == journal.Failed && !catchable(child, child.Failure.Fault)
+	})
+}
+
+// failure returns the error of a failed task.
+func (l *level) failure(task *journal.Task) error { return l.explain(task, task.Failure.Fault) }
+
+// explain returns the error for a task's fault, or if that is nil for those of its children:
+// the first, or under ContinueOnError all of them.
+func (l *level) explain(task *journal.Task, fault *journal.Fault) error {
+	if fault != nil {
+		return l.graph.restore(l.r.t.ID, fault, l.r.causes[task])
+	}
+	var succeeded []string
+	var failed []*journal.Task
+	var gather func(group *journal.Task)
+	gather = func(group *journal.Task) {
+		for _, child := range group.Children {
+			switch {
+			case child.State == journal.Done && child.Kind == journal.Item:
+				succeeded = append(succeeded, fmt.Sprintf("%s[%d]", child.Name, child.Place.Index))
+			case child.State == journal.Done:
+				succeeded = append(succeeded, child.Name)
+			case child.State != journal.Failed:
+			case child.Failure.Fault == nil:
+				gather(child)
+			default:
+				failed = append(failed, child)
+			}
+		}
+	}
+	if gather(task); len(failed) == 0 {
+		return fmt.Errorf("thread %q: %s failed", l.r.t.ID, task.Name)
+	}
+	if !*l.guards.ContinueOnError || task == l.task && len(task.Children) == 1 && failed[0].Kind == journal.Node {
+		return l.failure(slices.MinFunc(failed, func(a, b *journal.Task) int { return cmp.Compare(a.Failure.At, b.Failure.At) }))
+	}
+	errs := make([]error, len(failed))
+	for i, child := range failed {
+		errs[i] = l.failure(child)
+	}
+	return l.graph.program.WaveError(succeeded, errs)
+}

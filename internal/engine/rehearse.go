@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/journal"
+)
+
+// A Rehearsal sets the scene for a node that is called outside any run.
+type Rehearsal struct {
+	Thread, Node string
+	Attempt      int
+	Recovered    bool
+	Failure      *journal.Caught
+	// Input is what ResumedInput returns until the node has an answer of its own.
+	Input   []byte
+	Options Option
+	// Script, if not nil, sees each open wait that the node comes to, and may end it by returning
+	// a Replied, Signalled or Lapsed entry. It must not use the node's context.
+	Script func(*journal.Wait) journal.Entry
+}
+
+// Rehearse returns a real attempt on a thread that is not saved.
+func Rehearse(ctx context.Context, scene Rehearsal) (*Attempt, error) {
+	id, name := cmp.Or(scene.Thread, "test"), cmp.Or(scene.Node, "Node")
+	outline := Outline{Description: journal.Description{Start: []string{name}, Nodes: []journal.NodeDescription{{Name: name}}}, Rules: make([]Rules, 1)}
+	g := New(outline, nil, checkpoint.Discard, scene.Options).g
+	c, err := g.prepare("a rehearsal", 0, nil)
+	if c.ctx, c.id = ctx, id; err != nil {
+		return nil, err
+	}
+	r := c.newRunner()
+	defer r.hold.Unlock()
+	t := journal.NewThread(id, &journal.Beginning{Seed: journal.Derive(id), Lineup: g.first.Lineup}, journal.Configured{}) // so execution ids repeat
+	r.hold.Attach(ctx, c.store, id)
+	if err := r.hold.Create(t, nil); err != nil {
+		return nil, err
+	}
+	r.take(t)
+	task := t.Root.Children[0]
+	if r.move(task, journal.Running); scene.Input != nil {
+		given := &journal.Opened{Wait: journal.Wait{ID: journal.NewSeed(), Task: task}}
+		r.hold.Note(given)
+		r.hold.Note(&journal.Replied{Question: given.ID, Value: scene.Input})
+	}
+	r.script = scene.Script
+	return &Attempt{
+		Context: ctx, identity: r.root.identityOf(task), level: &r.root, task: task, node: &g.nodes[0],
+		via: &journal.Via{Cause: scene.Failure}, checkpoint: 1, number: int32(scene.Attempt), recovered: scene.Recovered,
+	}, nil
+}
+
+// Heed is for a rehearsal, where nothing sees what the node returns. It opens
+// the question of a yield in returned, and passes any other error on.
+func (a *Attempt) Heed(returned error) error {
+	defer a.lock().hold.Unlock()
+	handoff, err := a.heed(returned)
+	if handoff != nil {
+		_, err = a.reach(&Request{Wait: *handoff})
+	}
+	return cmp.Or(err, returned)
+}

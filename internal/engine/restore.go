@@ -1,0 +1,276 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/runtime/codec"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+// begin gives a new graph's level its states, and returns initial as it is saved. It keeps initial.
+func (l *level) begin(initial State) (encoded []byte, err error) {
+	if l.r.hold.Saves() {
+		if encoded, err = encode(initial, l.guards.MaxCheckpointBytes); err != nil {
+			return nil, err
+		}
+	}
+	l.states = &states{size: len(encoded)}
+	l.r.transient = l.r.transient || l.graph.outline.Transient
+	l.states.saved, err = initial.Clone()
+	return encoded, err
+}
+
+// A decoded graph is a saved one in this program's types.
+type decoded struct {
+	states *states
+	// branches has the state that each finished node left.
+	branches map[*journal.Task]State
+	// relisted and migrated restate the items that an earlier version saved, and their results.
+	relisted []*journal.Listed
+	migrated []journal.Result
+}
+
+// open gives the level the types of its saved task. It changes nothing that is saved, and refuses what has no place in this program.
+func (l *level) open() (err error) {
+	l.r.transient = l.r.transient || l.graph.outline.Transient
+	l.opened, err = l.graph.decodeGraph(l.r.t, l.task)
+	l.states = l.opened.states
+	return err
+}
+
+func (g *Graph) decodeGraph(t *journal.Thread, graph *journal.Task) (d decoded, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("thread %q: %w", t.ID, err)
+		}
+	}()
+	if d.states, err = g.statesOf(graph); err != nil || graph == t.Root && t.Finished() && !salvageable(t) {
+		return d, err
+	}
+	for _, held := range graph.Scope.Held {
+		if _, err := g.dueNode(held.Node); err != nil && t.Status != checkpoint.Cancelled {
+			return d, err
+		}
+	}
+	for _, node := range graph.Children {
+		if err := g.checkNode(node); err != nil && t.Status != checkpoint.Cancelled {
+			return d, err
+		}
+		if branch, err := g.branchOf(node, d.states.saved); err != nil {
+			return d, err
+		} else if branch != nil {
+			put(&d.branches, node, branch)
+		}
+		if err := g.migrateItems(node, &d); err != nil {
+			return d, fmt.Errorf("the items of %s: %w", node.Name, err)
+		}
+	}
+	return d, nil
+}
+
+// current reports whether what was decoded for a graph is this program's.
+func (g *Graph) current(graph *journal.Task) bool {
+	kept, ok := graph.Decoded.(*states)
+	return ok && graph.Scope.Hash == g.edition.Hash && g.program.Owns(kept.saved)
+}
+
+func (g *Graph) statesOf(graph *journal.Task) (*states, error) {
+	if g.current(graph) {
+		return graph.Decoded.(*states), nil
+	}
+	data, err := graph.Scope.State.JSON()
+	if err != nil {
+		return nil, err
+	}
+	saved, err := g.decode(data, graph.Scope.Version)
+	if err != nil {
+		return nil, err
+	}
+	return &states{saved: saved, size: len(data)}, nil
+}
+
+// branchOf returns the state that a node left, or nil if it is not done or has no changes to merge.
+func (g *Graph) branchOf(node *journal.Task, saved State) (State, error) {
+	if node.State != journal.Done || node.Exit.Get().Void {
+		return nil, nil
+	}
+	if kept, ok := node.Decoded.(State); ok && g.current(node.Parent) {
+		return kept, nil
+	}
+	if node.Result == nil {
+		return saved.Clone()
+	}
+	scope := node.Parent.Scope
+	data, err := scope.State.JSON()
+	if err == nil {
+		data, err = codec.Apply(data, node.Result)
+	}
+	var branch State
+	if err == nil {
+		branch, err = g.decode(data, scope.Version)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the saved result of %s: %w", node.Name, err)
+	}
+	return branch, nil
+}
+
+func (g *Graph) dueNode(name string) (*node, error) {
+	if n := g.byName[name]; n != nil && !n.Child {
+		return n, nil
+	}
+	return nil, fmt.Errorf("%w: it is due to run %s, which %s does not have; if it was renamed, mark its successor //takeln:was %[2]s", ErrNodeNotFound, name, g.Name())
+}
+
+// checkNode refuses a saved node that this program cannot go on from.
+func (g *Graph) checkNode(node *journal.Task) error {
+	n, err := g.dueNode(node.Name)
+	exit := node.Exit.Get()
+	switch {
+	case err != nil:
+		return err
+	case node.State != journal.Done:
+		if len(node.Children) > 0 && (node.Children[0].Kind == journal.Item) != (n.Each != "") || node.Group != nil && n.Each == "" {
+			return fmt.Errorf("%w: it has begun %s, which has since gained or lost its each=", codec.ErrDecode, node.Name)
+		}
+	case exit.Caught != nil && n.catch == nil, exit.Caught == nil && n.rules.Picks && len(exit.Picks) == 0:
+		return fmt.Errorf("%w: it has a result of %s, whose way out has changed since", ErrNodeNotFound, node.Name)
+	}
+	for _, name := range exit.Picks {
+		if _, err := g.dueNode(name); err != nil && name != spec.End {
+			return err
+		}
+	}
+	return nil
+}
+
+// rebase restates an opened graph in this program's terms, if other code saved it, and keeps what was decoded with its tasks.
+func (l *level) rebase() error {
+	g, d := l.graph, l.opened
+	if l.task.Scope.Hash != g.edition.Hash {
+		e := &journal.Rebased{Graph: l.task, Edition: g.edition, Results: d.migrated}
+		if l.caller != nil {
+			e.Edition = g.brief
+		}
+		var err error
+		e.State, err = d.states.saved.Encode()
+		for _, node := range l.task.Children {
+			if branch := d.branches[node]; branch != nil && err == nil {
+				res := journal.Result{Task: node}
+				res.Value, err = d.states.saved.Patch(branch)
+				e.Results = append(e.Results, res)
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("thread %q: %w", l.r.t.ID, err)
+		}
+		for i := range g.nodes {
+			for _, old := range g.nodes[i].rules.Was {
+				if g.byName[old] == &g.nodes[i] {
+					e.Renames = append(e.Renames, old, g.nodes[i].Name)
+				}
+			}
+		}
+		d.states.size = len(e.State)
+		l.r.hold.Add(e)
+		for _, relisted := range d.relisted {
+			l.r.hold.Add(relisted)
+		}
+	}
+	for _, node := range l.task.Children {
+		if branch := d.branches[node]; branch != nil || l.task.Decoded != d.states {
+			node.Decoded = branch
+		}
+	}
+	if l.task.Decoded, l.opened = d.states, (decoded{}); l.caller == nil {
+		l.index()
+	}
+	return nil
+}
+
+// restate prepares an opened root to be written to.
+func (l *level) restate() error {
+	if err := l.rebase(); err != nil {
+		return err
+	}
+	return l.salvage()
+}
+
+// salvageable reports whether a cancelled turn has finished work that is not yet in its state.
+func salvageable(t *journal.Thread) bool {
+	done := func(task *journal.Task) bool { return task.State == journal.Done && !task.Exit.Get().Void }
+	return t.Status == checkpoint.Cancelled && slices.ContainsFunc(t.Root.Children, func(node *journal.Task) bool {
+		return done(node) || slices.ContainsFunc(node.Children, func(item *journal.Task) bool { return item.Kind == journal.Item && done(item) })
+	})
+}
+
+// shown returns the state that users see, which may be s.saved itself. It has the results of the finished
+// nodes that an update has seen, and in a cancelled turn those of all finished nodes and items.
+func (g *Graph) shown(t *journal.Thread, s *states) (State, error) {
+	var results []result
+	cancelled := t.Status == checkpoint.Cancelled
+	for _, node := range t.Root.Children {
+		res := result{task: node, node: g.byName[node.Name], exit: node.Exit}
+		var err error
+		if cancelled && node.State != journal.Done {
+			res.branch, err = g.partialResult(res, s)
+		} else if cancelled || node.Exit.Get().Updated {
+			res.branch, err = g.branchOf(node, s.saved)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if res.branch != nil {
+			results = append(results, res)
+		}
+	}
+	if len(results) == 0 {
+		return s.saved, nil
+	}
+	return mergeWhatFits(s.saved, results)
+}
+
+// partialResult returns the state with an each node's finished items, or nil if there are none.
+func (g *Graph) partialResult(res result, s *states) (State, error) {
+	node := res.task
+	finished := func(item *journal.Task) bool { return item.Kind == journal.Item && item.State == journal.Done }
+	if res.node == nil || res.node.Each == "" || !slices.ContainsFunc(node.Children, finished) {
+		return nil, nil
+	}
+	d := decoded{states: s}
+	if err := g.migrateItems(node, &d); err != nil {
+		return nil, err
+	}
+	it, list := g.openItems(res.node, s.saved), &journal.Task{Name: node.Name, Children: followed(node, &d)}
+	branch, err := s.saved.Clone()
+	if err == nil {
+		err = it.parseAll(list)
+	}
+	if err == nil {
+		g.program.Collect(res.node.index, branch, it.batch, func(i int) bool { return i < len(list.Children) && finished(list.Children[i]) })
+	}
+	return branch, err
+}
+
+// followed returns a node's items as they are once d's migration of them is saved.
+func followed(node *journal.Task, d *decoded) []*journal.Task {
+	if len(d.relisted) == 0 {
+		return node.Children
+	}
+	results := map[*journal.Task][]byte{}
+	for _, res := range d.migrated {
+		results[res.Task] = res.Value
+	}
+	var list []*journal.Task
+	for _, item := range d.relisted[0].Items {
+		stand := new(journal.Task)
+		if item.Task != nil {
+			stand = &journal.Task{Kind: journal.Item, State: item.Task.State, Result: results[item.Task]}
+		}
+		list = append(list, stand)
+	}
+	return list
+}

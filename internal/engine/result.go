@@ -1,0 +1,160 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/internal/report"
+	"github.com/takeln/takeln/internal/thread"
+)
+
+// A Result is where a call left a thread. Package runtime documents it. State is nil if it could not be read.
+type Result struct {
+	Status       checkpoint.Status
+	State        State
+	Next         []string
+	Questions    []checkpoint.Question
+	WakeAt       time.Time
+	Retries      []Retry
+	SetAside     []string
+	Usage        []journal.Usage
+	CheckpointID string
+	Err          error
+	// Crashes, if not zero, is the count of a thread that was not run, so as to keep it apart from others that crash.
+	Crashes int
+}
+
+// A Retry is a coming attempt.
+type Retry struct {
+	Node    string
+	Attempt int
+	At      time.Time
+	Message string
+}
+
+// describe returns all of a result but its state. It shares no memory with t.
+func (c *call) describe(t *journal.Thread, status checkpoint.Status) Result {
+	res := Result{Status: status}
+	if status == checkpoint.Failed {
+		res.Err = c.graph.restore(t.ID, t.Fault, nil)
+	}
+	if c.brief {
+		return res
+	}
+	res.Next, res.Questions, res.Usage = t.AppendNext(nil), t.Questions(), append(res.Usage, t.Usage...)
+	for i, name := range res.Next {
+		if n := c.graph.byName[name]; n != nil {
+			res.Next[i] = n.Name
+		}
+	}
+	if status == checkpoint.Yielded || status == checkpoint.Retrying {
+		res.WakeAt = t.NextDeadline().Go()
+	}
+	for w := range t.Root.PausesBelow {
+		res.Retries = append(res.Retries, Retry{Node: w.Node, Attempt: w.Task.Failures, At: w.Deadline.Go(), Message: w.Message})
+	}
+	for _, id := range t.SetAside {
+		res.SetAside = append(res.SetAside, id.String())
+	}
+	res.CheckpointID = journal.CheckpointID(t.Root.Scope.Seed, t.Root.Scope.Checkpoint).String()
+	return res
+}
+
+// result describes a thread that the runner has let go of. failure is the call's own error, if it has one.
+func (r *runner) result(status checkpoint.Status, failure error) Result {
+	res := r.call.describe(r.t, status)
+	if status == checkpoint.Failed && failure != nil {
+		res.Err = failure
+	}
+	if s := r.root.states; s != nil && !r.call.brief {
+		res.State, _ = r.call.graph.shown(r.t, s) // the next call that needs the state says why not
+		if res.State != nil && r.hold.Keepable() {
+			res.State, _ = res.State.Clone() // it was cloned before
+		}
+	}
+	return res
+}
+
+// refused returns err with as much as is known of the thread, which is left as it was.
+func (r *runner) refused(err error) (Result, error) {
+	if r.hold.Drop(); r.t == nil {
+		return Result{}, err
+	}
+	return r.result(r.t.Standing(false, journal.Now()), nil), err
+}
+
+// lost describes a thread that could not be saved. What the runner has is ahead of the store, so the store is asked.
+func (r *runner) lost(cause error) (res Result, _ error) {
+	r.hold.Drop()
+	r.root.end(cause)
+	r.unlocked(func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.call.ctx), timeoutGrace)
+		defer cancel()
+		var err error
+		if res, err = r.call.get(ctx); err != nil {
+			res = Result{Status: checkpoint.Abandoned}
+		}
+	})
+	return res, cause
+}
+
+// Get returns where a thread stands.
+func (g *Graph) Get(ctx context.Context, id string, opts Option) (Result, error) {
+	c, err := g.newCall(ctx, id, "Get", 0, opts)
+	if err != nil {
+		return Result{}, err
+	}
+	return c.get(ctx)
+}
+
+func (c *call) get(ctx context.Context) (Result, error) {
+	if c.brief {
+		head, err := c.store.Head(ctx, c.id)
+		return Result{Status: head.Status}, err
+	}
+	v, err := c.store.Load(ctx, c.id)
+	if err != nil {
+		return Result{}, err
+	}
+	return c.view(v)
+}
+
+func (c *call) view(v *thread.View) (Result, error) { return c.read(v.Thread, v.Standing()) }
+
+// read describes a position that nothing else uses.
+func (c *call) read(t *journal.Thread, status checkpoint.Status) (Result, error) {
+	res := c.describe(t, status)
+	s, err := c.graph.statesOf(t.Root)
+	if err == nil {
+		res.State, err = c.graph.shown(t, s)
+	}
+	if err != nil {
+		res.State, err = nil, fmt.Errorf("thread %q: %w", t.ID, err)
+	}
+	return res, err
+}
+
+// At returns a thread as it stood at a checkpoint.
+func (g *Graph) At(ctx context.Context, id, checkpointID string, opts Option) (Result, error) {
+	c, err := g.newCall(ctx, id, "At", 0, opts)
+	if err != nil {
+		return Result{}, err
+	}
+	t, err := c.store.At(ctx, id, checkpointID)
+	if err != nil {
+		return Result{}, err
+	}
+	var meta checkpoint.Meta
+	for meta, err = range (report.Store{Threads: c.store}).Checkpoints(ctx, id, t.Seq) {
+		break
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	res, err := c.read(t, meta.Status)
+	res.Next, res.Questions = meta.Next, meta.Questions
+	return res, err
+}

@@ -1,0 +1,206 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+// Update edits a thread's state, once it has no other holder.
+func (g *Graph) Update(ctx context.Context, id string, edit func(State) error, opts Option) error {
+	c, err := g.newCall(ctx, id, "Update", saved, opts)
+	if err != nil {
+		return err
+	}
+	r := c.newRunner()
+	defer r.close()
+	if err := r.acquire(true); err != nil {
+		return err
+	}
+	if r.t.Requested(c.configured.Request) {
+		return r.hold.Release()
+	}
+	r.configure()
+	if err := r.root.update(edit); err != nil {
+		return err
+	}
+	return r.hold.Release()
+}
+
+// edited returns a copy of s as edit leaves it.
+func (r *runner) edited(s State, edit func(State) error) (edited State, err error) {
+	if edited, err = s.Clone(); err != nil {
+		return nil, err
+	}
+	if r.unlocked(func() { err = edit(edited) }); err != nil {
+		return nil, err
+	}
+	if edited, err = edited.Clone(); err != nil { // edit may have put the caller's own memory there
+		return nil, fmt.Errorf("thread %q: %w", r.t.ID, err)
+	}
+	return edited, nil
+}
+
+// update shows edit the state with the finished nodes' changes. The fields that it changes take its values, in
+// the state before the wave and in each finished node's. The others are left to merge as they would have.
+func (l *level) update(edit func(State) error) error {
+	r := l.r
+	if err := l.restate(); err != nil {
+		return err
+	}
+	results := slices.DeleteFunc(l.finishedNodes(nil), func(res result) bool { return res.branch == nil })
+	seen, err := mergeWhatFits(l.states.saved, results)
+	if err != nil {
+		return fmt.Errorf("thread %q: %w", r.t.ID, err)
+	}
+	edited, err := r.edited(seen, edit)
+	if err != nil {
+		return err
+	}
+	e, base := new(journal.Edited), edited
+	if len(results) > 0 {
+		base, e.Fields, err = overlay(l.states.saved, seen, edited)
+	}
+	for i := 0; i < len(results) && err == nil; i++ {
+		res, branch := journal.Result{Task: results[i].task}, State(nil)
+		if branch, _, err = overlay(results[i].branch, seen, edited); err == nil {
+			res.Value, err = base.Patch(branch)
+		}
+		e.Results = append(e.Results, res)
+	}
+	if err == nil {
+		e.Rerouted, err = l.reroute(base)
+	}
+	var relisted []*journal.Listed
+	if err == nil {
+		relisted, err = l.relist(base, e.Rerouted)
+	}
+	if err == nil {
+		e.Patch, err = l.adopt(base, l.guards)
+	}
+	if err != nil {
+		return fmt.Errorf("thread %q: %w", r.t.ID, err)
+	}
+	r.hold.BeginCheckpoint()
+	l.addCheckpoint(e)
+	for _, listed := range relisted {
+		name := listed.Node.Name
+		listed.Node = l.task.Children[slices.IndexFunc(l.task.Children, func(node *journal.Task) bool { return node.Name == name })]
+		r.hold.Add(listed)
+	}
+	return nil
+}
+
+// overlay returns a copy of s with the fields in which edited differs from seen, and their names.
+func overlay(s, seen, edited State) (State, []string, error) {
+	s, err := s.Clone()
+	if err != nil {
+		return nil, nil, err
+	}
+	var m spec.Merge
+	s.Merge(&m, seen, edited)
+	return s, m.Written(), nil
+}
+
+// reroute decides the last wave's routes again on state, unless a node has started since. It returns nil if they stand.
+func (l *level) reroute(state State) (*journal.Lineup, error) {
+	g, s := l.graph, l.task.Scope
+	var results []result
+	for _, task := range s.Before {
+		results = append(results, result{task: task, node: g.byName[task.Name], exit: task.Exit})
+	}
+	gone := func(res result) bool { return res.node == nil || res.exit.Get().Caught != nil && res.node.catch == nil }
+	if s.Begun || l.r.t.Finished() || slices.ContainsFunc(results, gone) ||
+		slices.ContainsFunc(s.Behind.Held, func(a journal.Arrival) bool { return g.byName[a.Node] == nil }) ||
+		!slices.ContainsFunc(results, func(res result) bool { return res.node.rules.Routes }) {
+		return nil, nil
+	}
+	var next lineup
+	if err := g.lineUp(&next, results, s.Behind, state); err != nil {
+		return nil, err
+	}
+	was := slices.Clone(s.Held)
+	for _, node := range l.task.Children {
+		was = append(was, journal.Arrival{Node: node.Name, Since: node.Since, Via: node.Via})
+	}
+	same := len(next.Wave) == len(l.task.Children) && len(next.Held) == len(s.Held)
+	for _, arrivals := range [...][]journal.Arrival{next.Wave, next.Held} {
+		for i := range arrivals { // a node that stays due keeps its execution id
+			a := &arrivals[i]
+			at := slices.IndexFunc(was, func(old journal.Arrival) bool { return old.Node == a.Node })
+			if same = same && at >= 0; at >= 0 {
+				via := a.Via.Get()
+				via.Origin = was[at].Via.Get().Origin
+				a.Since, a.Via = was[at].Since, &via
+			}
+		}
+	}
+	if same {
+		return nil, nil
+	}
+	return &next.Lineup, nil
+}
+
+// relist deals with an edit of the lists of the each nodes that stay due. It is refused once an item is done or waiting.
+// Before that, an item may still have been tried, so it keeps its execution id wherever it moves, and no other gets it.
+func (l *level) relist(state State, rerouted *journal.Lineup) (entries []*journal.Listed, err error) {
+	for _, node := range l.task.Children {
+		n := l.nodeOf(node)
+		if l.r.t.Finished() || n.Each == "" || node.State == journal.Done ||
+			rerouted != nil && !slices.ContainsFunc(rerouted.Wave, func(a journal.Arrival) bool { return a.Node == node.Name }) {
+			continue
+		}
+		before, err := l.graph.program.Items(n.index, l.states.saved).Encode(false)
+		if err != nil {
+			return nil, err
+		}
+		after, err := l.graph.program.Items(n.index, state).Encode(false)
+		if err != nil {
+			return nil, err
+		}
+		if slices.EqualFunc(before, after, bytes.Equal) && (rerouted == nil || len(node.Children) == 0) {
+			continue
+		}
+		if slices.ContainsFunc(node.Children, (*journal.Task).Begun) {
+			return nil, fmt.Errorf("%w: %s is part way through %s, so that field cannot change; Fork from the checkpoint to start it afresh", ErrConflict, n.Name, n.Each)
+		}
+		free := map[string][]string{}
+		for index, item := range before {
+			label := fmt.Sprint(index)
+			if index < len(node.Children) {
+				label = node.Children[index].Label()
+			}
+			free[string(item)] = append(free[string(item)], label)
+		}
+		listed := &journal.Listed{Node: node, Items: make([]journal.ListedItem, len(after))}
+		for index, item := range after {
+			if listed.Items[index].Label = newLabel(index, l.task.Scope); len(free[string(item)]) > 0 {
+				listed.Items[index].Label, free[string(item)] = free[string(item)][0], free[string(item)][1:]
+			}
+		}
+		entries = append(entries, listed)
+	}
+	return entries, nil
+}
+
+// Fork copies a thread, as it stood at a checkpoint, to a new id.
+func (g *Graph) Fork(ctx context.Context, id, checkpointID, newID string, opts Option) error {
+	c, err := g.newCall(ctx, id, "Fork", UseGuards|UseRoute, opts)
+	if err != nil {
+		return err
+	}
+	t, err := c.store.At(ctx, id, checkpointID)
+	if err != nil {
+		return err
+	}
+	s, err := g.statesOf(t.Root)
+	if err != nil {
+		return fmt.Errorf("thread %q: %w", id, err)
+	}
+	t.Guards.Override(&c.configured.Guards)
+	return c.store.Fork(ctx, t, newID, s.saved.Index())
+}

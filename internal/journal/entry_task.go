@@ -1,0 +1,315 @@
+package journal
+
+import (
+	"slices"
+	"strconv"
+	"time"
+)
+
+// Moved starts an attempt, ends one that left no result, or withdraws a task.
+type Moved struct {
+	Task *Task
+	To   State
+}
+
+func (*Moved) tag() tag { return tagMoved }
+
+func (e *Moved) code(c *coder) {
+	c.task(&e.Task)
+	bounded(c, &e.To, Withdrawn)
+}
+
+func (e *Moved) apply(t *Thread) error {
+	task := e.Task
+	switch e.To {
+	case Running:
+		task.Crashed, task.Graph().Scope.Begun = false, true
+		t.move(task, Running)
+	case Due, Waiting:
+		if t.move(task, e.To); task.Graph().State == Withdrawn {
+			t.withdraw(task)
+		}
+	case Withdrawn:
+		t.withdraw(task)
+	default:
+		return errMalformed
+	}
+	return nil
+}
+
+// Spent charges a task and all above it. What an ended attempt spends is the root's.
+type Spent struct {
+	Task *Task
+	Usage
+}
+
+func (*Spent) tag() tag { return tagSpent }
+
+func (e *Spent) code(c *coder) {
+	c.task(&e.Task)
+	e.Usage.code(c)
+}
+
+func (e *Spent) apply(t *Thread) error {
+	for task := e.Task; task != nil; task = task.Parent {
+		task.Spent = task.Spent.Add(e.Cost)
+	}
+	t.Usage = addUsage(t.Usage, e.Usage)
+	return nil
+}
+
+// Outcome says how an attempt ended.
+type Outcome uint8
+
+// The outcomes of an attempt.
+const (
+	Succeeded Outcome = iota
+	Errored
+	// Suspended means that the node came to a wait.
+	Suspended
+	// CutShort means that the run was stopping, so the attempt does not count.
+	CutShort
+	// Skipped means that the node crashed and its policy is to go on without it.
+	Skipped
+	// Withheld means that the node crashed and its policy is not to run it again unasked.
+	Withheld
+)
+
+// Attempted records an attempt that has ended. The entry that moves its task follows.
+type Attempted struct {
+	Task     *Task
+	Number   int
+	Began    Time
+	Duration time.Duration
+	Outcome  Outcome
+	Error    string
+	// Failures is the task's count from now on.
+	Failures int
+}
+
+func (*Attempted) tag() tag { return tagAttempted }
+
+func (e *Attempted) code(c *coder) {
+	c.task(&e.Task)
+	number(c, &e.Number)
+	number(c, &e.Began)
+	number(c, &e.Duration)
+	bounded(c, &e.Outcome, Withheld)
+	text(c, &e.Error)
+	number(c, &e.Failures)
+}
+
+func (e *Attempted) apply(t *Thread) error {
+	e.Task.Failures = e.Failures
+	t.noteCost(e.Task, e.Outcome == Succeeded)
+	if e.Outcome == Suspended && e.Task.Kind != Child {
+		t.Crashes = 0
+	}
+	return nil
+}
+
+// Finished says that a task is done. The last node of a wave has no Result: its
+// changes are in the [Advanced] that follows in the same record.
+type Finished struct {
+	Task   *Task
+	Result []byte
+	Exit   *Exit
+	// Handoff is a question that a node leaves for its successors.
+	Handoff *Wait
+}
+
+func (*Finished) tag() tag { return tagFinished }
+
+func (e *Finished) code(c *coder) {
+	c.task(&e.Task)
+	c.bytes(&e.Result)
+	optional(c, &e.Exit, (*Exit).code)
+	optional(c, &e.Handoff, (*Wait).code)
+}
+
+func (e *Finished) apply(t *Thread) error {
+	task := e.Task
+	if task.Kind != Child { // a child will be called again, and must find its answers
+		t.forget(task)
+		t.Crashes = 0
+	}
+	if task.Kind == Node {
+		task.Parent.Scope.Begun = true
+		if e.Handoff != nil && task.Parent.State != Withdrawn {
+			t.addWait(task.Parent, *e.Handoff)
+		}
+	}
+	if task.State == Withdrawn { // an each node whose results were being gathered
+		t.move(task, Due)
+	}
+	task.Result, task.Exit, task.Decoded = e.Result, e.Exit, nil
+	t.move(task, Done)
+	return nil
+}
+
+// GaveUp says that a task has failed for good.
+type GaveUp struct {
+	Task *Task
+	// Fault is nil for a group whose children have the faults.
+	Fault *Fault
+	// Halts says that its siblings are not to start.
+	Halts bool
+}
+
+func (*GaveUp) tag() tag { return tagGaveUp }
+
+func (e *GaveUp) code(c *coder) {
+	c.task(&e.Task)
+	optional(c, &e.Fault, (*Fault).code)
+	c.flags(&e.Halts)
+}
+
+func (e *GaveUp) apply(t *Thread) error {
+	if e.Task.State == Withdrawn {
+		return nil
+	}
+	if group := e.Task.group(); group != nil {
+		group.Halted = group.Halted || e.Halts
+	}
+	t.fail(e.Task, e.Fault)
+	return nil
+}
+
+// Listed gives an each node its items, in order. Any that it had and that are not listed go.
+type Listed struct {
+	Node  *Task
+	Items []ListedItem
+	// Ready says that the items may run, at most Limit at once. Until then they only have their labels.
+	Ready bool
+	Limit int
+}
+
+// A ListedItem is an element of an each node's list.
+type ListedItem struct {
+	// Task is the item's if it has one already.
+	Task *Task
+	// Label is a new item's, if that is not its index.
+	Label string
+	// Needs are indexes into the same entry.
+	Needs []int
+}
+
+// Label returns what stands for an item in its execution id.
+func (task *Task) Label() string {
+	if task.Key == "" {
+		return strconv.Itoa(task.Place.Index)
+	}
+	return task.Key
+}
+
+func (*Listed) tag() tag { return tagListed }
+
+func (e *Listed) code(c *coder) {
+	c.task(&e.Node)
+	list(c, &e.Items, func(item *ListedItem, c *coder) {
+		c.optionalTask(&item.Task)
+		text(c, &item.Label)
+		c.indexes(&item.Needs, len(e.Items))
+	})
+	c.flags(&e.Ready)
+	number(c, &e.Limit)
+}
+
+func (e *Listed) apply(t *Thread) error {
+	node, kept := e.Node, map[*Task]bool{}
+	for _, item := range e.Items {
+		if item.Task != nil {
+			if kept[item.Task] = true; item.Task.Parent != node || item.Task.Kind != Item {
+				return errMalformed
+			}
+		}
+	}
+	for _, old := range node.Children {
+		if !kept[old] {
+			t.remove(old)
+		}
+	}
+	node.Children, node.Group, node.Decoded = make([]*Task, 0, len(e.Items)), nil, nil
+	for index, item := range e.Items {
+		task := item.Task
+		if task == nil {
+			task = t.addItem(node, item.Label)
+		} else if node.Children = append(node.Children, task); task.Place.Index != index {
+			task.Key, task.Place.Index = task.Label(), index
+		}
+		task.Place.Needs = item.Needs
+	}
+	linkNeeds(node.Children)
+	if e.Ready {
+		group := &Group{Limit: e.Limit}
+		for _, item := range node.Children {
+			if item.State == Due && item.Place.unmet > 0 {
+				t.move(item, Waiting)
+			} else if item.State == Waiting && item.Place.unmet == 0 && !item.Begun() {
+				t.move(item, Due)
+			}
+			group.tally(item, +1)
+		}
+		node.Group = group
+		t.review(node)
+	}
+	return nil
+}
+
+func (t *Thread) addItem(node *Task, label string) *Task {
+	parts := &struct {
+		Task
+		Place
+	}{Place: Place{Index: len(node.Children)}}
+	parts.Task = Task{Kind: Item, Name: node.Name, Key: label, Place: &parts.Place, Recovered: node.Recovered}
+	return t.add(node, &parts.Task)
+}
+
+// Called begins a child or a subgraph, or says that one is called again.
+type Called struct {
+	Caller *Task
+	// ID is the child's execution id, or the id of the subgraph's call.
+	ID string
+	// Child is the name of a child, and Subgraph is set the first time that a subgraph is called.
+	Child    string
+	Subgraph *Beginning
+}
+
+func (*Called) tag() tag { return tagCalled }
+
+func (e *Called) code(c *coder) {
+	c.task(&e.Caller)
+	text(c, &e.ID)
+	text(c, &e.Child)
+	optional(c, &e.Subgraph, (*Beginning).code)
+}
+
+func (e *Called) apply(t *Thread) error {
+	task := t.calls[e.ID]
+	switch {
+	case task == nil && e.Subgraph != nil:
+		task = t.add(e.Caller, newGraph(e.ID, e.Subgraph))
+		task.Since = int64(task.ID)
+		t.setWave(task, &e.Subgraph.Lineup, nil)
+	case task == nil && e.Child != "":
+		task = t.add(e.Caller, &Task{Kind: Child, Key: e.ID})
+	case task == nil || e.Caller.Under(task):
+		return errGone
+	case task.Parent != e.Caller: // format 1 does not say which child made a call
+		t.countPause(task.Parent, -task.pauses)
+		task.Parent.Children = slices.DeleteFunc(task.Parent.Children, func(other *Task) bool { return other == task })
+		task.Parent, e.Caller.Children = e.Caller, append(e.Caller.Children, task)
+		t.countPause(task.Parent, task.pauses)
+	}
+	if task.Kind == Graph {
+		task.Scope.Edits = t.Edits
+		t.reinstate(task)
+		return nil
+	}
+	if pause := task.Pause(); pause != nil {
+		t.dropWait(pause)
+	}
+	task.Name, task.Failures, task.Spent = e.Child, 0, Amount{}
+	t.move(task, Due)
+	return nil
+}

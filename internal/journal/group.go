@@ -1,0 +1,168 @@
+package journal
+
+import "slices"
+
+// A Group counts the children of a graph or an each node, so that what it needs
+// can be told without looking at them.
+type Group struct {
+	// Halted says that a child has failed, and that no other is to start.
+	Halted bool
+	// Limit is an each node's limit=, or zero.
+	Limit int
+
+	count [states]int
+	// pausing counts the children that wait for a retry's pause.
+	pausing int
+	// size is that of the finished items' results.
+	size int
+	// first and last are the ends of the queue of due items.
+	first, last *Task
+}
+
+// A Need is what has to happen next in a group.
+type Need uint8
+
+// The needs of a group.
+const (
+	// Start means that a child is due, and there is a place for it.
+	Start Need = iota
+	// Attend means that children are running, and nothing else can be done.
+	Attend
+	// Conclude means that every child is done.
+	Conclude
+	// GiveUp means that a child has failed, and the rest have gone as far as they will.
+	GiveUp
+	// Rest means that only the end of a wait can move the group.
+	Rest
+)
+
+// Need says what the task, which has a group, needs.
+func (task *Task) Need() Need {
+	g := task.Group
+	switch {
+	case task.gated():
+		return Rest
+	case g.count[Due] > 0 && !g.Halted && (g.Limit == 0 || g.count[Running]+g.pausing < g.Limit):
+		return Start
+	case g.count[Running] > 0:
+		return Attend
+	case g.count[Failed] > 0 && (g.Halted || g.pausing == 0):
+		return GiveUp
+	case g.count[Done] == len(task.Children):
+		return Conclude
+	default:
+		return Rest
+	}
+}
+
+// gated reports whether a graph's wave may not begin, because of a pause or a
+// handoff. A handoff that is asked during a wave holds up only the next.
+func (task *Task) gated() bool {
+	return len(task.Waits) > 0 && !task.Scope.Begun && slices.ContainsFunc(task.Waits, func(w *Wait) bool { return w.Outcome == Open })
+}
+
+// Count returns how many of the group's children are in a state.
+func (g *Group) Count(s State) int { return g.count[s] }
+
+// Pausing reports whether a child waits for a retry's pause, its own or one below it.
+func (g *Group) Pausing() bool { return g.pausing > 0 }
+
+// Size returns the size of the finished items' results.
+func (g *Group) Size() int { return g.size }
+
+// NextItem returns the due item whose turn it is, or nil.
+func (g *Group) NextItem() *Task { return g.first }
+
+// group returns the group that counts the task, or nil.
+func (task *Task) group() *Group {
+	if task.Parent == nil {
+		return nil
+	}
+	return task.Parent.Group
+}
+
+// tally counts a child in, or with a negative n out. A nil group counts nothing.
+func (g *Group) tally(child *Task, n int) {
+	if g == nil {
+		return
+	}
+	g.count[child.State] += n
+	switch {
+	case child.State == Waiting && child.pauses > 0:
+		g.pausing += n
+	case child.Place == nil:
+	case child.State == Done:
+		g.size += n * len(child.Result)
+	case child.State == Due && n < 0:
+		g.join(child.Place.before, child.Place.after)
+	case child.State == Due && child.Begun() || child.State == Due && child.Failures > 0: // it goes before those not begun
+		g.join(child, g.first)
+		g.join(nil, child)
+	case child.State == Due:
+		g.join(g.last, child)
+		g.join(child, nil)
+	}
+}
+
+// join makes two items neighbours in the queue. Nil stands for its ends.
+func (g *Group) join(before, after *Task) {
+	if before == nil {
+		g.first = after
+	} else {
+		before.Place.after = after
+	}
+	if after == nil {
+		g.last = before
+	} else {
+		after.Place.before = before
+	}
+}
+
+// countPause counts a retry's pause at task in, or with a negative n out.
+func (t *Thread) countPause(task *Task, n int32) {
+	for ; task != nil; task = task.Parent {
+		var g *Group
+		if task.State == Waiting {
+			g = task.group()
+		}
+		g.tally(task, -1)
+		task.pauses += n
+		g.tally(task, +1)
+	}
+}
+
+// PausesBelow yields the retries' pauses at and below the task.
+func (task *Task) PausesBelow(yield func(*Wait) bool) { task.walkPauses(yield) }
+
+func (task *Task) walkPauses(yield func(*Wait) bool) bool {
+	if task.pauses == 0 {
+		return true
+	}
+	if w := task.Pause(); w != nil && !yield(w) {
+		return false
+	}
+	return !slices.ContainsFunc(task.Children, func(child *Task) bool { return !child.walkPauses(yield) })
+}
+
+// Pause returns the task's own pause before a retry, or nil.
+func (task *Task) Pause() *Wait {
+	if last := len(task.Waits) - 1; last >= 0 && task.Waits[last].Kind == Backoff {
+		return task.Waits[last]
+	}
+	return nil
+}
+
+// linkNeeds tells each item of a plan which others need it, and counts what it still needs.
+func linkNeeds(items []*Task) {
+	for _, item := range items {
+		item.Place.unmet, item.Place.users = 0, nil
+	}
+	for _, item := range items {
+		for _, index := range item.Place.Needs {
+			if needed := items[index]; needed.State != Done {
+				needed.Place.users = append(needed.Place.users, item)
+				item.Place.unmet++
+			}
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package journal
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"maps"
+	"slices"
+)
+
+// Initial is the state that a graph began with. Once the state has moved on, a
+// snapshot keeps only its digests, so that pruning leaves nothing of it.
+type Initial struct {
+	// State is nil if only the digests are known.
+	State []byte
+	// Version and Hash are those of the edition that wrote it.
+	Version int
+	Hash    string
+
+	exact, loose Digest
+}
+
+// A Digest stands for some JSON.
+type Digest = [16]byte
+
+func digest(data []byte) Digest {
+	sum := sha256.Sum256(data)
+	return Digest(sum[:])
+}
+
+// reduce replaces the state with its digests.
+func (in *Initial) reduce() {
+	if in.State != nil {
+		in.exact, in.loose, in.State = digest(in.State), LooseDigest(in.State), nil
+	}
+}
+
+// Matches reports whether state, as the edition with the given hash writes it,
+// has the initial state's digest. Another edition may have other zero fields.
+func (in Initial) Matches(state []byte, hash string) bool {
+	in.reduce()
+	return digest(state) == in.exact || hash != in.Hash && LooseDigest(state) == in.loose
+}
+
+// LooseDigest is the same for JSON that differs only in the order of members, and in members that are zero.
+func LooseDigest(data []byte) Digest {
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if decoder.UseNumber(); decoder.Decode(&value) != nil {
+		return digest(data)
+	}
+	dropZeros(value)
+	canonical, _ := json.Marshal(value) // it came from JSON
+	return digest(canonical)
+}
+
+// dropZeros removes the members of objects that are how a Go zero value is written, and reports whether value is.
+func dropZeros(value any) (zero bool) {
+	switch v := value.(type) {
+	case map[string]any:
+		maps.DeleteFunc(v, func(_ string, member any) bool { return dropZeros(member) })
+		return len(v) == 0
+	case []any:
+		for _, element := range v {
+			dropZeros(element)
+		}
+		return false
+	default:
+		return slices.Contains([]any{nil, false, "", json.Number("0"), "0001-01-01T00:00:00Z"}, value)
+	}
+}
+
+// code codes the initial state of a scope whose present one is state.
+func (in *Initial) code(c *coder, state []byte) {
+	unchanged := !c.reading && in.State != nil && bytes.Equal(in.State, state)
+	number(c, &in.Version)
+	text(c, &in.Hash)
+	if c.flags(&unchanged); unchanged {
+		in.State = state
+		return
+	}
+	in.reduce()
+	c.fixed(&in.exact)
+	c.fixed(&in.loose)
+}

@@ -1,0 +1,111 @@
+package journal
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A Signal is a value sent to a thread under a key.
+type Signal struct {
+	Key   string
+	Value []byte
+	Actor string
+	At    Time
+	// Type is that of the wait that the sender found it to fit, if there was one.
+	Type string
+
+	// number orders the thread's signals.
+	number int64
+}
+
+// A channel has the unread signals of one key, oldest first, and the waits for them.
+type channel struct {
+	unread  []*Signal
+	waiting waitHeap
+}
+
+func (t *Thread) channel(key string) *channel {
+	c := t.channels[key]
+	if c == nil {
+		if t.channels == nil {
+			t.channels = map[string]*channel{}
+		}
+		c = &channel{waiting: waitHeap{order: byTask}}
+		t.channels[key] = c
+	}
+	return c
+}
+
+func bySignalNumber(a, b *Signal) int { return cmp.Compare(a.number, b.number) }
+
+func (t *Thread) queueSignal(s *Signal) {
+	c := t.channel(s.Key)
+	i, _ := slices.BinarySearchFunc(c.unread, s, bySignalNumber)
+	c.unread = slices.Insert(c.unread, i, s)
+	t.Unread++
+	t.unmatched = append(t.unmatched, s.Key)
+}
+
+// inTime reports whether s can end w. One that came after the deadline is left for a later wait.
+func (s *Signal) inTime(w *Wait) bool { return w.Deadline == 0 || s.At <= max(w.Deadline, w.Since) }
+
+// taker returns the first wait that s is in time for, and of those the first of its type.
+func (c *channel) taker(s *Signal) (taker *Wait) {
+	typed := func(w *Wait) bool { return s.Type == "" || s.Type == w.Type }
+	for i, w := range c.waiting.waits {
+		switch {
+		case !s.inTime(w):
+		case i == 0 && typed(w):
+			return w
+		case taker == nil, typed(w) && !typed(taker), typed(w) == typed(taker) && precedes(w, taker):
+			taker = w
+		}
+	}
+	return taker
+}
+
+// matchSignals gives unread signals to the waits for them, for each key at which something has changed.
+func (t *Thread) matchSignals() {
+	for i := 0; i < len(t.unmatched); i++ {
+		key := t.unmatched[i]
+		c := t.channels[key]
+		for n := 0; c != nil && !t.Legacy && n < len(c.unread) && c.waiting.Len() > 0; {
+			if w := c.taker(c.unread[n]); w != nil {
+				t.deliver(c, n, w)
+			} else {
+				n++
+			}
+		}
+		if c != nil && len(c.unread)+c.waiting.Len() == 0 {
+			delete(t.channels, key)
+		}
+	}
+	t.unmatched = t.unmatched[:0]
+}
+
+// deliver ends w with the channel's nth signal.
+func (t *Thread) deliver(c *channel, n int, w *Wait) {
+	w.Signal = c.unread[n]
+	copy(c.unread[1:], c.unread[:n])
+	c.unread = c.unread[1:]
+	t.Unread--
+	t.endWait(w, Answered, w.Signal.Value)
+}
+
+// Awaiting returns the open waits for a signal with key. The caller does not change the list.
+func (t *Thread) Awaiting(key string) []*Wait {
+	if c := t.channels[key]; c != nil {
+		return c.waiting.waits
+	}
+	return nil
+}
+
+// Signals returns those that no wait has taken, oldest first.
+func (t *Thread) Signals() []*Signal {
+	var unread []*Signal
+	for _, c := range t.channels {
+		unread = append(unread, c.unread...)
+	}
+	slices.SortFunc(unread, bySignalNumber)
+	return unread
+}

@@ -1,0 +1,400 @@
+package journal
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Kind says what a [Task] is.
+type Kind uint8
+
+// The kinds of task.
+const (
+	// Graph is the root or a subgraph. Its children are the nodes of its wave.
+	Graph Kind = iota
+	// Node is one visit to a node. Its children are its items, or else its calls.
+	Node
+	// Item is one element of an each node's list.
+	Item
+	// Child is a call of a child node. It runs again whenever its caller does.
+	Child
+)
+
+// State says where a [Task] stands.
+type State uint8
+
+// The states of a task.
+const (
+	Due State = iota
+	Running
+	Waiting
+	Done
+	Failed
+	Withdrawn
+	states
+)
+
+func (s State) String() string {
+	return [states]string{"due", "running", "waiting", "done", "failed", "withdrawn"}[s]
+}
+
+// transitions lists the states that can follow each. docs/architecture.md draws it.
+var transitions = [states][]State{
+	Due:       {Running, Waiting, Done, Failed, Withdrawn},
+	Running:   {Due, Waiting, Done, Failed, Withdrawn},
+	Waiting:   {Due, Running, Failed, Withdrawn},
+	Done:      {Due},
+	Failed:    {Due},
+	Withdrawn: {Due},
+}
+
+// A Task is a piece of work in a thread's tree. Only entries change it.
+type Task struct {
+	// ID is unique within the thread. Entries name a task by it.
+	ID     int
+	Parent *Task
+	// Children are in the order of declaration, of the list, or of their first call.
+	Children []*Task
+	Kind     Kind
+	State    State
+	// Recovered says that the task was due or running when its holder died, and
+	// Crashed that it was running and has not started again.
+	Recovered, Crashed bool
+	// pauses counts the retries that are pausing here and below.
+	pauses int32
+
+	// Name is that of the node or graph.
+	Name string
+	// Key is the root's thread id, a call's id, or an item's label if that is not its index.
+	Key string
+	// Since is the checkpoint at which a node became due. For a call it is the
+	// thread's last task ID when the call began, or began again.
+	Since int64
+
+	// Failures counts the failed attempts since the last fresh start.
+	Failures int
+	// Spent is the cost of the task and of all below it.
+	Spent Amount
+	Waits []*Wait
+	// Result is a finished node's patch, or a finished item's value.
+	Result []byte
+	// Failure is set while the task is failed.
+	Failure *Failure
+
+	// Scope is a graph's, and Place an item's. Via and Exit are a node's, and nil
+	// if there is nothing to say.
+	Scope *Scope
+	Place *Place
+	Via   *Via
+	Exit  *Exit
+	// Group is set for a task that runs no code of its own, and stands as its
+	// children do: a graph, or an each node whose items are listed.
+	Group *Group
+
+	// Decoded is for a holder to keep the task's typed values in. It is not saved,
+	// and an entry that outdates them clears it.
+	Decoded any
+}
+
+// A Failure is the outcome of a failed task.
+type Failure struct {
+	// Fault is nil for a group that failed because its children did.
+	Fault *Fault
+	// At is the thread's last task ID at the time, which orders it with other failures and with calls.
+	At int64
+}
+
+// A Place is an item's place in its list.
+type Place struct {
+	Index int
+	// Needs has the indexes of the items that must be done first.
+	Needs []int
+
+	unmet int
+	users []*Task
+	// before and after link the due items of a group.
+	before, after *Task
+}
+
+// Owner returns the node or item that a call is part of, or else the task itself.
+func (task *Task) Owner() *Task {
+	for task.Kind == Child {
+		task = task.Parent
+	}
+	return task
+}
+
+// Graph returns the graph that the task is, or belongs to.
+func (task *Task) Graph() *Task {
+	for task.Kind != Graph {
+		task = task.Parent
+	}
+	return task
+}
+
+// Under reports whether the task is other, or lies below it.
+func (task *Task) Under(other *Task) bool {
+	for ; task != nil; task = task.Parent {
+		if task == other {
+			return true
+		}
+	}
+	return false
+}
+
+// All yields the task and every one below it, parents first.
+func (task *Task) All(yield func(*Task) bool) { task.walk(yield) }
+
+func (task *Task) walk(yield func(*Task) bool) bool {
+	if !yield(task) {
+		return false
+	}
+	for _, child := range task.Children {
+		if !child.walk(yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// Begun reports whether anything is saved about the task that starting afresh would lose.
+func (task *Task) Begun() bool {
+	return task.State == Done || task.State == Running || task.Crashed || len(task.Waits)+len(task.Children) > 0
+}
+
+// move is the one place where a task's state changes.
+func (t *Thread) move(task *Task, to State) {
+	if task.State == to {
+		return
+	}
+	if !slices.Contains(transitions[task.State], to) {
+		t.broken = fmt.Errorf("%w: %s is %v, and cannot become %v", errMalformed, task.Name, task.State, to)
+		return
+	}
+	group := task.group()
+	group.tally(task, -1)
+	task.State = to
+	group.tally(task, +1)
+	if to != Failed {
+		task.Failure = nil
+	}
+	if to == Done && task.Place != nil {
+		for _, user := range task.Place.users {
+			if user.Place.unmet--; user.Place.unmet == 0 && user.State == Waiting {
+				t.move(user, Due)
+			}
+		}
+	}
+	if group != nil {
+		t.review(task.Parent)
+	}
+}
+
+// review brings an unfinished group's state into line with its children's.
+func (t *Thread) review(task *Task) {
+	switch {
+	case task.Group == nil || task.State >= Done:
+	case task.Group.count[Running] > 0:
+		t.move(task, Running)
+	case task.Need() == Rest:
+		t.move(task, Waiting)
+	default:
+		t.move(task, Due)
+	}
+}
+
+// rouse makes a task due because a wait of its own has ended, and likewise all that wait for it.
+// On a failed thread, an answer lets its task go on where a failure had halted the group.
+func (t *Thread) rouse(task *Task, answered bool) {
+	for ; task != nil; task = task.Parent {
+		if task.Group == nil {
+			if task.State == Waiting && task.Pause() == nil {
+				t.move(task, Due)
+			}
+		} else if task.State != Failed || task.Kind == Node || task.Parent == nil { // a subgraph's failure is its caller's to undo
+			task.Group.Halted = task.Group.Halted && (!answered || t.Fault == nil)
+			if task.State == Failed && !task.Group.Halted {
+				t.move(task, Due)
+			}
+			t.review(task)
+		}
+		if task.State != Due {
+			return
+		}
+	}
+}
+
+// withdraw ends the task and all below it, with their open waits. What is done or
+// failed stays so, and what is running is withdrawn when its attempt ends.
+func (t *Thread) withdraw(task *Task) {
+	if task.State == Due || task.State == Waiting || task.State == Running && task.Group != nil {
+		t.move(task, Withdrawn)
+	}
+	for _, w := range slices.Clone(task.Waits) {
+		switch {
+		case w.Outcome != Open && w.Signal == nil:
+		case task.Kind == Graph: // no node would open these again
+			t.closeWait(w, Shelved)
+		default:
+			t.dropWait(w)
+		}
+	}
+	for _, child := range task.Children {
+		t.withdraw(child)
+	}
+}
+
+// reinstate undoes the withdrawal of a subgraph. Its nodes' own calls follow when they are made.
+func (t *Thread) reinstate(task *Task) {
+	for _, w := range task.Waits {
+		if w.Outcome == Shelved {
+			t.reopenWait(w)
+		}
+	}
+	for _, child := range task.Children {
+		if child.Kind == Node || child.Kind == Item {
+			t.reinstate(child)
+		}
+	}
+	if task.State == Withdrawn {
+		t.move(task, Due)
+		if task.Place != nil && task.Place.unmet > 0 {
+			t.move(task, Waiting)
+		}
+		t.review(task)
+	}
+}
+
+// revive gives fresh attempts to what has failed at or below task. A failed call is
+// left to renewCalls, since its caller may have handled the failure.
+func (t *Thread) revive(task *Task) {
+	failed := task.State == Failed
+	if task.Group != nil {
+		task.Group.Halted = false
+	} else if failed {
+		t.renewCalls(task)
+	}
+	if task.Scope != nil {
+		task.Scope.Steps = 0
+	}
+	for _, child := range task.Children {
+		if child.State != Failed || child.Kind != Graph {
+			t.revive(child)
+		}
+	}
+	if failed {
+		task.Failures, task.Crashed = 0, false
+		t.move(task, Due)
+	}
+	t.review(task)
+	if task.Kind == Graph && task.State == Due && task.Parent != nil && task.Parent.State == Waiting {
+		t.rouse(task.Parent, false)
+	}
+}
+
+// renewCalls revives the failed subgraphs of a caller that is to be tried again. One stays
+// failed if a later call has succeeded or is under way, as that may be its replacement.
+func (t *Thread) renewCalls(caller *Task) {
+	var latest int64
+	for call := range caller.Owner().subgraphs {
+		if call.State != Failed && call.State != Withdrawn {
+			latest = max(latest, call.Since)
+		}
+	}
+	for call := range caller.subgraphs {
+		if call.State == Failed && call.Failure.At > latest {
+			call.Since = t.tick()
+			t.revive(call)
+		}
+	}
+}
+
+// subgraphs yields those that the task has called, itself or through its children.
+func (task *Task) subgraphs(yield func(*Task) bool) {
+	for _, call := range task.Children {
+		if call.Kind == Graph && !yield(call) {
+			return
+		}
+		if call.Kind == Child {
+			for inner := range call.subgraphs {
+				if !yield(inner) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (t *Thread) fail(task *Task, fault *Fault) {
+	t.move(task, Failed)
+	task.Failure = &Failure{Fault: fault, At: t.tick()}
+}
+
+// tick returns a number that is higher than any task's ID so far.
+func (t *Thread) tick() int64 {
+	t.lastID++
+	return int64(t.lastID)
+}
+
+// add makes a new task the last child of parent.
+func (t *Thread) add(parent, task *Task) *Task {
+	task.ID = int(t.tick())
+	parent.Children = append(parent.Children, task)
+	t.link(parent, task)
+	return task
+}
+
+// link enters a task, which is among parent's children, in the indexes and counts.
+func (t *Thread) link(parent, task *Task) {
+	task.Parent = parent
+	task.group().tally(task, +1)
+	if t.tasks != nil {
+		t.tasks[task.ID] = task
+	}
+	if task.Kind == Child || task.Kind == Graph && parent != nil {
+		if t.calls == nil {
+			t.calls = map[string]*Task{}
+		}
+		t.calls[task.Key] = task
+	}
+}
+
+// forget drops what only an unfinished task needs: its waits and its children.
+func (t *Thread) forget(task *Task) {
+	for len(task.Waits) > 0 {
+		t.dropWait(task.Waits[len(task.Waits)-1])
+	}
+	for _, child := range task.Children {
+		t.remove(child)
+	}
+	task.Children = nil
+	if task.Group != nil {
+		*task.Group = Group{}
+	}
+}
+
+// remove takes a task out of the indexes. The caller takes it out of its parent.
+func (t *Thread) remove(task *Task) {
+	t.forget(task)
+	task.Result, task.Decoded = nil, nil
+	if t.tasks != nil {
+		delete(t.tasks, task.ID)
+	}
+	if task.Kind == Child || task.Kind == Graph {
+		delete(t.calls, task.Key)
+	}
+}
+
+// task returns the task with an ID, or nil. Only a replay needs the index.
+func (t *Thread) task(id int) *Task {
+	if t.tasks == nil {
+		t.tasks = map[int]*Task{}
+		for task := range t.Root.All {
+			t.tasks[task.ID] = task
+		}
+	}
+	return t.tasks[id]
+}
+
+// Call returns the child or subgraph with the given id, or nil.
+func (t *Thread) Call(id string) *Task { return t.calls[id] }

@@ -1,0 +1,111 @@
+package thread
+
+import (
+	"container/list"
+	"sync"
+
+	"github.com/takeln/takeln/internal/journal"
+)
+
+// A position is worth keeping if reading it costs more than the second query that checks a kept one.
+// Both limits count saved bytes.
+const (
+	smallestKept = 16 << 10
+	mostKept     = 64 << 20
+)
+
+// A Cache keeps large positions between calls, so that waking one of many waiting items
+// reads only what is new. It drops the least recently used. A nil Cache keeps nothing.
+type Cache struct {
+	mu      sync.Mutex
+	entries map[cacheKey]*list.Element
+	order   list.List
+	size    int
+	// lent has a channel for each position that a sender has out, which is closed when it is back.
+	lent map[cacheKey]chan struct{}
+}
+
+// Senders keep a position of their own, as a holder may have its one out for hours.
+type cacheKey struct {
+	id     string
+	holder bool
+}
+
+type cached struct {
+	key    cacheKey
+	thread *journal.Thread
+}
+
+func cost(t *journal.Thread) int { return t.SnapshotSize + t.Tail }
+
+func (c *Cache) wants(t *journal.Thread) bool {
+	return c != nil && smallestKept <= cost(t) && cost(t) <= mostKept && !t.Legacy && !t.Finished()
+}
+
+// take removes and returns a position, or nil.
+func (c *Cache) take(key cacheKey) *journal.Thread {
+	if c == nil {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.remove(key)
+}
+
+func (c *Cache) remove(key cacheKey) *journal.Thread {
+	element := c.entries[key]
+	if element == nil {
+		return nil
+	}
+	t := c.order.Remove(element).(cached).thread
+	delete(c.entries, key)
+	c.size -= cost(t)
+	return t
+}
+
+func (c *Cache) put(key cacheKey, t *journal.Thread) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.remove(key); c.entries == nil {
+		c.entries, c.lent = map[cacheKey]*list.Element{}, map[cacheKey]chan struct{}{}
+	}
+	c.entries[key] = c.order.PushBack(cached{key, t})
+	for c.size += cost(t); c.size > mostKept; {
+		c.remove(c.order.Front().Value.(cached).key)
+	}
+}
+
+// borrow is take for senders, who wait their turn rather than each read the whole thread.
+// The caller gives back what it then has, or nil.
+func (c *Cache) borrow(key cacheKey, giveUp <-chan struct{}) (t *journal.Thread, giveBack func(*journal.Thread)) {
+	var mine chan struct{}
+	for waiting := c != nil; waiting; {
+		c.mu.Lock()
+		other := c.lent[key]
+		if waiting = other != nil; !waiting {
+			if t = c.remove(key); t != nil {
+				mine = make(chan struct{})
+				c.lent[key] = mine
+			}
+		}
+		c.mu.Unlock()
+		if waiting {
+			select {
+			case <-other:
+			case <-giveUp:
+				waiting = false
+			}
+		}
+	}
+	return t, func(t *journal.Thread) {
+		if t != nil && c.wants(t) {
+			c.put(key, t)
+		}
+		if mine != nil {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			delete(c.lent, key)
+			close(mine)
+		}
+	}
+}

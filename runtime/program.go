@@ -1,0 +1,159 @@
+package runtime
+
+import (
+	"context"
+
+	"github.com/takeln/takeln/internal/engine"
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+// A program is the engine's view of a generated graph. It and state are all that knows the type S.
+type program[S any] struct{ graph *spec.Graph[S] }
+
+func (p *program[S]) outline() engine.Outline {
+	g := p.graph
+	o := engine.Outline{
+		Name: g.Name, Version: g.Version, Signals: g.Signals, Transient: g.State.Transient, Migrate: g.Migrate != nil,
+		Description: journal.Description{Shape: g.State.Shape, Secrets: g.State.Secrets, Indexes: g.State.Indexes, Start: g.Start},
+	}
+	for _, n := range g.Nodes {
+		rules := engine.Rules{Policy: n.Policy, Was: n.Was, Writes: n.Writes, Picks: n.Pick != nil, Routes: n.Route != nil, SkipOnCatch: n.SkipOnCatch}
+		if n.Each != nil {
+			rules.Listing = n.Each.Listing()
+		}
+		o.Rules, o.Nodes = append(o.Rules, rules), append(o.Nodes, journal.NodeDescription{
+			Name: n.Name, Next: n.Next, Catch: n.Catch, Chooses: rules.Picks || rules.Routes, Join: n.Join, Child: n.Child,
+			Each: rules.Listing.Field, From: rules.Listing.FieldPointer, Into: rules.Listing.Pointer,
+			PauseBefore: n.PauseBefore, PauseAfter: n.PauseAfter,
+		})
+	}
+	return o
+}
+
+// wrap returns a state that is v itself.
+func (p *program[S]) wrap(v *S) engine.State { return &state[S]{spec: p.graph.State, v: v} }
+
+func (p *program[S]) NewState() engine.State { return newState(p.graph.State) }
+
+func (p *program[S]) Owns(s engine.State) bool {
+	_, ok := s.(*state[S])
+	return ok
+}
+
+func (p *program[S]) Decode(data []byte, version int) (engine.State, error) {
+	s := newState(p.graph.State)
+	if version == p.graph.Version {
+		return s, s.spec.Type.Parse(data, s.v)
+	}
+	return s, p.graph.Migrate(version, data, s.v)
+}
+
+func (p *program[S]) Run(ctx context.Context, n int, s engine.State) ([]string, error) {
+	if node := &p.graph.Nodes[n]; node.Pick != nil {
+		return node.Pick(ctx, valueOf[S](s), nil)
+	}
+	return nil, p.graph.Nodes[n].Run(ctx, valueOf[S](s))
+}
+
+func (p *program[S]) Route(n int, s engine.State) []string {
+	return p.graph.Nodes[n].Route(valueOf[S](s), nil)
+}
+
+func (p *program[S]) Items(n int, s engine.State) spec.Batch {
+	return p.graph.Nodes[n].Each.Open(valueOf[S](s))
+}
+
+func (p *program[S]) RunItem(ctx context.Context, n int, s engine.State, b spec.Batch, i int, needed []int) (func() error, error) {
+	return p.graph.Nodes[n].Each.Call(ctx, valueOf[S](s), b, i, needed)
+}
+
+func (p *program[S]) Collect(n int, s engine.State, b spec.Batch, finished func(int) bool) {
+	p.graph.Nodes[n].Each.Collect(valueOf[S](s), b, finished)
+}
+
+func (*program[S]) NodeError(f engine.NodeFailure) error {
+	return &NodeError{Thread: f.Thread, Node: f.Node, Attempts: f.Attempts, Err: f.Err, origin: f.Origin}
+}
+
+func (*program[S]) WaveError(succeeded []string, failed []error) error {
+	wave := &WaveError{Succeeded: succeeded}
+	for _, err := range failed {
+		wave.Failed = append(wave.Failed, err.(*NodeError)) //nolint:errorlint // NodeError made it
+	}
+	return wave
+}
+
+// CallChild implements [spec.Parent].
+func (p *program[S]) CallChild(ctx context.Context, node, key string, s *S) error {
+	return engine.Current(ctx).CallChild(ctx, node, key, p.wrap(s))
+}
+
+// A state implements [engine.State].
+type state[S any] struct {
+	spec *spec.State[S]
+	v    *S
+	// owned is for the codec to tell which memory of an adopted state no node has replaced.
+	owned *S
+}
+
+func newState[S any](described *spec.State[S]) *state[S] {
+	both := new(struct {
+		state[S]
+		value S
+	})
+	both.spec, both.v = described, &both.value
+	return &both.state
+}
+
+func valueOf[S any](s engine.State) *S { return s.(*state[S]).v }
+
+func (s *state[S]) Clone() (engine.State, error) {
+	clone := newState(s.spec)
+	if err := s.spec.Type.Assign(clone.v, s.v); err != nil {
+		return nil, err
+	}
+	return clone, nil
+}
+
+func (s *state[S]) Same(other engine.State) bool { return s.spec.Type.Same(s.v, valueOf[S](other)) }
+
+func (s *state[S]) Encode() ([]byte, error) { return s.spec.Type.Append(nil, s.v) }
+
+func (s *state[S]) Patch(other engine.State) ([]byte, error) {
+	return s.spec.Type.AppendPatch(nil, s.v, valueOf[S](other))
+}
+
+func (s *state[S]) Adopt(dst []byte, other engine.State, accept func([]byte) error) (_ []byte, err error) {
+	codec, v := s.spec.Type, valueOf[S](other)
+	if accept != nil {
+		dst, err = codec.Adopt(dst, s.v, v, accept)
+	} else {
+		err = codec.Assign(s.v, v)
+	}
+	if err != nil {
+		return dst, err
+	}
+	if s.owned == nil {
+		s.owned = new(S)
+	}
+	codec.Unshare(v, s.owned)
+	return dst, nil
+}
+
+func (s *state[S]) Merge(m *spec.Merge, base, branch engine.State) {
+	s.spec.Merge(m, s.v, valueOf[S](base), valueOf[S](branch))
+}
+
+func (s *state[S]) Take(other engine.State) {
+	if v := valueOf[S](other); v != s.v {
+		*s.v = *v
+	}
+}
+
+func (s *state[S]) Index() map[string]string {
+	if s.spec.Index == nil {
+		return nil
+	}
+	return s.spec.Index(s.v)
+}
