@@ -6,7 +6,7 @@ package checkpoint
 // A thread that was left Queued is due, and is reported as Running while it has a
 // living holder. One that was left Retrying is due at its WakeAt. A Yielded or
 // Retrying thread that nobody holds is reported as Queued, also to [Query.Statuses],
-// while it has messages or its WakeAt has passed.
+// while it has messages or its WakeAt has passed by the calling process's clock.
 type Queuer interface {
 	Store
 	// KnowsQueued does nothing. It marks the store as a Queuer.
@@ -18,6 +18,7 @@ type Queuer interface {
 type Peeker interface {
 	Lease
 	// HasMail reports whether the lease's last commit left a message in the inbox.
-	// It does not ask the store.
+	// It does not ask the store, yet counts every message whose Post returned
+	// before that call of Append began, even if the call was a repeat.
 	HasMail() bool
 }

@@ -37,6 +37,8 @@ const Latest int64 = math.MaxInt64
 // and callers do not change the bytes that it returns. Times come back in UTC.
 // A method that is given a thread id applies [CheckThreadID], and returns
 // [ErrNotFound] if it needs a thread that is not there.
+//
+// A store may also be a [Queuer], and its leases may be [Peeker]s.
 type Store interface {
 	// Create adds a thread with its first commit, and gives h the lease unless
 	// the commit releases it, in which case the lease is nil. It returns
@@ -52,10 +54,12 @@ type Store interface {
 	Head(ctx context.Context, thread string) (Head, error)
 
 	// Load returns, as of one moment, a thread's head, its inbox, and its
-	// records from the last snapshot at or before upTo through upTo.
+	// records from the last snapshot at or before upTo through upTo. With an upTo
+	// of zero it returns no records, and its cost does not grow with the log.
 	Load(ctx context.Context, thread string, upTo int64) (Thread, error)
 
-	// Read returns at most limit records in order, beginning at from.
+	// Read returns at most limit records in order, beginning at from. Its cost
+	// does not grow with the rest of the log.
 	Read(ctx context.Context, thread string, from int64, limit int) ([]Record, error)
 
 	// Post adds a message to the inbox and tells the holder, if there is one.
@@ -69,14 +73,15 @@ type Store interface {
 	// List returns one page of the threads that match q, last created first.
 	List(ctx context.Context, q Query) (Page, error)
 
-	// Due finds the threads of the given graphs that nobody holds and that are
-	// abandoned, have messages, or have a WakeAt not after now. Its cost does
-	// not grow with the number of other threads.
+	// Due finds the threads of the given graphs that nobody holds and that were
+	// left [Running] or [Queued] or, whatever their status, have messages or a
+	// WakeAt not after now. Their heads are as Head would return them. Its cost
+	// does not grow with the number of other threads.
 	Due(ctx context.Context, graphs []string, now time.Time, limit int) (Agenda, error)
 
 	// Watch calls changed soon after any process posts a message, or lets go
-	// of a thread that is abandoned or has a WakeAt. It blocks until ctx ends,
-	// and returns its error.
+	// of a thread that is due or has a WakeAt. It blocks until ctx ends, and
+	// returns its error.
 	// Calls are hints: they may be merged, spurious or, after a fault, missed.
 	Watch(ctx context.Context, changed func()) error
 
@@ -138,7 +143,7 @@ type Commit struct {
 	Records []Record
 	// Summary replaces the head's.
 	Summary Summary
-	// Index replaces the head's, unless it is nil.
+	// Index replaces the head's, unless it is nil. An empty one clears it.
 	Index map[string]string
 	// Taken, if positive, removes the messages with IDs up to it.
 	Taken int64
@@ -151,10 +156,12 @@ type Commit struct {
 // A Summary is what a store knows of a thread's position without reading its log.
 type Summary struct {
 	// Status is never written as [Abandoned]: a store reports that for a
-	// thread that was left [Running] and has no living holder.
+	// thread that was left [Running] and has no living holder. Only a [Queuer] is
+	// given [Queued], in a commit that releases, and [Retrying], in any commit.
 	Status Status
-	// WakeAt is when the thread becomes due by itself, or zero for never.
-	// It is a whole number of microseconds, as is UpdatedAt.
+	// WakeAt is when the thread becomes due by itself, or zero for never. It may
+	// go with any status but [Complete] and [Cancelled]. It is a whole number of
+	// microseconds, as is UpdatedAt.
 	WakeAt time.Time
 	// UpdatedAt is the time of the last record.
 	UpdatedAt time.Time
@@ -206,7 +213,7 @@ type Rewrite struct {
 // A Query picks threads. Its zero value matches all of them.
 type Query struct {
 	Graph string
-	// Statuses matches a thread that has any of them.
+	// Statuses matches a thread that [Store.Head] would report with any of them.
 	Statuses []Status
 	// Asking matches only threads that have open questions.
 	Asking bool
@@ -235,7 +242,7 @@ type Page struct {
 // An Agenda is what [Store.Due] returns.
 type Agenda struct {
 	// Due holds at most limit threads, those that have waited longest first: since
-	// their last record if they are abandoned or have messages, or else since WakeAt.
+	// WakeAt if only that makes them due, or else since their last record.
 	Due []Head
 	// NextWake is the earliest WakeAt of the graphs' threads that nobody holds
 	// and that are not yet due, or zero if there is none.

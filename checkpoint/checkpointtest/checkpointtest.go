@@ -36,8 +36,25 @@ type rule struct {
 
 // Run checks each rule in a subtest named after it, on a subject of its own.
 // The function that opens a subject also arranges to close it.
+//
+// The rules of [checkpoint.Queuer] and [checkpoint.Peeker] are under subtests of
+// those names, and are skipped for a store that lacks the interface.
 func Run(t *testing.T, open func(t *testing.T) Subject) {
-	for _, r := range slices.Concat(logRules, leaseRules, takeoverRules, inboxRules, listRules, dueRules) {
+	run(t, open, slices.Concat(logRules, leaseRules, takeoverRules, inboxRules, listRules, dueRules))
+	t.Run("Queuer", func(t *testing.T) {
+		run(t, func(t *testing.T) Subject {
+			s := open(t)
+			if _, ok := s.Store.(checkpoint.Queuer); !ok {
+				t.Skip("the store is not a Queuer")
+			}
+			return s
+		}, queuerRules)
+	})
+	t.Run("Peeker", func(t *testing.T) { run(t, open, peekerRules) })
+}
+
+func run(t *testing.T, open func(t *testing.T) Subject, rules []rule) {
+	for _, r := range rules {
 		t.Run(r.name, func(t *testing.T) {
 			s := open(t)
 			if s.Peer == nil {

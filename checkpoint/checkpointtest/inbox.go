@@ -10,6 +10,17 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 )
 
+// hears checks that each act adds to the calls of a watcher.
+func (t *trial) hears(calls *atomic.Int64, acts map[string]func()) {
+	t.Helper()
+	for what, do := range acts {
+		time.Sleep(60 * time.Millisecond) // or a late call for what came before could pass for this one
+		before := calls.Load()
+		do()
+		t.eventually("Watch heard of "+what, func() bool { return calls.Load() > before })
+	}
+}
+
 var inboxRules = []rule{
 	{"messages keep their order and their bytes", func(t *trial) {
 		l := t.create("a", step(1))
@@ -118,17 +129,12 @@ var inboxRules = []rule{
 		defer posted.Release(t.ctx)
 		sleep := stop(2, checkpoint.Yielded)
 		sleep.Summary.WakeAt = at(100)
-		for what, do := range map[string]func(){
+		t.hears(&calls, map[string]func(){
 			"a message":      func() { t.ok(t.Store.Post(t.ctx, "posted", t.head("posted").Stamp, "key", nil)) },
 			"a Release":      func() { released.Release(t.ctx) },
 			"a WakeAt":       func() { t.append(sleeping, sleep) },
 			"a detached run": func() { t.create("detached", stop(1, checkpoint.Running)) },
-		} {
-			time.Sleep(60 * time.Millisecond) // or a late call for what came before could pass for this one
-			before := calls.Load()
-			do()
-			t.eventually("Watch heard of "+what, func() bool { return calls.Load() > before })
-		}
+		})
 		cancel()
 		t.is("Watch", <-done, context.Canceled)
 	}},

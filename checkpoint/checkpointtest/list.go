@@ -104,20 +104,32 @@ var listRules = []rule{
 			t.same("found by k=v", len(t.list(checkpoint.Query{Index: map[string]string{"k": "v"}})) == 1, want["k"] == "v")
 		}
 	}},
+	{"Unindexed hides no thread that lacks the field", func(t *trial) {
+		c := step(1)
+		c.Index = map[string]string{"other": "k"}
+		t.create("a", c)
+		t.create("b", step(1))
+		t.same("threads", t.list(checkpoint.Query{Unindexed: "k"}), []string{"b", "a"})
+	}},
 	{"List agrees with Head on random queries", func(t *trial) {
 		r := rand.New(rand.NewPCG(1, 2))
 		heads := t.populate(r)
 		for range 250 {
-			q := randomQuery(r, heads)
-			var want []string
-			for _, h := range slices.Backward(heads) {
-				if matches(&q, &h) {
-					want = append(want, h.Thread)
-				}
-			}
-			t.same(fmt.Sprintf("%+v", q), t.list(q), want)
+			t.agrees(randomQuery(r, heads), heads)
 		}
 	}},
+}
+
+// agrees checks that q lists just those of heads, which are in order of creation, that match it.
+func (t *trial) agrees(q checkpoint.Query, heads []checkpoint.Head) {
+	t.Helper()
+	var want []string
+	for _, h := range slices.Backward(heads) {
+		if matches(&q, &h) {
+			want = append(want, h.Thread)
+		}
+	}
+	t.same(fmt.Sprintf("%+v", q), t.list(q), want)
 }
 
 var statuses = []checkpoint.Status{

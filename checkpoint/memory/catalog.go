@@ -15,6 +15,7 @@ type catalog struct {
 	fields  map[field]*shelf
 	asking  shelf
 	periods shelf
+	mail    shelf
 }
 
 type field struct{ key, value string }
@@ -31,8 +32,8 @@ func (g *graphShelves) status(s checkpoint.Status) *shelf {
 
 // A filing says where a thread stands on each shelf, bar those of its index fields.
 type filing struct {
-	graph                       *graphShelves
-	status, asking, period, due slot
+	graph                             *graphShelves
+	status, asking, period, mail, due slot
 }
 
 // A slot is a time on a shelf. Its zero value is on no shelf.
@@ -68,12 +69,15 @@ func (c *catalog) file(t *thread) {
 		f.graph = c.graphs[t.head.Graph]
 	}
 	created, updated := t.place.Time, search.Micros(t.head.UpdatedAt)
-	var asking, period, due slot
+	var asking, period, mail, due slot
 	if t.head.Questions > 0 {
 		asking = slot{&c.asking, created}
 	}
 	if p := search.Period(updated); p > created {
 		period = slot{&c.periods, p}
+	}
+	if len(t.inbox) > 0 {
+		mail = slot{&c.mail, created}
 	}
 	switch {
 	case t.lease != nil:
@@ -85,6 +89,7 @@ func (c *catalog) file(t *thread) {
 	f.status.move(t, slot{f.graph.status(t.head.Status), created})
 	f.asking.move(t, asking)
 	f.period.move(t, period)
+	f.mail.move(t, mail)
 	f.due.move(t, due)
 }
 
@@ -113,7 +118,7 @@ func (c *catalog) setIndex(t *thread, index map[string]string) {
 
 func (c *catalog) remove(t *thread) {
 	c.setIndex(t, nil)
-	for _, s := range []*slot{&t.filed.status, &t.filed.asking, &t.filed.period, &t.filed.due} {
+	for _, s := range []*slot{&t.filed.status, &t.filed.asking, &t.filed.period, &t.filed.mail, &t.filed.due} {
 		s.move(t, slot{})
 	}
 }

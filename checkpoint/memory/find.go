@@ -55,7 +55,7 @@ func (s *Store) Due(ctx context.Context, graphs []string, now time.Time, limit i
 	}
 	slices.SortFunc(due, func(a, b entry) int { return a.place.Compare(b.place) })
 	for _, e := range due[:min(len(due), max(limit, 0))] {
-		agenda.Due = append(agenda.Due, e.thread.copyHead())
+		agenda.Due = append(agenda.Due, e.thread.copyHead(time.Now()))
 	}
 	return agenda, nil
 }
@@ -87,10 +87,10 @@ func (c *catalog) Find(s search.Scan, limit int) ([]search.Hit, error) {
 		enough := len(found) + limit
 		for e := range walk {
 			t := e.thread
-			if head := t.view(); t.place.Compare(s.Until) < 0 && s.Match(&head) {
+			if head := t.view(s.Now); s.From <= t.place.Time && t.place.Compare(s.Until) < 0 && s.Match(&head) {
 				found = append(found, t)
 			}
-			if len(found) == enough && s.Kind != search.ByPeriod {
+			if len(found) == enough && s.Kind.Ordered() {
 				break
 			}
 		}
@@ -98,7 +98,7 @@ func (c *catalog) Find(s search.Scan, limit int) ([]search.Hit, error) {
 	slices.SortFunc(found, func(a, b *thread) int { return b.place.Compare(a.place) })
 	hits := make([]search.Hit, min(limit, len(found)))
 	for i := range hits {
-		hits[i] = search.Hit{Place: found[i].place, Head: found[i].copyHead()}
+		hits[i] = search.Hit{Place: found[i].place, Head: found[i].copyHead(s.Now)}
 	}
 	return hits, nil
 }
@@ -109,6 +109,11 @@ func (c *catalog) walks(s search.Scan) []iter.Seq[entry] {
 	switch s.Kind {
 	case search.ByPeriod:
 		walks = append(walks, c.periods.down(search.End, search.Period(s.After)))
+	case search.ByWoken:
+		walks = append(walks, c.mail.down(s.Until, s.From))
+		for _, g := range c.graphs {
+			walks = append(walks, g.sleeping.down(search.Place{Time: search.Micros(s.Now) + 1}, math.MinInt64))
+		}
 	case search.ByAsking:
 		walks = append(walks, c.asking.down(s.Until, s.From))
 	case search.ByField:

@@ -15,7 +15,12 @@ type lease struct {
 	thread *thread
 	holder checkpoint.Holder
 	last   checkpoint.Record // the last that it wrote, by which a repeated commit is known
+	mail   bool              // its last commit left a message in the inbox
 }
+
+var _ checkpoint.Peeker = (*lease)(nil)
+
+func (l *lease) HasMail() bool { return l.mail }
 
 func (l *lease) Append(ctx context.Context, c checkpoint.Commit) error {
 	if err := contract.Commit(&c); err != nil {
@@ -24,6 +29,7 @@ func (l *lease) Append(ctx context.Context, c checkpoint.Commit) error {
 	l.store.mu.Lock()
 	defer l.store.mu.Unlock()
 	if last := &c.Records[len(c.Records)-1]; last.Seq == l.last.Seq && bytes.Equal(last.Data, l.last.Data) {
+		l.mail = !c.Release && len(l.thread.inbox) > 0
 		return nil
 	}
 	if err := l.check(ctx); err != nil {
@@ -57,6 +63,7 @@ func (l *lease) apply(c *checkpoint.Commit) {
 	if c.Taken > 0 {
 		t.inbox = slices.DeleteFunc(t.inbox, func(m checkpoint.Message) bool { return m.ID <= c.Taken })
 	}
+	l.mail = len(t.inbox) > 0
 	if c.Taken > 0 || c.Barrier || c.Release {
 		t.head.Stamp = s.next()
 	}

@@ -1,7 +1,7 @@
 // Package memory keeps threads in the memory of one process.
 //
 // It suits tests, and programs whose threads need not outlive them. It starts
-// no goroutine and reads no clock, so it works under testing/synctest.
+// no goroutine and sets no timer, so it works under testing/synctest.
 package memory
 
 import (
@@ -9,6 +9,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/bell"
@@ -26,7 +27,7 @@ type Store struct {
 	serial  int64 // the source of ids and stamps, so that none is used twice
 }
 
-var _ checkpoint.Store = (*Store)(nil)
+var _ checkpoint.Queuer = (*Store)(nil)
 
 // New returns an empty store.
 func New() *Store {
@@ -44,6 +45,9 @@ func (s *Store) Close() error {
 
 // Durable implements [checkpoint.Store]. It reports false.
 func (s *Store) Durable() bool { return false }
+
+// KnowsQueued implements [checkpoint.Queuer].
+func (s *Store) KnowsQueued() {}
 
 // Watch implements [checkpoint.Store].
 func (s *Store) Watch(ctx context.Context, changed func()) error { return s.bell.Watch(ctx, changed) }
@@ -99,7 +103,7 @@ func (s *Store) Head(ctx context.Context, id string) (checkpoint.Head, error) {
 		return checkpoint.Head{}, err
 	}
 	defer s.mu.Unlock()
-	return t.copyHead(), nil
+	return t.copyHead(time.Now()), nil
 }
 
 // Load implements [checkpoint.Store].
@@ -114,7 +118,7 @@ func (s *Store) Load(ctx context.Context, id string, upTo int64) (checkpoint.Thr
 	for start > 0 && !t.log[start].Snapshot {
 		start--
 	}
-	return checkpoint.Thread{Head: t.copyHead(), Records: clone(t.log[start:end]), Inbox: clone(t.inbox)}, nil
+	return checkpoint.Thread{Head: t.copyHead(time.Now()), Records: clone(t.log[start:end]), Inbox: clone(t.inbox)}, nil
 }
 
 // Read implements [checkpoint.Store].

@@ -18,6 +18,34 @@ func TestContract(t *testing.T) {
 	})
 }
 
+// A plainStore has none of the optional interfaces, and takes only the statuses that any store must.
+type plainStore struct{ checkpoint.Store }
+
+type plainLease struct{ checkpoint.Lease }
+
+func (s plainStore) Create(ctx context.Context, thread, graph string, first checkpoint.Commit, h checkpoint.Holder) (checkpoint.Lease, error) {
+	if status := first.Summary.Status; status == checkpoint.Queued || status == checkpoint.Retrying {
+		return nil, errors.New("unknown status")
+	}
+	l, err := s.Store.Create(ctx, thread, graph, first, h)
+	if l == nil {
+		return nil, err
+	}
+	return plainLease{l}, nil
+}
+
+func TestContractWithoutOptionalInterfaces(t *testing.T) {
+	checkpointtest.Run(t, func(*testing.T) checkpointtest.Subject {
+		return checkpointtest.Subject{Store: plainStore{memory.New()}}
+	})
+}
+
+func TestUnindexed(t *testing.T) { storetest.Unindexed(t, memory.New()) }
+
+func TestReadsOfALongLog(t *testing.T) {
+	storetest.Long(t, memory.New(), 1000, func(_ string, read func(testing.TB)) { read(t) })
+}
+
 func TestClose(t *testing.T) { storetest.Close(t, memory.New()) }
 
 func TestWatchUnderSynctest(t *testing.T) {
@@ -45,5 +73,9 @@ func TestWatchUnderSynctest(t *testing.T) {
 }
 
 func BenchmarkThread(b *testing.B) { storetest.Threads(b, memory.New(), 1) }
+
+func BenchmarkLogLength(b *testing.B) {
+	storetest.LogLength(b, func(*testing.B) checkpoint.Store { return memory.New() })
+}
 
 func BenchmarkCrowd(b *testing.B) { storetest.Crowd(b, memory.New()) }

@@ -3,8 +3,10 @@ package memory
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/internal/contract"
 	"github.com/takeln/takeln/checkpoint/internal/search"
 )
 
@@ -20,17 +22,15 @@ type thread struct {
 }
 
 // view returns the head as callers see it, sharing its Next and Index.
-func (t *thread) view() checkpoint.Head {
+func (t *thread) view(now time.Time) checkpoint.Head {
 	h := t.head
 	h.Held = t.lease != nil
-	if h.Status == checkpoint.Running && !h.Held {
-		h.Status = checkpoint.Abandoned
-	}
+	h.Status = contract.Reported(h.Status, h.Held, contract.Woken(len(t.inbox) > 0, h.WakeAt, now))
 	return h
 }
 
-func (t *thread) copyHead() checkpoint.Head {
-	h := t.view()
+func (t *thread) copyHead(now time.Time) checkpoint.Head {
+	h := t.view(now)
 	h.Next, h.Index = clone(h.Next), maps.Clone(h.Index)
 	return h
 }
@@ -42,7 +42,7 @@ func (t *thread) offset(seq int64) int {
 }
 
 // ready reports whether the thread has work to do whatever the time.
-func (t *thread) ready() bool { return t.head.Status == checkpoint.Running || len(t.inbox) > 0 }
+func (t *thread) ready() bool { return contract.Ready(t.head.Status) || len(t.inbox) > 0 }
 
 // keep returns a copy of r. Small records share blocks, which spares most steps an allocation.
 func (t *thread) keep(r checkpoint.Record) checkpoint.Record {

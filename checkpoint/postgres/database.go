@@ -66,8 +66,8 @@ func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*databas
 	}
 	db := &database{settings: s, owner: sqlstore.NewToken(), pool: pool, aside: aside, news: make(chan struct{}, 1)}
 	db.sql = statements{
-		commit:  s.qualify(`SELECT takeln_commit($1, $2, $3, $4::jsonb, $5, $6, $7, $8, $9)`),
-		step:    s.qualify(`SELECT takeln_step($1, $2, $3, $4, $5::jsonb, $6, $7, $8)`),
+		commit:  s.qualify(`SELECT * FROM takeln_commit2($1, $2, $3, $4::jsonb, $5, $6, $7, $8, $9)`),
+		step:    s.qualify(`SELECT takeln_step2($1, $2, $3, $4, $5::jsonb, $6, $7, $8)`),
 		hand:    s.qualify(`SELECT * FROM takeln_hand($1, $2, $3, $4, $5)`),
 		take:    s.qualify(`SELECT * FROM takeln_take($1, $2, $3, $4)`),
 		post:    s.qualify(`SELECT takeln_post($1, $2, $3, $4)`),

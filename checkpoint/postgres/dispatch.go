@@ -15,7 +15,7 @@ import (
 // A Dispatch is for package worker, and changes with it. Programs have no use for one.
 //
 // It remembers which due threads have a job in a queue. Such a thread has the
-// owner [sqlstore.Queued] until somebody takes it or its job is given up.
+// owner [sqlstore.Dispatched] until somebody takes it or its job is given up.
 type Dispatch struct {
 	// Pool is apart from the store's, so that a queue cannot hold up steps. It
 	// works with plain pgx calls, even if Pooled says that a pooler is in the way.
@@ -68,7 +68,7 @@ func (s *Store) Dispatch(ctx context.Context) (*Dispatch, error) {
 
 // Due is [Store.Due] without the threads that have a job.
 func (d *Dispatch) Due(ctx context.Context, graphs []string, now time.Time, limit int) (checkpoint.Agenda, error) {
-	return sqlstore.Unqueued(ctx, d.store.core, graphs, now, limit)
+	return sqlstore.Undispatched(ctx, d.store.core, graphs, now, limit)
 }
 
 // beginBriefly begins a transaction whose locks do not outlast a process that

@@ -72,6 +72,31 @@ func TestLostReplies(t *testing.T) {
 	})
 }
 
+func TestRepeatAfterALostReplySeesMail(t *testing.T) {
+	t.Parallel()
+	ctx, url := t.Context(), pgtest.URL(t)
+	proxy := pgtest.NewProxy(t, url)
+	s, peer := mustOpen(t, proxy.URL(), WithLease(time.Hour)), mustOpen(t, url)
+	var l checkpoint.Lease
+	repeat := func(statement, thread string, call func() error) {
+		t.Helper()
+		proxy.CutAfterCommit(statement)
+		storetest.Is(t, call(), checkpoint.ErrUnavailable)
+		ok(t, peer.Post(ctx, thread, storetest.Head(t, peer, thread).Stamp, "key", nil))
+		if ok(t, call()); !l.(checkpoint.Peeker).HasMail() {
+			t.Errorf("a repeat of %s missed the message", statement)
+		}
+	}
+	repeat("takeln_commit", "a", func() (err error) {
+		l, err = s.Create(ctx, "a", storetest.Graph, storetest.Step(1), nil)
+		return err
+	})
+	first, step := storetest.Step(1), storetest.Step(2)
+	step.Summary = first.Summary
+	l = storetest.Create(t, s, "b", first)
+	repeat("takeln_step", "b", func() error { return l.Append(ctx, step) })
+}
+
 func TestLostReplyToATakeover(t *testing.T) {
 	t.Parallel()
 	ctx, url := t.Context(), pgtest.URL(t)

@@ -90,8 +90,8 @@ func TestOpenErrors(t *testing.T) {
 	ok(t, storetest.Thread(ctx, mustOpen(t, app, WithSchema("own")), "b"))
 	wantError(t, open(app+"&default_transaction_read_only=on"), "read-only")
 
-	ok(t, pgtest.Exec(admin, `UPDATE takeln.takeln_format SET version = 2`))
-	wantError(t, open(admin), "format 2")
+	ok(t, pgtest.Exec(admin, `UPDATE takeln.takeln_format SET version = 99`))
+	wantError(t, open(admin), "format 99")
 
 	proxy := pgtest.NewProxy(t, app)
 	proxy.SetDown(true)

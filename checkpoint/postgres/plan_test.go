@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
 	"github.com/takeln/takeln/checkpoint/internal/storetest"
 	"github.com/takeln/takeln/internal/tests/pgtest"
@@ -35,6 +36,11 @@ func (e *explainer) Query(ctx context.Context, p sqlstore.Purpose, sql string, a
 
 func TestReadsVisitFewRows(t *testing.T) {
 	t.Parallel()
+	readsVisitFewRows(t, func(s checkpoint.Store, offer storetest.Offer) { storetest.Fill(t, s, 3000, 1500, 200, offer) })
+	readsVisitFewRows(t, func(s checkpoint.Store, offer storetest.Offer) { storetest.Long(t, s, 3000, offer) })
+}
+
+func readsVisitFewRows(t *testing.T, fill func(checkpoint.Store, storetest.Offer)) {
 	url, s := pgtest.URL(t), settings{create: true}
 	ok(t, s.apply([]Option{WithLease(time.Hour)}))
 	db, err := openDatabase(t.Context(), newPool(t, url), s)
@@ -44,7 +50,7 @@ func TestReadsVisitFewRows(t *testing.T) {
 	defer store.Close()
 
 	reads := map[string]func(testing.TB){}
-	storetest.Fill(t, store, 3000, 1500, 200, func(name string, read func(testing.TB)) { reads[name] = read })
+	fill(store, func(name string, read func(testing.TB)) { reads[name] = read })
 	counts := regexp.MustCompile(`(?:rows=|loops=|Removed by .*: )(\d+)`)
 	for _, statistics := range []string{"SELECT", "ANALYZE"} {
 		ok(t, pgtest.Exec(url, statistics))

@@ -28,7 +28,7 @@ type Store struct {
 
 type core = sqlstore.Store
 
-var _ checkpoint.Store = (*Store)(nil)
+var _ checkpoint.Queuer = (*Store)(nil)
 
 // An Option changes how a store is opened.
 type Option func(*settings)
@@ -65,15 +65,16 @@ func (s *settings) apply(opts []Option) error {
 
 // Open connects to the database at url, which is a URL or a list of
 // keyword=value pairs as pgxpool reads them, and makes the store's tables if
-// they are missing. Its errors never hold the password.
+// they are missing. It migrates a store in an earlier format, which earlier
+// versions of takeln then refuse to open. Its errors never hold the password.
 //
 // ctx bounds only the opening.
 func Open(ctx context.Context, url string, opts ...Option) (*Store, error) {
 	return dial(ctx, url, settings{create: true, ownPool: true}, opts)
 }
 
-// OpenExisting is like [Open], but makes no tables, and needs only the right to
-// read them. If there are none, its error wraps [io/fs.ErrNotExist].
+// OpenExisting is like [Open], but makes no store, and needs only the right to read
+// one in the current format. If there is none, its error wraps [io/fs.ErrNotExist].
 func OpenExisting(ctx context.Context, url string, opts ...Option) (*Store, error) {
 	return dial(ctx, url, settings{ownPool: true}, opts)
 }

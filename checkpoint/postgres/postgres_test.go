@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/checkpointtest"
 	"github.com/takeln/takeln/checkpoint/internal/storetest"
 	"github.com/takeln/takeln/internal/tests/pgtest"
@@ -62,6 +63,16 @@ func TestContractBehindPgBouncer(t *testing.T) {
 	runContract(t, pgtest.Bouncer(t, pgtest.URL(t)))
 }
 
+func TestUnindexed(t *testing.T) { storetest.Unindexed(t, mustOpen(t, pgtest.URL(t))) }
+
+func TestClearIndex(t *testing.T) {
+	pool := newPool(t, pgtest.URL(t))
+	storetest.ClearIndex(t, mustNew(t, pool), func() (n int) {
+		ok(t, pool.QueryRow(t.Context(), `SELECT count(*) FROM takeln.takeln_terms`).Scan(&n))
+		return n
+	})
+}
+
 func TestClose(t *testing.T) { storetest.Close(t, mustOpen(t, pgtest.URL(t))) }
 
 func BenchmarkThread(b *testing.B) {
@@ -83,6 +94,10 @@ func BenchmarkWake(b *testing.B) {
 func BenchmarkWakeBehindPgBouncer(b *testing.B) {
 	url := pgtest.Bouncer(b, pgtest.URL(b))
 	storetest.Wake(b, mustOpen(b, url), mustOpen(b, url))
+}
+
+func BenchmarkLogLength(b *testing.B) {
+	storetest.LogLength(b, func(b *testing.B) checkpoint.Store { return mustOpen(b, pgtest.URL(b)) })
 }
 
 func BenchmarkCrowd(b *testing.B) {

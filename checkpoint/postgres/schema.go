@@ -14,14 +14,24 @@ import (
 	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
 )
 
-const (
-	format = 1
-	// setUpLock is the advisory lock under which tables are made.
-	setUpLock = 0x74616b656c6e // "takeln"
+var (
+	//go:embed format1.sql
+	format1 string
+	//go:embed format2.sql
+	format2 string
 )
 
-//go:embed schema.sql
-var schemaSQL string
+// migrations[n] takes a store from format n to n+1, and an empty schema has format 0. One
+// that is released never changes. Each must be quick on a large store, and leave the
+// tables and functions fit for processes of the format before, which may have them open.
+var migrations = [...]string{format1, format2}
+
+const (
+	// format is the one that this version writes.
+	format = int64(len(migrations))
+	// migrationLock is the advisory lock under which tables are made or changed.
+	migrationLock = 0x74616b656c6e // "takeln"
+)
 
 // qualify puts the store's schema before each of its names in sql.
 func (s *settings) qualify(sql string) string {
@@ -42,36 +52,27 @@ func (s *settings) dialect() *sqlstore.Dialect {
 		Between: func(thread, first, last string) string {
 			return "l.thread = " + thread + " AND l.seq >= " + first + " AND l.seq <= " + last
 		},
-		Seq: "l.seq", Key: "l.seq", MaxSeq: math.MaxInt64,
+		Lacks: func(key string) string { return "NOT t.fields ? " + key },
+		Seq:   "l.seq", Key: "l.seq", MaxSeq: math.MaxInt64,
 	}
 }
 
 // unprepared keeps pgx from naming statements, which a pooler would lose.
 const unprepared = pgx.QueryExecModeExec
 
-// prepare makes the tables if need be, and checks that this role and version can use them.
+// prepare brings the tables to the current format, and checks that this role can use them.
 func (s *settings) prepare(ctx context.Context, conn *pgx.Conn) error {
-	_, made, err := s.look(ctx, conn)
+	_, version, err := s.inspect(ctx, conn)
 	switch {
-	case err != nil || made:
-	case s.create:
-		err = pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(pgx.Tx) error { return s.lay(ctx, conn) })
-		if err != nil {
-			err = fmt.Errorf("make tables in schema %q: %w", s.schema, err)
-		}
-	default:
-		err = fmt.Errorf("schema %q holds no store: %w", s.schema, fs.ErrNotExist)
-	}
-	if err != nil {
+	case err != nil:
 		return err
-	}
-
-	var version int
-	if err := conn.QueryRow(ctx, s.qualify(`SELECT version FROM takeln_format`), unprepared).Scan(&version); err != nil {
-		return fmt.Errorf("read the format of the store in schema %q: %w", s.schema, err)
-	}
-	if version != format {
-		return fmt.Errorf("the store has format %d, and this version of takeln knows only format %d; upgrade takeln", version, format)
+	case version == 0 && !s.create:
+		return fmt.Errorf("schema %q holds no store: %w", s.schema, fs.ErrNotExist)
+	case version < format:
+		err := pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(pgx.Tx) error { return s.migrate(ctx, conn) })
+		if err != nil {
+			return s.migrationError(version, err)
+		}
 	}
 	if s.create {
 		return s.checkRights(ctx, conn)
@@ -79,30 +80,50 @@ func (s *settings) prepare(ctx context.Context, conn *pgx.Conn) error {
 	return nil
 }
 
-// look reads the catalogue itself, since to_regclass may answer from a cache that is out of date.
-func (s *settings) look(ctx context.Context, conn *pgx.Conn) (schema, tables bool, err error) {
+// inspect reports whether the schema exists, and returns the format of its store, or zero if it has none.
+func (s *settings) inspect(ctx context.Context, conn *pgx.Conn) (schema bool, version int64, err error) {
+	// This reads the catalogue itself, since to_regclass may answer from a cache that is out of date.
+	var tables bool
 	err = conn.QueryRow(ctx, `
 		SELECT count(n.oid) > 0, count(c.oid) > 0 FROM pg_namespace n
 		LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = 'takeln_format'
 		WHERE n.nspname = $1`, unprepared, s.schema).Scan(&schema, &tables)
-	return schema, tables, err
+	if err != nil || !tables {
+		return schema, 0, err
+	}
+	if err := conn.QueryRow(ctx, s.qualify(`SELECT version FROM takeln_format`), unprepared).Scan(&version); err != nil {
+		return false, 0, fmt.Errorf("read the format of the store in schema %q: %w", s.schema, err)
+	}
+	return schema, version, sqlstore.CheckFormat(version, format)
 }
 
-func (s *settings) lay(ctx context.Context, conn *pgx.Conn) error {
-	if _, err := conn.Exec(ctx, fmt.Sprintf(`SELECT pg_advisory_xact_lock(%d)`, int64(setUpLock))); err != nil {
+// migrate reads the format again, once no other process can change it. It runs in a transaction.
+func (s *settings) migrate(ctx context.Context, conn *pgx.Conn) error {
+	if _, err := conn.Exec(ctx, fmt.Sprintf(`SELECT pg_advisory_xact_lock(%d)`, int64(migrationLock))); err != nil {
 		return err
 	}
-	schema, tables, err := s.look(ctx, conn)
-	if err != nil || tables {
+	schema, version, err := s.inspect(ctx, conn)
+	if err != nil || version == format {
 		return err
 	}
-	sql := s.qualify(schemaSQL + fmt.Sprintf(`INSERT INTO takeln_format VALUES (%d)`, format))
+	sql := s.qualify(strings.Join(migrations[version:], "") + fmt.Sprintf(`UPDATE takeln_format SET version = %d`, format))
 	// Even with IF NOT EXISTS, this needs a right that the schema's owner may lack.
 	if !schema {
 		sql = `CREATE SCHEMA ` + pgx.Identifier{s.schema}.Sanitize() + `;` + sql
 	}
 	_, err = conn.Exec(ctx, sql)
 	return err
+}
+
+func (s *settings) migrationError(from int64, err error) error {
+	if from == 0 {
+		return fmt.Errorf("make tables in schema %q: %w", s.schema, err)
+	}
+	if code := sqlState(err); code == permissionDenied || code == readOnly {
+		return fmt.Errorf("the store in schema %q has format %d, and this connection may not migrate it to format %d; "+
+			"open it once on the primary, as the role that owns it: %w", s.schema, from, format, err)
+	}
+	return fmt.Errorf("migrate the store in schema %q from format %d to %d: %w", s.schema, from, format, err)
 }
 
 // checkRights finds at start-up what would otherwise fail in the middle of a thread.

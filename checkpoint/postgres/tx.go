@@ -37,6 +37,8 @@ type view struct {
 	tx    pgx.Tx
 }
 
+var _ checkpoint.Queuer = (*view)(nil)
+
 func (v *view) send(ctx context.Context, r request) error {
 	// An ended Tx still gives out its connection, which may be in another's hands by now.
 	if _, err := v.tx.Exec(ctx, ";"); err != nil {
@@ -66,9 +68,9 @@ func (v *view) Create(ctx context.Context, thread, graph string, first checkpoin
 	c := sqlstore.NewCommit(&first, thread, sqlstore.NewToken())
 	c.Graph = graph
 	route(ctx, c)
-	var ids []int64
-	err := v.write(ctx, v.store.db.commitRequest([]*sqlstore.Commit{c}, true, &ids))
-	if err == nil && ids[0] == 0 {
+	var results outcomes
+	err := v.write(ctx, v.store.db.commitRequest([]*sqlstore.Commit{c}, true, &results))
+	if err == nil && results.ids[0] == 0 {
 		err = checkpoint.ErrExists
 	}
 	return nil, err

@@ -3,6 +3,7 @@ package postgres
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -56,6 +57,26 @@ func TestInTx(t *testing.T) {
 			storetest.Head(t, s, "new")
 			storetest.Eventually(t, "the watcher and the holder heard", func() bool { return calls.Load() > 0 && h.Mails.Load() > 0 })
 		})
+	}
+}
+
+func TestInTxKnowsQueued(t *testing.T) {
+	t.Parallel()
+	ctx, pool := t.Context(), newPool(t, pgtest.URL(t))
+	s := mustNew(t, pool)
+	tx, err := pool.Begin(ctx)
+	ok(t, err)
+	defer tx.Rollback(ctx) //nolint:errcheck // nothing is to be kept
+	v := s.InTx(tx).(checkpoint.Queuer)
+	storetest.Create(t, v, "detached", storetest.Last(1, checkpoint.Queued))
+	storetest.Create(t, v, "asking", storetest.Last(1, checkpoint.Yielded))
+	storetest.Create(t, v, "answered", storetest.Last(1, checkpoint.Yielded))
+	ok(t, v.Post(ctx, "answered", storetest.Head(t, v, "answered").Stamp, "key", nil))
+	page, err := v.List(ctx, checkpoint.Query{Statuses: []checkpoint.Status{checkpoint.Queued}})
+	ok(t, err)
+	agenda, err := v.Due(ctx, []string{storetest.Graph}, time.Now(), 10)
+	if ok(t, err); len(page.Heads) != 2 || len(agenda.Due) != 2 {
+		t.Errorf("%d threads are queued and %d due, want 2", len(page.Heads), len(agenda.Due))
 	}
 }
 

@@ -136,6 +136,7 @@ const (
 	readOnly         = "25006" // as a former primary says of a write
 	noSuchStatement  = "26000"
 	deadlock         = "40P01"
+	permissionDenied = "42501"
 	lockNotAvailable = "55P03"
 )
 

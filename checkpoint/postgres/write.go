@@ -31,9 +31,11 @@ func (db *database) batch(ctx context.Context, commits []*sqlstore.Commit) error
 	var err error
 	if c := commits[0]; len(commits) == 1 && c.Step && len(c.Records) == 1 && !db.overdue() {
 		r := &c.Records[0]
+		var unread int64
 		err = db.write(ctx, db.pool, request{
-			sql: db.sql.step, args: []any{c.ID, c.Token, r.Seq, c.Updated, c.Summary, c.Mark, r.Snapshot, r.Data}, each: into(&c.Done),
+			sql: db.sql.step, args: []any{c.ID, c.Token, r.Seq, c.Updated, c.Summary, c.Mark, r.Snapshot, r.Data}, each: into(&unread),
 		})
+		c.Done, c.Mail = err == nil && unread >= 0, unread > 0
 	} else {
 		err = db.commit(ctx, commits)
 	}
@@ -64,19 +66,24 @@ func (db *database) alone(ctx context.Context, c *sqlstore.Commit) error {
 }
 
 func (db *database) commit(ctx context.Context, commits []*sqlstore.Commit) error {
-	var ids []int64
+	var results outcomes
 	keeps := slices.ContainsFunc(commits, func(c *sqlstore.Commit) bool { return !c.Release })
-	if err := db.writeHolding(ctx, keeps, db.commitRequest(commits, false, &ids)); err != nil {
+	if err := db.writeHolding(ctx, keeps, db.commitRequest(commits, false, &results)); err != nil {
 		return err
 	}
 	for i, c := range commits {
-		c.Done, c.ID = ids[i] != 0, cmp.Or(ids[i], c.ID)
+		c.Done, c.ID, c.Mail = results.ids[i] != 0, cmp.Or(results.ids[i], c.ID), results.mail[i]
 	}
 	return nil
 }
 
+type outcomes struct {
+	ids  []int64
+	mail []bool
+}
+
 // commitRequest leaves the wait for locks to the transaction's own settings if it is patient.
-func (db *database) commitRequest(commits []*sqlstore.Commit, patient bool, ids *[]int64) request {
+func (db *database) commitRequest(commits []*sqlstore.Commit, patient bool, results *outcomes) request {
 	n := len(commits)
 	positions, seqs, marks := make([]int64, 0, n), make([]int64, 0, n), make([]int64, 0, n)
 	snapshots, payloads := make([]bool, 0, n), make([][]byte, 0, n)
@@ -92,7 +99,7 @@ func (db *database) commitRequest(commits []*sqlstore.Commit, patient bool, ids 
 	return request{
 		sql:  db.sql.commit,
 		args: []any{int64(0), int64(0), patient, string(append(heads, ']')), positions, seqs, marks, snapshots, payloads},
-		each: into(ids),
+		each: into(&results.ids, &results.mail),
 	}
 }
 
@@ -114,6 +121,7 @@ func appendHead(b []byte, c *sqlstore.Commit) []byte {
 	number("questions", c.Questions)
 	number("period", c.Period)
 	number("taken", c.Taken)
+	b = strconv.AppendBool(key("ready"), c.Ready())
 	b = strconv.AppendBool(key("barrier"), c.Barrier)
 	b = strconv.AppendBool(key("release"), c.Release)
 	if c.Sleeps {

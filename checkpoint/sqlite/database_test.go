@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -117,18 +118,26 @@ func (e *explainer) Query(ctx context.Context, p sqlstore.Purpose, sql string, a
 }
 
 func TestReadsUseIndexes(t *testing.T) {
+	readsUseIndexes(t, func(s checkpoint.Store, offer storetest.Offer) { storetest.Fill(t, s, 1000, 1000, 100, offer) })
+	readsUseIndexes(t, func(s checkpoint.Store, offer storetest.Offer) { storetest.Long(t, s, 1000, offer) })
+}
+
+func readsUseIndexes(t *testing.T, fill func(checkpoint.Store, storetest.Offer)) {
 	db, err := openDatabase(t.Context(), tempPath(t), true)
 	ok(t, err)
 	e := &explainer{database: db}
 	s := sqlstore.New(e, &dialect, db.presence.owner, time.Hour)
 	defer s.Close()
-	// The one walk from an index's start is for its first entry.
 	scan := regexp.MustCompile(`(?m)^SCAN [tlmf]\b.*|.*AUTOMATIC.*`)
-	storetest.Fill(t, s, 1000, 100, 100, func(name string, read func(testing.TB)) {
+	allowed := []string{
+		"SCAN t USING COVERING INDEX threads_status", // for its first entry
+		"SCAN t USING COVERING INDEX threads_mail",   // which holds only threads with messages
+	}
+	fill(s, func(name string, read func(testing.TB)) {
 		e.plan.Reset()
 		read(t)
 		for _, line := range scan.FindAllString(e.plan.String(), -1) {
-			if line != "SCAN t USING COVERING INDEX threads_status" {
+			if !slices.Contains(allowed, line) {
 				t.Errorf("%s: %s\n%s", name, line, &e.plan)
 			}
 		}

@@ -49,8 +49,8 @@ func TestOpenRefusesAndChangesNothing(t *testing.T) {
 		"foreign WAL": {run(`PRAGMA journal_mode = WAL; CREATE TABLE t (x); PRAGMA user_version = 1`), "not a takeln store"},
 		"newer": {func(path string) {
 			ok(t, mustOpen(t, path).Close())
-			run(`PRAGMA user_version = 2`)(path)
-		}, "format 2"},
+			run(`PRAGMA user_version = 99`)(path)
+		}, "format 99"},
 	} {
 		path := tempPath(t)
 		c.make(path)

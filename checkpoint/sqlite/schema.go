@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
 )
 
-const (
-	applicationID = 0x746b6c6e // "tkln"
-	format        = 1
-)
+const applicationID = 0x746b6c6e // "tkln"
 
 // A record's rowid is its thread's id and then its sequence number. That keeps
 // a thread's records together with no second index, and a table with rowids
@@ -34,60 +32,12 @@ var dialect = sqlstore.Dialect{
 	Between: func(thread, first, last string) string {
 		return fmt.Sprintf("l.place BETWEEN (%[1]s << %[2]d) + %[3]s AND (%[1]s << %[2]d) + %[4]s", thread, seqBits, first, last)
 	},
+	Lacks: func(key string) string {
+		return "NOT EXISTS (SELECT 1 FROM json_each(t.fields) j WHERE j.key = " + key + ")"
+	},
 	Seq:    fmt.Sprintf("(l.place & %d)", maxSeq),
 	Key:    "l.place",
 	MaxSeq: maxSeq,
-}
-
-// docs/stores.md says what the columns mean.
-var schema = []string{
-	`CREATE TABLE threads (
-		id        INTEGER PRIMARY KEY,
-		name      TEXT NOT NULL UNIQUE,
-		graph     TEXT NOT NULL,
-		status    TEXT NOT NULL,
-		created   INTEGER NOT NULL,
-		updated   INTEGER NOT NULL,
-		period    INTEGER,
-		ready     INTEGER,
-		wake      INTEGER,
-		questions INTEGER NOT NULL,
-		seq       INTEGER NOT NULL,
-		stamp     INTEGER NOT NULL,
-		posted    INTEGER NOT NULL DEFAULT 0,
-		taken     INTEGER NOT NULL DEFAULT 0,
-		owner     INTEGER NOT NULL,
-		lease     INTEGER NOT NULL,
-		summary   TEXT NOT NULL,
-		fields    TEXT NOT NULL)`,
-	`CREATE INDEX threads_status ON threads (graph, status, created)`,
-	`CREATE INDEX threads_asking ON threads (created) WHERE questions > 0`,
-	`CREATE INDEX threads_period ON threads (period, created) WHERE period IS NOT NULL`,
-	`CREATE INDEX threads_live ON threads (owner, graph, ready) WHERE owner <> 0 OR ready IS NOT NULL`,
-	`CREATE INDEX threads_asleep ON threads (owner, graph, wake) WHERE ready IS NULL AND wake IS NOT NULL`,
-	`CREATE INDEX threads_mail ON threads (owner) WHERE posted > taken`,
-	`CREATE TABLE log (
-		place    INTEGER PRIMARY KEY,
-		snapshot INTEGER NOT NULL,
-		mark     INTEGER NOT NULL,
-		data     BLOB NOT NULL)`,
-	`CREATE TABLE inbox (
-		thread INTEGER NOT NULL,
-		id     INTEGER NOT NULL,
-		key    BLOB NOT NULL,
-		data   BLOB NOT NULL,
-		UNIQUE (thread, id),
-		UNIQUE (thread, key))`,
-	`CREATE TABLE terms (
-		thread  INTEGER NOT NULL,
-		term    INTEGER NOT NULL,
-		created INTEGER NOT NULL,
-		PRIMARY KEY (thread, term)) WITHOUT ROWID`,
-	`CREATE INDEX terms_term ON terms (term, created, thread)`,
-	`CREATE TABLE bell (rings INTEGER NOT NULL)`,
-	`INSERT INTO bell VALUES (0)`,
-	fmt.Sprint("PRAGMA application_id = ", applicationID),
-	fmt.Sprint("PRAGMA user_version = ", format),
 }
 
 var (
@@ -96,32 +46,30 @@ var (
 	errEmpty     = errors.New("the file holds no store")
 )
 
-// inspect reports whether the database is empty. If not, it must be a store that this version can use.
-func inspect(c *conn) (empty bool, err error) {
-	var application, version, objects int64
+// inspect returns the store's format, or zero if the database is empty. It refuses one that this version cannot use.
+func inspect(c *conn) (version int64, err error) {
+	var application, objects int64
 	_, err = c.get(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
 		FROM pragma_application_id, pragma_user_version`, nil, &application, &version, &objects)
 	switch {
 	case err != nil:
-		return false, err
+		return 0, err
 	case application == 0 && version == 0 && objects == 0:
-		return true, nil
+		return 0, nil
 	case application != applicationID:
-		return false, errForeign
-	case version != format:
-		return false, fmt.Errorf("the store has format %d, and this version of takeln knows only format %d; upgrade takeln", version, format)
+		return 0, errForeign
 	}
-	return false, nil
+	return version, sqlstore.CheckFormat(version, format)
 }
 
-// prepare makes c fit to write, and lays out the tables if there are none.
+// prepare makes c fit to write, and brings the tables to the current format.
 // It writes nothing until it knows that the file is ours.
 func prepare(ctx context.Context, c *conn, path string, create bool) error {
-	empty, err := inspect(c)
+	version, err := inspect(c)
 	if err != nil {
 		return err
 	}
-	if empty {
+	if version == 0 {
 		if !create {
 			return errEmpty
 		}
@@ -130,15 +78,23 @@ func prepare(ctx context.Context, c *conn, path string, create bool) error {
 			return err
 		}
 	}
-	if err := configure(c); err != nil || !empty {
+	if err := configure(c); err != nil || version == format {
 		return err
 	}
-	return c.transact(ctx, func() error {
-		if empty, err := inspect(c); err != nil || !empty {
-			return err
-		}
-		return c.execAll(schema...)
-	})
+	err = c.transact(ctx, func() error { return migrate(c) })
+	if err != nil && version > 0 {
+		return fmt.Errorf("migrate the store from format %d to %d: %w", version, format, err)
+	}
+	return err
+}
+
+// migrate reads the format again, now that no other process can change it.
+func migrate(c *conn) error {
+	version, err := inspect(c)
+	if err != nil || version == format {
+		return err
+	}
+	return c.execAll(append(slices.Concat(migrations[version:]...), fmt.Sprint("PRAGMA user_version = ", format))...)
 }
 
 func configure(c *conn) error {

@@ -27,11 +27,12 @@ type Store struct {
 
 type core = sqlstore.Store
 
-var _ checkpoint.Store = (*Store)(nil)
+var _ checkpoint.Queuer = (*Store)(nil)
 
 // Open opens the store in the file at path. If there is no file, it makes one
 // that only its owner can read. It refuses, and leaves as it is, a file that
-// holds anything else or that a later version of takeln has written.
+// holds anything else or that a later version of takeln has written. It migrates
+// a store in an earlier format, which earlier versions then refuse to open.
 //
 // ctx bounds only the opening.
 func Open(ctx context.Context, path string) (*Store, error) { return open(ctx, path, true) }

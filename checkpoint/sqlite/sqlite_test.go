@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/checkpointtest"
 	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
 	"github.com/takeln/takeln/checkpoint/internal/storetest"
@@ -54,6 +55,16 @@ func TestContract(t *testing.T) {
 	})
 }
 
+func TestUnindexed(t *testing.T) { storetest.Unindexed(t, mustOpen(t, tempPath(t))) }
+
+func TestClearIndex(t *testing.T) {
+	path := tempPath(t)
+	storetest.ClearIndex(t, mustOpen(t, path), func() (n int) {
+		ok(t, outsider(t, path, "").QueryRow(`SELECT count(*) FROM terms`).Scan(&n))
+		return n
+	})
+}
+
 func TestClose(t *testing.T) { storetest.Close(t, mustOpen(t, tempPath(t))) }
 
 func BenchmarkThread(b *testing.B) {
@@ -69,6 +80,10 @@ func Benchmark64Threads(b *testing.B) { storetest.Threads(b, mustOpen(b, tempPat
 func BenchmarkWake(b *testing.B) {
 	path := tempPath(b)
 	storetest.Wake(b, mustOpen(b, path), mustOpen(b, path))
+}
+
+func BenchmarkLogLength(b *testing.B) {
+	storetest.LogLength(b, func(b *testing.B) checkpoint.Store { return mustOpen(b, tempPath(b)) })
 }
 
 func BenchmarkCrowd(b *testing.B) { storetest.Crowd(b, mustOpen(b, tempPath(b))) }

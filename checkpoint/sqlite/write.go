@@ -39,10 +39,10 @@ func (db *database) insertHead(w *conn, c *sqlstore.Commit) (bool, error) {
 	}
 	result, err := w.run(`
 		INSERT INTO threads (name, graph, status, created, updated, ready, wake, questions, seq, stamp, owner, lease, summary, fields)
-		VALUES (?1, ?2, ?3, ?4, ?4, iif(?3 = 'running', ?4, NULL), ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+		VALUES (?1, ?2, ?3, ?4, ?4, iif(?13, ?4, NULL), ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
 		ON CONFLICT (name) DO NOTHING`,
 		c.Thread, c.Graph, string(c.Status), c.Updated, wake(c), c.Questions, c.Last(), c.FirstStamp(),
-		owner, token, c.Summary, cmp.Or(c.Fields, "{}"))
+		owner, token, c.Summary, cmp.Or(c.Fields, "{}"), c.Ready())
 	if err != nil {
 		return false, err
 	}
@@ -55,25 +55,37 @@ func (db *database) insertHead(w *conn, c *sqlstore.Commit) (bool, error) {
 	return true, err
 }
 
-func updateHead(w *conn, c *sqlstore.Commit) (bool, error) {
+// updateHead learns of messages by first supposing that there are none. RETURNING would slow every step.
+func updateHead(w *conn, c *sqlstore.Commit) (done bool, err error) {
+	c.Mail = false
+	if done, err = updateHeadIf(w, c); err != nil || done || c.Barrier {
+		return done, err
+	}
+	c.Mail = true
+	return updateHeadIf(w, c)
+}
+
+// updateHeadIf changes the head only if c.Mail is right.
+func updateHeadIf(w *conn, c *sqlstore.Commit) (bool, error) {
 	// SQLite rewrites the index entries of every column that is set, changed or not.
 	if c.Step {
-		n, err := w.exec(`UPDATE threads SET seq = ?4, updated = ?5, summary = ?6 WHERE id = ?1 AND lease = ?2 AND seq = ?3`,
-			c.ID, c.Token, c.First()-1, c.Last(), c.Updated, c.Summary)
+		n, err := w.exec(`UPDATE threads SET seq = ?4, updated = ?5, summary = ?6
+			WHERE id = ?1 AND lease = ?2 AND seq = ?3 AND (posted > taken) = ?7`,
+			c.ID, c.Token, c.First()-1, c.Last(), c.Updated, c.Summary, c.Mail)
 		return n > 0, err
 	}
 	n, err := w.exec(`
-		UPDATE threads SET seq = ?4, updated = ?5, summary = ?6, status = ?7, questions = ?8, wake = ?9,
-			period = iif(?10 > created, ?10, NULL),
-			fields = iif(?11 = '', fields, ?11),
-			taken = max(taken, min(?12, posted)),
-			ready = iif(?7 = 'running' OR posted > max(taken, ?12), ?5, NULL),
-			stamp = stamp + (?12 > 0 OR ?13),
-			owner = iif(?14, 0, owner),
-			lease = iif(?14, 0, lease)
-		WHERE id = ?1 AND lease = ?2 AND seq = ?3 AND NOT (?13 AND posted > max(taken, ?12))`,
-		c.ID, c.Token, c.First()-1, c.Last(), c.Updated, c.Summary, string(c.Status), c.Questions, wake(c),
-		c.Period, c.Fields, c.Taken, c.Barrier, c.Release)
+		UPDATE threads SET seq = ?4, updated = ?5, summary = ?6, status = ?8, questions = ?9, wake = ?10,
+			period = iif(?11 > created, ?11, NULL),
+			fields = iif(?12 = '', fields, ?12),
+			taken = max(taken, min(?13, posted)),
+			ready = iif(?7 OR ?14, ?5, NULL),
+			stamp = stamp + (?13 > 0 OR ?15),
+			owner = iif(?16, 0, owner),
+			lease = iif(?16, 0, lease)
+		WHERE id = ?1 AND lease = ?2 AND seq = ?3 AND (posted > max(taken, ?13)) = ?7`,
+		c.ID, c.Token, c.First()-1, c.Last(), c.Updated, c.Summary, c.Mail, string(c.Status), c.Questions, wake(c),
+		c.Period, c.Fields, c.Taken, c.Ready(), c.Barrier, c.Release)
 	return n > 0, err
 }
 

@@ -1,5 +1,5 @@
-// Package contract holds the checks that every store makes of its arguments,
-// so that all of them refuse the same things in the same words.
+// Package contract holds the rules that every store applies, so that all of them
+// report the same statuses, and refuse the same things in the same words.
 package contract
 
 import (
@@ -13,12 +13,6 @@ import (
 
 // ErrClosed is the error of every call to a closed store.
 var ErrClosed = errors.New("store is closed")
-
-// Statuses lists the statuses that a commit may write.
-var Statuses = []checkpoint.Status{
-	checkpoint.Running, checkpoint.Complete, checkpoint.Yielded,
-	checkpoint.Interrupted, checkpoint.Failed, checkpoint.Cancelled,
-}
 
 // Call checks the context and thread id that most methods take.
 func Call(ctx context.Context, thread string) error {

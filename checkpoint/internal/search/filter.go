@@ -53,27 +53,28 @@ func parseCursor(cursor string) (Place, error) {
 // A Filter is a [checkpoint.Query] that has been checked, in a store's terms.
 type Filter struct {
 	Graph string
+	// Statuses lists the statuses that match, as they are reported at Now. It is nil if all do.
+	Statuses []checkpoint.Status
+	Now      time.Time
 	// Stored lists the statuses to look under, as they are written.
 	Stored []checkpoint.Status
-	// Running and Abandoned say which of the threads stored as running match.
-	Running, Abandoned bool
-	Asking             bool
+	Asking bool
 	// After and Before are exclusive bounds on the time of the last record.
 	After, Before int64
 	Index         map[string]string
+	Unindexed     string
+
+	// woken says that every thread to look for is in [ByWoken].
+	woken bool
 }
 
 func newFilter(q *checkpoint.Query) *Filter {
-	wants := func(s checkpoint.Status) bool { return len(q.Statuses) == 0 || slices.Contains(q.Statuses, s) }
 	f := &Filter{
-		Graph: q.Graph, Asking: q.Asking, Index: q.Index,
-		Running: wants(checkpoint.Running), Abandoned: wants(checkpoint.Abandoned),
-		After: math.MinInt64, Before: math.MaxInt64,
+		Graph: q.Graph, Now: time.Now(), Stored: contract.Statuses, Asking: q.Asking,
+		After: math.MinInt64, Before: math.MaxInt64, Index: q.Index, Unindexed: q.Unindexed,
 	}
-	for _, s := range contract.Statuses {
-		if wants(s) || s == checkpoint.Running && f.Abandoned {
-			f.Stored = append(f.Stored, s)
-		}
+	if len(q.Statuses) > 0 {
+		f.setStatuses(q.Statuses)
 	}
 	if !q.UpdatedAfter.IsZero() {
 		f.After = Micros(q.UpdatedAfter)
@@ -82,6 +83,33 @@ func newFilter(q *checkpoint.Query) *Filter {
 		f.Before = Micros(q.UpdatedBefore.Add(time.Microsecond - 1))
 	}
 	return f
+}
+
+// setStatuses drops any status that no thread can have, since it may not even be text.
+func (f *Filter) setStatuses(wanted []checkpoint.Status) {
+	f.Stored = nil
+	for _, written := range contract.Statuses {
+		held, woken := contract.Reported(written, true, false), contract.Reported(written, false, true)
+		for _, reported := range []checkpoint.Status{held, woken} {
+			if slices.Contains(wanted, reported) {
+				f.Statuses, f.Stored = append(f.Statuses, reported), append(f.Stored, written)
+			}
+		}
+	}
+	slices.Sort(f.Statuses)
+	f.Statuses, f.Stored = slices.Compact(f.Statuses), slices.Compact(f.Stored)
+}
+
+// parts returns filters that between them find what f does. Very many threads may
+// be yielded, so if only those reported as queued match, they are looked for apart.
+func (f *Filter) parts() []*Filter {
+	if !slices.Contains(f.Statuses, checkpoint.Queued) || slices.Contains(f.Statuses, checkpoint.Yielded) {
+		return []*Filter{f}
+	}
+	yielded, rest := *f, *f
+	yielded.Stored, yielded.woken = []checkpoint.Status{checkpoint.Yielded}, true
+	rest.Stored = slices.DeleteFunc(slices.Clone(f.Stored), func(s checkpoint.Status) bool { return s == checkpoint.Yielded })
+	return []*Filter{&yielded, &rest}
 }
 
 // Micros is t.UnixMicro, but gives a far-off time where that would overflow.
@@ -106,11 +134,8 @@ func (f *Filter) Match(h *checkpoint.Head) bool {
 			return false
 		}
 	}
-	switch h.Status {
-	case checkpoint.Running:
-		return f.Running
-	case checkpoint.Abandoned:
-		return f.Abandoned
+	if _, indexed := h.Index[f.Unindexed]; indexed && f.Unindexed != "" {
+		return false
 	}
-	return slices.Contains(f.Stored, h.Status)
+	return f.Statuses == nil || slices.Contains(f.Statuses, h.Status)
 }

@@ -2,7 +2,7 @@
 //
 // Threads are listed in order of creation, which never changes, so paging
 // neither skips nor repeats a thread that moves on meanwhile. Every index but
-// one is in that order, and a page is read from whichever holds the fewest
+// two is in that order, and a page is read from whichever holds the fewest
 // candidates.
 //
 // No index follows the time of a thread's last record, as each step would have
@@ -38,7 +38,12 @@ const (
 	ByField
 	// ByPeriod holds the threads that have outlived their first period, in order of their latest.
 	ByPeriod
+	// ByWoken holds the threads that have messages, and the free ones whose WakeAt has passed.
+	ByWoken
 )
+
+// Ordered reports whether the index is in order of creation.
+func (k Kind) Ordered() bool { return k != ByPeriod && k != ByWoken }
 
 // A Scan is one way to reach all the threads that pass a filter and were
 // created within a span.
@@ -88,17 +93,17 @@ func List(c Catalog, q *checkpoint.Query) (checkpoint.Page, error) {
 	}
 
 	// One hit more than the page tells whether another page follows.
-	recent := Scan{Filter: f, From: Period(f.After), Until: earlier(until, f.Before)}
-	hits, err := find(c, ways(recent), limit+1)
-	if err == nil && len(hits) <= limit && f.After != math.MinInt64 {
-		older := Scan{Filter: f, From: math.MinInt64, Until: earlier(recent.Until, recent.From), Kind: ByPeriod}
-		var more []Hit
-		more, err = find(c, append(ways(older), older), limit+1-len(hits))
-		hits = append(hits, more...)
+	var hits []Hit
+	for _, part := range f.parts() {
+		found, err := newest(c, part, until, limit+1)
+		if err != nil {
+			return page, err
+		}
+		hits = append(hits, found...)
 	}
-	if err != nil {
-		return page, err
-	}
+	// A thread that has moved on meanwhile may be in both parts.
+	slices.SortFunc(hits, newestFirst)
+	hits = slices.CompactFunc(hits, func(a, b Hit) bool { return a.Place == b.Place })
 	if len(hits) > limit {
 		hits = hits[:limit]
 		page.Next = hits[limit-1].Place.cursor()
@@ -112,6 +117,20 @@ func List(c Catalog, q *checkpoint.Query) (checkpoint.Page, error) {
 	return page, nil
 }
 
+// newest returns the last limit threads created before until that pass f.
+func newest(c Catalog, f *Filter, until Place, limit int) ([]Hit, error) {
+	recent := Scan{Filter: f, From: Period(f.After), Until: earlier(until, f.Before)}
+	hits, err := find(c, ways(recent), limit)
+	if err != nil || len(hits) == limit || f.After == math.MinInt64 {
+		return hits, err
+	}
+	older := Scan{Filter: f, From: math.MinInt64, Until: earlier(recent.Until, recent.From), Kind: ByPeriod}
+	more, err := find(c, append(ways(older), older), limit-len(hits))
+	return append(hits, more...), err
+}
+
+func newestFirst(a, b Hit) int { return b.Place.Compare(a.Place) }
+
 func earlier(p Place, micros int64) Place {
 	if micros <= p.Time {
 		return Place{micros, math.MinInt64}
@@ -119,7 +138,7 @@ func earlier(p Place, micros int64) Place {
 	return p
 }
 
-// ways lists the ordered scans that cover s, the likeliest to be short first.
+// ways lists scans that cover s. The first is the ordered one that is likeliest to be short.
 func ways(s Scan) []Scan {
 	var scans []Scan
 	add := func(kind Kind, key string) {
@@ -135,6 +154,9 @@ func ways(s Scan) []Scan {
 	if len(scans) == 0 || s.Graph != "" || len(s.Stored) < len(contract.Statuses) {
 		add(ByStatus, "")
 	}
+	if s.woken {
+		add(ByWoken, "")
+	}
 	return scans
 }
 
@@ -144,7 +166,7 @@ func find(c Catalog, scans []Scan, limit int) ([]Hit, error) {
 		return nil, err
 	}
 	hits, err := c.Find(s, limit)
-	slices.SortFunc(hits, func(a, b Hit) int { return b.Place.Compare(a.Place) })
+	slices.SortFunc(hits, newestFirst)
 	return hits[:min(limit, len(hits))], err
 }
 

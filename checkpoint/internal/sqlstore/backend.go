@@ -101,6 +101,8 @@ type Dialect struct {
 	Each func(rest string) string
 	// Between returns the condition that log row l is in a thread and within two sequence numbers.
 	Between func(thread, first, last string) string
+	// Lacks returns the condition that the JSON object t.fields has no such key.
+	Lacks func(key string) string
 	// Seq is the sequence number of log row l, and Key orders one thread's rows by the log's index.
 	Seq, Key string
 	// MaxSeq is the greatest sequence number that Between takes.
@@ -109,3 +111,14 @@ type Dialect struct {
 
 // Unavailable marks err as a fault that may pass.
 func Unavailable(err error) error { return fmt.Errorf("%w: %w", checkpoint.ErrUnavailable, err) }
+
+// CheckFormat refuses a store whose format cannot be migrated to the current one.
+func CheckFormat(found, current int64) error {
+	switch {
+	case found < 1:
+		return fmt.Errorf("the store is damaged: it claims to have format %d", found)
+	case found > current:
+		return fmt.Errorf("the store has format %d, and this version of takeln knows formats up to %d; upgrade takeln", found, current)
+	}
+	return nil
+}

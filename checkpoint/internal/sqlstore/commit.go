@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/internal/contract"
 	"github.com/takeln/takeln/checkpoint/internal/search"
 )
 
@@ -34,8 +35,8 @@ type Commit struct {
 	// Step says that only the records, Updated and Summary are new, so no index changes.
 	Step bool
 
-	// Done is set by the backend if it applied the commit.
-	Done bool
+	// The backend sets Done if it applied the commit, and Mail if that left a message in the inbox.
+	Done, Mail bool
 }
 
 // A Filing is the part of a summary that decides a thread's places in the indexes.
@@ -83,10 +84,11 @@ func (c *Commit) Last() int64 { return c.Records[len(c.Records)-1].Seq }
 // Size returns roughly how many bytes the commit writes.
 func (c *Commit) Size() int { return Size(c.Records) + len(c.Fields) }
 
+// Ready reports whether the commit leaves work that is due, whatever the inbox and the time.
+func (c *Commit) Ready() bool { return contract.Ready(c.Status) }
+
 // Rings reports whether watchers must hear of the commit.
-func (c *Commit) Rings() bool {
-	return c.Done && c.Release && (c.Status == checkpoint.Running || c.Sleeps)
-}
+func (c *Commit) Rings() bool { return c.Done && c.Release && (c.Ready() || c.Sleeps) }
 
 // Size returns how many bytes records hold.
 func Size(records []checkpoint.Record) int {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/contract"
@@ -43,6 +42,14 @@ func (b *builder) distinct(table, column, first, where string) string {
 		ORDER BY t.` + column + ` LIMIT 1) FROM ` + table + ` d WHERE d.value IS NOT NULL)`
 }
 
+// graphs defines a table of the given graph, or of every one if that is empty.
+func (b *builder) graphs(only string) string {
+	if only != "" {
+		return "graphs(value) AS (" + rows(b, []string{only}) + ")"
+	}
+	return b.distinct("graphs", "graph", "(SELECT t.graph FROM "+b.Prefix+"threads t ORDER BY t.graph LIMIT 1)", "")
+}
+
 // List implements [checkpoint.Store].
 func (r Reader) List(ctx context.Context, q checkpoint.Query) (checkpoint.Page, error) {
 	return search.List(catalog{r, ctx}, &q)
@@ -68,7 +75,7 @@ func (c catalog) Find(s search.Scan, most int) ([]search.Hit, error) {
 	b := &builder{queries: c.sql}
 	limit := " LIMIT " + b.arg(int64(most))
 	with, from, order := b.scan(s, true, limit)
-	return c.heads(c.ctx, Search, with+`SELECT `+b.headColumns+` FROM `+from+order+limit, b.args)
+	return c.heads(c.ctx, Search, s.Now, with+`SELECT `+b.headColumns+` FROM `+from+order+limit, b.args)
 }
 
 // scan returns the clauses of a query over the index that s names. If it is not
@@ -98,12 +105,20 @@ func (b *builder) scan(s search.Scan, filtered bool, limit string) (with, from, 
 		if filtered {
 			from += " AND " + span("t.created + 0", "t.id") + filter
 		}
-	case search.ByStatus:
-		graphs := b.distinct("graphs", "graph", "(SELECT t.graph FROM "+threads+" ORDER BY t.graph LIMIT 1)", "")
-		if s.Graph != "" {
-			graphs = "graphs(value) AS (" + rows(b, []string{s.Graph}) + ")"
+	case search.ByWoken:
+		// The newest may be anywhere in these indexes, so only a count can stop early.
+		each := limit
+		if filtered {
+			each = " LIMIT " + strconv.FormatInt(math.MaxInt64, 10)
 		}
-		with = "WITH RECURSIVE " + graphs + ", statuses(value) AS (" + rows(b, s.Stored) + ") "
+		with = "WITH RECURSIVE " + b.graphs(s.Graph) + ", " + b.free(true) + " "
+		from = "(SELECT id FROM (SELECT t.id FROM " + threads + " WHERE t.posted > t.taken ORDER BY t.owner" + each + ") mail" +
+			" UNION ALL SELECT t.id FROM " + b.freeThreads(asleep+"<= "+b.arg(search.Micros(s.Now)), "t.wake", each) + ") woken"
+		if filtered {
+			from += " " + b.Each("WHERE t.id = woken.id LIMIT 1") + " WHERE " + span("t.created + 0", "t.id") + filter
+		}
+	case search.ByStatus:
+		with = "WITH RECURSIVE " + b.graphs(s.Graph) + ", statuses(value) AS (" + rows(b, s.Stored) + ") "
 		where := "WHERE t.graph = g.value AND t.status = s.value AND " + span("t.created", "t.id") + filter
 		from = "graphs g CROSS JOIN statuses s " + b.Each(where+order+limit)
 	}
@@ -121,10 +136,8 @@ func (b *builder) filter(f *search.Filter) string {
 	if len(f.Stored) < len(contract.Statuses) {
 		and("t.status || '' IN " + list(b, f.Stored, ", "))
 	}
-	if f.Running && !f.Abandoned {
-		and("(t.status <> 'running' OR " + b.held + ")")
-	} else if f.Abandoned && !f.Running {
-		and("(t.status <> 'running' OR NOT " + b.held + ")")
+	if f.Statuses != nil {
+		and(b.reported(b.arg(search.Micros(f.Now))) + " IN " + list(b, f.Statuses, ", "))
 	}
 	if f.Asking {
 		and("t.questions + 0 > 0")
@@ -138,68 +151,8 @@ func (b *builder) filter(f *search.Filter) string {
 	for _, key := range slices.Sorted(maps.Keys(f.Index)) {
 		and("(SELECT true FROM " + b.Prefix + "terms o WHERE o.thread = t.id AND o.term + 0 = " + b.arg(term(key, f.Index[key])) + ")")
 	}
+	if f.Unindexed != "" {
+		and(b.Lacks(b.arg(encodeText(f.Unindexed))))
+	}
 	return sql.String()
-}
-
-// Due implements [checkpoint.Store].
-func (r Reader) Due(ctx context.Context, graphs []string, now time.Time, limit int) (checkpoint.Agenda, error) {
-	return r.due(ctx, true, graphs, now, limit)
-}
-
-// Queued is the owner of a due thread that has a job in a queue. It never lives,
-// so anybody may take the thread, and that ends its being queued.
-const Queued = -1
-
-// Unqueued is [Store.Due] without the threads of [Queued], whose number adds nothing to its cost.
-func Unqueued(ctx context.Context, s *Store, graphs []string, now time.Time, limit int) (checkpoint.Agenda, error) {
-	return s.due(ctx, false, graphs, now, limit)
-}
-
-func (r Reader) due(ctx context.Context, queuedToo bool, graphs []string, now time.Time, limit int) (checkpoint.Agenda, error) {
-	graphs = slices.Compact(slices.Sorted(slices.Values(graphs)))
-	graphs = slices.DeleteFunc(graphs, func(g string) bool { return !contract.ValidGraph(g) })
-	if len(graphs) == 0 {
-		return checkpoint.Agenda{}, ctx.Err()
-	}
-	b := &builder{queries: r.sql}
-	at, most := b.arg(search.Micros(now)), b.arg(int64(max(limit, 0)))
-	free := func(since, where, limit string) string {
-		return `SELECT ` + b.headColumns + `, ` + since + ` AS since, t.id AS tie FROM free p ` +
-			b.Each(`WHERE t.owner = p.owner AND t.graph = p.graph AND `+where+` ORDER BY `+since+`, t.id LIMIT `+limit)
-	}
-	queued := ""
-	if queuedToo {
-		queued = " UNION ALL SELECT " + strconv.Itoa(Queued)
-	}
-	const asleep = "t.ready IS NULL AND t.wake IS NOT NULL AND t.wake "
-	sql := `WITH RECURSIVE ` + b.distinct("owners", "owner", "CAST(0 AS bigint)", " AND t.owner <> 0") + `,
-		graphs(value) AS (` + rows(b, graphs) + `),
-		free(owner, graph) AS MATERIALIZED (
-			SELECT o.value, g.value FROM (SELECT value FROM owners` + queued + `) o CROSS JOIN graphs g
-			WHERE o.value <= 0 OR o.value > 0 AND NOT ` + b.Alive("o.value") + `)
-		SELECT *, true FROM (` + free("t.ready", "t.ready IS NOT NULL", most) + `
-			UNION ALL ` + free("t.wake", asleep+"<= "+at, most) + ` ORDER BY since, tie LIMIT ` + most + `) due
-		UNION ALL SELECT *, false FROM (` + free("t.wake", asleep+"> "+at, "1") + ` ORDER BY since LIMIT 1) later
-		ORDER BY since, tie`
-
-	var agenda checkpoint.Agenda
-	var h headRow
-	var due bool
-	dest := append(h.dest(), new(int64), new(int64), &due)
-	err := r.db.Query(ctx, Search, sql, b.args, func(row Row) error {
-		if err := row.Scan(dest...); err != nil {
-			return err
-		}
-		head, err := h.decode()
-		if due {
-			agenda.Due = append(agenda.Due, head)
-		} else {
-			agenda.NextWake = head.WakeAt
-		}
-		return err
-	})
-	if err != nil {
-		return checkpoint.Agenda{}, err
-	}
-	return agenda, nil
 }

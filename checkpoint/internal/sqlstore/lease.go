@@ -30,9 +30,14 @@ type lease struct {
 	id       int64
 	ended    bool
 	deleting bool   // a Delete may have been applied
+	mail     bool   // the last commit left a message in the inbox
 	filing   Filing // as last written, or zero if that is not known
 	fields   string // likewise
 }
+
+var _ checkpoint.Peeker = (*lease)(nil)
+
+func (l *lease) HasMail() bool { return l.mail }
 
 // take acquires the thread, and returns the number of its last record.
 func (l *lease) take(ctx context.Context) (int64, error) {
@@ -77,7 +82,7 @@ func (l *lease) adopt(ctx context.Context, c *Commit) error {
 	if errors.Is(err, checkpoint.ErrHeld) || errors.Is(err, checkpoint.ErrNotFound) {
 		return checkpoint.ErrExists
 	}
-	c.ID, c.Done = st.id, err == nil
+	c.ID, c.Done, c.Mail = st.id, err == nil, st.mail
 	return err
 }
 
@@ -123,7 +128,7 @@ func (l *lease) explain(ctx context.Context, c *Commit, commit *checkpoint.Commi
 	case err != nil:
 		return err
 	case st.mark == c.Mark && (st.seq == c.Last() || st.token != l.token):
-		c.Done = true
+		c.Done, c.Mail = true, st.mail && !c.Release
 		return nil
 	case st.token != l.token || l.ended:
 		return checkpoint.ErrLeaseLost
@@ -134,7 +139,7 @@ func (l *lease) explain(ctx context.Context, c *Commit, commit *checkpoint.Commi
 }
 
 func (l *lease) applied(c *Commit) {
-	l.id, l.filing, l.fields = c.ID, c.Filing, cmp.Or(c.Fields, l.fields)
+	l.id, l.mail, l.filing, l.fields = c.ID, c.Mail, c.Filing, cmp.Or(c.Fields, l.fields)
 	if !c.Release {
 		l.settled.Store(true)
 		return

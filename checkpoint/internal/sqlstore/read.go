@@ -23,6 +23,9 @@ type Reader struct {
 // Through returns a reader of the tables of s that uses db.
 func Through(s *Store, db Querier) Reader { return Reader{db, s.sql} }
 
+// KnowsQueued implements [checkpoint.Queuer].
+func (Reader) KnowsQueued() {}
+
 // queries holds the text of the queries that never vary.
 type queries struct {
 	*Dialect
@@ -38,8 +41,8 @@ func newQueries(d *Dialect) *queries {
 	q := &queries{Dialect: d, held: "(t.owner <> 0 AND " + d.Alive("t.owner") + ")"}
 	q.headColumns = `t.id, t.name, t.graph, t.status, t.created, t.updated,
 		coalesce(t.wake, ` + strconv.FormatInt(time.Time{}.UnixMicro(), 10) + `), t.questions,
-		CAST(t.summary AS text), CAST(t.fields AS text), t.stamp, t.seq, ` + q.held
-	const noHead = `0, '', '', '', 0, 0, 0, 0, '', '', 0`
+		CAST(t.summary AS text), CAST(t.fields AS text), t.stamp, t.posted > t.taken, t.seq, ` + q.held
+	const noHead = `0, '', '', '', 0, 0, 0, 0, '', '', 0, false`
 
 	q.head = numbered(`SELECT ` + q.headColumns + ` FROM ` + threads + ` WHERE t.name = #1`)
 	// One statement, so that it sees one moment even in a caller's transaction.
@@ -57,7 +60,7 @@ func newQueries(d *Dialect) *queries {
 	q.read = numbered(`SELECT ` + d.Seq + `, l.snapshot, l.data FROM ` + log + `
 		WHERE ` + d.Between("(SELECT t.id FROM "+threads+" WHERE t.name = #1)", "#2", strconv.FormatInt(d.MaxSeq, 10)) + `
 		ORDER BY ` + d.Key + ` LIMIT #3`)
-	q.state = numbered(`SELECT t.id, t.seq, t.owner, t.lease, ` + q.held + `,
+	q.state = numbered(`SELECT t.id, t.seq, t.owner, t.lease, ` + q.held + `, t.posted > t.taken,
 			coalesce((SELECT l.mark FROM ` + log + ` WHERE ` + d.Between("t.id", "#2", "#2") + `), 0)
 		FROM ` + threads + ` WHERE t.name = #1`)
 	q.inbox = numbered(`SELECT coalesce(m.id, 0), m.key, m.data FROM ` + threads + `
@@ -71,17 +74,17 @@ func newQueries(d *Dialect) *queries {
 type headRow struct {
 	id, created, updated, wake, questions, stamp, seq int64
 	name, graph, status, summary, fields              string
-	held                                              bool
+	mail, held                                        bool
 }
 
 func (h *headRow) dest() []any {
 	return []any{
 		&h.id, &h.name, &h.graph, &h.status, &h.created, &h.updated, &h.wake, &h.questions,
-		&h.summary, &h.fields, &h.stamp, &h.seq, &h.held,
+		&h.summary, &h.fields, &h.stamp, &h.mail, &h.seq, &h.held,
 	}
 }
 
-func (h *headRow) decode() (checkpoint.Head, error) {
+func (h *headRow) decode(now time.Time) (checkpoint.Head, error) {
 	head := checkpoint.Head{
 		Summary: checkpoint.Summary{
 			Status: checkpoint.Status(h.status), Questions: int(h.questions),
@@ -90,9 +93,7 @@ func (h *headRow) decode() (checkpoint.Head, error) {
 		Thread: h.name, Graph: h.graph, CreatedAt: time.UnixMicro(h.created).UTC(),
 		Seq: h.seq, Stamp: h.stamp, Held: h.held,
 	}
-	if head.Status == checkpoint.Running && !head.Held {
-		head.Status = checkpoint.Abandoned
-	}
+	head.Status = contract.Reported(head.Status, h.held, contract.Woken(h.mail, head.WakeAt, now))
 	err := decodeSummary(h.summary, &head.Summary)
 	if err == nil {
 		head.Index, err = decodeIndex(h.fields)
@@ -103,8 +104,16 @@ func (h *headRow) decode() (checkpoint.Head, error) {
 	return head, nil
 }
 
-// heads runs a query for headColumns.
-func (r Reader) heads(ctx context.Context, purpose Purpose, sql string, args []any) ([]search.Hit, error) {
+// reported is [contract.Reported] as an expression, for thread t.
+func (q *queries) reported(now string) string {
+	return `CASE WHEN ` + q.held + ` THEN CASE t.status WHEN 'queued' THEN 'running' ELSE t.status END
+		WHEN t.status = 'running' THEN 'abandoned'
+		WHEN t.status IN ('yielded', 'retrying') AND (t.posted > t.taken OR t.wake <= ` + now + `) THEN 'queued'
+		ELSE t.status END`
+}
+
+// heads runs a query for headColumns, and reports their statuses as of now.
+func (r Reader) heads(ctx context.Context, purpose Purpose, now time.Time, sql string, args []any) ([]search.Hit, error) {
 	var hits []search.Hit
 	var h headRow
 	dest := h.dest()
@@ -112,7 +121,7 @@ func (r Reader) heads(ctx context.Context, purpose Purpose, sql string, args []a
 		if err := row.Scan(dest...); err != nil {
 			return err
 		}
-		head, err := h.decode()
+		head, err := h.decode(now)
 		hits = append(hits, search.Hit{Place: search.Place{Time: h.created, ID: h.id}, Head: head})
 		return err
 	})
@@ -124,7 +133,7 @@ func (r Reader) Head(ctx context.Context, thread string) (checkpoint.Head, error
 	if err := contract.Call(ctx, thread); err != nil {
 		return checkpoint.Head{}, err
 	}
-	hits, err := r.heads(ctx, Lookup, r.sql.head, []any{thread})
+	hits, err := r.heads(ctx, Lookup, time.Now(), r.sql.head, []any{thread})
 	if err != nil || len(hits) == 0 {
 		return checkpoint.Head{}, cmp.Or(err, checkpoint.ErrNotFound)
 	}
@@ -147,7 +156,7 @@ func (r Reader) Load(ctx context.Context, thread string, upTo int64) (checkpoint
 		switch number, snapshot := h.seq, h.held; {
 		case err != nil:
 		case part == "head":
-			t.Head, err = h.decode()
+			t.Head, err = h.decode(time.Now())
 		case part == "record":
 			t.Records = append(t.Records, checkpoint.Record{Seq: number, Snapshot: snapshot, Data: data})
 		default:
@@ -189,14 +198,14 @@ func (r Reader) clamp(seq int64) int64 { return max(0, min(seq, r.sql.MaxSeq)) }
 // A state is what decides who may write to a thread.
 type state struct {
 	id, seq, owner, token int64
-	held                  bool
+	held, mail            bool
 	mark                  int64 // of the record that was asked about, or zero
 }
 
 func (r Reader) state(ctx context.Context, thread string, seq int64) (state, error) {
 	var s state
 	err := r.db.Query(ctx, Lookup, r.sql.state, []any{thread, r.clamp(seq)}, func(row Row) error {
-		return row.Scan(&s.id, &s.seq, &s.owner, &s.token, &s.held, &s.mark)
+		return row.Scan(&s.id, &s.seq, &s.owner, &s.token, &s.held, &s.mail, &s.mark)
 	})
 	if err == nil && s.id == 0 {
 		err = checkpoint.ErrNotFound

@@ -13,17 +13,12 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 )
 
-// appendText appends s as a JSON string. JSONB holds neither NUL nor invalid
-// UTF-8, so text that is not all printable is first made a Go string literal,
-// as is text that would be taken for one.
+// appendText appends s, encoded, as a JSON string.
 func appendText(b []byte, s string) []byte {
 	if isPlain(s) {
 		return append(append(append(b, '"'), s...), '"')
 	}
-	if s[0] == '"' || !utf8.ValidString(s) || strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsPrint(r) }) {
-		s = strconv.Quote(s)
-	}
-	return strconv.AppendQuote(b, s) // of printable text, Go and JSON escape the same
+	return strconv.AppendQuote(b, encodeText(s)) // of printable text, Go and JSON escape the same
 }
 
 func isPlain(s string) bool {
@@ -33,6 +28,15 @@ func isPlain(s string) bool {
 		}
 	}
 	return true
+}
+
+// encodeText makes s fit for JSONB, which holds neither NUL nor invalid UTF-8. Text that
+// is not all printable becomes a Go string literal, as does text that would be taken for one.
+func encodeText(s string) string {
+	if strings.HasPrefix(s, `"`) || !utf8.ValidString(s) || strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(s)
+	}
+	return s
 }
 
 func decodeText(s string) string {

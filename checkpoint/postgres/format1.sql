@@ -2,6 +2,7 @@
 -- qualified with the store's schema before it is run.
 
 CREATE TABLE takeln_format (version integer NOT NULL);
+INSERT INTO takeln_format VALUES (1);
 
 CREATE TABLE takeln_owners (
     id      bigint PRIMARY KEY,
