@@ -54,7 +54,7 @@ type database struct {
 	ringer     sync.WaitGroup
 }
 
-type statements struct{ commit, step, hand, take, post, rewrite, delete, renew, leave, ring, rings string }
+type statements struct{ commit, write, step, hand, take, post, rewrite, delete, renew, leave, ring, rings string }
 
 func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*database, error) {
 	config := pool.Config()
@@ -66,8 +66,11 @@ func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*databas
 	}
 	db := &database{settings: s, owner: sqlstore.NewToken(), pool: pool, aside: aside, news: make(chan struct{}, 1)}
 	db.sql = statements{
-		commit:  s.qualify(`SELECT * FROM takeln_commit2($1, $2, $3, $4::jsonb, $5, $6, $7, $8, $9)`),
-		step:    s.qualify(`SELECT takeln_step2($1, $2, $3, $4, $5::jsonb, $6, $7, $8)`),
+		commit: s.qualify(`SELECT takeln_commit2($1, $2, $3, $4::jsonb, $5, $6, $7, $8, $9)`),
+		step:   s.qualify(`SELECT takeln_step2($1, $2, $3, $4, $5::jsonb, $6, $7, $8)`),
+		write: s.qualify(`SELECT takeln_write($1, $2, $3, $4, $5::jsonb, $6, $7, $8,
+			$9, $3 - 1, $10, $11, $12, CASE WHEN $13 THEN $14 END, $15, $16, $17, $18,
+			nullif($19, '')::jsonb, $20, $21, $22, $23, nullif($24, ''), nullif($25, 0))`),
 		hand:    s.qualify(`SELECT * FROM takeln_hand($1, $2, $3, $4, $5)`),
 		take:    s.qualify(`SELECT * FROM takeln_take($1, $2, $3, $4)`),
 		post:    s.qualify(`SELECT takeln_post($1, $2, $3, $4)`),

@@ -41,10 +41,10 @@ func TestLostReplies(t *testing.T) {
 			return err
 		}
 	}
-	twice("takeln_commit", create("detached", storetest.Last(1, checkpoint.Running)))
+	twice("takeln_write", create("detached", storetest.Last(1, checkpoint.Running)))
 	twice("takeln_commit", create("a", storetest.Step(1)))
 	storetest.Is(t, storetest.Err(s.Create(ctx, "a", storetest.Graph, storetest.Step(1), nil)), checkpoint.ErrExists)
-	twice("takeln_commit", func() error { return l.Append(ctx, storetest.Last(2, checkpoint.Yielded)) })
+	twice("takeln_write", func() error { return l.Append(ctx, storetest.Last(2, checkpoint.Yielded)) })
 
 	acquire := func(thread string) {
 		proxy.CutAfterCommit("takeln_take")
@@ -65,7 +65,7 @@ func TestLostReplies(t *testing.T) {
 
 	// A caller that gives up leaves no thread stuck.
 	acquire("detached")
-	proxy.CutAfterCommit("takeln_commit")
+	proxy.CutAfterCommit("takeln_write")
 	storetest.Is(t, create("b", storetest.Step(1))(), checkpoint.ErrUnavailable)
 	storetest.Eventually(t, "both threads were free", func() bool {
 		return !storetest.Head(t, peer, "b").Held && !storetest.Head(t, peer, "detached").Held

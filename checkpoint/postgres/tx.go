@@ -68,9 +68,9 @@ func (v *view) Create(ctx context.Context, thread, graph string, first checkpoin
 	c := sqlstore.NewCommit(&first, thread, sqlstore.NewToken())
 	c.Graph = graph
 	route(ctx, c)
-	var results outcomes
-	err := v.write(ctx, v.store.db.commitRequest([]*sqlstore.Commit{c}, true, &results))
-	if err == nil && results.ids[0] == 0 {
+	var outcomes []int64
+	err := v.write(ctx, v.store.db.commitRequest([]*sqlstore.Commit{c}, true, &outcomes))
+	if err == nil && outcomes[0] == 0 {
 		err = checkpoint.ErrExists
 	}
 	return nil, err

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"crypto/rand"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,7 +27,10 @@ type request struct {
 	named bool
 }
 
-var binary = []int16{pgtype.BinaryFormatCode}
+var (
+	allBinary               = []int16{pgtype.BinaryFormatCode}
+	binaryFalse, binaryTrue = []byte{0}, []byte{1}
+)
 
 // A rowError is one that the reader of a row returned. It says nothing of the connection.
 type rowError struct{ error }
@@ -34,14 +38,9 @@ type rowError struct{ error }
 // send runs r in one round trip. It states the types of the arguments itself,
 // so it needs no prepared statement, whatever mode the pool was given.
 func (r *request) send(ctx context.Context, conn *pgx.Conn) error {
-	values, oids := make([][]byte, len(r.args)), make([]uint32, len(r.args))
-	for i, arg := range r.args {
-		oids[i] = oidOf(arg)
-		encoded, err := conn.TypeMap().Encode(oids[i], pgtype.BinaryFormatCode, arg, []byte{})
-		if err != nil {
-			return rowError{err}
-		}
-		values[i] = notNull(encoded)
+	oids, values, err := encode(conn.TypeMap(), r.args)
+	if err != nil {
+		return rowError{err}
 	}
 	var batch pgconn.Batch
 	skip := 0
@@ -56,9 +55,9 @@ func (r *request) send(ctx context.Context, conn *pgx.Conn) error {
 		if err != nil {
 			return err
 		}
-		batch.ExecStatement(statement, values, binary, binary)
+		batch.ExecStatement(statement, values, allBinary, allBinary)
 	} else {
-		batch.ExecParams(r.sql, values, oids, binary, binary)
+		batch.ExecParams(r.sql, values, oids, allBinary, allBinary)
 	}
 	if r.after != "" {
 		batch.ExecParams(r.after, nil, nil, nil, nil)
@@ -99,16 +98,36 @@ func pooled(ctx context.Context, conn *pgx.Conn) (bool, error) {
 	return pid != int64(conn.PgConn().PID()), err
 }
 
-func oidOf(arg any) uint32 {
+// encode returns the type and the binary form of each argument. Only arrays need
+// pgx, whose search for an encoder would cost a step more than the encoding does.
+func encode(types *pgtype.Map, args []any) (oids []uint32, values [][]byte, err error) {
+	oids, values = make([]uint32, len(args)), make([][]byte, len(args))
+	numbers := make([]byte, 0, 8*len(args))
+	for i, arg := range args {
+		switch arg := arg.(type) {
+		case int64:
+			numbers = binary.BigEndian.AppendUint64(numbers, uint64(arg))
+			oids[i], values[i] = pgtype.Int8OID, numbers[len(numbers)-8:]
+		case bool:
+			if oids[i], values[i] = pgtype.BoolOID, binaryFalse; arg {
+				values[i] = binaryTrue
+			}
+		case string:
+			oids[i], values[i] = pgtype.TextOID, []byte(arg)
+		case []byte:
+			oids[i], values[i] = pgtype.ByteaOID, notNull(arg)
+		default:
+			oids[i] = arrayOID(arg)
+			if values[i], err = types.Encode(oids[i], pgtype.BinaryFormatCode, arg, nil); err != nil {
+				return nil, nil, err
+			}
+		}
+	}
+	return oids, values, nil
+}
+
+func arrayOID(arg any) uint32 {
 	switch arg.(type) {
-	case int64:
-		return pgtype.Int8OID
-	case bool:
-		return pgtype.BoolOID
-	case string:
-		return pgtype.TextOID
-	case []byte:
-		return pgtype.ByteaOID
 	case []int64:
 		return pgtype.Int8ArrayOID
 	case []string:

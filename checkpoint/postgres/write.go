@@ -28,17 +28,7 @@ func (db *database) Commit(ctx context.Context, c *sqlstore.Commit) error {
 func (db *database) batch(ctx context.Context, commits []*sqlstore.Commit) error {
 	// Batches that take their locks in one order cannot deadlock.
 	slices.SortFunc(commits, func(a, b *sqlstore.Commit) int { return cmp.Compare(a.Thread, b.Thread) })
-	var err error
-	if c := commits[0]; len(commits) == 1 && c.Step && len(c.Records) == 1 && !db.overdue() {
-		r := &c.Records[0]
-		var unread int64
-		err = db.write(ctx, db.pool, request{
-			sql: db.sql.step, args: []any{c.ID, c.Token, r.Seq, c.Updated, c.Summary, c.Mark, r.Snapshot, r.Data}, each: into(&unread),
-		})
-		c.Done, c.Mail = err == nil && unread >= 0, unread > 0
-	} else {
-		err = db.commit(ctx, commits)
-	}
+	err := db.commit(ctx, commits)
 	if blocked(err) || len(commits) > 1 && sqlState(err) != "" && !errors.Is(err, checkpoint.ErrUnavailable) {
 		return group.ErrSplit
 	}
@@ -66,24 +56,49 @@ func (db *database) alone(ctx context.Context, c *sqlstore.Commit) error {
 }
 
 func (db *database) commit(ctx context.Context, commits []*sqlstore.Commit) error {
-	var results outcomes
 	keeps := slices.ContainsFunc(commits, func(c *sqlstore.Commit) bool { return !c.Release })
-	if err := db.writeHolding(ctx, keeps, db.commitRequest(commits, false, &results)); err != nil {
+	if c := commits[0]; len(commits) == 1 && len(c.Records) == 1 && (!keeps || !db.overdue()) {
+		return db.commitOne(ctx, c)
+	}
+	var outcomes []int64
+	if err := db.writeHolding(ctx, keeps, db.commitRequest(commits, false, &outcomes)); err != nil {
 		return err
 	}
 	for i, c := range commits {
-		c.Done, c.ID, c.Mail = results.ids[i] != 0, cmp.Or(results.ids[i], c.ID), results.mail[i]
+		setOutcome(c, outcomes[i])
 	}
 	return nil
 }
 
-type outcomes struct {
-	ids  []int64
-	mail []bool
+// commitOne spares a commit of one record the JSON and arrays of a batch, which are slow to unpack.
+func (db *database) commitOne(ctx context.Context, c *sqlstore.Commit) error {
+	var outcome int64
+	record := &c.Records[0]
+	r := request{
+		sql: db.sql.step, args: []any{c.ID, c.Token, record.Seq, c.Updated, c.Summary, c.Mark, record.Snapshot, record.Data},
+		each: into(&outcome),
+	}
+	if !c.Step {
+		r.sql = db.sql.write
+		r.args = append(r.args, db.owner, string(c.Status), c.Questions, c.Period, c.Sleeps, c.Wake, c.Taken, c.Ready(), c.Barrier, c.Release,
+			c.Fields, c.Terms, c.Thread, c.Graph, c.FirstStamp(), c.Queue, c.Priority)
+	}
+	if err := db.write(ctx, db.pool, r); err != nil {
+		return err
+	}
+	setOutcome(c, outcome)
+	return nil
+}
+
+// setOutcome reads a result of the functions in format2.sql.
+func setOutcome(c *sqlstore.Commit, outcome int64) {
+	if c.Done = outcome != 0; c.Done {
+		c.ID, c.Mail = max(outcome, -outcome), outcome < 0
+	}
 }
 
 // commitRequest leaves the wait for locks to the transaction's own settings if it is patient.
-func (db *database) commitRequest(commits []*sqlstore.Commit, patient bool, results *outcomes) request {
+func (db *database) commitRequest(commits []*sqlstore.Commit, patient bool, outcomes *[]int64) request {
 	n := len(commits)
 	positions, seqs, marks := make([]int64, 0, n), make([]int64, 0, n), make([]int64, 0, n)
 	snapshots, payloads := make([]bool, 0, n), make([][]byte, 0, n)
@@ -99,11 +114,11 @@ func (db *database) commitRequest(commits []*sqlstore.Commit, patient bool, resu
 	return request{
 		sql:  db.sql.commit,
 		args: []any{int64(0), int64(0), patient, string(append(heads, ']')), positions, seqs, marks, snapshots, payloads},
-		each: into(&results.ids, &results.mail),
+		each: into(outcomes),
 	}
 }
 
-// appendHead appends all of c but its records, as the JSON that takeln_commit reads.
+// appendHead appends all of c but its records, as the JSON that takeln_commit2 reads.
 func appendHead(b []byte, c *sqlstore.Commit) []byte {
 	key := func(name string) []byte { return append(append(append(b, `,"`...), name...), `":`...) }
 	number := func(name string, n int64) { b = strconv.AppendInt(key(name), n, 10) }
