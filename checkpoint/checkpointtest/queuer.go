@@ -120,13 +120,10 @@ var queuerRules = []rule{
 	}},
 	{"Watch hears of threads that are left Queued or Retrying", func(t *trial) {
 		ctx, cancel := context.WithCancel(t.ctx)
+		defer cancel()
 		var calls atomic.Int64
 		done := make(chan error, 1)
 		go func() { done <- t.Peer.Watch(ctx, func() { calls.Add(1) }) }()
-		defer func() {
-			cancel()
-			<-done
-		}()
 		drained, retrying := t.create("drained", step(1)), t.create("retrying", step(1))
 		t.create("untouched", stop(1, checkpoint.Queued))
 		untouched := t.acquire(t.Store, "untouched")
@@ -136,6 +133,8 @@ var queuerRules = []rule{
 			"a pause":        func() { t.append(retrying, wakeAt(stop(2, checkpoint.Retrying), future)) },
 			"a Release":      func() { untouched.Release(t.ctx) },
 		})
+		cancel()
+		t.is("Watch", <-done, context.Canceled)
 	}},
 	{"List agrees with Head on random queries", func(t *trial) {
 		r := rand.New(rand.NewPCG(3, 4))
