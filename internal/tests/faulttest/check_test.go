@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/takeln/takeln/checkpoint"
@@ -21,6 +22,7 @@ var (
 	errRanAgain   = errors.New("a saved step ran again")
 	errFormer     = errors.New("a former holder wrote")
 	errOusted     = errors.New("a living holder lost its thread")
+	errWentOn     = errors.New("work started after a cancel")
 	errUnexpected = errors.New("an error that no fault explains")
 )
 
@@ -80,6 +82,7 @@ func (d *dossier) check() error {
 	c.checkAnswers()
 	c.checkCommits()
 	c.checkRuns()
+	c.checkCancel()
 	return errors.Join(c.findings...)
 }
 
@@ -110,6 +113,10 @@ func (c *checker) read() {
 			if len(c.held) < 10 {
 				c.find(errUnexpected, "after only %d holders: %s", len(c.held), e.Text)
 			}
+		case tooLate:
+			if c.first(cancelling) > now {
+				c.find(errUnexpected, "before any cancel: %s", e.Text)
+			}
 		case broke:
 			c.find(errUnexpected, "%s", e.Text)
 		default:
@@ -128,31 +135,41 @@ func parseStamp(stamp string) (step, run string) {
 	return step, run
 }
 
+func parseStep(step string) (round int, node string) {
+	number, node, _ := strings.Cut(step, "/")
+	return must(strconv.Atoi(number)), node
+}
+
 func (c *checker) checkState() {
-	var steps, wantSteps, wantSignals []string
-	got, rounds := c.result.State, c.initial.Rounds
-	for round := 1; round <= rounds; round++ {
-		for node := range strings.FieldsSeq("Begin Stumble Count1 Count2 Count3 Leave Return Delegate Confirm Listen Rest") {
-			wantSteps = append(wantSteps, fmt.Sprint(round, "/", node))
-		}
-		wantSignals = append(wantSignals, signalText(c.initial.Name, round))
-	}
+	got, want := c.result.State, stepsOf(c.initial.Rounds)
+	var steps, wantSignals []string
+	times := map[string]int{}
 	for _, stamp := range got.Trail {
 		step, _ := parseStamp(stamp)
+		_, node := parseStep(step)
 		steps = append(steps, step)
+		times[node]++
 	}
-	if c.result.Status != runtime.Complete {
+	for round := 1; round <= times["Listen"]; round++ {
+		wantSignals = append(wantSignals, signalText(c.initial.Name, round))
+	}
+	switch {
+	case c.wasCancelled():
+		want = cutShort(want, steps)
+	case c.result.Status != runtime.Complete:
 		c.find(errState, "it is %s at %v (%v)", c.result.Status, c.result.Next, c.result.Err)
+	case got.Filler != strings.Repeat("r", c.initial.Bulk):
+		c.find(errState, "its filler is %.100s", got.Filler)
 	}
-	if !slices.Equal(steps, wantSteps) {
-		c.find(errState, "its steps are %v, not %v", steps, wantSteps)
+	if !slices.Equal(steps, want) {
+		c.find(errState, "its steps are %v, not %v", steps, want)
 	}
 	if !slices.Equal(got.Signals, wantSignals) {
 		c.find(errState, "its signals are %v, not %v", got.Signals, wantSignals)
 	}
-	if got.Name != c.initial.Name || got.Round != rounds || got.Total != 111*rounds || len(got.Answers) != rounds ||
-		got.Filler != strings.Repeat("r", c.initial.Bulk) {
-		c.find(errState, "after %d rounds it is %.100v", rounds, got)
+	if got.Name != c.initial.Name || got.Round != times["Begin"] || len(got.Answers) != times["Confirm"] ||
+		got.Total != times["Stumble"]+110*times["Delegate"] {
+		c.find(errState, "after the steps %v it is %.100v", steps, got)
 	}
 }
 
@@ -184,7 +201,7 @@ func (c *checker) checkAnswers() {
 		if e.Kind == offering && kept {
 			offered++
 		}
-		if e.Kind == answered && !kept {
+		if e.Kind == answered && !kept && (!c.wasCancelled() || e.Round <= len(answers)) {
 			c.find(errLost, "answer %s in round %d; the answers are %v", e.Text, e.Round, answers)
 		}
 	}
@@ -219,7 +236,7 @@ func (c *checker) checkCommits() {
 			c.find(errLost, "record %d of %s", m.Seq, m.Tenure)
 		}
 		for _, stamp := range m.Stamps {
-			if !slices.Contains(c.result.State.Trail, stamp) {
+			if c.lost(stamp) {
 				c.find(errLost, "%s, which was in record %d", stamp, m.Seq)
 			}
 		}
@@ -241,8 +258,8 @@ func (c *checker) checkRuns() {
 		if e.Tenure == "" {
 			c.find(errUnexpected, "%s ran without a lease", e.Step)
 		}
-		if e.After != "" && !slices.Contains(c.result.State.Trail, e.After) {
-			c.find(errLost, "%s, on which %s built", e.After, e.Step)
+		if i := slices.IndexFunc(e.After, c.lost); i >= 0 {
+			c.find(errLost, "%s, on which %s built", e.After[i], e.Step)
 		}
 		runs[e.Step], executions[e.Execution] = append(runs[e.Step], e), e.Step
 		if first := runs[e.Step][0]; first.Execution != e.Execution {

@@ -49,7 +49,7 @@ func outliveLease(t *testing.T, thread, sabotage string) *dossier {
 	}
 	stalled, ousted, ended := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	var stalledOnce, oustedOnce atomic.Bool
-	former := newWorker("former", mustOpen(t, proxy.URL()), func(e event) {
+	former := newApp("former", mustOpen(t, proxy.URL()), func(e event) {
 		if len(e.Stamps) > 0 && !stalledOnce.Swap(true) {
 			proxy.SetDown(true)
 			close(stalled)
@@ -58,7 +58,7 @@ func outliveLease(t *testing.T, thread, sabotage string) *dossier {
 		}
 		l.add(e)
 	})
-	heir := newWorker("heir", store, func(e event) {
+	heir := newApp("heir", store, func(e event) {
 		if l.add(e); e.Kind == holds && !oustedOnce.Swap(true) {
 			close(ousted)
 			<-ended
@@ -75,7 +75,7 @@ func outliveLease(t *testing.T, thread, sabotage string) *dossier {
 	case <-ended:
 		t.Fatalf("the first holder took no step: %v", l.of(thread))
 	}
-	ok(t, s.play(ctx, heir.obey))
+	ok(t, s.play(ctx, heir.obey, l))
 	d, err := investigate(ctx, store, s.initial, l.of(thread))
 	ok(t, err)
 	return d
@@ -101,26 +101,28 @@ func TestCheckerCatchesEachFault(t *testing.T) {
 		alter func(*dossier)
 		want  error
 	}{
-		"nothing":           {func(*dossier) {}, nil},
-		"unfinished":        {func(d *dossier) { d.result.Status = runtime.Yielded }, errState},
-		"merged twice":      {func(d *dossier) { d.result.State.Total++ }, errState},
-		"signal repeated":   {func(d *dossier) { d.result.State.Signals[1] = d.result.State.Signals[0] }, errState},
-		"charged twice":     {func(d *dossier) { d.result.UsageByModel[0].TokensIn++ }, errState},
-		"not charged":       {func(d *dossier) { d.result.UsageByModel = d.result.UsageByModel[1:] }, errState},
-		"execution changed": {func(d *dossier) { rerun(d); last(d, ran).Execution = "other" }, errState},
-		"answer replaced":   {func(d *dossier) { d.result.State.Answers[0] = "other" }, errLost},
-		"record replaced":   {func(d *dossier) { d.log[3]++ }, errLost},
-		"item replaced":     {func(d *dossier) { d.result.State.Trail[3] += "0" }, errLost},
-		"step repeated":     {rerun, errRanAgain},
-		"holder ousted":     {func(d *dossier) { d.events = append(d.events, event{Kind: fenced}) }, errOusted},
-		"crashes imagined":  {func(d *dossier) { d.events = slices.Insert(d.events, 0, event{Kind: gaveUp}) }, errUnexpected},
-		"strange error":     {func(d *dossier) { d.events = append(d.events, event{Kind: broke}) }, errUnexpected},
+		"nothing":             {func(*dossier) {}, nil},
+		"unfinished":          {func(d *dossier) { d.result.Status = runtime.Yielded }, errState},
+		"merged twice":        {func(d *dossier) { d.result.State.Total++ }, errState},
+		"signal repeated":     {func(d *dossier) { d.result.State.Signals[1] = d.result.State.Signals[0] }, errState},
+		"charged twice":       {func(d *dossier) { d.result.UsageByModel[0].TokensIn++ }, errState},
+		"not charged":         {func(d *dossier) { d.result.UsageByModel = d.result.UsageByModel[1:] }, errState},
+		"execution changed":   {func(d *dossier) { rerun(d); last(d, ran).Execution = "other" }, errState},
+		"answer replaced":     {func(d *dossier) { d.result.State.Answers[0] = "other" }, errLost},
+		"record replaced":     {func(d *dossier) { d.log[3]++ }, errLost},
+		"item replaced":       {func(d *dossier) { d.result.State.Trail[3] += "0" }, errLost},
+		"step repeated":       {rerun, errRanAgain},
+		"holder ousted":       {func(d *dossier) { d.events = append(d.events, event{Kind: fenced}) }, errOusted},
+		"crashes imagined":    {func(d *dossier) { d.events = slices.Insert(d.events, 0, event{Kind: gaveUp}) }, errUnexpected},
+		"cancel imagined":     {func(d *dossier) { d.result.Status = runtime.Cancelled }, errState},
+		"refused for nothing": {func(d *dossier) { d.events = append(d.events, event{Kind: tooLate}) }, errUnexpected},
+		"strange error":       {func(d *dossier) { d.events = append(d.events, event{Kind: broke}) }, errUnexpected},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			store, l := memory.New(), newLedger()
 			s := script{initial: Job{Name: "sealed", Rounds: 2}}
-			ok(t, s.play(t.Context(), newWorker("only", store, l.add).obey))
+			ok(t, s.play(t.Context(), newApp("only", store, l.add).obey, l))
 			d, err := investigate(t.Context(), store, s.initial, l.of("sealed"))
 			ok(t, err)
 			d.tenured = true

@@ -2,6 +2,10 @@
 // threads on SQLite and on Postgres while things go wrong, and a checker then
 // holds the outcome against docs/guarantees.md. It runs on Linux.
 //
+// Due threads are run by Serve, but for the unsealed ones on Postgres, which are
+// run by package worker through River. A quarter of the threads are cancelled,
+// from any process, while one of their steps runs.
+//
 // # Faults
 //
 // On both databases, processes are killed, stopped and continued, and writes
@@ -18,7 +22,9 @@
 // acknowledged. All write to one pipe, which puts the reports in order without a
 // clock, and keeps them if their writer is killed. From these the checker shows that
 //
-//   - every thread completes with the right state and spend;
+//   - every thread completes with the right state and spend, or is cancelled with
+//     all the work that its root had finished in its state;
+//   - no step built on one that ended after Cancel returned, and no later holder ran any;
 //   - no acknowledged step, answer or signal is lost;
 //   - no saved step ran again;
 //   - no former holder wrote, and on SQLite no living holder lost a thread;

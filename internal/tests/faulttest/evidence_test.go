@@ -23,11 +23,17 @@ const (
 	balked   eventKind = "balked"   // after it met a passing fault
 	trimming eventKind = "trimming" // before the log is cut at Seq
 	ran      eventKind = "ran"      // as a node starts
+	ending   eventKind = "ending"   // before it returns its stamp
 	offering eventKind = "offering" // before an answer is given
 	answered eventKind = "answered" // after it was acknowledged
 	replied  eventKind = "replied"  // after an order was carried out
 	gaveUp   eventKind = "gave up"  // after a call found the thread failed by crashes
 	broke    eventKind = "broke"    // after an error that no fault explains
+
+	cancelling  eventKind = "cancelling"  // before Cancel
+	cancelled   eventKind = "cancelled"   // after it returned
+	tooLate     eventKind = "too late"    // after an answer or signal found the turn over
+	relaunching eventKind = "relaunching" // after a worker could not start
 )
 
 // An event is one line of evidence.
@@ -42,10 +48,10 @@ type event struct {
 	Sums   []uint32 `json:",omitempty"`
 	Stamps []string `json:",omitempty"`
 
-	Step      string `json:",omitempty"`
-	Run       string `json:",omitempty"`
-	After     string `json:",omitempty"`
-	Execution string `json:",omitempty"`
+	Step      string   `json:",omitempty"`
+	Run       string   `json:",omitempty"`
+	After     []string `json:",omitempty"`
+	Execution string   `json:",omitempty"`
 
 	Round int    `json:",omitempty"`
 	Text  string `json:",omitempty"`
@@ -72,10 +78,12 @@ type ledger struct {
 	mu      sync.Mutex
 	threads map[string][]event
 	counts  map[eventKind]int
+	// watched has what to call when a step of a thread runs.
+	watched map[[2]string]func()
 }
 
 func newLedger() *ledger {
-	return &ledger{threads: map[string][]event{}, counts: map[eventKind]int{}}
+	return &ledger{threads: map[string][]event{}, counts: map[eventKind]int{}, watched: map[[2]string]func(){}}
 }
 
 func (l *ledger) add(e event) {
@@ -83,6 +91,18 @@ func (l *ledger) add(e event) {
 	defer l.mu.Unlock()
 	l.threads[e.Thread] = append(l.threads[e.Thread], e)
 	l.counts[e.Kind]++
+	if notify := l.watched[[2]string{e.Thread, e.Step}]; notify != nil {
+		notify()
+	}
+}
+
+// watch returns a channel that is closed once the step has begun to run.
+func (l *ledger) watch(thread, step string) <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	began := make(chan struct{})
+	l.watched[[2]string{thread, step}] = sync.OnceFunc(func() { close(began) })
+	return began
 }
 
 func (l *ledger) count(kind eventKind) int {

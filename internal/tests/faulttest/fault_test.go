@@ -52,7 +52,7 @@ func mustOpen(t *testing.T, address string) closingStore {
 
 func TestFaultsOnSQLite(t *testing.T) {
 	path := filepath.Join(t.ArtifactDir(), "threads.db")
-	f := newFleet(t, [workers]string{path, path, path})
+	f := newFleet(t, [processes]string{path, path, path})
 	scripts := f.endure(sqliteFaults(f, path))
 	f.judge(path, scripts, true)
 }
@@ -61,9 +61,9 @@ func TestFaultsOnPostgres(t *testing.T) {
 	server := pgtest.New(t)
 	ok(t, mustOpen(t, server.URL()).Close())
 	ok(t, pgtest.Exec(server.URL(), fullDisk))
-	var proxies [workers]*pgtest.Proxy
-	var urls [workers]string
-	for place := range workers {
+	var proxies [processes]*pgtest.Proxy
+	var urls [processes]string
+	for place := range processes {
 		proxies[place] = pgtest.NewProxy(t, server.URL())
 		urls[place] = proxies[place].URL()
 	}
@@ -73,7 +73,7 @@ func TestFaultsOnPostgres(t *testing.T) {
 }
 
 // endure plays scripts among the faults until there have been enough of both, and
-// every kind of fault. It then lets the last threads finish, and ends the workers.
+// every kind of fault. It then lets the last threads finish, and ends the processes.
 func (f *fleet) endure(faults []*fault) (scripts []script) {
 	t, began := f.t, time.Now()
 	defer f.disband()
@@ -91,7 +91,7 @@ func (f *fleet) endure(faults []*fault) (scripts []script) {
 		for _, k := range faults {
 			total += k.count()
 		}
-		return len(scripts) >= *leastThreads && total >= *leastFaults && f.ledger.count(balked) > 0 &&
+		return len(scripts) >= *leastThreads && total >= *leastFaults && f.ledger.count(balked) > 0 && f.ledger.count(cancelled) > 0 &&
 			!slices.ContainsFunc(faults, func(k *fault) bool { return k.count() == 0 })
 	}
 	for busy := make(chan struct{}, clients); !enough() && !t.Failed(); {
@@ -100,7 +100,7 @@ func (f *fleet) endure(faults []*fault) (scripts []script) {
 		scripts = append(scripts, s)
 		running.Go(func() {
 			defer func() { <-busy }()
-			if err := s.play(ctx, f.send); err != nil && ctx.Err() == nil {
+			if err := s.play(ctx, f.send, f.ledger); err != nil && ctx.Err() == nil {
 				t.Error(err)
 				abort()
 			}
@@ -126,12 +126,12 @@ func (f *fleet) judge(address string, scripts []script, tenured bool) {
 			t.Error(e.Text)
 		}
 	}
-	failed, steps := 0, 0
+	failed, steps, late := 0, 0, 0
 	for _, s := range scripts {
 		events := l.of(s.initial.Name)
 		d, err := investigate(t.Context(), store, s.initial, events)
 		if err == nil {
-			d.tenured, steps = tenured, steps+len(d.result.State.Trail)
+			d.tenured, steps, late = tenured, steps+len(d.result.State.Trail), late+len(d.lateStamps())
 			err = d.check()
 		}
 		if err == nil {
@@ -148,4 +148,5 @@ func (f *fleet) judge(address string, scripts []script, tenured bool) {
 	}
 	t.Logf("%d threads failed the check; %d steps, %d answers, %d leases, %d prunings; commits: %d saved, %d met a fault, %d fenced out",
 		failed, steps, l.count(answered), l.count(holds), l.count(trimming), l.count(saved), l.count(balked), l.count(fenced))
+	t.Logf("%d cancels, after which %d running steps ended; %d workers could not start", l.count(cancelled), late, l.count(relaunching))
 }

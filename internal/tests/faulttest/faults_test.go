@@ -56,7 +56,7 @@ func between(r *rand.Rand, least, most time.Duration) time.Duration {
 
 func (f *fleet) kills() *fault {
 	return &fault{name: "kill", gap: 200, strike: func(ctx context.Context, r *rand.Rand) {
-		place := r.IntN(workers)
+		place := r.IntN(processes)
 		f.places[place].Load().kill()
 		f.sendTo(ctx, f.spawn(place), order{Verb: ping})
 	}}
@@ -64,7 +64,7 @@ func (f *fleet) kills() *fault {
 
 func (f *fleet) stops(least, most time.Duration) *fault {
 	return &fault{name: "stop", gap: 250, strike: func(ctx context.Context, r *rand.Rand) {
-		p := f.places[r.IntN(workers)].Load()
+		p := f.places[r.IntN(processes)].Load()
 		_ = p.Signal(syscall.SIGSTOP) // it may be killed at any time
 		pause(ctx, between(r, least, most))
 		_ = p.Signal(syscall.SIGCONT)
@@ -75,7 +75,7 @@ func sqliteFaults(f *fleet, path string) []*fault {
 	setLimit := func(ctx context.Context, size uint64) {
 		var all sync.WaitGroup
 		defer all.Wait()
-		for place := range workers {
+		for place := range processes {
 			all.Go(func() { f.sendTo(ctx, f.places[place].Load(), order{Verb: limit, Size: size}) })
 		}
 	}
@@ -108,7 +108,7 @@ const fullDisk = `
 	CREATE TRIGGER refuse AFTER INSERT OR UPDATE ON takeln.takeln_threads EXECUTE FUNCTION refuse();
 	CREATE TRIGGER refuse AFTER INSERT OR UPDATE ON takeln.takeln_owners EXECUTE FUNCTION refuse()`
 
-func postgresFaults(t *testing.T, f *fleet, server *pgtest.Server, proxies [workers]*pgtest.Proxy) []*fault {
+func postgresFaults(t *testing.T, f *fleet, server *pgtest.Server, proxies [processes]*pgtest.Proxy) []*fault {
 	var up sync.Mutex // keeps the server from restarting
 	check := func(err error) {
 		if err != nil {
@@ -129,7 +129,7 @@ func postgresFaults(t *testing.T, f *fleet, server *pgtest.Server, proxies [work
 	}
 	trap := func(_ context.Context, r *rand.Rand) {
 		writes := []string{"commit", "commit", "commit", "step", "take", "hand", "post", "rewrite"}
-		proxies[r.IntN(workers)].CutAfterCommit("takeln_" + writes[r.IntN(len(writes))])
+		proxies[r.IntN(processes)].CutAfterCommit("takeln_" + writes[r.IntN(len(writes))])
 	}
 	cuts := func() (n int) {
 		for _, proxy := range proxies {
@@ -138,7 +138,7 @@ func postgresFaults(t *testing.T, f *fleet, server *pgtest.Server, proxies [work
 		return n
 	}
 	isolate := func(ctx context.Context, r *rand.Rand) {
-		proxy := proxies[r.IntN(workers)]
+		proxy := proxies[r.IntN(processes)]
 		proxy.SetDown(true)
 		pause(ctx, between(r, lease/4, 2*lease))
 		proxy.SetDown(false)

@@ -20,18 +20,18 @@ import (
 )
 
 const (
-	workers = 3
-	// These variables make the test binary a worker.
-	nameVariable  = "FAULTTEST_WORKER"
+	processes = 3
+	// These variables make the test binary an app.
+	nameVariable  = "FAULTTEST_APP"
 	storeVariable = "FAULTTEST_STORE"
 )
 
-// A fleet is the workers' processes, and the evidence that they give.
+// A fleet is the apps' processes, and the evidence that they give.
 type fleet struct {
 	t *testing.T
 	// addresses has the way to the store for each place.
-	addresses [workers]string
-	places    [workers]atomic.Pointer[process]
+	addresses [processes]string
+	places    [processes]atomic.Pointer[process]
 	ledger    *ledger
 
 	pipe    *os.File
@@ -47,7 +47,7 @@ type process struct {
 	dead   chan struct{}
 }
 
-func newFleet(t *testing.T, addresses [workers]string) *fleet {
+func newFleet(t *testing.T, addresses [processes]string) *fleet {
 	evidence, pipe, err := os.Pipe()
 	ok(t, err)
 	file, err := os.Create(filepath.Join(t.ArtifactDir(), "evidence.jsonl"))
@@ -58,7 +58,7 @@ func newFleet(t *testing.T, addresses [workers]string) *fleet {
 		defer evidence.Close()
 		f.read(io.TeeReader(evidence, file))
 	})
-	for place := range workers {
+	for place := range processes {
 		f.spawn(place)
 	}
 	return f
@@ -80,19 +80,19 @@ func (f *fleet) read(evidence io.Reader) {
 }
 
 func (f *fleet) spawn(place int) *process {
-	name := fmt.Sprint("w", f.ids.Add(1))
+	name := fmt.Sprint("p", f.ids.Add(1))
 	var output bytes.Buffer
 	cmd := exec.Command(must(os.Executable()))
 	cmd.Env = append(os.Environ(), nameVariable+"="+name, storeVariable+"="+f.addresses[place], "GORACE=halt_on_error=1")
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &output, &output, []*os.File{f.pipe}
-	// A stopped worker would not see its input end, and could bring a SIGHUP on a process group that it shared.
+	// A stopped process would not see its input end, and could bring a SIGHUP on a process group that it shared.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
 	p := &process{orders: must(cmd.StdinPipe()), dead: make(chan struct{})}
 	p.Process = must(cmd, cmd.Start()).Process
 	go func() {
 		defer close(p.dead)
 		if err := cmd.Wait(); !p.doomed.Load() || output.Len() > 0 {
-			f.t.Errorf("worker %s: %v\n%s", name, err, &output)
+			f.t.Errorf("process %s: %v\n%s", name, err, &output)
 		}
 	}()
 	f.places[place].Store(p)
@@ -105,9 +105,9 @@ func (p *process) kill() {
 	<-p.dead
 }
 
-// disband kills the workers, and waits for the last of their evidence.
+// disband kills the processes, and waits for the last of their evidence.
 func (f *fleet) disband() {
-	for place := range workers {
+	for place := range processes {
 		f.places[place].Load().kill()
 	}
 	f.pipe.Close()
@@ -116,7 +116,7 @@ func (f *fleet) disband() {
 
 // send is a [sender].
 func (f *fleet) send(ctx context.Context, o order) reply {
-	return f.sendTo(ctx, f.places[rand.IntN(workers)].Load(), o)
+	return f.sendTo(ctx, f.places[rand.IntN(processes)].Load(), o)
 }
 
 func (f *fleet) sendTo(ctx context.Context, p *process, o order) (r reply) {

@@ -21,6 +21,8 @@ type Job struct {
 	// Bulk is the size of Filler, which is rewritten often to bring on snapshots.
 	Bulk   int
 	Filler string
+	// Slow names a step that takes longer, so that a cancel can come while it runs.
+	Slow string
 
 	Items []int
 	// Trail has a stamp for each step, which names the run that took it.
@@ -35,11 +37,13 @@ type Job struct {
 //takeln:input
 type Note struct{ Text string }
 
-// A Recorder is told that a step is starting, and which stamp is the last in
-// its state. It returns a name that no other run has.
-type Recorder func(ctx context.Context, step, after string) (run string)
+// A Recorder is told that a step is starting, and which stamps are in its state.
+// It returns a name that no other run has, and what to call just before the run succeeds.
+type Recorder func(ctx context.Context, step string, after []string) (run string, succeed func())
 
 const stampPrefix = "stamp:"
+
+func stampOf(step, run string) string { return stampPrefix + step + "@" + run }
 
 // take runs a step, which is work if that is not nil, and stamps the trail.
 func (record Recorder) take(ctx context.Context, j *Job, work func() error) error {
@@ -50,18 +54,20 @@ func (record Recorder) take(ctx context.Context, j *Job, work func() error) erro
 
 // stamp charges each run under its own name, so that the checker can tell which were counted.
 func (record Recorder) stamp(ctx context.Context, j *Job, name string, work func() error) (string, error) {
-	step, after := fmt.Sprint(j.Round, "/", name), ""
-	if len(j.Trail) > 0 {
-		after = j.Trail[len(j.Trail)-1]
-	}
-	run := record(ctx, step, after)
+	step := fmt.Sprint(j.Round, "/", name)
+	run, succeed := record(ctx, step, j.Trail)
 	if work != nil {
 		if err := work(); err != nil {
 			return "", err
 		}
 	}
-	time.Sleep(rand.N(3 * time.Millisecond))
-	return stampPrefix + step + "@" + run, runtime.Spend(ctx, runtime.Usage{Model: run, Cost: 0.1, TokensIn: 1})
+	longest := 3 * time.Millisecond
+	if step == j.Slow {
+		longest = 50 * time.Millisecond
+	}
+	time.Sleep(rand.N(longest))
+	defer succeed()
+	return stampOf(step, run), runtime.Spend(ctx, runtime.Usage{Model: run, Cost: 0.1, TokensIn: 1})
 }
 
 func (j *Job) refill(with string) { j.Filler = strings.Repeat(with, j.Bulk) }
@@ -110,7 +116,7 @@ func (f *Flow) Count(ctx context.Context, j *Job, item int) (string, error) {
 //takeln:node
 func (f *Flow) Delegate(ctx context.Context, j *Job) error {
 	return f.Record.take(ctx, j, func() error {
-		errand, err := runtime.Call(ctx, "errand", f.Errand, Job{Round: j.Round})
+		errand, err := runtime.Call(ctx, "errand", f.Errand, Job{Round: j.Round, Slow: j.Slow})
 		j.Trail = append(j.Trail, errand.Trail...)
 		j.Total += errand.Total
 		return err

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,8 +18,9 @@ const patience = 3 * time.Minute
 
 // A script is how a client takes one thread to its end.
 type script struct {
+	// initial names a slow step if the thread is to be cancelled once that has begun.
 	initial Job
-	// served leaves all running to Serve, whose lapses a Resume would hide.
+	// served leaves all running to Serve or the workers, whose lapses a Resume would hide.
 	served bool
 	// rivals gives each order twice at once.
 	rivals bool
@@ -41,21 +43,44 @@ func newScript(seed uint64, n int) script {
 		}
 	}
 	j.Until = j.Rounds
+	if steps := stepsOf(j.Rounds); oneIn(4) {
+		j.Slow = steps[r.IntN(len(steps))]
+	}
 	return script{initial: j, served: oneIn(2), rivals: oneIn(4), early: oneIn(2), pruned: oneIn(4)}
 }
 
-// A sender has some worker carry out an order. The reply is zero if the worker dies first.
+// stepsOf lists the steps of a whole thread, in the order of its trail.
+func stepsOf(rounds int) (steps []string) {
+	for round := 1; round <= rounds; round++ {
+		for node := range strings.FieldsSeq("Begin Stumble Count1 Count2 Count3 Leave Return Delegate Confirm Listen Rest") {
+			steps = append(steps, fmt.Sprint(round, "/", node))
+		}
+	}
+	return steps
+}
+
+// A sender has some process carry out an order. The reply is zero if the process dies first.
 type sender func(context.Context, order) reply
 
 // play never repeats an order that was acknowledged, so a thread that loses one is stuck.
-func (s script) play(ctx context.Context, send sender) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	var pruning sync.WaitGroup
-	defer pruning.Wait()
+func (s script) play(ctx context.Context, send sender, l *ledger) error {
+	ctx, stop := context.WithTimeout(ctx, patience)
+	defer stop()
+	var aside sync.WaitGroup
+	defer aside.Wait()
+	if s.initial.Slow != "" {
+		began := l.watch(s.initial.Name, s.initial.Slow)
+		aside.Go(func() {
+			select {
+			case <-began:
+				s.insist(ctx, send, order{Verb: cancel})
+			case <-ctx.Done():
+			}
+		})
+	}
 
 	r, round := s.insist(ctx, send, order{Verb: start, Initial: &s.initial, Detach: s.served}), 1
-	for wait := time.Duration(0); r.Status != runtime.Complete; wait = min(2*wait+20*time.Millisecond, 250*time.Millisecond) {
+	for wait := time.Duration(0); r.Status != runtime.Complete && r.Status != runtime.Cancelled; wait = min(2*wait+20*time.Millisecond, 250*time.Millisecond) {
 		switch {
 		case r.Question != nil && r.Question.Key == fmt.Sprint(round):
 			orders := []order{{Verb: answer, Round: round, Question: r.Question.ID, Detach: s.served}, {Verb: signal, Round: round}}
@@ -64,7 +89,7 @@ func (s script) play(ctx context.Context, send sender) error {
 			}
 			for _, o := range orders {
 				if s.pruned {
-					pruning.Go(func() { s.insist(ctx, send, order{Verb: prune}) })
+					aside.Go(func() { s.insist(ctx, send, order{Verb: prune}) })
 				}
 				s.insist(ctx, send, o)
 			}

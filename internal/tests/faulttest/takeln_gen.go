@@ -178,6 +178,7 @@ func _() {
 		Rounds  int
 		Bulk    int
 		Filler  string
+		Slow    string
 		Items   []int
 		Trail   []string
 		Total   int
@@ -203,7 +204,7 @@ var takelnStringCodec = codec.New(codec.Funcs[string]{
 
 var takelnJobState = &spec.State[Job]{
 	Type:  takelnJobCodec,
-	Shape: "427775454af54135",
+	Shape: "ad6b114b0905df4e",
 	Merge: takelnMergeJob,
 	Index: takelnIndexJob,
 }
@@ -237,6 +238,9 @@ func takelnMergeJob(m *spec.Merge, merged, base, branch *Job) {
 	}
 	if branch.Filler != base.Filler && m.Claim("Filler") {
 		merged.Filler = branch.Filler
+	}
+	if branch.Slow != base.Slow && m.Claim("Slow") {
+		merged.Slow = branch.Slow
 	}
 	if !takelnSameIntSlice(&branch.Items, &base.Items) && m.Claim("Items") {
 		merged.Items = branch.Items
@@ -276,6 +280,8 @@ func takelnPutJob(w *codec.Writer, b []byte, v *Job) []byte {
 	b = codec.PutInt(w, b, &v.Bulk)
 	b = append(b, `,"Filler":`...)
 	b = codec.PutString(w, b, &v.Filler)
+	b = append(b, `,"Slow":`...)
+	b = codec.PutString(w, b, &v.Slow)
 	b = append(b, `,"Items":`...)
 	b = takelnPutIntSlice(w, b, &v.Items)
 	b = append(b, `,"Trail":`...)
@@ -306,14 +312,16 @@ func takelnParseJob(r *codec.Reader, v *Job) {
 		case 5:
 			codec.ParseString(r, &v.Filler)
 		case 6:
-			takelnParseIntSlice(r, &v.Items)
+			codec.ParseString(r, &v.Slow)
 		case 7:
-			takelnParseStringSlice(r, &v.Trail)
+			takelnParseIntSlice(r, &v.Items)
 		case 8:
-			codec.ParseInt(r, &v.Total)
+			takelnParseStringSlice(r, &v.Trail)
 		case 9:
-			takelnParseStringSlice(r, &v.Answers)
+			codec.ParseInt(r, &v.Total)
 		case 10:
+			takelnParseStringSlice(r, &v.Answers)
+		case 11:
 			takelnParseStringSlice(r, &v.Signals)
 		}
 	}
@@ -326,6 +334,7 @@ func takelnSameJob(a, b *Job) bool {
 		a.Rounds == b.Rounds &&
 		a.Bulk == b.Bulk &&
 		a.Filler == b.Filler &&
+		a.Slow == b.Slow &&
 		takelnSameIntSlice(&a.Items, &b.Items) &&
 		takelnSameStringSlice(&a.Trail, &b.Trail) &&
 		a.Total == b.Total &&
@@ -340,6 +349,7 @@ func takelnCopyJob(dst, src *Job) {
 	dst.Rounds = src.Rounds
 	dst.Bulk = src.Bulk
 	dst.Filler = src.Filler
+	dst.Slow = src.Slow
 	codec.CopyFlatSlice(&dst.Items, &src.Items)
 	codec.CopyFlatSlice(&dst.Trail, &src.Trail)
 	dst.Total = src.Total
@@ -366,6 +376,9 @@ func takelnDiffJob(p *codec.Patch, old, now *Job) {
 	if old.Filler != now.Filler {
 		codec.Replace(p, "/Filler", &now.Filler, codec.PutString)
 	}
+	if old.Slow != now.Slow {
+		codec.Replace(p, "/Slow", &now.Slow, codec.PutString)
+	}
 	codec.Descend(p, "/Items", &old.Items, &now.Items, takelnDiffIntSlice)
 	codec.Descend(p, "/Trail", &old.Trail, &now.Trail, takelnDiffStringSlice)
 	if old.Total != now.Total {
@@ -382,6 +395,7 @@ func takelnUpdateJob(c *codec.Changes, dst, src *Job) {
 	dst.Rounds = src.Rounds
 	dst.Bulk = src.Bulk
 	dst.Filler = src.Filler
+	dst.Slow = src.Slow
 	codec.UpdateSlice(c, &dst.Items, &src.Items, codec.CopyFlatSlice, codec.CopyValue)
 	codec.UpdateSlice(c, &dst.Trail, &src.Trail, codec.CopyFlatSlice, codec.CopyValue)
 	dst.Total = src.Total
@@ -397,7 +411,7 @@ func takelnUnshareJob(v, owned *Job) {
 	codec.OwnSlice(&v.Signals, &owned.Signals)
 }
 
-var takelnJobMembers = codec.NewStruct([]string{"Name", "Round", "Until", "Rounds", "Bulk", "Filler", "Items", "Trail", "Total", "Answers", "Signals"}, nil)
+var takelnJobMembers = codec.NewStruct([]string{"Name", "Round", "Until", "Rounds", "Bulk", "Filler", "Slow", "Items", "Trail", "Total", "Answers", "Signals"}, nil)
 
 var takelnNoteInput = spec.NewInput("github.com/takeln/takeln/internal/tests/faulttest.Note", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Note","type":"object","properties":{"Text":{"type":"string"}},"required":["Text"],"additionalProperties":false,"description":"A Note is an answer or a signal."}`, takelnNoteCodec)
 

@@ -39,7 +39,7 @@ func (w *witness) newName() string { return fmt.Sprint(w.name, ".", w.names.Add(
 
 // record is a [Recorder]. In the rare case that the process has taken a thread
 // back before its earlier run has ended, nodes are put down to that one.
-func (w *witness) record(ctx context.Context, step, after string) string {
+func (w *witness) record(ctx context.Context, step string, after []string) (run string, succeed func()) {
 	info := runtime.Info(ctx)
 	e := event{Kind: ran, Thread: info.ThreadID(), Step: step, Run: w.newName(), After: after, Execution: info.ExecutionID()}
 	w.mu.Lock()
@@ -48,8 +48,11 @@ func (w *witness) record(ctx context.Context, step, after string) string {
 	}
 	w.mu.Unlock()
 	w.report(e)
-	return e.Run
+	return e.Run, func() { w.report(event{Kind: ending, Thread: e.Thread, Step: step, Run: e.Run}) }
 }
+
+// KnowsQueued implements [checkpoint.Queuer], as every store under test does.
+func (*witness) KnowsQueued() {}
 
 func (w *witness) Create(ctx context.Context, thread, graph string, first checkpoint.Commit, h checkpoint.Holder) (checkpoint.Lease, error) {
 	t := w.ask(thread)
@@ -118,6 +121,9 @@ func (t *tenure) Append(ctx context.Context, c checkpoint.Commit) error {
 	}
 	return err
 }
+
+// HasMail implements [checkpoint.Peeker], as every store's lease does.
+func (t *tenure) HasMail() bool { return t.Lease.(checkpoint.Peeker).HasMail() }
 
 func (t *tenure) Release(ctx context.Context) {
 	t.Lease.Release(ctx)

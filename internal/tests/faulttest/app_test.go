@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 	"syscall"
@@ -16,6 +17,7 @@ import (
 	"github.com/takeln/takeln/checkpoint/postgres"
 	"github.com/takeln/takeln/checkpoint/sqlite"
 	"github.com/takeln/takeln/runtime"
+	"github.com/takeln/takeln/worker"
 )
 
 // lease is short, so that stalls outlast it soon. A busy machine may make it run out unasked, which is one more fault.
@@ -29,13 +31,14 @@ const (
 	resume verb = "resume"
 	answer verb = "answer"
 	signal verb = "signal"
+	cancel verb = "cancel"
 	prune  verb = "prune"
 	ping   verb = "ping"
 	// limit sets the size past which the process can write no file.
 	limit verb = "limit"
 )
 
-// An order asks a worker to make one call.
+// An order asks an app to make one call.
 type order struct {
 	ID       int64
 	Verb     verb
@@ -50,59 +53,80 @@ type order struct {
 func isSealed(thread string) bool { return strings.HasPrefix(thread, "sealed") }
 
 // graphOf returns the graph that a thread belongs to.
-func graphOf(thread string, store checkpoint.Store, record Recorder) *runtime.Graph[Job] {
-	flow := NewFlowGraph(&Flow{Record: record, Errand: NewErrandGraph(&Errand{Record: record}, store)}, store)
+func graphOf(thread string, store checkpoint.Store, record Recorder, opts ...runtime.Option) *runtime.Graph[Job] {
+	flow := NewFlowGraph(&Flow{Record: record, Errand: NewErrandGraph(&Errand{Record: record}, store)}, store, opts...)
 	if isSealed(thread) {
 		return NewVaultGraph(&Vault{Flow: flow}, store, runtime.WithKeys(key))
 	}
 	return flow
 }
 
-// A worker is an application: it serves both graphs, and makes the calls that it is asked to.
-type worker struct {
+// An app runs the due threads of both graphs, and makes the calls that it is asked to.
+type app struct {
 	*witness
 	flow, vault *runtime.Graph[Job]
 }
 
-func newWorker(name string, store checkpoint.Store, report func(event)) *worker {
+func newApp(name string, store checkpoint.Store, report func(event)) *app {
 	w := &witness{Store: store, name: name, report: report, open: map[string][]string{}}
-	return &worker{w, graphOf("plain", w, w.record), graphOf("sealed", w, w.record)}
+	return &app{w, graphOf("plain", w, w.record), graphOf("sealed", w, w.record)}
 }
 
-func (w *worker) serve(ctx context.Context, g *runtime.Graph[Job]) {
-	err := g.Serve(ctx, runtime.WithObserver(func(e runtime.Event) {
-		if e.Kind == runtime.EventRunEnd || e.Kind == runtime.EventUnserved {
-			w.judge(e.Thread, e.Err)
-		}
-	}))
-	w.report(event{Kind: broke, Text: fmt.Sprint("Serve returned: ", err)})
+func (a *app) serve(ctx context.Context, g *runtime.Graph[Job]) {
+	err := g.Serve(ctx, runtime.WithObserver(a.observe))
+	a.report(event{Kind: broke, Text: fmt.Sprint("Serve returned: ", err)})
 }
 
-// judge reports an error unless the faults explain it.
-func (w *worker) judge(thread string, err error) {
-	switch {
-	case err == nil, errors.Is(err, checkpoint.ErrUnavailable), errors.Is(err, checkpoint.ErrLeaseLost):
-	case errors.Is(err, runtime.ErrCrashed):
-		w.report(event{Kind: gaveUp, Thread: thread, Text: err.Error()})
-	default:
-		w.report(event{Kind: broke, Thread: thread, Text: err.Error()})
+// runWorker runs the plain threads through River. A worker that finds the
+// database down as it starts returns, and is started again.
+func (a *app) runWorker(ctx context.Context, store *postgres.Store) {
+	for pause(ctx, 20*time.Millisecond) {
+		river := worker.New(store, worker.Config{Logger: slog.New(slog.DiscardHandler)})
+		// A worker takes only a graph that is on its very store, so the witness is put in afterwards.
+		g := graphOf("plain", store, nil)
+		worker.Register(river, g)
+		*g = *graphOf("plain", a.witness, a.record, runtime.WithObserver(a.observe))
+		a.report(event{Kind: relaunching, Text: fmt.Sprint(river.Run(ctx))})
 	}
 }
 
-func (w *worker) obey(ctx context.Context, o order) reply {
-	res, err := w.call(ctx, o)
-	w.judge(o.Thread, err)
-	r := reply{Order: o.ID, Done: err == nil || res.Status == runtime.Failed && o.Verb == start, Status: res.Status}
+func (a *app) observe(e runtime.Event) {
+	if e.Kind == runtime.EventRunEnd || e.Kind == runtime.EventUnserved {
+		a.judge(e.Thread, e.Err)
+	}
+}
+
+// judge reports an error unless the faults explain it.
+func (a *app) judge(thread string, err error) {
+	switch {
+	case err == nil, errors.Is(err, checkpoint.ErrUnavailable), errors.Is(err, checkpoint.ErrLeaseLost):
+	case errors.Is(err, runtime.ErrCrashed):
+		a.report(event{Kind: gaveUp, Thread: thread, Text: err.Error()})
+	case isTooLate(err):
+		a.report(event{Kind: tooLate, Thread: thread, Text: err.Error()})
+	default:
+		a.report(event{Kind: broke, Thread: thread, Text: err.Error()})
+	}
+}
+
+func isTooLate(err error) bool {
+	return errors.Is(err, runtime.ErrNotAsked) || errors.Is(err, runtime.ErrFinished)
+}
+
+func (a *app) obey(ctx context.Context, o order) reply {
+	res, err := a.call(ctx, o)
+	a.judge(o.Thread, err)
+	r := reply{Order: o.ID, Done: err == nil || isTooLate(err) || res.Status == runtime.Failed && o.Verb == start, Status: res.Status}
 	if len(res.Questions) > 0 {
 		r.Question = &checkpoint.Question{ID: res.Questions[0].ID, Key: res.Questions[0].Key}
 	}
 	return r
 }
 
-func (w *worker) call(ctx context.Context, o order) (res runtime.Result[Job], err error) {
-	g := w.flow
+func (a *app) call(ctx context.Context, o order) (res runtime.Result[Job], err error) {
+	g := a.flow
 	if isSealed(o.Thread) {
-		g = w.vault
+		g = a.vault
 	}
 	var opts []runtime.Option
 	if o.Detach {
@@ -117,19 +141,24 @@ func (w *worker) call(ctx context.Context, o order) (res runtime.Result[Job], er
 		return g.Resume(ctx, o.Thread)
 	case answer:
 		// Every try has a text of its own, so that a later one cannot hide the loss of an earlier.
-		e := event{Kind: offering, Thread: o.Thread, Round: o.Round, Text: w.newName()}
-		w.report(e)
+		e := event{Kind: offering, Thread: o.Thread, Round: o.Round, Text: a.newName()}
+		a.report(e)
 		res, err = g.ResumeWithInput(ctx, o.Thread, o.Question, Note{Text: e.Text}, opts...)
 		if e.Kind = answered; err == nil {
-			w.report(e)
+			a.report(e)
 		} else if errors.Is(err, runtime.ErrAnswered) {
 			err = nil
 		}
 	case signal:
 		text := signalText(o.Thread, o.Round)
 		err = g.Signal(ctx, o.Thread, "note", Note{Text: text}, runtime.WithRequestID(text))
+	case cancel:
+		a.report(event{Kind: cancelling, Thread: o.Thread})
+		if err = g.Cancel(ctx, o.Thread); err == nil {
+			a.report(event{Kind: cancelled, Thread: o.Thread})
+		}
 	case prune:
-		_, err = graphOf(o.Thread, narrowed{w.witness, o.Thread}, nil).Prune(ctx, runtime.Retention{KeepLast: 1})
+		_, err = graphOf(o.Thread, narrowed{a.witness, o.Thread}, nil).Prune(ctx, runtime.Retention{KeepLast: 1})
 	case limit:
 		var limits syscall.Rlimit
 		if err = syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limits); err == nil {
@@ -173,19 +202,24 @@ func open(ctx context.Context, address string) (store closingStore, err error) {
 	}
 }
 
-// work is the main function of a worker's process. It reads orders until its standard input ends.
+// work is the main function of an app's process. It reads orders until its standard input ends.
 func work(name, address string) {
 	ctx, evidence := context.Background(), os.NewFile(3, "evidence")
-	w := newWorker(name, must(open(ctx, address)), func(e event) { must(evidence.Write(e.line())) })
-	go w.serve(ctx, w.flow)
-	go w.serve(ctx, w.vault)
+	store := must(open(ctx, address))
+	a := newApp(name, store, func(e event) { must(evidence.Write(e.line())) })
+	if store, ok := store.(*postgres.Store); ok {
+		go a.runWorker(ctx, store)
+	} else {
+		go a.serve(ctx, a.flow)
+	}
+	go a.serve(ctx, a.vault)
 	for orders := json.NewDecoder(os.Stdin); ; {
 		var o order
 		if orders.Decode(&o) != nil {
 			return
 		}
 		obey := func() {
-			w.report(event{Kind: replied, Thread: o.Thread, Text: string(o.Verb), Reply: new(w.obey(ctx, o))})
+			a.report(event{Kind: replied, Thread: o.Thread, Text: string(o.Verb), Reply: new(a.obey(ctx, o))})
 		}
 		if o.Verb == limit { // in order, or a full disk could outlast the order that ends it
 			obey()
