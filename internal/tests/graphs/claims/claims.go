@@ -1,0 +1,66 @@
+// Package claims holds a state with every merge rule, and input types that are easy to mistake.
+package claims
+
+//go:generate go tool takelngen
+
+import "context"
+
+// A Claim has a field for each way to merge.
+type Claim struct {
+	Max    int            //takeln:merge max
+	Min    int            //takeln:merge min
+	Last   int            //takeln:merge last
+	Sum    int            //takeln:merge sum
+	Custom int            //takeln:merge func=larger
+	List   []string       //takeln:merge append
+	Map    map[string]int //takeln:merge keys
+	Plain  int
+	Note   string
+	Cache  *int `takeln:"transient"`
+}
+
+func larger(_, merged, branch int) (int, error) { return max(merged, branch), nil }
+
+// Desk is the graph for which the state's code is generated.
+//
+//takeln:graph state=Claim start=File
+type Desk struct{}
+
+// File does nothing.
+//
+//takeln:node next=END
+func (*Desk) File(context.Context, *Claim) error { return nil }
+
+// A Grade is one of its constants.
+type Grade string
+
+// The grades.
+const (
+	Minor Grade = "minor"
+	Major Grade = "major"
+)
+
+// A Rating has values that compile, and that its schema refuses.
+//
+//takeln:input
+type Rating struct{ Grade Grade }
+
+// A Consent has the shape of testgraph.Approval.
+//
+//takeln:input
+type Consent struct {
+	OK   bool
+	Note string `json:",omitempty"`
+}
+
+// A Fee has the shape of testgraph.Amount.
+//
+//takeln:input
+type Fee struct{ Cents int32 }
+
+// Pins has secrets in the keys of a map.
+//
+//takeln:input
+type Pins struct {
+	ByCard map[string]int8 `takeln:"secret"`
+}
