@@ -11,6 +11,7 @@ import (
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/memory"
+	"github.com/takeln/takeln/internal/tests/graphs/claims"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/runtime/spec"
 )
@@ -185,7 +186,7 @@ func TestCrashRetriesNoFailure(t *testing.T) {
 	})
 }
 
-// polling returns work that polls each hour for two days. fails says which of its calls fail.
+// polling returns work that polls each minute, 48 times. fails says which of its calls fail.
 func polling(fails func(call int) bool) work {
 	var runs tally
 	return runs.of(func(ctx context.Context, _ *state) error {
@@ -193,7 +194,7 @@ func polling(fails func(call int) bool) work {
 			return runtime.Retryable(errBoom)
 		}
 		for range 48 {
-			if err := runtime.Sleep(ctx, "poll", time.Hour); err != nil {
+			if err := runtime.Sleep(ctx, "poll", time.Minute); err != nil {
 				return err
 			}
 		}
@@ -206,7 +207,7 @@ func TestNewWaitStartsTheCountOfAttemptsAfresh(t *testing.T) {
 		g := add(newFlow("Poll"), "Poll", "END", polling(func(call int) bool { return call%7 >= 5 })).inMemory()
 		expect(t, runtime.Queued)(g.Run(t.Context(), "t", oneItem(), runtime.Detach()))
 		serve(t, g)
-		time.Sleep(72 * time.Hour)
+		time.Sleep(time.Hour)
 		settled(t, g, runtime.Complete)
 	})
 }
@@ -216,7 +217,7 @@ func TestFailuresInARowStillEndAPoll(t *testing.T) {
 		g := add(newFlow("Poll"), "Poll", "END", polling(func(call int) bool { return call >= 5 && call < 8 })).inMemory()
 		expect(t, runtime.Queued)(g.Run(t.Context(), "t", oneItem(), runtime.Detach()))
 		serve(t, g)
-		time.Sleep(72 * time.Hour)
+		time.Sleep(time.Hour)
 		wantText(t, settled(t, g, runtime.Failed).Err, "3 attempts", "boom")
 	})
 }
@@ -249,14 +250,13 @@ func TestNodesErrorOutlivesAFailedCommit(t *testing.T) {
 }
 
 func TestNodesErrorOutlivesAFailedRollback(t *testing.T) {
-	spoil := func(_ context.Context, s *state) error {
-		cycle := map[string]any{}
-		cycle["self"], s.Extra = cycle, cycle
+	t.Cleanup(func() { claims.Shattered.Store(false) })
+	g := assessing(memory.New(), claimNode{Name: "A", Next: names("END"), Run: func(_ context.Context, c *claim) error {
+		c.Seal.Text = "changed"
+		claims.Shattered.Store(true)
 		return errBoom
-	}
-	for _, add := range []workKind{(*flow).step, asChild} {
-		expect(t, runtime.Failed, errBoom)(add(newFlow("A"), "A", "END", spoil).inMemory().Run(t.Context(), "t", state{}))
-	}
+	}})
+	wantError(t, errorOf(g.Run(t.Context(), "t", claim{Seal: claims.Seal{Text: "first"}})), errBoom)
 }
 
 func TestNodeErrorSaysOnlyWhatHappened(t *testing.T) {

@@ -92,18 +92,16 @@ func TestRouteStandsOnceItsTargetHasStarted(t *testing.T) {
 	}
 }
 
-const day = 24 * time.Hour
-
 func TestUpdateChangesHowLongAWaitLasts(t *testing.T) {
 	for name, wait := range map[string]func(time.Duration) work{
 		"sleep":    sleeping,
 		"question": func(d time.Duration) work { return asking("ok", runtime.Within(d)) },
 		"signal":   func(d time.Duration) work { return awaitingPayment(runtime.Within(d)) },
 	} {
-		for change, days := range map[string]time.Duration{"longer": 30, "shorter": 3, "over already": 1} {
+		for change, minutes := range map[string]time.Duration{"longer": 30, "shorter": 3, "over already": 1} {
 			t.Run(name+", "+change, func(t *testing.T) {
 				inEachKind(t, func(t *testing.T, add workKind) {
-					length, began, ended := 7*day, time.Now(), time.Time{}
+					length, began, ended := 7*time.Minute, time.Now(), time.Time{}
 					g := add(newFlow("Wait"), "Wait", "Charge", func(ctx context.Context, s *state) error {
 						_ = wait(length)(ctx, s) // it is suspended whatever it returns
 						return nil
@@ -113,20 +111,20 @@ func TestUpdateChangesHowLongAWaitLasts(t *testing.T) {
 					}).inMemory()
 					asked := expect(t, runtime.Yielded)(g.Run(t.Context(), "t", oneItem())).Questions
 
-					time.Sleep(2 * day)
-					length = days * day
-					edited(t, g, func(s *state) { s.N = int(days) })
+					time.Sleep(2 * time.Minute)
+					length = minutes * time.Minute
+					edited(t, g, func(s *state) { s.N = int(minutes) })
 					serve(t, g)
-					if days > 2 {
+					if minutes > 2 {
 						res := settled(t, g, runtime.Yielded)
 						equal(t, "the deadline", res.WakeAt.Sub(began), length)
 						for i, q := range res.Questions {
 							equal(t, "the question", []any{q.ID, q.ExpiresAt.Sub(began)}, []any{asked[i].ID, length})
 						}
 					}
-					time.Sleep(40 * day)
+					time.Sleep(40 * time.Minute)
 					settled(t, g, runtime.Complete)
-					equal(t, "how long it waited", ended.Sub(began).Round(time.Minute), max(length, 2*day))
+					equal(t, "how long it waited", ended.Sub(began).Round(time.Second), max(length, 2*time.Minute))
 				})
 			})
 		}
@@ -137,12 +135,12 @@ func TestExtendedSleepDoesNotEndAtItsOldTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
 		g := newFlow("Wait").step("Wait", "END", func(ctx context.Context, s *state) error {
-			return sleeping(time.Duration(s.N)*day)(ctx, s)
+			return sleeping(time.Duration(s.N)*time.Minute)(ctx, s)
 		}).inMemory()
 		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{N: 7}))
 		edited(t, g, func(s *state) { s.N = 30 })
-		time.Sleep(8 * day)
-		equal(t, "the deadline", expect(t, runtime.Yielded)(g.Wake(t.Context(), "t")).WakeAt.Sub(began), 30*day)
+		time.Sleep(8 * time.Minute)
+		equal(t, "the deadline", expect(t, runtime.Yielded)(g.Wake(t.Context(), "t")).WakeAt.Sub(began), 30*time.Minute)
 	})
 }
 

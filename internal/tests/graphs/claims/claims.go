@@ -3,7 +3,11 @@ package claims
 
 //go:generate go tool takelngen
 
-import "context"
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+)
 
 // A Claim has a field for each way to merge.
 type Claim struct {
@@ -17,6 +21,25 @@ type Claim struct {
 	Plain  int
 	Note   string
 	Cache  *int `takeln:"transient"`
+	Seal   Seal
+}
+
+// A Seal is copied through its marshalers, and so cannot be while [Shattered] is set.
+type Seal struct{ Text string }
+
+// Shattered makes every [Seal] fail to unmarshal.
+var Shattered atomic.Bool
+
+// MarshalText implements [encoding.TextMarshaler].
+func (s Seal) MarshalText() ([]byte, error) { return []byte(s.Text), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (s *Seal) UnmarshalText(text []byte) error {
+	if Shattered.Load() {
+		return errors.New("shattered")
+	}
+	s.Text = string(text)
+	return nil
 }
 
 func larger(_, merged, branch int) (int, error) { return max(merged, branch), nil }

@@ -57,6 +57,7 @@ func _() {
 		Plain  int
 		Note   string
 		Cache  *int `takeln:"transient"`
+		Seal   Seal
 	} = codec.RunGoGenerate[Claim]() // if this fails to compile, run go generate
 	var _ struct {
 		Grade Grade
@@ -76,7 +77,7 @@ func _() {
 
 var takelnClaimState = &spec.State[Claim]{
 	Type:  takelnClaimCodec,
-	Shape: "ed6560fccdaf68a1",
+	Shape: "e754a27ff9dd911e",
 	Merge: takelnMergeClaim,
 }
 
@@ -126,6 +127,9 @@ func takelnMergeClaim(m *spec.Merge, merged, base, branch *Claim) {
 	if branch.Note != base.Note && m.Claim("Note") {
 		merged.Note = branch.Note
 	}
+	if !takelnSameSeal(&branch.Seal, &base.Seal) && m.Claim("Seal") {
+		merged.Seal = branch.Seal
+	}
 }
 
 func takelnPutClaim(w *codec.Writer, b []byte, v *Claim) []byte {
@@ -147,6 +151,8 @@ func takelnPutClaim(w *codec.Writer, b []byte, v *Claim) []byte {
 	b = codec.PutInt(w, b, &v.Plain)
 	b = append(b, `,"Note":`...)
 	b = codec.PutString(w, b, &v.Note)
+	b = append(b, `,"Seal":`...)
+	b = takelnSealMarshaler.Put(w, b, &v.Seal)
 	return append(b, '}')
 }
 
@@ -172,6 +178,8 @@ func takelnParseClaim(r *codec.Reader, v *Claim) {
 			codec.ParseInt(r, &v.Plain)
 		case 8:
 			codec.ParseString(r, &v.Note)
+		case 9:
+			takelnSealMarshaler.Parse(r, &v.Seal)
 		}
 	}
 }
@@ -185,7 +193,8 @@ func takelnSameClaim(a, b *Claim) bool {
 		takelnSameStringSlice(&a.List, &b.List) &&
 		codec.SameExactMap(&a.Map, &b.Map) &&
 		a.Plain == b.Plain &&
-		a.Note == b.Note
+		a.Note == b.Note &&
+		takelnSameSeal(&a.Seal, &b.Seal)
 }
 
 func takelnCopyClaim(dst, src *Claim) {
@@ -199,6 +208,7 @@ func takelnCopyClaim(dst, src *Claim) {
 	dst.Plain = src.Plain
 	dst.Note = src.Note
 	codec.CopyValue(&dst.Cache, &src.Cache) // transient
+	dst.Seal = src.Seal
 }
 
 func takelnDiffClaim(p *codec.Patch, old, now *Claim) {
@@ -225,6 +235,9 @@ func takelnDiffClaim(p *codec.Patch, old, now *Claim) {
 	if old.Note != now.Note {
 		codec.Replace(p, "/Note", &now.Note, codec.PutString)
 	}
+	if !takelnSameSeal(&old.Seal, &now.Seal) {
+		codec.Replace(p, "/Seal", &now.Seal, takelnSealMarshaler.Put)
+	}
 }
 
 func takelnUpdateClaim(c *codec.Changes, dst, src *Claim) {
@@ -238,6 +251,7 @@ func takelnUpdateClaim(c *codec.Changes, dst, src *Claim) {
 	dst.Plain = src.Plain
 	dst.Note = src.Note
 	codec.CopyValue(&dst.Cache, &src.Cache) // transient
+	dst.Seal = src.Seal
 }
 
 // takelnUnshareClaim copies anew the fields that could share memory with anything else.
@@ -246,7 +260,7 @@ func takelnUnshareClaim(v, owned *Claim) {
 	codec.OwnMap(&v.Map)
 }
 
-var takelnClaimMembers = codec.NewStruct([]string{"Max", "Min", "Last", "Sum", "Custom", "List", "Map", "Plain", "Note"}, nil)
+var takelnClaimMembers = codec.NewStruct([]string{"Max", "Min", "Last", "Sum", "Custom", "List", "Map", "Plain", "Note", "Seal"}, nil)
 
 var takelnRatingInput = spec.NewInput("github.com/takeln/takeln/internal/tests/graphs/claims.Rating", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Rating","type":"object","properties":{"Grade":{"type":"string","enum":["minor","major"],"description":"A Grade is one of its constants."}},"required":["Grade"],"additionalProperties":false,"description":"A Rating has values that compile, and that its schema refuses."}`, takelnRatingCodec)
 
@@ -466,6 +480,16 @@ func takelnParseStringSlice(r *codec.Reader, v *[]string) {
 func takelnDiffStringSlice(p *codec.Patch, old, now *[]string) {
 	matched := codec.Match(*old, *now, codec.SameValue)
 	codec.DiffSlice(p, old, now, matched, codec.Parts[string]{Put: codec.PutString[string], Same: codec.SameValue[string]})
+}
+
+func takelnSameSeal(a, b *Seal) bool {
+	return *a == *b || takelnSealMarshaler.Same(a, b)
+}
+
+var takelnSealMarshaler = &codec.Marshaler[Seal]{
+	Text:      true,
+	Marshal:   (*Seal).MarshalText,
+	Unmarshal: (*Seal).UnmarshalText,
 }
 
 func takelnPutIntByString(w *codec.Writer, b []byte, v *map[string]int) []byte {
