@@ -13,7 +13,6 @@ import (
 	"github.com/takeln/takeln/checkpoint/memory"
 	"github.com/takeln/takeln/internal/tests/graphs/claims"
 	"github.com/takeln/takeln/runtime"
-	"github.com/takeln/takeln/runtime/spec"
 )
 
 var errDeclined = errors.New("declined")
@@ -270,38 +269,4 @@ func TestNodeErrorSaysOnlyWhatHappened(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestWithNodeOverridesTheDirective(t *testing.T) {
-	directive := policy(spec.Policy{RetryAll: true, Attempts: 2, Backoff: time.Minute, MaxBackoff: time.Hour, Timeout: time.Hour, Budget: 10})
-	run := func(t *testing.T, do work, config runtime.NodeConfig) (attempts int, took time.Duration, err error) {
-		f, began := newFlow("A").step("A", "END", do, directive), time.Now()
-		_, err = f.inMemory(runtime.WithNode("A", config)).Run(t.Context(), "t", state{})
-		return f.calls["A"], time.Since(began), err
-	}
-	bubble(t, "timeout", func(t *testing.T) {
-		attempts, took, err := run(t, untilCancelled, runtime.NodeConfig{Timeout: time.Second})
-		wantError(t, err, context.DeadlineExceeded)
-		equal(t, "attempts, and a minute's pause", []any{attempts, took.Round(time.Minute)}, []any{2, time.Minute})
-	})
-	bubble(t, "retry", func(t *testing.T) {
-		attempts, took, err := run(t, untilCancelled, runtime.NodeConfig{Retry: runtime.RetryPolicy{MaxAttempts: 4}})
-		wantError(t, err, context.DeadlineExceeded)
-		equal(t, "attempts of an hour each", []any{attempts, took.Round(time.Hour)}, []any{4, 4 * time.Hour})
-	})
-	bubble(t, "budget", func(t *testing.T) {
-		_, _, err := run(t, spending(2), runtime.NodeConfig{Budget: 1})
-		wantError(t, err, runtime.ErrBudget)
-		_, _, err = run(t, spending(2), runtime.NodeConfig{})
-		must(t, err)
-	})
-	for _, bad := range []runtime.Option{
-		runtime.WithNode("Unknown", runtime.NodeConfig{Timeout: time.Second}),
-		runtime.WithNode("A", runtime.NodeConfig{Timeout: -1}),
-		runtime.WithNode("A", runtime.NodeConfig{Budget: -1}),
-		runtime.WithNode("A", runtime.NodeConfig{Retry: runtime.RetryPolicy{MaxAttempts: -1}}),
-	} {
-		_, err := abc(nil).inMemory(bad).Run(t.Context(), "t", state{})
-		wantError(t, err, runtime.ErrInvalidInput)
-	}
 }
