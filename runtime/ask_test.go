@@ -68,7 +68,7 @@ func TestBadAnswersLeaveTheQuestionOpen(t *testing.T) {
 		{raw("{\"OK\":true,\"Note\":\"\xff\"}"), "UTF-8"},
 		{raw(strings.Repeat("[", 100_000)), "nested more than"},
 		{approval{Note: strings.Repeat("x", 1<<20)}, "the limit is"},
-		{amount{}, "Cents"},
+		{amount{}, "wants a testgraph.Approval"},
 	} {
 		got, err := g.ResumeWithInput(ctx, "t", id, test.in)
 		equal(t, "result", expect(t, runtime.Yielded, runtime.ErrInvalidInput)(got, err), res)
@@ -94,7 +94,7 @@ func TestAnswerSurvivesACrashARetryAndAFailure(t *testing.T) {
 	})
 	g := f.on(store, runtime.WithRetry(runtime.RetryPolicy{BaseDelay: 1}))
 	id := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{})).Questions[0].ID
-	expect(t, runtime.Abandoned, errPowerCut)(f.on(crashingAfter(store, 0)).ResumeWithInput(ctx, "t", id, approval{Note: "yes"}))
+	expect(t, runtime.Queued, errPowerCut)(f.on(crashingAfter(store, 0)).ResumeWithInput(ctx, "t", id, approval{Note: "yes"}))
 	expect(t, runtime.Abandoned, errPowerCut)(f.on(crashingAfter(store, 1)).Resume(ctx, "t"))
 	res := expect(t, runtime.Failed, errBoom)(g.Resume(ctx, "t"))
 	equal(t, "questions", len(res.Questions), 0)
@@ -291,7 +291,7 @@ func TestQuestionExpires(t *testing.T) {
 		res := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{}))
 		equal(t, "wake time", time.Until(res.WakeAt), time.Hour)
 		inTime := expect(t, runtime.Yielded)(g.Run(ctx, "in time", state{}))
-		expect(t, runtime.Abandoned)(g.ResumeWithInput(ctx, "in time", inTime.Questions[0].ID, approval{Note: "yes"}, runtime.Detach()))
+		expect(t, runtime.Queued)(g.ResumeWithInput(ctx, "in time", inTime.Questions[0].ID, approval{Note: "yes"}, runtime.Detach()))
 
 		time.Sleep(time.Hour)
 		expect(t, runtime.Yielded, runtime.ErrNotAsked)(g.ResumeWithInput(ctx, "t", res.Questions[0].ID, approval{}))

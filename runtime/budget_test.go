@@ -144,8 +144,8 @@ func TestNodesOverrunSurvivesAShutdown(t *testing.T) {
 
 func TestServersBudgetGivesWayToTheThreads(t *testing.T) {
 	g, ctx := paid(1).inMemory(), t.Context()
-	expect(t, runtime.Abandoned)(g.Run(ctx, "own", state{}, runtime.Detach(), runtime.WithBudget(0.5)))
-	expect(t, runtime.Abandoned)(g.Run(ctx, "none", state{}, runtime.Detach()))
+	expect(t, runtime.Queued)(g.Run(ctx, "own", state{}, runtime.Detach(), runtime.WithBudget(0.5)))
+	expect(t, runtime.Queued)(g.Run(ctx, "none", state{}, runtime.Detach()))
 	wantTrail(t, expect(t, runtime.Failed, runtime.ErrBudget)(g.Wake(ctx, "own", runtime.WithBudget(1.5))), "A")
 	wantTrail(t, expect(t, runtime.Failed, runtime.ErrBudget)(g.Wake(ctx, "none", runtime.WithBudget(1.5))), "A B")
 }

@@ -163,7 +163,7 @@ func TestForkOfACancelledWaveSkipsNoChanges(t *testing.T) {
 	must(t, g.Update(ctx, "t", saying("edit")))
 	must(t, g.Fork(ctx, "t", expect(t, runtime.Cancelled)(g.Get(ctx, "t")).CheckpointID, "fork"))
 	q := expect(t, runtime.Yielded)(g.Resume(ctx, "fork")).Questions[0]
-	wantTrail(t, expect(t, runtime.Complete)(g.ResumeWithInput(ctx, "fork", q.ID, approval{Note: "yes"})), "edit A B yes")
+	wantTrail(t, expect(t, runtime.Complete)(g.ResumeWithInput(ctx, "fork", q.ID, approval{Note: "yes"})), "A edit B yes")
 }
 
 func TestRequestIDsOfDifferentRequestsDoNotClash(t *testing.T) {

@@ -103,7 +103,7 @@ func TestWithNodeContextReachesRecoveredNodes(t *testing.T) {
 	}).on(memory.New(), runtime.WithNodeContext(func(ctx context.Context, e runtime.Event) context.Context {
 		return context.WithValue(ctx, key{}, e.Thread+"/"+e.Node)
 	}))
-	expect(t, runtime.Abandoned)(g.Run(t.Context(), "t", state{}, runtime.Detach()))
+	expect(t, runtime.Queued)(g.Run(t.Context(), "t", state{}, runtime.Detach()))
 	equal(t, "value", expect(t, runtime.Complete)(g.Wake(t.Context(), "t")).State.Text, "t/B")
 }
 

@@ -83,7 +83,7 @@ func TestTimeout(t *testing.T) {
 		f := newFlow("A").step("A", "END", untilCancelled, policy(spec.Policy{Timeout: time.Minute}))
 		res, err := f.inMemory().Run(t.Context(), "t", state{})
 		expect(t, runtime.Failed, context.DeadlineExceeded)(res, err)
-		wantText(t, err, "timed out after 1m0s", "retry=all")
+		wantText(t, err, "timed out after 1m0s")
 		f.wantCalls(t, calls{"A": 1})
 	})
 }

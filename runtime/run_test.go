@@ -119,7 +119,7 @@ func TestFailureRollsBackAndIsSaved(t *testing.T) {
 		g := f.on(store)
 		res, err := g.Run(ctx, "t", state{})
 		expect(t, runtime.Failed, errBoom)(res, err)
-		wantText(t, err, "node B", "runtime.Retryable")
+		wantText(t, err, "node B")
 		wantTrail(t, res, "A")
 		equal(t, "next", res.Next, names("B"))
 

@@ -142,8 +142,8 @@ func TestServeWakesThreads(t *testing.T) {
 				return sleeping(20*time.Millisecond)(ctx, s)
 			}).step("Wait", "Ask", awaitingPayment()).step("Ask", "END", asking("ok"))
 		g, ctx := f.on(store), t.Context()
-		expect(t, runtime.Abandoned)(g.Run(ctx, "bad", state{Text: "bad"}, runtime.Detach()))
-		expect(t, runtime.Abandoned)(g.Run(ctx, "t", state{}, runtime.Detach()))
+		expect(t, runtime.Queued)(g.Run(ctx, "bad", state{Text: "bad"}, runtime.Detach()))
+		expect(t, runtime.Queued)(g.Run(ctx, "t", state{}, runtime.Detach()))
 		must(t, g.Signal(ctx, "t", "paid", amount{Cents: 4}))
 		f.wantCalls(t, calls{})
 
@@ -181,7 +181,7 @@ func TestServePassesOverThreadsThatItCannotRun(t *testing.T) {
 		store, ctx := memory.New(), t.Context()
 		newer := newFlow("New").step("New", "END", nil).on(store)
 		for i := range 5 {
-			expect(t, runtime.Abandoned)(newer.Run(ctx, fmt.Sprint(i), state{}, runtime.Detach()))
+			expect(t, runtime.Queued)(newer.Run(ctx, fmt.Sprint(i), state{}, runtime.Detach()))
 		}
 		failing := newFlow("New").step("New", "END", failing(1, errBoom)).on(store)
 		expect(t, runtime.Failed, errBoom)(failing.Run(ctx, "failed, with mail", state{}))
@@ -189,7 +189,7 @@ func TestServePassesOverThreadsThatItCannotRun(t *testing.T) {
 		time.Sleep(time.Second)
 		var refusals eventLog
 		g := abc(nil).on(store)
-		expect(t, runtime.Abandoned)(g.Run(ctx, "mine", state{}, runtime.Detach()))
+		expect(t, runtime.Queued)(g.Run(ctx, "mine", state{}, runtime.Detach()))
 		serve(t, g, runtime.WithMaxThreads(1), refusals.option())
 		time.Sleep(10 * time.Minute)
 		expect(t, runtime.Complete)(g.Get(ctx, "mine"))
@@ -204,7 +204,7 @@ func TestDrainFinishesRunningNodesAndStartsNoMore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		inner := abc(after(time.Minute, nil))
 		g, drain := nested(0, calling(inner.inMemory())).inMemory(), make(chan struct{})
-		expect(t, runtime.Abandoned)(g.Run(t.Context(), "t", state{}, runtime.Detach()))
+		expect(t, runtime.Queued)(g.Run(t.Context(), "t", state{}, runtime.Detach()))
 		time.AfterFunc(time.Second, func() { close(drain) })
 		must(t, g.Serve(t.Context(), runtime.WithDrain(drain)))
 		inner.wantCalls(t, calls{"A": 1, "B": 1})
@@ -218,7 +218,7 @@ func TestRepeatedDetachedRunWritesNothing(t *testing.T) {
 	store := memory.New()
 	g := abc(nil).on(store)
 	for i, budget := range []float64{5, 5, 6} {
-		expect(t, runtime.Abandoned)(g.Run(t.Context(), "t", state{}, runtime.Detach(), runtime.WithBudget(budget)))
+		expect(t, runtime.Queued)(g.Run(t.Context(), "t", state{}, runtime.Detach(), runtime.WithBudget(budget)))
 		equal(t, "records", lastSeq(t, store, "t"), []int64{1, 1, 2}[i])
 	}
 }
@@ -256,7 +256,7 @@ func TestRefusedSignalDoesNotMoveTheDeadline(t *testing.T) {
 		g := abc(awaitingPayment(runtime.Within(time.Hour))).inMemory()
 		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
 		time.Sleep(59 * time.Minute)
-		must(t, g.Signal(t.Context(), "t", "paid", raw("7")))
+		wantError(t, g.Signal(t.Context(), "t", "paid", raw("7")), runtime.ErrInvalidInput)
 		equal(t, "time left", time.Until(expect(t, runtime.Yielded)(g.Wake(t.Context(), "t")).WakeAt), time.Minute)
 	})
 }
@@ -292,5 +292,5 @@ func TestDrainLetsADynamicNodeFinish(t *testing.T) {
 		close(drain)
 		return spec.CallChild(ctx, "Child", "", s, nil)
 	}).step("Child", "", nil, child).step("Next", "END", nil).inMemory()
-	wantTrail(t, expect(t, runtime.Abandoned)(g.Run(t.Context(), "t", state{}, runtime.WithDrain(drain))), "Plan Child")
+	wantTrail(t, expect(t, runtime.Queued)(g.Run(t.Context(), "t", state{}, runtime.WithDrain(drain))), "Plan Child")
 }

@@ -112,7 +112,7 @@ func TestSecretsAreSealed(t *testing.T) {
 	wantText(t, err, "record 1", "a key that was not given")
 
 	rotated := with(runtime.WithKeys(key(2), key(1)))
-	expect(t, runtime.Abandoned)(rotated.ResumeWithInput(ctx, "t", q.ID, approval{Note: "the-answer"}, runtime.Detach()))
+	expect(t, runtime.Queued)(rotated.ResumeWithInput(ctx, "t", q.ID, approval{Note: "the-answer"}, runtime.Detach()))
 	for _, want := range []int{1, 0} {
 		changed, err := rotated.Reseal(ctx)
 		must(t, err)

@@ -203,7 +203,10 @@ func (c *call) nextTurn(edit func(State) error) (Result, error) {
 		return r.refused(err)
 	}
 	r.configure()
-	state, err := r.edited(l.states.saved, edit)
+	state, err := c.graph.shown(r.t, l.states)
+	if err == nil {
+		state, err = r.edited(state, edit)
+	}
 	if err != nil {
 		return r.refused(err)
 	}
@@ -311,7 +314,7 @@ func (r *runner) carryOn() (Result, error) {
 			return res, c.ctx.Err()
 		}
 	}
-	if wanted || salvageable(t) || c.saves(t) {
+	if wanted || unshown(t) || c.saves(t) {
 		if err := r.root.restate(); err != nil {
 			return r.refused(err)
 		}

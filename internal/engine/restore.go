@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
@@ -47,7 +46,7 @@ func (g *Graph) decodeGraph(t *journal.Thread, graph *journal.Task) (d decoded, 
 			err = fmt.Errorf("thread %q: %w", t.ID, err)
 		}
 	}()
-	if d.states, err = g.statesOf(graph); err != nil || graph == t.Root && t.Finished() && !salvageable(t) {
+	if d.states, err = g.statesOf(graph); err != nil || graph == t.Root && t.Status == checkpoint.Complete {
 		return d, err
 	}
 	for _, held := range graph.Scope.Held {
@@ -185,8 +184,8 @@ func (l *level) rebase() error {
 			node.Decoded = branch
 		}
 	}
-	if l.task.Decoded, l.opened = d.states, (decoded{}); l.caller == nil {
-		l.index()
+	if l.task.Decoded, l.opened = d.states, (decoded{}); l.caller == nil && l.task.Scope.Shown == nil {
+		l.index(d.states.saved)
 	}
 	return nil
 }
@@ -196,81 +195,5 @@ func (l *level) restate() error {
 	if err := l.rebase(); err != nil {
 		return err
 	}
-	return l.salvage()
-}
-
-// salvageable reports whether a cancelled turn has finished work that is not yet in its state.
-func salvageable(t *journal.Thread) bool {
-	done := func(task *journal.Task) bool { return task.State == journal.Done && !task.Exit.Get().Void }
-	return t.Status == checkpoint.Cancelled && slices.ContainsFunc(t.Root.Children, func(node *journal.Task) bool {
-		return done(node) || slices.ContainsFunc(node.Children, func(item *journal.Task) bool { return item.Kind == journal.Item && done(item) })
-	})
-}
-
-// shown returns the state that users see, which may be s.saved itself. It has the results of the finished
-// nodes that an update has seen, and in a cancelled turn those of all finished nodes and items.
-func (g *Graph) shown(t *journal.Thread, s *states) (State, error) {
-	var results []result
-	cancelled := t.Status == checkpoint.Cancelled
-	for _, node := range t.Root.Children {
-		res := result{task: node, node: g.byName[node.Name], exit: node.Exit}
-		var err error
-		if cancelled && node.State != journal.Done {
-			res.branch, err = g.partialResult(res, s)
-		} else if cancelled || node.Exit.Get().Updated {
-			res.branch, err = g.branchOf(node, s.saved)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if res.branch != nil {
-			results = append(results, res)
-		}
-	}
-	if len(results) == 0 {
-		return s.saved, nil
-	}
-	return mergeWhatFits(s.saved, results)
-}
-
-// partialResult returns the state with an each node's finished items, or nil if there are none.
-func (g *Graph) partialResult(res result, s *states) (State, error) {
-	node := res.task
-	finished := func(item *journal.Task) bool { return item.Kind == journal.Item && item.State == journal.Done }
-	if res.node == nil || res.node.Each == "" || !slices.ContainsFunc(node.Children, finished) {
-		return nil, nil
-	}
-	d := decoded{states: s}
-	if err := g.migrateItems(node, &d); err != nil {
-		return nil, err
-	}
-	it, list := g.openItems(res.node, s.saved), &journal.Task{Name: node.Name, Children: followed(node, &d)}
-	branch, err := s.saved.Clone()
-	if err == nil {
-		err = it.parseAll(list)
-	}
-	if err == nil {
-		g.program.Collect(res.node.index, branch, it.batch, func(i int) bool { return i < len(list.Children) && finished(list.Children[i]) })
-	}
-	return branch, err
-}
-
-// followed returns a node's items as they are once d's migration of them is saved.
-func followed(node *journal.Task, d *decoded) []*journal.Task {
-	if len(d.relisted) == 0 {
-		return node.Children
-	}
-	results := map[*journal.Task][]byte{}
-	for _, res := range d.migrated {
-		results[res.Task] = res.Value
-	}
-	var list []*journal.Task
-	for _, item := range d.relisted[0].Items {
-		stand := new(journal.Task)
-		if item.Task != nil {
-			stand = &journal.Task{Kind: journal.Item, State: item.Task.State, Result: results[item.Task]}
-		}
-		list = append(list, stand)
-	}
-	return list
+	return l.show()
 }

@@ -72,7 +72,7 @@ type runner struct {
 // newRunner returns a runner with its lock held. The caller defers close.
 func (c *call) newRunner() *runner {
 	r := &runner{call: *c, epoch: time.Now()}
-	r.epochAt, r.changed.L = journal.At(r.epoch), &r.hold.Mutex
+	r.epochAt, r.changed.L = journal.At(r.epoch), &r.hold
 	r.events = emitter{hub: &c.graph.Hub, settings: c.settings, ctx: c.ctx}
 	r.root = level{r: r, graph: c.graph, guards: c.guards, ctx: c.ctx}
 	r.hold.Lock()
@@ -294,15 +294,17 @@ func (r *runner) runToStop() (Result, error) {
 			r.root.drive()
 		}
 		r.root.recruiting = true // from here on nobody else is to make a move
-		_ = r.root.salvage()     // whoever next reads or continues the thread is told why not
+		_ = r.root.show()        // whoever next reads or continues the thread is told why not
 		stop, err := r.verdict()
 		if r.hold.Stop(&stop) {
 			r.root.over = true
 			r.tell(r.news...)
 			return r.result(r.t.Status, err), err
 		}
-		if err := r.hold.Err(); err != nil {
-			return r.lost(err)
+		if lost := r.hold.Err(); lost != nil && stop.Status == checkpoint.Failed {
+			return r.lost(fmt.Errorf("%w; and that was not saved: %w", err, lost))
+		} else if lost != nil {
+			return r.lost(lost)
 		}
 		r.root.recruiting = false
 	}
@@ -325,10 +327,10 @@ func (r *runner) verdict() (journal.Stopped, error) {
 		if failure = r.root.failure(t.Root); overspent != nil && !errors.Is(failure, ErrBudget) {
 			failure = fmt.Errorf("%w; also %w", failure, overspent)
 		}
-	case overspent != nil:
-		failure = overspent
 	case r.root.ctx.Err() != nil && (t.Root.State != journal.Waiting || t.Pausing() && !r.call.served):
 		return journal.Stopped{Status: checkpoint.Abandoned}, fmt.Errorf("thread %q stopped before its end: %w", t.ID, ended(r.root.ctx))
+	case overspent != nil:
+		failure = overspent
 	default:
 		return journal.Stopped{Status: restingStatus(t)}, nil
 	}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
-	"strings"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
@@ -71,7 +71,7 @@ func (g *Graph) Signal(ctx context.Context, id, key string, in Input, opts Optio
 		err = in.check(c.settings, "the signal")
 	}
 	if awaited := g.outline.Signals[key]; err == nil && in.Type != "" && awaited != nil && !slices.Contains(awaited, in.Type) {
-		err = fmt.Errorf("%w: it is a %s, and %s awaits only %s for %.60q", thread.ErrInvalidInput, in.Type, g.Name(), strings.Join(awaited, " or "), key)
+		err = fmt.Errorf("%w: it is a %s, and %s awaits a %s for %.60q", thread.ErrInvalidInput, path.Base(in.Type), g.Name(), path.Base(awaited[0]), key)
 	}
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func (g *Graph) Cancel(ctx context.Context, id string, opts Option) error {
 		}
 		return err
 	}
-	if err == nil && salvageable(r.t) {
+	if err == nil && unshown(r.t) {
 		_ = r.root.restate() // the thread is cancelled all the same, and code that can read it merges the work later
 	}
 	return r.hold.Release()

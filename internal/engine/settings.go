@@ -62,7 +62,7 @@ const (
 )
 
 var useNames = [...]string{
-	"a budget, limit, interrupt or policy", "an observer", "WithNodeContext", "WithDrain", "WithRequestID",
+	"a budget, limit, interrupt or policy", "WithObserver or LogTo", "WithNodeContext", "WithDrain", "WithRequestID",
 	"WithActor", "a queue or priority", "WithMaxThreads", "Limits.MaxRecords",
 }
 

@@ -52,8 +52,11 @@ func (l *level) update(edit func(State) error) error {
 	if err := l.restate(); err != nil {
 		return err
 	}
-	results := slices.DeleteFunc(l.finishedNodes(nil), func(res result) bool { return res.branch == nil })
-	seen, err := mergeWhatFits(l.states.saved, results)
+	results, err := l.graph.earlyResults(r.t, l.states, true)
+	seen := l.states.saved
+	if err == nil && len(results) > 0 {
+		seen, err = mergeWhatFits(seen, results)
+	}
 	if err != nil {
 		return fmt.Errorf("thread %q: %w", r.t.ID, err)
 	}
@@ -65,8 +68,17 @@ func (l *level) update(edit func(State) error) error {
 	if len(results) > 0 {
 		base, e.Fields, err = overlay(l.states.saved, seen, edited)
 	}
+	var relisted []*journal.Listed
 	for i := 0; i < len(results) && err == nil; i++ {
 		res, branch := journal.Result{Task: results[i].task}, State(nil)
+		if res.Task.State != journal.Done { // the finished items of a cancelled node
+			var target []string
+			_, target, err = overlay(seen, l.states.saved, results[i].branch)
+			if slices.ContainsFunc(e.Fields, func(field string) bool { return slices.Contains(target, field) }) {
+				relisted = append(relisted, &journal.Listed{Node: res.Task})
+			}
+			continue
+		}
 		if branch, _, err = overlay(results[i].branch, seen, edited); err == nil {
 			res.Value, err = base.Patch(branch)
 		}
@@ -75,8 +87,7 @@ func (l *level) update(edit func(State) error) error {
 	if err == nil {
 		e.Rerouted, err = l.reroute(base)
 	}
-	var relisted []*journal.Listed
-	if err == nil {
+	if err == nil && !r.t.Finished() {
 		relisted, err = l.relist(base, e.Rerouted)
 	}
 	if err == nil {
@@ -92,7 +103,7 @@ func (l *level) update(edit func(State) error) error {
 		listed.Node = l.task.Children[slices.IndexFunc(l.task.Children, func(node *journal.Task) bool { return node.Name == name })]
 		r.hold.Add(listed)
 	}
-	return nil
+	return l.show()
 }
 
 // overlay returns a copy of s with the fields in which edited differs from seen, and their names.
@@ -150,7 +161,7 @@ func (l *level) reroute(state State) (*journal.Lineup, error) {
 func (l *level) relist(state State, rerouted *journal.Lineup) (entries []*journal.Listed, err error) {
 	for _, node := range l.task.Children {
 		n := l.nodeOf(node)
-		if l.r.t.Finished() || n.Each == "" || node.State == journal.Done ||
+		if n.Each == "" || node.State == journal.Done ||
 			rerouted != nil && !slices.ContainsFunc(rerouted.Wave, func(a journal.Arrival) bool { return a.Node == node.Name }) {
 			continue
 		}

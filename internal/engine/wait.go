@@ -138,8 +138,11 @@ func (a *Attempt) find(req *Request) *journal.Wait {
 
 // shows reports whether saved is the request's data, perhaps as an earlier form of its type wrote it.
 func (req *Request) shows(saved []byte) bool {
-	if same := bytes.Equal(saved, req.Data); same || req.DataType == nil || saved == nil {
+	if same := bytes.Equal(saved, req.Data); same || saved == nil || req.Data == nil {
 		return same
+	}
+	if req.DataType == nil {
+		return journal.Extends(req.Data, saved)
 	}
 	restated, err := req.DataType.Restate(saved)
 	return err == nil && bytes.Equal(restated, req.Data)

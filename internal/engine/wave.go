@@ -236,15 +236,15 @@ func (l *level) adopt(s State, guards *journal.Guards) (patch []byte, err error)
 func (l *level) addCheckpoint(e journal.Entry) {
 	l.r.hold.Add(e)
 	if l.task.Decoded = l.states; l.caller == nil {
-		l.index()
+		l.index(l.states.saved)
 		l.announceCheckpoint()
 	}
 }
 
 // index has the next commit save the root's index fields, if they have changed.
-func (l *level) index() {
+func (l *level) index(s State) {
 	if l.r.hold.Saves() {
-		l.r.hold.SetIndex(l.states.saved.Index())
+		l.r.hold.SetIndex(s.Index())
 	}
 }
 
@@ -255,21 +255,4 @@ func (l *level) announceCheckpoint() {
 		e.CheckpointID = journal.CheckpointID(l.task.Scope.Seed, l.task.Scope.Checkpoint).String()
 		l.r.news = append(l.r.news, e)
 	}
-}
-
-// salvage keeps the finished work of a cancelled turn, by merging it into the state.
-func (l *level) salvage() error {
-	if !salvageable(l.r.t) {
-		return nil
-	}
-	merged, err := l.graph.shown(l.r.t, l.states)
-	var patch []byte
-	if err == nil {
-		patch, err = l.adopt(merged, l.guards)
-	}
-	if err == nil {
-		l.r.hold.BeginCheckpoint()
-		l.addCheckpoint(&journal.Advanced{Graph: l.task, Patch: patch})
-	}
-	return err
 }

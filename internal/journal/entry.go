@@ -37,6 +37,7 @@ const (
 	tagStopped
 	tagCancelled
 	tagOverran
+	tagShown
 )
 
 func blank[E any, P interface {
@@ -53,6 +54,7 @@ var blanks = [...]func() Entry{
 	tagRetimed: blank[Retimed], tagClaimed: blank[Claimed], tagLapsed: blank[Lapsed], tagRefused: blank[Refused],
 	tagReplied: blank[Replied], tagSignalled: blank[Signalled], tagConfigured: blank[Configured], tagResumed: blank[Resumed],
 	tagContinued: blank[Continued], tagStopped: blank[Stopped], tagCancelled: blank[Cancelled], tagOverran: blank[Overran],
+	tagShown: blank[Shown],
 }
 
 var errGone = errors.New("it refers to work that the thread does not have")

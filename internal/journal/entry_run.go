@@ -149,7 +149,7 @@ func (e *Cancelled) code(c *coder) {
 }
 
 func (e *Cancelled) apply(t *Thread) error {
-	t.Status, t.Fault = checkpoint.Cancelled, nil
+	t.Status, t.Fault, t.Root.Scope.Shown = checkpoint.Cancelled, nil, nil
 	if t.Root.State == Failed {
 		t.move(t.Root, Due)
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/takeln/takeln/checkpoint"
 )
 
 // Moved starts an attempt, ends one that left no result, or withdraws a task.
@@ -131,7 +133,9 @@ func (e *Finished) apply(t *Thread) error {
 	task := e.Task
 	if task.Kind != Child { // a child will be called again, and must find its answers
 		t.forget(task)
-		t.Crashes = 0
+		if t.Crashes = 0; t.Status == checkpoint.Cancelled {
+			t.Root.Scope.Shown = nil
+		}
 	}
 	if task.Kind == Node {
 		task.Parent.Scope.Begun = true

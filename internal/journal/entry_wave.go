@@ -99,6 +99,19 @@ func (e *Edited) apply(t *Thread) error {
 	return nil
 }
 
+// Shown says what the root's state is with the results that users see before their wave ends.
+type Shown struct{ Patch []byte }
+
+func (*Shown) tag() tag        { return tagShown }
+func (e *Shown) code(c *coder) { c.bytes(&e.Patch) }
+
+func (e *Shown) apply(t *Thread) error {
+	if t.Root.Scope.Shown = e.Patch; len(e.Patch) == 0 {
+		t.Root.Scope.Shown = []byte("[]")
+	}
+	return nil
+}
+
 // Rebased restates a graph in the terms of the code that now runs it, so that
 // later patches apply to the document that they were made for.
 type Rebased struct {
@@ -136,7 +149,7 @@ func (e *Rebased) apply(*Thread) error {
 		}
 	}
 	s := e.Graph.Scope
-	s.Edition, s.State = e.Edition, Document{Base: e.State}
+	s.Edition, s.State, s.Shown = e.Edition, Document{Base: e.State}, nil
 	restate(e.Graph, e.Results)
 	for _, node := range e.Graph.Children {
 		rename(&node.Name, &node.Via)

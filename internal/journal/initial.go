@@ -44,14 +44,43 @@ func (in Initial) Matches(state []byte, hash string) bool {
 
 // LooseDigest is the same for JSON that differs only in the order of members, and in members that are zero.
 func LooseDigest(data []byte) Digest {
-	var value any
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	if decoder.UseNumber(); decoder.Decode(&value) != nil {
-		return digest(data)
-	}
+	value := parse(data)
 	dropZeros(value)
 	canonical, _ := json.Marshal(value) // it came from JSON
 	return digest(canonical)
+}
+
+// parse returns JSON as Go values, or as its text if it is nested too deeply for that.
+func parse(data []byte) (value any) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if decoder.UseNumber(); decoder.Decode(&value) != nil {
+		return string(data)
+	}
+	return value
+}
+
+// Extends reports whether JSON says what earlier did, and otherwise has only new members that are zero.
+func Extends(data, earlier []byte) bool {
+	return LooseDigest(data) == LooseDigest(earlier) && keeps(parse(data), parse(earlier))
+}
+
+// keeps reports whether value has every member that earlier has, at any depth.
+func keeps(value, earlier any) bool {
+	switch was := earlier.(type) {
+	case map[string]any:
+		now, _ := value.(map[string]any)
+		for name, member := range was {
+			if kept, has := now[name]; !has || !keeps(kept, member) {
+				return false
+			}
+		}
+		return now != nil
+	case []any:
+		now, _ := value.([]any)
+		return slices.EqualFunc(now, was, keeps)
+	default:
+		return value == earlier
+	}
 }
 
 // dropZeros removes the members of objects that are how a Go zero value is written, and reports whether value is.

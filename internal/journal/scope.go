@@ -11,6 +11,8 @@ type Scope struct {
 
 	// State is the state before the wave.
 	State Document
+	// Shown, unless it is nil, is the patch that gives the state that users see.
+	Shown []byte
 	// Checkpoint numbers that state: by its record in the root, and by counting in a subgraph.
 	Checkpoint int64
 	// Steps counts the waves since the last outside input.
@@ -147,7 +149,7 @@ func (t *Thread) checkpoint(graph *Task, patch []byte) {
 	if s.Checkpoint++; graph == t.Root {
 		s.Checkpoint = t.Seq + 1
 	}
-	graph.Decoded = nil
+	graph.Decoded, s.Shown = nil, nil
 }
 
 // setWave replaces a graph's nodes with those of a lineup. It reuses wave's memory.

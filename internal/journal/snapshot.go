@@ -110,6 +110,7 @@ func (s *Scope) code(c *coder) {
 	codeID(&s.Seed, c)
 	s.Edition.code(c)
 	c.bytes(&s.State.Base)
+	c.bytes(&s.Shown)
 	s.Initial.code(c, s.State.Base)
 	number(c, &s.Checkpoint)
 	number(c, &s.Steps)

@@ -84,9 +84,6 @@ func (tr *trail) visit(node string, failed bool) {
 func (tr *trail) advance(t *journal.Thread, e *journal.Advanced) {
 	for _, task := range t.Root.Children {
 		exit := task.Exit.Get()
-		if task.State != journal.Done { // its turn was cancelled
-			continue
-		}
 		caught, arrivals := exit.Caught != nil, exit.Picks
 		for _, a := range slices.Concat(e.Wave, e.Held) {
 			if len(exit.Picks) == 0 {

@@ -12,6 +12,7 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
+	"github.com/takeln/takeln/runtime/codec"
 )
 
 // A Thread is where a thread stands.
@@ -148,9 +149,12 @@ func schemaText(schema []byte) json.RawMessage {
 	return bytes.TrimSpace(bytes.TrimPrefix(schema, []byte("\ufeff")))
 }
 
-// State returns the state at the last checkpoint.
+// State returns the state at the last checkpoint, with the results that an update or a cancel has merged.
 func (t *Thread) State() (json.RawMessage, error) {
 	state, err := t.view.Root.Scope.State.JSON()
+	if shown := t.view.Root.Scope.Shown; shown != nil && err == nil {
+		state, err = codec.Apply(state, shown)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("thread %q: %w", t.Thread, err)
 	}

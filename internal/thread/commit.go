@@ -217,14 +217,17 @@ func (h *Hold) barrier(release bool, last ...journal.Entry) (saved bool) {
 	h.prepare(stop)
 	err := h.err
 	if err == nil {
-		err = h.send()
+		err = h.slowly(h.send)
 	}
 	if err != nil {
 		h.draft.Truncate(size)
 		c.Records, c.Barrier, c.Release = c.Records[:records], false, false
 		var inbox []checkpoint.Message
 		if errors.Is(err, checkpoint.ErrMail) {
-			inbox, err = h.inbox()
+			err = h.slowly(func() (err error) {
+				inbox, err = h.inbox()
+				return err
+			})
 		}
 		if err != nil {
 			h.fail(err)

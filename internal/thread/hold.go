@@ -17,10 +17,14 @@ import (
 // The caller of any method holds the lock. [Hold.Commit] lets go of it while the
 // store works, and so may the others while they wait for a commit to end.
 type Hold struct {
-	sync.Mutex
 	Thread *journal.Thread
 	// Changed, if not nil, is called with the lock held when messages have moved the position or the hold has failed.
 	Changed func()
+
+	// mu is the lock, unless frozen says that its owner has put it down to wait for the store.
+	mu     sync.Mutex
+	frozen bool
+	thawed sync.Cond
 
 	store  Store
 	framer journal.Framer
@@ -52,9 +56,32 @@ type Hold struct {
 
 var errReleased = errors.New("the run has ended")
 
+// Lock takes the lock.
+func (h *Hold) Lock() {
+	for h.mu.Lock(); h.frozen; {
+		h.thawed.Wait()
+	}
+}
+
+// Unlock frees the lock.
+func (h *Hold) Unlock() { h.mu.Unlock() }
+
+// slowly calls f, which waits for the store, with the lock held. Others then wait on a
+// condition and not on the mutex, under which the clock of testing/synctest would stand still.
+func (h *Hold) slowly(f func() error) error {
+	h.frozen = true
+	h.mu.Unlock()
+	defer func() {
+		h.mu.Lock()
+		h.frozen = false
+		h.thawed.Broadcast()
+	}()
+	return f()
+}
+
 // Attach says which thread the hold is for. It comes before Create or Acquire.
 func (h *Hold) Attach(ctx context.Context, s Store, id string) {
-	h.store, h.caller, h.detached, h.free.L = s, ctx, ctx, &h.Mutex
+	h.store, h.caller, h.detached, h.free.L, h.thawed.L = s, ctx, ctx, h, &h.mu
 	if h.framer = journal.NewFramer(id, s.Keys); h.Saves() && ctx.Done() != nil {
 		h.detached = context.WithoutCancel(ctx)
 	}
@@ -82,14 +109,18 @@ func (h *Hold) Create(t *journal.Thread, index map[string]string) error {
 	if s.Route != nil {
 		creating = s.Route(creating)
 	}
-	err := retry(ctx, 0, func() (err error) {
+	create := func() (err error) {
 		tries++
 		h.lease, err = s.Backend.Create(creating, t.ID, t.Root.Scope.Graph, h.commit, h)
 		return err
-	})
-	if tries > 1 && errors.Is(err, checkpoint.ErrExists) {
-		err = h.reclaim()
 	}
+	err := h.slowly(func() error {
+		err := retry(ctx, 0, create)
+		if tries > 1 && errors.Is(err, checkpoint.ErrExists) {
+			return h.reclaim()
+		}
+		return err
+	})
 	switch {
 	case errors.Is(err, checkpoint.ErrExists):
 		return fmt.Errorf("%w: %q", ErrThreadExists, t.ID)
@@ -119,7 +150,8 @@ func (h *Hold) reclaim() error {
 		return err
 	}
 	if !ours() {
-		h.Drop()
+		h.lease.Release(h.detached)
+		h.lease = nil
 		return checkpoint.ErrExists
 	}
 	h.Mail()
@@ -151,10 +183,14 @@ func (h *Hold) takeLease(wait bool) error {
 // writes nothing. If the thread has a living holder, it waits or else returns [checkpoint.ErrHeld].
 func (h *Hold) Acquire(wait bool) error {
 	ctx, s, id := h.caller, h.store, h.framer.Thread()
-	if err := h.takeLease(wait); err != nil {
+	var t *journal.Thread
+	var stored checkpoint.Thread
+	err := h.slowly(func() (err error) {
+		if err = h.takeLease(wait); err == nil {
+			t, stored, err = s.catchUp(ctx, id, &h.framer, s.Cache.take(cacheKey{id: id, holder: true}))
+		}
 		return err
-	}
-	t, stored, err := s.catchUp(ctx, id, &h.framer, s.Cache.take(cacheKey{id: id, holder: true}))
+	})
 	if err == nil {
 		h.Thread, h.index, h.sealed = t, stored.Head.Index, t.Sealed
 		if t.Legacy {

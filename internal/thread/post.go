@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -132,7 +133,7 @@ func (s Store) Answer(ctx context.Context, id string, r Reply) (fresh bool, err 
 	return s.post(ctx, id, "answer "+question.String(), func(m *mailbox) (journal.Entry, error) {
 		t, w := m.thread, m.thread.Wait(question)
 		if malformed != nil {
-			return nil, m.notAsked(r.Question, "that is no question's id")
+			return nil, m.notAsked(r.Question, "an answer needs a question's id, not its key")
 		}
 		if w != nil {
 			invalid = input.Locate(invalid, w.Type, w.Schema)
@@ -186,7 +187,7 @@ func (m *mailbox) notAsked(question, why string) error {
 // that this program does not have may have been renamed, so then the form decides.
 func fit(in input.Value, given string, w *journal.Wait) error {
 	if given != "" && given != w.Type && spec.FindInput(w.Type) != nil {
-		return fmt.Errorf("%w: it is a %s, and %s wants a %s for %.60q", ErrInvalidInput, given, w.Node, w.Type, w.Key)
+		return fmt.Errorf("%w: it is a %s, and %s wants a %s for %.60q", ErrInvalidInput, path.Base(given), w.Node, path.Base(w.Type), w.Key)
 	}
 	return in.Fit(w.Type, w.Schema)
 }

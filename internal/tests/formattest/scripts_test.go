@@ -205,4 +205,3 @@ func linger(context.Context) error {
 	time.Sleep(time.Second)
 	return nil
 }
-
