@@ -294,7 +294,7 @@ func TestQuestionExpires(t *testing.T) {
 		expect(t, runtime.Queued)(g.ResumeWithInput(ctx, "in time", inTime.Questions[0].ID, approval{Note: "yes"}, runtime.Detach()))
 
 		time.Sleep(time.Hour)
-		expect(t, runtime.Yielded, runtime.ErrNotAsked)(g.ResumeWithInput(ctx, "t", res.Questions[0].ID, approval{}))
+		expect(t, runtime.Queued, runtime.ErrNotAsked)(g.ResumeWithInput(ctx, "t", res.Questions[0].ID, approval{}))
 		wantTrail(t, expect(t, runtime.Complete)(g.Resume(ctx, "t")), "Late")
 		wantTrail(t, expect(t, runtime.Complete)(g.Resume(ctx, "in time")), "A yes")
 	})

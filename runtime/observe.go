@@ -111,7 +111,7 @@ func WithObserver(observe func(Event)) Option {
 		return badOption("WithObserver: the observer is nil")
 	}
 	return func(s *engine.Settings) {
-		s.Give(engine.UseObserver)
+		s.Give(engine.UseLive, "WithObserver or LogTo")
 		s.Observers = append(s.Observers, func(e engine.Event) { observe(newEvent(&e)) })
 	}
 }
@@ -124,7 +124,7 @@ func WithNodeContext(supply func(context.Context, Event) context.Context) Option
 		return badOption("WithNodeContext: the function is nil")
 	}
 	return func(s *engine.Settings) {
-		s.Give(engine.UseNodeContext)
+		s.Give(engine.UseLive, "WithNodeContext")
 		s.Contexts = append(s.Contexts, func(ctx context.Context, e engine.Event) context.Context { return supply(ctx, newEvent(&e)) })
 	}
 }

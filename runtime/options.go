@@ -40,10 +40,10 @@ func badOption(format string, args ...any) Option {
 }
 
 // withGuards returns the option that sets what is saved with a thread.
-func withGuards(guards journal.Guards) Option {
+func withGuards(name string, guards journal.Guards) Option {
 	return func(s *engine.Settings) {
 		if s.Guards.Override(&guards); guards != (journal.Guards{}) {
-			s.Give(engine.UseGuards)
+			s.Give(engine.UseGuards, name)
 		}
 	}
 }
@@ -62,7 +62,7 @@ func WithRetry(p RetryPolicy) Option {
 	if p.MaxAttempts < 0 || p.BaseDelay < 0 || p.MaxDelay < 0 {
 		return badOption("WithRetry: %+v has a negative field", p)
 	}
-	return withGuards(journal.Guards{Retry: journal.Retry{Attempts: p.MaxAttempts, Base: p.BaseDelay, Max: p.MaxDelay}})
+	return withGuards("WithRetry", journal.Guards{Retry: journal.Retry{Attempts: p.MaxAttempts, Base: p.BaseDelay, Max: p.MaxDelay}})
 }
 
 // WithBudget bounds what a thread may spend, over all its turns, in the unit
@@ -73,7 +73,7 @@ func WithBudget(limit float64) Option {
 	if !(limit >= 0) {
 		return badOption("WithBudget: %v is not a budget", limit)
 	}
-	return withGuards(journal.Guards{Budget: new(journal.NewAmount(min(limit, journal.MaxAmount)))})
+	return withGuards("WithBudget", journal.Guards{Budget: new(journal.NewAmount(min(limit, journal.MaxAmount)))})
 }
 
 // Limits bound a run. A zero field keeps its default.
@@ -102,10 +102,10 @@ func WithLimits(l Limits) Option {
 	}
 	return func(s *engine.Settings) {
 		if l.MaxRecords > 0 {
-			s.Give(engine.UseMaxRecords)
+			s.Give(engine.UseMaxRecords, "Limits.MaxRecords")
 			s.MaxRecords = l.MaxRecords
 		}
-		withGuards(journal.Guards{
+		withGuards("WithLimits", journal.Guards{
 			MaxConcurrentNodes: l.MaxConcurrentNodes, MaxSteps: l.MaxSteps, MaxDAGNodes: l.MaxDAGNodes,
 			MaxCheckpointBytes: l.MaxCheckpointBytes, MaxDepth: l.MaxDepth,
 		})(s)
@@ -135,7 +135,7 @@ func WithCrashRecovery(p CrashPolicy) Option {
 	if !known {
 		return badOption("WithCrashRecovery: %d is not a crash policy", p)
 	}
-	return withGuards(journal.Guards{OnCrash: uint8(policy)})
+	return withGuards("WithCrashRecovery", journal.Guards{OnCrash: uint8(policy)})
 }
 
 // A WaveFailure says what one node's or item's failure does to those that run beside it.
@@ -154,7 +154,7 @@ func WithWaveFailure(f WaveFailure) Option {
 	if f != FailFast && f != ContinueOnError {
 		return badOption("WithWaveFailure: %d is neither FailFast nor ContinueOnError", f)
 	}
-	return withGuards(journal.Guards{ContinueOnError: new(f == ContinueOnError)})
+	return withGuards("WithWaveFailure", journal.Guards{ContinueOnError: new(f == ContinueOnError)})
 }
 
 // WithInterruptBefore stops the thread as [Interrupted] each time one of nodes
@@ -203,21 +203,21 @@ func WithKeys(current []byte, older ...[]byte) Option {
 // WithRequestID makes a repeated [Graph.Continue], [Graph.Resume], [Graph.Update],
 // [Graph.Cancel] or [Graph.Signal] act once. A thread remembers its last 1,000 requests.
 func WithRequestID(id string) Option {
-	return withLabel("request id", id, engine.UseRequest, func(s *engine.Settings) { s.Request = id })
+	return withLabel("WithRequestID", "request id", id, engine.UseRequest, func(s *engine.Settings) { s.Request = id })
 }
 
 // WithActor records who made a call that changes a thread, such as an answer or a signal.
 func WithActor(name string) Option {
-	return withLabel("actor", name, engine.UseActor, func(s *engine.Settings) { s.Actor = name })
+	return withLabel("WithActor", "actor", name, engine.UseActor, func(s *engine.Settings) { s.Actor = name })
 }
 
-func withLabel(what, label string, use engine.Use, set Option) Option {
+func withLabel(option, what, label string, use engine.Use, set Option) Option {
 	if err := thread.CheckLabel(what, label); err != nil {
 		return func(s *engine.Settings) { s.Err = errors.Join(s.Err, err) }
 	}
 	return func(s *engine.Settings) {
 		if set(s); label != "" {
-			s.Give(use)
+			s.Give(use, option)
 		}
 	}
 }
@@ -235,7 +235,7 @@ func WithMaxThreads(n int) Option {
 		return badOption("WithMaxThreads: %d is less than 1", n)
 	}
 	return func(s *engine.Settings) {
-		s.Give(engine.UseMaxThreads)
+		s.Give(engine.UseMaxThreads, "WithMaxThreads")
 		s.MaxThreads = n
 	}
 }
@@ -245,7 +245,7 @@ func WithMaxThreads(n int) Option {
 // error, and [Graph.Serve] returns when its runs have.
 func WithDrain(drain <-chan struct{}) Option {
 	return func(s *engine.Settings) {
-		s.Give(engine.UseDrain)
+		s.Give(engine.UseLive, "WithDrain")
 		s.Drain = drain
 	}
 }

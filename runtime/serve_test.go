@@ -208,7 +208,7 @@ func TestDrainFinishesRunningNodesAndStartsNoMore(t *testing.T) {
 		time.AfterFunc(time.Second, func() { close(drain) })
 		must(t, g.Serve(t.Context(), runtime.WithDrain(drain)))
 		inner.wantCalls(t, calls{"A": 1, "B": 1})
-		expect(t, runtime.Abandoned)(g.Get(t.Context(), "t"))
+		expect(t, runtime.Queued)(g.Get(t.Context(), "t"))
 		expect(t, runtime.Complete)(g.Wake(t.Context(), "t"))
 		inner.wantCalls(t, calls{"A": 1, "B": 1, "C": 1})
 	})

@@ -70,7 +70,7 @@ func withRoute(err error, route postgres.Route) runtime.Option {
 		if err != nil {
 			s.Refuse("%w", err)
 		}
-		s.Give(engine.UseRoute)
+		s.Give(engine.UseRoute, "WithQueue or WithPriority")
 		earlier := s.Route
 		s.Route = func(ctx context.Context) context.Context {
 			if earlier != nil {

@@ -81,7 +81,7 @@ func (c *call) checkNotOwn() error {
 
 // Run starts a thread, or goes on with one that began with the same state.
 func (g *Graph) Run(ctx context.Context, id string, initial State, opts Option) (Result, error) {
-	c, err := g.newCall(ctx, id, "Run", saved|live|UseRoute, opts)
+	c, err := g.newCall(ctx, id, "Run", saved|UseLive|UseRoute, opts)
 	for err == nil {
 		var res Result
 		if res, err = c.create(initial); res.Status != "" || !errors.Is(err, thread.ErrThreadExists) {
@@ -153,7 +153,7 @@ func (c *call) checkInitial(v *thread.View, initial State) error {
 
 // Resume goes on from a pause, a failure or a crash.
 func (g *Graph) Resume(ctx context.Context, id string, opts Option) (Result, error) {
-	c, err := g.newCall(ctx, id, "Resume", saved|live, opts)
+	c, err := g.newCall(ctx, id, "Resume", saved|UseLive, opts)
 	if err != nil {
 		return Result{}, err
 	}
@@ -167,7 +167,7 @@ func (g *Graph) Resume(ctx context.Context, id string, opts Option) (Result, err
 
 // Continue begins a thread's next turn, or its first.
 func (g *Graph) Continue(ctx context.Context, id string, edit func(State) error, opts Option) (Result, error) {
-	c, err := g.newCall(ctx, id, "Continue", saved|live|UseRoute, opts)
+	c, err := g.newCall(ctx, id, "Continue", saved|UseLive|UseRoute, opts)
 	for err == nil {
 		if res, err := c.nextTurn(edit); res.Status != "" || !errors.Is(err, thread.ErrNoThread) {
 			return res, err

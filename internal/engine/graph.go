@@ -82,7 +82,7 @@ func New(outline Outline, program Program, store checkpoint.Store, opts Option) 
 		opts(&g.settings)
 	}
 	s := &g.settings
-	g.own, s.Guards, s.given = s.Guards, journal.Guards{}, 0
+	g.own, s.Guards, s.given = s.Guards, journal.Guards{}, nil
 	g.guards.Override(&g.own)
 	g.limit = cmp.Or(s.MaxRecords, defaultMaxRecords)
 	g.link()

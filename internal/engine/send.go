@@ -31,7 +31,7 @@ func (in *Input) check(s *Settings, what string) error {
 
 // Answer saves an answer, and goes on from there.
 func (g *Graph) Answer(ctx context.Context, id, question string, in Input, opts Option) (Result, error) {
-	c, err := g.newCall(ctx, id, "ResumeWithInput", saved|live, opts)
+	c, err := g.newCall(ctx, id, "ResumeWithInput", saved|UseLive, opts)
 	if err != nil {
 		return Result{}, err
 	}

@@ -13,7 +13,7 @@ import (
 
 // serving prepares a call that runs due threads. Its guards are like the graph's: they give way to each thread's own, and are not saved.
 func (g *Graph) serving(name string, usable Use, opts Option) (call, error) {
-	c, err := g.prepare(name, UseGuards|live|usable, opts)
+	c, err := g.prepare(name, UseGuards|UseLive|usable, opts)
 	c.served, c.guards = true, new(g.guards)
 	c.guards.Override(&c.configured.Guards)
 	c.configured = journal.Configured{}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/bits"
 	"slices"
 
 	"github.com/takeln/takeln/checkpoint"
@@ -37,7 +36,7 @@ type Settings struct {
 
 	// Err is an option's complaint about its argument.
 	Err   error
-	given Use
+	given []givenOption
 }
 
 // A Use is a kind of option, or a set of them. A call refuses the kinds that it would lose.
@@ -46,28 +45,25 @@ type Use uint16
 // The kinds of option. Keys, and Detach where nothing runs, are never lost.
 const (
 	UseGuards Use = 1 << iota
-	UseObserver
-	UseNodeContext
-	UseDrain
+	// UseLive is for those that last only as long as the call.
+	UseLive
 	UseRequest
 	UseActor
 	UseRoute
 	UseMaxThreads
 	UseMaxRecords
 
-	// live are those that last only as long as the call.
-	live = UseObserver | UseNodeContext | UseDrain
 	// saved are those that any call that changes a thread under its lease can save.
 	saved = UseGuards | UseRequest | UseActor
 )
 
-var useNames = [...]string{
-	"a budget, limit, interrupt or policy", "WithObserver or LogTo", "WithNodeContext", "WithDrain", "WithRequestID",
-	"WithActor", "a queue or priority", "WithMaxThreads", "Limits.MaxRecords",
+type givenOption struct {
+	use  Use
+	name string
 }
 
 // Give notes that an option of some kind was given.
-func (s *Settings) Give(u Use) { s.given |= u }
+func (s *Settings) Give(use Use, name string) { s.given = append(s.given, givenOption{use, name}) }
 
 // Refuse makes the call, or each call of the graph, fail because of an option's argument.
 func (s *Settings) Refuse(format string, args ...any) {
@@ -81,11 +77,13 @@ func (s *Settings) with(opts Option, call string, usable Use) *Settings {
 	}
 	c := *s
 	c.Observers, c.Contexts = slices.Clip(c.Observers), slices.Clip(c.Contexts)
-	if opts(&c); c.Detach && usable&live != 0 && usable&UseRequest != 0 {
-		call, usable = call+" with Detach", usable&^live
+	if opts(&c); c.Detach && usable&UseLive != 0 && usable&UseRequest != 0 {
+		call, usable = call+" with Detach", usable&^UseLive
 	}
-	if lost := c.given &^ usable; lost != 0 {
-		c.Refuse("%s cannot use or save %s; give it to the graph, or to a call that can", call, useNames[bits.TrailingZeros16(uint16(lost))])
+	for _, given := range c.given {
+		if given.use&usable == 0 {
+			c.Refuse("%s can neither use nor save %s; give that to the graph, or to a call that can", call, given.name)
+		}
 	}
 	return &c
 }
@@ -98,12 +96,10 @@ func (s *Settings) checkSealed(what string) error {
 	return nil
 }
 
-var (
-	defaultGuards = journal.Guards{
-		MaxConcurrentNodes: 64, MaxSteps: 1000, MaxDAGNodes: 10_000, MaxCheckpointBytes: 10 << 20, MaxDepth: 8,
-		OnCrash: uint8(spec.CrashRerun), ContinueOnError: new(false),
-	}
-)
+var defaultGuards = journal.Guards{
+	MaxConcurrentNodes: 64, MaxSteps: 1000, MaxDAGNodes: 10_000, MaxCheckpointBytes: 10 << 20, MaxDepth: 8,
+	OnCrash: uint8(spec.CrashRerun), ContinueOnError: new(false),
+}
 
 const (
 	defaultMaxRecords = 10_000

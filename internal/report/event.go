@@ -108,7 +108,7 @@ func opened(w *journal.Wait) Event {
 
 func resumed(t *journal.Thread, e *journal.Resumed) Event {
 	switch {
-	case t.Crashed():
+	case t.Status == checkpoint.Running:
 		return Event{Kind: "recovered", Text: "Recovered after a crash"}
 	case e.Asked && (t.Status == checkpoint.Failed || t.Status == checkpoint.Interrupted):
 		return Event{Kind: "resumed", Text: "Resumed"}
