@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -15,7 +16,7 @@ import (
 // A Dispatch is for package worker, and changes with it. Programs have no use for one.
 //
 // It remembers which due threads have a job in a queue. Such a thread has the
-// owner [sqlstore.Queued] until somebody takes it or its job is given up.
+// owner [sqlstore.Dispatched] until somebody takes it or its job is given up.
 type Dispatch struct {
 	// Pool is apart from the store's, so that a queue cannot hold up steps. It
 	// works with plain pgx calls, even if Pooled says that a pooler is in the way.
@@ -35,7 +36,10 @@ type Route struct {
 type routeKey struct{}
 
 // Attach returns a context under which the threads that a store creates get the route.
+// What it has not chosen stays as ctx has it.
 func (r Route) Attach(ctx context.Context) context.Context {
+	earlier, _ := ctx.Value(routeKey{}).(Route)
+	r.Queue, r.Priority = cmp.Or(r.Queue, earlier.Queue), cmp.Or(r.Priority, earlier.Priority)
 	return context.WithValue(ctx, routeKey{}, r)
 }
 
@@ -68,7 +72,7 @@ func (s *Store) Dispatch(ctx context.Context) (*Dispatch, error) {
 
 // Due is [Store.Due] without the threads that have a job.
 func (d *Dispatch) Due(ctx context.Context, graphs []string, now time.Time, limit int) (checkpoint.Agenda, error) {
-	return sqlstore.Unqueued(ctx, d.store.core, graphs, now, limit)
+	return sqlstore.Undispatched(ctx, d.store.core, graphs, now, limit)
 }
 
 // beginBriefly begins a transaction whose locks do not outlast a process that

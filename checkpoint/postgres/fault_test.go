@@ -41,10 +41,10 @@ func TestLostReplies(t *testing.T) {
 			return err
 		}
 	}
-	twice("takeln_commit", create("detached", storetest.Last(1, checkpoint.Running)))
+	twice("takeln_write", create("detached", storetest.Last(1, checkpoint.Running)))
 	twice("takeln_commit", create("a", storetest.Step(1)))
 	storetest.Is(t, storetest.Err(s.Create(ctx, "a", storetest.Graph, storetest.Step(1), nil)), checkpoint.ErrExists)
-	twice("takeln_commit", func() error { return l.Append(ctx, storetest.Last(2, checkpoint.Yielded)) })
+	twice("takeln_write", func() error { return l.Append(ctx, storetest.Last(2, checkpoint.Yielded)) })
 
 	acquire := func(thread string) {
 		proxy.CutAfterCommit("takeln_take")
@@ -65,11 +65,36 @@ func TestLostReplies(t *testing.T) {
 
 	// A caller that gives up leaves no thread stuck.
 	acquire("detached")
-	proxy.CutAfterCommit("takeln_commit")
+	proxy.CutAfterCommit("takeln_write")
 	storetest.Is(t, create("b", storetest.Step(1))(), checkpoint.ErrUnavailable)
 	storetest.Eventually(t, "both threads were free", func() bool {
 		return !storetest.Head(t, peer, "b").Held && !storetest.Head(t, peer, "detached").Held
 	})
+}
+
+func TestRepeatAfterALostReplySeesMail(t *testing.T) {
+	t.Parallel()
+	ctx, url := t.Context(), pgtest.URL(t)
+	proxy := pgtest.NewProxy(t, url)
+	s, peer := mustOpen(t, proxy.URL(), WithLease(time.Hour)), mustOpen(t, url)
+	var l checkpoint.Lease
+	repeat := func(statement, thread string, call func() error) {
+		t.Helper()
+		proxy.CutAfterCommit(statement)
+		storetest.Is(t, call(), checkpoint.ErrUnavailable)
+		ok(t, peer.Post(ctx, thread, storetest.Head(t, peer, thread).Stamp, "key", nil))
+		if ok(t, call()); !l.(checkpoint.Peeker).HasMail() {
+			t.Errorf("a repeat of %s missed the message", statement)
+		}
+	}
+	repeat("takeln_commit", "a", func() (err error) {
+		l, err = s.Create(ctx, "a", storetest.Graph, storetest.Step(1), nil)
+		return err
+	})
+	first, step := storetest.Step(1), storetest.Step(2)
+	step.Summary = first.Summary
+	l = storetest.Create(t, s, "b", first)
+	repeat("takeln_step", "b", func() error { return l.Append(ctx, step) })
 }
 
 func TestLostReplyToATakeover(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // DeskNode names a node of [Desk].
 type DeskNode string
@@ -33,12 +33,12 @@ func NewDeskGraph(w *Desk, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "claims.Desk",
 		Version: 1,
 		State:   takelnClaimState,
-		Start:   []string{"File"},
+		Start:   spec.Names(DeskNodeFile),
 		Nodes: []spec.Node[Claim]{
 			{
-				Name: "File",
+				Name: string(DeskNodeFile),
 				Run:  w.File,
-				Next: []string{"END"},
+				Next: spec.Names(DeskNodeEnd),
 			},
 		},
 	}, store, opts...)
@@ -76,9 +76,10 @@ func _() {
 }
 
 var takelnClaimState = &spec.State[Claim]{
-	Type:  takelnClaimCodec,
-	Shape: "e754a27ff9dd911e",
-	Merge: takelnMergeClaim,
+	Type:      takelnClaimCodec,
+	Shape:     "e754a27ff9dd911e",
+	Merge:     takelnMergeClaim,
+	Transient: true,
 }
 
 var takelnClaimCodec = codec.New(codec.Funcs[Claim]{
@@ -94,32 +95,32 @@ var takelnClaimCodec = codec.New(codec.Funcs[Claim]{
 // takelnMergeClaim folds one branch's changes, relative to base, into merged.
 func takelnMergeClaim(m *spec.Merge, merged, base, branch *Claim) {
 	// Max: merge max
-	if branch.Max != base.Max {
+	if m.Assigns("Max") || branch.Max != base.Max {
 		spec.Max(m, "Max", &merged.Max, &branch.Max)
 	}
 	// Min: merge min
-	if branch.Min != base.Min {
+	if m.Assigns("Min") || branch.Min != base.Min {
 		spec.Min(m, "Min", &merged.Min, &branch.Min)
 	}
 	// Last: merge last
-	if branch.Last != base.Last {
+	if m.Assigns("Last") || branch.Last != base.Last {
 		spec.Last(m, "Last", &merged.Last, &branch.Last)
 	}
 	// Sum: merge sum
-	if branch.Sum != base.Sum {
+	if m.Assigns("Sum") || branch.Sum != base.Sum {
 		spec.Sum(m, "Sum", &merged.Sum, &base.Sum, &branch.Sum)
 	}
 	// Custom: merge func
-	if branch.Custom != base.Custom {
+	if m.Assigns("Custom") || branch.Custom != base.Custom {
 		spec.Func(m, "Custom", &merged.Custom, &base.Custom, &branch.Custom, codec.CopyValue, larger)
 	}
 	// List: merge append
-	if !takelnSameStringSlice(&branch.List, &base.List) {
+	if m.Assigns("List") || !takelnSameStringSlice(&branch.List, &base.List) {
 		spec.Append(m, "List", &merged.List, &base.List, &branch.List, codec.SameValue)
 	}
 	// Map: merge keys
-	if !codec.SameExactMap(&branch.Map, &base.Map) {
-		spec.Keys(m, "Map", &merged.Map, &base.Map, &branch.Map, codec.SameValue)
+	if m.Assigns("Map") || !codec.SameExactMap(&branch.Map, &base.Map) {
+		spec.Keys(m, "Map", &merged.Map, &base.Map, &branch.Map, codec.SameValue, spec.StringKey)
 	}
 	if branch.Plain != base.Plain && m.Claim("Plain") {
 		merged.Plain = branch.Plain
@@ -129,6 +130,13 @@ func takelnMergeClaim(m *spec.Merge, merged, base, branch *Claim) {
 	}
 	if !takelnSameSeal(&branch.Seal, &base.Seal) && m.Claim("Seal") {
 		merged.Seal = branch.Seal
+	}
+	// Cache: transient
+	if m.Assigns("Cache") || spec.Differs(&branch.Cache, &base.Cache) {
+		m.Carry("Cache", &branch.Cache)
+	}
+	if m.Carries("Cache") {
+		spec.Deliver(m, "Cache", &merged.Cache)
 	}
 }
 
@@ -274,6 +282,11 @@ func (Rating) TakelnInput() *spec.Input[Rating] {
 	return takelnRatingInput
 }
 
+// TakelnType describes the type to code that does not know it.
+func (Rating) TakelnType() *spec.InputType {
+	return &takelnRatingInput.InputType
+}
+
 var takelnRatingCodec = codec.New(codec.Funcs[Rating]{
 	Put:   takelnPutRating,
 	Parse: takelnParseRating,
@@ -319,6 +332,11 @@ func (v Consent) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Consent) TakelnInput() *spec.Input[Consent] {
 	return takelnConsentInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Consent) TakelnType() *spec.InputType {
+	return &takelnConsentInput.InputType
 }
 
 var takelnConsentCodec = codec.New(codec.Funcs[Consent]{
@@ -377,6 +395,11 @@ func (Fee) TakelnInput() *spec.Input[Fee] {
 	return takelnFeeInput
 }
 
+// TakelnType describes the type to code that does not know it.
+func (Fee) TakelnType() *spec.InputType {
+	return &takelnFeeInput.InputType
+}
+
 var takelnFeeCodec = codec.New(codec.Funcs[Fee]{
 	Put:   takelnPutFee,
 	Parse: takelnParseFee,
@@ -422,6 +445,11 @@ func (v Pins) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Pins) TakelnInput() *spec.Input[Pins] {
 	return takelnPinsInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Pins) TakelnType() *spec.InputType {
+	return &takelnPinsInput.InputType
 }
 
 // TakelnSecret tells the runtime that the type has secret fields.

@@ -11,7 +11,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // ListsNode names a node of [Lists].
 type ListsNode string
@@ -36,15 +36,16 @@ func NewListsGraph(w *Lists, store checkpoint.Store, opts ...runtime.Option) *ru
 		Name:    "lists",
 		Version: 1,
 		State:   takelnStateState,
-		Start:   []string{"Map", "Aside"},
+		Start:   spec.Names(ListsNodeMap, ListsNodeAside),
 		Nodes: []spec.Node[State]{
 			{
-				Name: "Map",
+				Name: string(ListsNodeMap),
 				Each: &spec.Items[State, string, string]{
 					Field: "Items",
 					From: func(s *State) []string {
 						return s.Items
 					},
+					FieldPointer: "/Items",
 					Into: func(s *State, results []string) {
 						s.Results = results
 					},
@@ -57,20 +58,23 @@ func NewListsGraph(w *Lists, store checkpoint.Store, opts ...runtime.Option) *ru
 					Result: takelnStringCodec,
 					Run:    w.Map,
 				},
-				Next: []string{"Solve"},
+				Next: spec.Names(ListsNodeSolve),
 			},
 			{
-				Name: "Aside",
-				Run:  w.Aside,
-				Next: []string{"END"},
+				Name:   string(ListsNodeAside),
+				Run:    w.Aside,
+				Next:   spec.Names(ListsNodeEnd),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: "Solve",
+				Name: string(ListsNodeSolve),
 				Each: &spec.Items[State, Task, string]{
 					Field: "Tasks",
 					From: func(s *State) []Task {
 						return s.Tasks
 					},
+					FieldPointer: "/Tasks",
+					Appends:      true,
 					Into: func(s *State, results []string) {
 						s.Answers = append(s.Answers, results...)
 					},
@@ -85,7 +89,7 @@ func NewListsGraph(w *Lists, store checkpoint.Store, opts ...runtime.Option) *ru
 						return task.ID, task.Needs
 					},
 				},
-				Next:   []string{"END"},
+				Next:   spec.Names(ListsNodeEnd),
 				Policy: spec.Policy{OnCrash: spec.CrashSkip},
 			},
 		},
@@ -117,36 +121,38 @@ func NewCallsGraph(w *Calls, store checkpoint.Store, opts ...runtime.Option) *ru
 		Name:    "calls",
 		Version: 1,
 		State:   takelnStateState,
-		Start:   []string{"Boss", "Ship"},
+		Start:   spec.Names(CallsNodeBoss, CallsNodeShip),
 		Nodes: []spec.Node[State]{
 			{
-				Name: "Boss",
+				Name: string(CallsNodeBoss),
 				Run: func(ctx context.Context, s *State) error {
 					return w.Boss(ctx, s, CallsRunner{w})
 				},
-				Next: []string{"END"},
+				Next:   spec.Names(CallsNodeEnd),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name:  "Count",
+				Name:  string(CallsNodeCount),
 				Run:   w.Count,
 				Child: true,
 			},
 			{
-				Name: "Deputy",
+				Name: string(CallsNodeDeputy),
 				Run: func(ctx context.Context, s *State) error {
 					return w.Deputy(ctx, s, CallsRunner{w})
 				},
 				Child: true,
 			},
 			{
-				Name:  "Clerk",
+				Name:  string(CallsNodeClerk),
 				Run:   w.Clerk,
 				Child: true,
 			},
 			{
-				Name: "Ship",
-				Run:  w.Ship,
-				Next: []string{"END"},
+				Name:   string(CallsNodeShip),
+				Run:    w.Ship,
+				Next:   spec.Names(CallsNodeEnd),
+				Writes: []string{"Trail"},
 			},
 		},
 	}, store, opts...)
@@ -160,13 +166,13 @@ type CallsRunner struct {
 // Count runs [Calls.Count] with its own retries. The key tells this call
 // from the node's other calls, and must be the same when the node runs again.
 func (r CallsRunner) Count(ctx context.Context, key string, s *State) error {
-	return spec.CallChild(ctx, "Count", key, s, r.graph.Count)
+	return spec.CallChild(ctx, string(CallsNodeCount), key, s, r.graph.Count)
 }
 
 // Deputy runs [Calls.Deputy] with its own retries. The key tells this call
 // from the node's other calls, and must be the same when the node runs again.
 func (r CallsRunner) Deputy(ctx context.Context, key string, s *State) error {
-	return spec.CallChild(ctx, "Deputy", key, s, func(ctx context.Context, s *State) error {
+	return spec.CallChild(ctx, string(CallsNodeDeputy), key, s, func(ctx context.Context, s *State) error {
 		return r.graph.Deputy(ctx, s, r)
 	})
 }
@@ -174,7 +180,7 @@ func (r CallsRunner) Deputy(ctx context.Context, key string, s *State) error {
 // Clerk runs [Calls.Clerk] with its own retries. The key tells this call
 // from the node's other calls, and must be the same when the node runs again.
 func (r CallsRunner) Clerk(ctx context.Context, key string, s *State) error {
-	return spec.CallChild(ctx, "Clerk", key, s, r.graph.Clerk)
+	return spec.CallChild(ctx, string(CallsNodeClerk), key, s, r.graph.Clerk)
 }
 
 // OuterNode names a node of [Outer].
@@ -200,15 +206,16 @@ func NewOuterGraph(w *Outer, store checkpoint.Store, opts ...runtime.Option) *ru
 		Name:    "outer",
 		Version: 1,
 		State:   takelnStateState,
-		Start:   []string{"Wrap", "Weigh"},
+		Start:   spec.Names(OuterNodeWrap, OuterNodeWeigh),
 		Nodes: []spec.Node[State]{
 			{
-				Name: "Wrap",
+				Name: string(OuterNodeWrap),
 				Each: &spec.Items[State, string, string]{
 					Field: "Items",
 					From: func(s *State) []string {
 						return s.Items
 					},
+					FieldPointer: "/Items",
 					Into: func(s *State, results []string) {
 						s.Results = results
 					},
@@ -220,18 +227,19 @@ func NewOuterGraph(w *Outer, store checkpoint.Store, opts ...runtime.Option) *ru
 					Result: takelnStringCodec,
 					Run:    w.Wrap,
 				},
-				Next: []string{"Nest"},
+				Next: spec.Names(OuterNodeNest),
 			},
 			{
-				Name: "Weigh",
+				Name: string(OuterNodeWeigh),
 				Run:  w.Weigh,
-				Next: []string{"Nest"},
+				Next: spec.Names(OuterNodeNest),
 			},
 			{
-				Name:   "Nest",
+				Name:   string(OuterNodeNest),
 				Run:    w.Nest,
-				Next:   []string{"END"},
+				Next:   spec.Names(OuterNodeEnd),
 				Join:   true,
+				Writes: []string{"Trail"},
 				Policy: spec.Policy{PauseBefore: true},
 			},
 		},
@@ -260,18 +268,23 @@ func NewInnerGraph(w *Inner, store checkpoint.Store, opts ...runtime.Option) *ru
 		Name:    "inner",
 		Version: 1,
 		State:   takelnStateState,
-		Start:   []string{"Send"},
+		Start:   spec.Names(InnerNodeSend),
 		Nodes: []spec.Node[State]{
 			{
-				Name: "Send",
-				Run:  w.Send,
-				Next: []string{"Collect"},
+				Name:   string(InnerNodeSend),
+				Run:    w.Send,
+				Next:   spec.Names(InnerNodeCollect),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: "Collect",
-				Run:  w.Collect,
-				Next: []string{"END"},
+				Name:   string(InnerNodeCollect),
+				Run:    w.Collect,
+				Next:   spec.Names(InnerNodeEnd),
+				Writes: []string{"Trail"},
 			},
+		},
+		Signals: map[string][]string{
+			"word": {"github.com/takeln/takeln/internal/tests/graphs/tour.Word"},
 		},
 	}, store, opts...)
 }
@@ -297,12 +310,13 @@ func NewFallbackGraph(w *Fallback, store checkpoint.Store, opts ...runtime.Optio
 		Name:    "fallback",
 		Version: 1,
 		State:   takelnStateState,
-		Start:   []string{"Pay"},
+		Start:   spec.Names(FallbackNodePay),
 		Nodes: []spec.Node[State]{
 			{
-				Name: "Pay",
-				Run:  w.Pay,
-				Next: []string{"END"},
+				Name:   string(FallbackNodePay),
+				Run:    w.Pay,
+				Next:   spec.Names(FallbackNodeEnd),
+				Writes: []string{"Trail"},
 			},
 		},
 	}, store, opts...)
@@ -329,12 +343,13 @@ func NewCardGraph(w *Card, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "card",
 		Version: 1,
 		State:   takelnStateState,
-		Start:   []string{"Charge"},
+		Start:   spec.Names(CardNodeCharge),
 		Nodes: []spec.Node[State]{
 			{
-				Name: "Charge",
-				Run:  w.Charge,
-				Next: []string{"END"},
+				Name:   string(CardNodeCharge),
+				Run:    w.Charge,
+				Next:   spec.Names(CardNodeEnd),
+				Writes: []string{"Trail"},
 			},
 		},
 	}, store, opts...)
@@ -361,12 +376,13 @@ func NewRekeyedGraph(w *Rekeyed, store checkpoint.Store, opts ...runtime.Option)
 		Name:    "rekeyed",
 		Version: 1,
 		State:   takelnStateState,
-		Start:   []string{"Carry"},
+		Start:   spec.Names(RekeyedNodeCarry),
 		Nodes: []spec.Node[State]{
 			{
-				Name: "Carry",
-				Run:  w.Carry,
-				Next: []string{"END"},
+				Name:   string(RekeyedNodeCarry),
+				Run:    w.Carry,
+				Next:   spec.Names(RekeyedNodeEnd),
+				Writes: []string{"Trail"},
 			},
 		},
 	}, store, opts...)
@@ -393,12 +409,13 @@ func NewPairGraph(w *Pair, store checkpoint.Store, opts ...runtime.Option) *runt
 		Name:    "pair",
 		Version: 1,
 		State:   takelnStateState,
-		Start:   []string{"Both"},
+		Start:   spec.Names(PairNodeBoth),
 		Nodes: []spec.Node[State]{
 			{
-				Name: "Both",
-				Run:  w.Both,
-				Next: []string{"END"},
+				Name:   string(PairNodeBoth),
+				Run:    w.Both,
+				Next:   spec.Names(PairNodeEnd),
+				Writes: []string{"Trail"},
 			},
 		},
 	}, store, opts...)
@@ -426,17 +443,18 @@ func NewJobGraph(w *Job, store checkpoint.Store, opts ...runtime.Option) *runtim
 		Name:    "job",
 		Version: 1,
 		State:   takelnStateState,
-		Start:   []string{"Approve"},
+		Start:   spec.Names(JobNodeApprove),
 		Nodes: []spec.Node[State]{
 			{
-				Name: "Approve",
+				Name: string(JobNodeApprove),
 				Run:  w.Approve,
-				Next: []string{"Work"},
+				Next: spec.Names(JobNodeWork),
 			},
 			{
-				Name: "Work",
-				Run:  w.Work,
-				Next: []string{"END"},
+				Name:   string(JobNodeWork),
+				Run:    w.Work,
+				Next:   spec.Names(JobNodeEnd),
+				Writes: []string{"Trail"},
 			},
 		},
 	}, store, opts...)
@@ -470,48 +488,60 @@ func NewWaitsGraph(w *Waits, store checkpoint.Store, opts ...runtime.Option) *ru
 		Name:    "waits",
 		Version: 1,
 		State:   takelnStateState,
-		Start:   []string{"Plain", "Twice", "Listen", "Nap", "Hand"},
+		Start:   spec.Names(WaitsNodePlain, WaitsNodeTwice, WaitsNodeListen, WaitsNodeNap, WaitsNodeHand),
 		Nodes: []spec.Node[State]{
 			{
-				Name: "Plain",
-				Run:  w.Plain,
-				Next: []string{"Picky"},
+				Name:   string(WaitsNodePlain),
+				Run:    w.Plain,
+				Next:   spec.Names(WaitsNodePicky),
+				Writes: []string{"Total", "Trail"},
 			},
 			{
-				Name: "Twice",
-				Run:  w.Twice,
-				Next: []string{"END"},
+				Name:   string(WaitsNodeTwice),
+				Run:    w.Twice,
+				Next:   spec.Names(WaitsNodeEnd),
+				Writes: []string{"Total", "Trail"},
 			},
 			{
-				Name: "Listen",
-				Run:  w.Listen,
-				Next: []string{"END"},
+				Name:   string(WaitsNodeListen),
+				Run:    w.Listen,
+				Next:   spec.Names(WaitsNodeEnd),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: "Nap",
-				Run:  w.Nap,
-				Next: []string{"END"},
+				Name:   string(WaitsNodeNap),
+				Run:    w.Nap,
+				Next:   spec.Names(WaitsNodeEnd),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: "Hand",
-				Run:  w.Hand,
-				Next: []string{"Take"},
+				Name:   string(WaitsNodeHand),
+				Run:    w.Hand,
+				Next:   spec.Names(WaitsNodeTake),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: "Take",
-				Run:  w.Take,
-				Next: []string{"Reenter"},
+				Name:   string(WaitsNodeTake),
+				Run:    w.Take,
+				Next:   spec.Names(WaitsNodeReenter),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: "Picky",
-				Run:  w.Picky,
-				Next: []string{"END"},
+				Name:   string(WaitsNodePicky),
+				Run:    w.Picky,
+				Next:   spec.Names(WaitsNodeEnd),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: "Reenter",
-				Run:  w.Reenter,
-				Next: []string{"END"},
+				Name:   string(WaitsNodeReenter),
+				Run:    w.Reenter,
+				Next:   spec.Names(WaitsNodeEnd),
+				Writes: []string{"Trail"},
 			},
+		},
+		Signals: map[string][]string{
+			"unanswered": {"github.com/takeln/takeln/internal/tests/graphs/tour.Word"},
+			"word":       {"github.com/takeln/takeln/internal/tests/graphs/tour.Word"},
 		},
 	}, store, opts...)
 }
@@ -546,63 +576,71 @@ func NewWavesGraph(w *Waves, store checkpoint.Store, opts ...runtime.Option) *ru
 		Name:    "waves",
 		Version: 1,
 		State:   takelnStateState,
-		Start:   []string{"Split"},
+		Start:   spec.Names(WavesNodeSplit),
 		Nodes: []spec.Node[State]{
 			{
-				Name: "Split",
-				Run:  w.Split,
-				Next: []string{"Short", "Check", "Flaky"},
+				Name:   string(WavesNodeSplit),
+				Run:    w.Split,
+				Next:   spec.Names(WavesNodeShort, WavesNodeCheck, WavesNodeFlaky),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name:   "Short",
+				Name:   string(WavesNodeShort),
 				Run:    w.Short,
-				Next:   []string{"Meet"},
+				Next:   spec.Names(WavesNodeMeet),
+				Writes: []string{"Total", "Trail"},
 				Policy: spec.Policy{Budget: 2.0},
 			},
 			{
-				Name: "Check",
-				Pick: spec.PickOne(w.Check),
-				Next: []string{"Meet", "Fix"},
+				Name:   string(WavesNodeCheck),
+				Pick:   spec.PickOne(w.Check),
+				Next:   spec.Names(WavesNodeMeet, WavesNodeFix),
+				Writes: []string{"Total", "Trail"},
 			},
 			{
-				Name: "Fix",
-				Run:  w.Fix,
-				Next: []string{"Meet"},
+				Name:   string(WavesNodeFix),
+				Run:    w.Fix,
+				Next:   spec.Names(WavesNodeMeet),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name: "Flaky",
+				Name: string(WavesNodeFlaky),
 				Run:  w.Flaky,
-				Next: []string{"Meet"},
+				Next: spec.Names(WavesNodeMeet),
 			},
 			{
-				Name:  "Meet",
-				Run:   w.Meet,
-				Route: spec.RouteMany(w.Again),
-				Next:  []string{"Split", "Risky", "Careless"},
-				Join:  true,
+				Name:   string(WavesNodeMeet),
+				Run:    w.Meet,
+				Route:  spec.RouteMany(w.Again),
+				Next:   spec.Names(WavesNodeSplit, WavesNodeRisky, WavesNodeCareless),
+				Join:   true,
+				Writes: []string{"Trail"},
 			},
 			{
-				Name:  "Risky",
-				Run:   w.Risky,
-				Next:  []string{"END"},
-				Catch: "Mend",
+				Name:   string(WavesNodeRisky),
+				Run:    w.Risky,
+				Next:   spec.Names(WavesNodeEnd),
+				Catch:  string(WavesNodeMend),
+				Writes: []string{"Trail"},
 			},
 			{
-				Name:   "Careless",
+				Name:   string(WavesNodeCareless),
 				Run:    w.Careless,
-				Next:   []string{"END"},
+				Next:   spec.Names(WavesNodeEnd),
 				Policy: spec.Policy{OnCrash: spec.CrashSkip},
 			},
 			{
-				Name:   "Mend",
+				Name:   string(WavesNodeMend),
 				Run:    w.Mend,
-				Next:   []string{"Careful"},
+				Next:   spec.Names(WavesNodeCareful),
+				Writes: []string{"Trail"},
 				Policy: spec.Policy{PauseAfter: true},
 			},
 			{
-				Name:   "Careful",
+				Name:   string(WavesNodeCareful),
 				Run:    w.Careful,
-				Next:   []string{"END"},
+				Next:   spec.Names(WavesNodeEnd),
+				Writes: []string{"Trail"},
 				Policy: spec.Policy{OnCrash: spec.CrashFail},
 			},
 		},
@@ -689,10 +727,11 @@ func takelnDiffTask(p *codec.Patch, old, now *Task) {
 var takelnTaskMembers = codec.NewStruct([]string{"ID", "Needs"}, nil)
 
 var takelnStateState = &spec.State[State]{
-	Type:  takelnStateCodec,
-	Shape: "be58197246ff8422",
-	Merge: takelnMergeState,
-	Index: takelnIndexState,
+	Type:    takelnStateCodec,
+	Shape:   "be58197246ff8422",
+	Merge:   takelnMergeState,
+	Index:   takelnIndexState,
+	Indexes: []string{"Note"},
 }
 
 var takelnStateCodec = codec.New(codec.Funcs[State]{
@@ -720,11 +759,11 @@ func takelnMergeState(m *spec.Merge, merged, base, branch *State) {
 		merged.Fixed = branch.Fixed
 	}
 	// Trail: merge append
-	if !takelnSameStringSlice(&branch.Trail, &base.Trail) {
+	if m.Assigns("Trail") || !takelnSameStringSlice(&branch.Trail, &base.Trail) {
 		spec.Append(m, "Trail", &merged.Trail, &base.Trail, &branch.Trail, codec.SameValue)
 	}
 	// Total: merge sum
-	if branch.Total != base.Total {
+	if m.Assigns("Total") || branch.Total != base.Total {
 		spec.Sum(m, "Total", &merged.Total, &base.Total, &branch.Total)
 	}
 	if !takelnSameStringSlice(&branch.Items, &base.Items) && m.Claim("Items") {
@@ -884,6 +923,11 @@ func (Word) TakelnInput() *spec.Input[Word] {
 	return takelnWordInput
 }
 
+// TakelnType describes the type to code that does not know it.
+func (Word) TakelnType() *spec.InputType {
+	return &takelnWordInput.InputType
+}
+
 var takelnWordCodec = codec.New(codec.Funcs[Word]{
 	Put:   takelnPutWord,
 	Parse: takelnParseWord,
@@ -929,6 +973,11 @@ func (v Phrase) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Phrase) TakelnInput() *spec.Input[Phrase] {
 	return takelnPhraseInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Phrase) TakelnType() *spec.InputType {
+	return &takelnPhraseInput.InputType
 }
 
 var takelnPhraseCodec = codec.New(codec.Funcs[Phrase]{
