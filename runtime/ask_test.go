@@ -208,7 +208,7 @@ func TestAnswerThatArrivesAsTheHolderLetsGo(t *testing.T) {
 	f := askingItems()
 	res := expect(t, runtime.Yielded)(f.on(backend).Run(ctx, "t", state{Items: itemsNamed("a b")}))
 	sneak := sync.OnceFunc(func() {
-		_, _, err := stored.Store{Backend: backend}.Answer(ctx, "t", stored.Reply{Question: res.Questions[1].ID, Value: []byte(`{"OK":true}`)})
+		_, err := stored.Store{Backend: backend}.Answer(ctx, "t", stored.Reply{Question: res.Questions[1].ID, Value: []byte(`{"OK":true}`)})
 		must(t, err)
 	})
 	store := faultyStore{backend, func(c checkpoint.Commit, apply func() error) error {
@@ -223,7 +223,7 @@ func TestAnswerThatArrivesAsTheHolderLetsGo(t *testing.T) {
 func TestUndecodableAnswerIsRefusedAndAskedAgain(t *testing.T) {
 	store, ctx := memory.New(), t.Context()
 	first := expect(t, runtime.Yielded)(abc(asking("ok")).on(store).Run(ctx, "t", state{})).Questions[0]
-	_, _, err := stored.Store{Backend: store}.Answer(ctx, "t", stored.Reply{Question: first.ID, Value: []byte(`{"OK":true}`)})
+	_, err := stored.Store{Backend: store}.Answer(ctx, "t", stored.Reply{Question: first.ID, Value: []byte(`{"OK":true}`)})
 	must(t, err)
 
 	g := abc(func(ctx context.Context, _ *state) error { // the next release asks for another type

@@ -52,11 +52,8 @@ func TestAmountsAgreeWithExactArithmetic(t *testing.T) {
 }
 
 func newThread(f *Framer) (*Thread, checkpoint.Record) {
-	t := &Thread{Seq: 1}
-	t.Root.State.Base = []byte("{}")
-	t.Begin("t", []Due{{Node: "A"}, {Node: "B"}}, nil, &Guards{}, "")
-	t.Root.Seed = Derive("seed")
-	return t, checkpoint.Record{Seq: 1, Data: f.AppendSnapshot(nil, t)}
+	t := NewThread("t", &Beginning{Seed: Derive("seed"), State: []byte("{}"), Lineup: Lineup{Wave: []Arrival{{Node: "A"}, {Node: "B"}}}}, Configured{})
+	return t, checkpoint.Record{Seq: 1, Data: f.AppendSnapshot(nil, t, 1)}
 }
 
 // reframe gives a frame a right checksum for a new place, as somebody who can write to the store could.
@@ -88,10 +85,10 @@ func TestSealIsBoundToThreadAndPlace(t *testing.T) {
 	if err := f.Fold(&read, first, nil); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := f.OpenMessage(&read, checkpoint.Message{Data: plain.Message(thread, &Cancelled{})}); err == nil {
+	if _, err := f.OpenMessage(&read, read.Sealed, checkpoint.Message{Data: plain.Message(thread, &Cancelled{})}); err == nil {
 		t.Error("a sealed thread took a message in the clear")
 	}
-	if err := f.Fold(&read, checkpoint.Record{Seq: 2, Data: plain.AppendRecord(nil, thread, new(Draft), 1)}, nil); err == nil {
+	if err := f.Fold(&read, checkpoint.Record{Seq: 2, Data: plain.AppendRecord(nil, thread, new(Draft))}, nil); err == nil {
 		t.Error("a sealed thread took a record in the clear")
 	}
 }
@@ -110,14 +107,18 @@ func TestNewerFormatIsRefused(t *testing.T) {
 // leads to a position that a snapshot carries unchanged.
 func FuzzFold(f *testing.F) {
 	question := Derive("question")
+	root, a, b, item, sub := &Task{ID: 1}, &Task{ID: 2}, &Task{ID: 3}, &Task{ID: 4}, &Task{ID: 6}
 	var d Draft
 	for _, e := range []Entry{
-		&Started{}, &Spent{Usage: Usage{Model: "m", Cost: NewAmount(0.5)}},
-		&Opened{Addr: Addr{Task: 1, Item: 2}, Wait: Wait{ID: question, Key: "k"}}, &Suspended{Addr: Addr{Task: 1, Item: 2}, Waits: []ID{question}},
-		&Called{Key: "sub", State: []byte("1"), Due: []Due{{Node: "X"}}}, &Halted{Scope: 1},
-		&Signalled{Signal: Signal{Key: "s"}}, &Overran{}, &Relisted{Addr{Task: 1}, []string{"0"}}, &Replied{Question: question, Value: []byte("2")},
-		&Finished{Picks: []string{"B"}, Handoff: &Wait{Key: "h"}}, &Stopped{Status: checkpoint.Failed, Fault: &Fault{Message: "m"}},
-		&Resumed{Asked: true}, &Advanced{Due: []Due{{Node: "B", Cause: &Failure{Node: "A"}}}}, &Cancelled{},
+		&Moved{Task: a, To: Running}, &Spent{Task: a, Usage: Usage{Model: "m", Cost: NewAmount(0.5)}},
+		&Listed{Node: b, Items: []ListedItem{{}, {Needs: []int{0}}}, Ready: true}, &Moved{Task: item, To: Running},
+		&Opened{Wait{ID: question, Task: item, Key: "k"}}, &Moved{Task: item, To: Waiting},
+		&Called{Caller: a, ID: "sub", Subgraph: &Beginning{State: []byte("1"), Lineup: Lineup{Wave: []Arrival{{Node: "X"}}}}},
+		&Opened{Wait{ID: Derive("pause"), Kind: Interrupt, Task: sub}}, &Moved{Task: sub, To: Withdrawn},
+		&Signalled{Signal: Signal{Key: "s"}}, &Overran{}, &Replied{Question: question, Value: []byte("2")},
+		&Finished{Task: a, Exit: &Exit{Picks: []string{"B"}}, Handoff: &Wait{Key: "h"}}, &GaveUp{Task: item, Fault: &Fault{Message: "m"}, Halts: true},
+		&Stopped{Status: checkpoint.Failed, Fault: &Fault{Message: "m"}}, &Resumed{Asked: true},
+		&Advanced{Graph: root, Lineup: Lineup{Wave: []Arrival{{Node: "B", Via: &Via{Cause: &Caught{Node: "A"}}}}}}, &Cancelled{},
 	} {
 		d.Add(e)
 		f.Add(bytes.Clone(d.entries.buf))
@@ -125,7 +126,7 @@ func FuzzFold(f *testing.F) {
 	f.Fuzz(func(t *testing.T, entries []byte) {
 		framer := NewFramer("t", nil)
 		written, first := newThread(&framer)
-		second := checkpoint.Record{Seq: 2, Data: framer.AppendRecord(nil, written, &Draft{coder{buf: entries}}, 1)}
+		second := checkpoint.Record{Seq: 2, Data: framer.AppendRecord(nil, written, &Draft{coder{buf: entries}})}
 		var read, restored Thread
 		if err := framer.Fold(&read, first, nil); err != nil {
 			t.Fatal(err)
@@ -133,11 +134,11 @@ func FuzzFold(f *testing.F) {
 		if framer.Fold(&read, second, nil) != nil || read.Flatten() != nil {
 			return
 		}
-		snapshot := framer.AppendSnapshot(nil, &read)
+		snapshot := framer.AppendSnapshot(nil, &read, 2)
 		if err := framer.Fold(&restored, checkpoint.Record{Seq: 2, Data: snapshot}, nil); err != nil {
 			t.Fatal(err)
 		}
-		if again := framer.AppendSnapshot(nil, &restored); !bytes.Equal(again, snapshot) || len(restored.Questions()) != len(read.Questions()) {
+		if again := framer.AppendSnapshot(nil, &restored, 2); !bytes.Equal(again, snapshot) || len(restored.Questions()) != len(read.Questions()) {
 			t.Fatalf("a snapshot changed the position:\n%q\n%q", snapshot, again)
 		}
 	})

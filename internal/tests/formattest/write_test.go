@@ -19,6 +19,7 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/tests/formattest/earlier"
 	"github.com/takeln/takeln/internal/tests/pgtest"
+	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime"
 )
@@ -120,7 +121,7 @@ func stage(t *testing.T, store checkpoint.Store) {
 	ok(t, at("cancelled").run().graph.Cancel(ctx, "cancelled"))
 
 	s := at("unread").run().pay()
-	_, _, err := thread.Store{Backend: store}.Answer(ctx, s.id, thread.Reply{
+	_, err := thread.Store{Backend: store}.Answer(ctx, s.id, thread.Reply{
 		Question: s.last.Questions[0].ID, Value: []byte(`{"By":"` + savedApprover + `"}`),
 	})
 	ok(t, err)
@@ -207,7 +208,7 @@ func dieAtWork(t *testing.T, store checkpoint.Store) {
 	for reserved := false; !reserved; time.Sleep(time.Millisecond) {
 		v, err := thread.Store{Backend: store}.Load(t.Context(), "mid-wave")
 		ok(t, err)
-		reserved = v.Root.Wave[0].Done
+		reserved = v.Root.Children[0].State == journal.Done
 	}
 	self, err := os.FindProcess(os.Getpid())
 	ok(t, err)
