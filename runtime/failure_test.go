@@ -215,7 +215,7 @@ func TestFailuresInARowStillEndAPoll(t *testing.T) {
 	inEachKind(t, func(t *testing.T, add workKind) {
 		g := add(newFlow("Poll"), "Poll", "END", polling(func(call int) bool { return call >= 5 && call < 8 })).inMemory()
 		expect(t, runtime.Queued)(g.Run(t.Context(), "t", oneItem(), runtime.Detach()))
-		serve(t, g)
+		serve(t, g, new(logText).option())
 		time.Sleep(time.Hour)
 		wantText(t, settled(t, g, runtime.Failed).Err, "3 attempts", "boom")
 	})

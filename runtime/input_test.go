@@ -134,7 +134,7 @@ func TestErrNotAskedSaysWhyAndWhatIsOpen(t *testing.T) {
 			wantError(t, err, runtime.ErrNotAsked)
 			wantText(t, err, parts...)
 		}
-		refused("steady", "key", steady)
+		refused("steady", "no question's id", steady)
 		refused("00000000-0000-4000-8000-000000000000", steady, brief)
 		time.Sleep(2 * time.Hour)
 		refused(brief, "expired", steady)
@@ -144,10 +144,13 @@ func TestErrNotAskedSaysWhyAndWhatIsOpen(t *testing.T) {
 }
 
 // A form is a question as one deploy asks it.
-type form struct{ message, data string }
+type form struct {
+	message string
+	data    runtime.Input
+}
 
 func (f *form) ask(ctx context.Context, _ *state) error {
-	return errorOf(runtime.Ask[approval](ctx, "ok", f.message, runtime.Data(raw(f.data))))
+	return errorOf(runtime.Ask[approval](ctx, "ok", f.message, runtime.Data(f.data)))
 }
 
 func answersIn(metas []checkpoint.Meta) (answers []checkpoint.Answer) {
@@ -159,10 +162,10 @@ func answersIn(metas []checkpoint.Meta) (answers []checkpoint.Answer) {
 
 func TestNewFieldThatIsZeroIsNoNewQuestion(t *testing.T) {
 	inEachKind(t, func(t *testing.T, add workKind) {
-		asked := form{"OK?", `{"Cents":5,"Lines":[{"Name":"tea"}]}`}
+		asked := form{"OK?", amount{Cents: 5}}
 		g := add(newFlow("A"), "A", "END", asked.ask).inMemory()
 		q := expect(t, runtime.Yielded)(g.Run(t.Context(), "t", oneItem())).Questions[0]
-		asked.data = `{"Currency":"","Cents":5,"Lines":[{"Name":"tea","Count":0}],"Rush":false,"Tags":null,"Buyer":{"Name":""}}`
+		asked.data = claims.Quote{Cents: 5}
 		res := expect(t, runtime.Complete)(g.ResumeWithInput(t.Context(), "t", q.ID, approval{}))
 		equal(t, "set aside", []any{len(res.SetAside), answersIn(history(t, g, "t"))[0].SetAside}, []any{0, false})
 	})
@@ -170,13 +173,13 @@ func TestNewFieldThatIsZeroIsNoNewQuestion(t *testing.T) {
 
 func TestAnswerThatIsSetAsideIsReported(t *testing.T) {
 	for name, deployed := range map[string]form{
-		"a new message":           {"Sure?", `{"Cents":5}`},
-		"a new field that is set": {"OK?", `{"Cents":5,"Currency":"EUR"}`},
-		"a field that is zeroed":  {"OK?", `{"Cents":0}`},
+		"a new message":           {"Sure?", amount{Cents: 5}},
+		"a new field that is set": {"OK?", claims.Quote{Cents: 5, Currency: "EUR"}},
+		"a field that is zeroed":  {"OK?", amount{}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inEachKind(t, func(t *testing.T, add workKind) {
-				asked := form{"OK?", `{"Cents":5}`}
+				asked := form{"OK?", amount{Cents: 5}}
 				g, ctx := add(newFlow("A"), "A", "B", asked.ask).step("B", "END", nil).inMemory(), t.Context()
 				old := expect(t, runtime.Yielded)(g.Run(ctx, "t", oneItem())).Questions[0]
 				asked = deployed

@@ -68,6 +68,13 @@ func inEachSavedKind(t *testing.T, test func(t *testing.T, add workKind)) {
 	}
 }
 
+// inEachRootKind is inEachKind without the subgraph, whose own state no update changes.
+func inEachRootKind(t *testing.T, test func(t *testing.T, add workKind)) {
+	for name, add := range map[string]workKind{"node": (*flow).step, "item": asItem, "child": asChild} {
+		bubble(t, name, func(t *testing.T) { test(t, add) })
+	}
+}
+
 // bubble runs a subtest on the clock of synctest.
 func bubble(t *testing.T, name string, test func(*testing.T)) {
 	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })

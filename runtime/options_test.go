@@ -111,7 +111,7 @@ func TestOptionThatWouldBeLostIsRefused(t *testing.T) {
 					defer unchanged(t, store)()
 					err := graphCalls[call](t.Context(), g, opt)
 					wantError(t, err, runtime.ErrInvalidInput)
-					wantText(t, err, name)
+					wantText(t, err, call)
 				})
 			}
 		}
@@ -159,7 +159,7 @@ func TestCallsPoliciesAreSavedWithTheThread(t *testing.T) {
 				give(t, g)
 				_, err := g.Prune(t.Context(), runtime.Retention{KeepLast: 1})
 				must(t, err)
-				serve(t, g, new(eventLog).option())
+				serve(t, g, new(logText).option())
 				time.Sleep(2 * time.Hour)
 				wantError(t, settled(t, g, runtime.Failed).Err, runtime.ErrPartialWave)
 				equal(t, "attempts, and siblings that finished", []int{runs.count(), finished.count()}, []int{5, 1})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"path"
 	"strings"
 	"sync"
 	"testing"
@@ -179,14 +180,17 @@ func TestServerKeepsTheLeaseOnlyForAShortPause(t *testing.T) {
 
 func TestDirectCallWaitsOutAPause(t *testing.T) {
 	inEachKind(t, func(t *testing.T, add workKind) {
-		store := memory.New()
+		store, status := memory.New(), runtime.Retrying
+		if kind := path.Base(t.Name()); kind == "child" || kind == "subgraph" {
+			status = runtime.Running // the caller's attempt has not ended
+		}
 		g := add(newFlow("A"), "A", "END", limited(time.Hour)).on(store)
 		var watcher sync.WaitGroup
 		defer watcher.Wait()
 		watcher.Go(func() {
 			time.Sleep(time.Minute)
 			res, err := g.Get(t.Context(), "t")
-			if err != nil || res.Status != runtime.Retrying || len(res.Retries) != 1 || !isHeld(t, store) {
+			if err != nil || res.Status != status || len(res.Retries) != 1 || !isHeld(t, store) {
 				t.Errorf("meanwhile it is %s, with %+v (%v)", res.Status, res.Retries, err)
 			}
 		})
@@ -332,14 +336,17 @@ func defaultLog(t *testing.T) *logText {
 	return log
 }
 
-func TestServeLogsAFailureUnlessItIsObserved(t *testing.T) {
-	for name, opts := range map[string][]runtime.Option{"alone": nil, "observed": {new(eventLog).option()}} {
+func TestServeLogsAFailureUnlessItHasALogOfItsOwn(t *testing.T) {
+	for name, c := range map[string]struct {
+		opt  runtime.Option
+		want int
+	}{"alone": {runtime.Options(), 1}, "observed": {new(eventLog).option(), 1}, "with a log": {new(logText).option(), 0}} {
 		bubble(t, name, func(t *testing.T) {
 			log, g := defaultLog(t), abc(returning(errBoom)).inMemory()
 			expect(t, runtime.Queued)(g.Run(t.Context(), "t", state{}, runtime.Detach()))
-			serve(t, g, opts...)
+			serve(t, g, c.opt)
 			settled(t, g, runtime.Failed)
-			equal(t, "failures in the log", strings.Count(log.String(), "boom"), 1-len(opts))
+			equal(t, "failures in the log", strings.Count(log.String(), "boom"), c.want)
 		})
 	}
 }

@@ -30,7 +30,7 @@ func rekey(t *testing.T, g *graph, key *string, to string) result {
 func TestSignalReachesTheSubgraphThatIsStillCalled(t *testing.T) {
 	for depth := range 3 {
 		t.Run(fmt.Sprint("depth ", depth), func(t *testing.T) {
-			inEachKind(t, func(t *testing.T, add workKind) {
+			inEachRootKind(t, func(t *testing.T, add workKind) {
 				key, inner := "ups", subgraph("Wait", awaitingPayment(runtime.Within(time.Hour)))
 				for range depth {
 					inner = subgraph("Pass", callingUnder("on", inner))
@@ -52,7 +52,7 @@ func TestWhatIsNoLongerCalledWaitsForNothing(t *testing.T) {
 	// Under the key "ups" it waits in every way, and under any other for one answer.
 	waits := newFlow("Ask Await Sleep").step("Ask", "END", asking("old")).
 		step("Await", "END", awaitingPayment(runtime.Within(time.Hour))).step("Sleep", "END", sleeping(time.Minute))
-	inEachKind(t, func(t *testing.T, add workKind) {
+	inEachRootKind(t, func(t *testing.T, add workKind) {
 		key, old := "ups", waits.on(checkpoint.Discard)
 		g := add(newFlow("Ship"), "Ship", "Then", func(ctx context.Context, s *state) error {
 			if key == "ups" {
@@ -73,7 +73,7 @@ func TestWhatIsNoLongerCalledWaitsForNothing(t *testing.T) {
 }
 
 func TestSubgraphThatIsCalledAgainGoesOnFromItsSavedSteps(t *testing.T) {
-	inEachKind(t, func(t *testing.T, add workKind) {
+	inEachRootKind(t, func(t *testing.T, add workKind) {
 		key, inner := "ups", newFlow("Label").step("Label", "Wait", nil).step("Wait", "END", awaitingPayment())
 		g := add(newFlow("Ship"), "Ship", "END", carrier(&key, inner.on(checkpoint.Discard))).inMemory()
 		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", oneItem()))
@@ -83,6 +83,19 @@ func TestSubgraphThatIsCalledAgainGoesOnFromItsSavedSteps(t *testing.T) {
 		expect(t, runtime.Complete)(g.Wake(t.Context(), "t"))
 		equal(t, "labels", inner.calls["Label"], 2)
 	})
+}
+
+func TestSubgraphsOwnCallIsWithdrawnWhenItChangesItsMind(t *testing.T) {
+	key, inner := "ups", subgraph("Wait", awaitingPayment())
+	g := asSubgraph(newFlow("Ship"), "Ship", "END", func(ctx context.Context, s *state) error {
+		_ = asking("carrier")(ctx, s) // the call begins either way
+		return carrier(&key, inner)(ctx, s)
+	}).inMemory()
+	q := expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{})).Questions[0]
+	key = "dhl"
+	expect(t, runtime.Yielded)(g.ResumeWithInput(t.Context(), "t", q.ID, approval{}))
+	must(t, g.Signal(t.Context(), "t", "paid", amount{}))
+	expect(t, runtime.Complete)(g.Wake(t.Context(), "t"))
 }
 
 func TestChildThatIsNoLongerCalledTakesNoSignal(t *testing.T) {

@@ -38,7 +38,7 @@ func TestInputThatKillsItsProcessFailsOnlyItsOwnThread(t *testing.T) {
 	const healthy, poisoned = 20, 2
 	if path := os.Getenv(poisonedStoreVariable); path != "" {
 		g := poisonable().on(openSQLite(t, path))
-		serve(t, g, new(eventLog).option())
+		serve(t, g, new(logText).option())
 		for countListed(t, g, runtime.Complete, runtime.Failed) < healthy+poisoned {
 			time.Sleep(10 * time.Millisecond)
 		}

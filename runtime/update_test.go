@@ -100,7 +100,7 @@ func TestUpdateChangesHowLongAWaitLasts(t *testing.T) {
 	} {
 		for change, minutes := range map[string]time.Duration{"longer": 30, "shorter": 3, "over already": 1} {
 			t.Run(name+", "+change, func(t *testing.T) {
-				inEachKind(t, func(t *testing.T, add workKind) {
+				inEachRootKind(t, func(t *testing.T, add workKind) {
 					length, began, ended := 7*time.Minute, time.Now(), time.Time{}
 					g := add(newFlow("Wait"), "Wait", "Charge", func(ctx context.Context, s *state) error {
 						_ = wait(length)(ctx, s) // it is suspended whatever it returns

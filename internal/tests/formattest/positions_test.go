@@ -88,9 +88,23 @@ func (v *visitor) checkCancelled() {
 	}
 }
 
+// mended removes the facts that release 17ac4b4 got wrong: it left finished work
+// out of a cancelled thread's state, and showed a stuck thread as waiting.
+func (p position) mended() facts {
+	switch {
+	case p.shown["status"] == string(runtime.Cancelled):
+		return facts{"state": ""}
+	case p.Graph == "pair" || p.Graph == "rekeyed":
+		return facts{"status": ""}
+	default:
+		return nil
+	}
+}
+
 func TestPositionsReadAsTheyDidAndFinish(t *testing.T) {
 	eachPosition(t, anywhere, func(v *visitor) {
-		v.show().check(v.t, v.shown)
+		mended := v.mended()
+		v.show().with(mended).check(v.t, v.shown.with(mended))
 		v.checkFinish()
 		v.checkPastKept()
 		v.steps()

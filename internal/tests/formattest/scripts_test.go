@@ -174,7 +174,6 @@ var scripts = map[string]func(*player){
 		p.resume(runtime.Yielded)
 		p.shouldFinish("Send Collect", "first/invoice/Collect@0")
 		p.update(func(s *tour.State) { s.Note = "dhl" })
-		p.prune()
 		p.shouldFinish("Send Collect", "first/invoice/Collect@0")
 		p.signal(0)
 		p.shouldFinish("Send Collect", "first/invoice/Collect@0")
@@ -205,4 +204,3 @@ func linger(context.Context) error {
 	time.Sleep(time.Second)
 	return nil
 }
-

@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/tests/formattest/earlier"
 	"github.com/takeln/takeln/internal/tests/pgtest"
-	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime"
 )

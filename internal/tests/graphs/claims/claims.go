@@ -81,6 +81,16 @@ type Consent struct {
 //takeln:input
 type Fee struct{ Cents int32 }
 
+// A Quote is what testgraph.Amount might grow into.
+//
+//takeln:input
+type Quote struct {
+	Currency string
+	Cents    int32
+	Lines    []string
+	Buyer    struct{ Name string }
+}
+
 // Pins has secrets in the keys of a map.
 //
 //takeln:input

@@ -71,6 +71,14 @@ func _() {
 		Cents int32
 	} = codec.RunGoGenerate[Fee]() // if this fails to compile, run go generate
 	var _ struct {
+		Currency string
+		Cents    int32
+		Lines    []string
+		Buyer    struct {
+			Name string
+		}
+	} = codec.RunGoGenerate[Quote]() // if this fails to compile, run go generate
+	var _ struct {
 		ByCard map[string]int8 `takeln:"secret"`
 	} = codec.RunGoGenerate[Pins]() // if this fails to compile, run go generate
 }
@@ -435,6 +443,86 @@ func takelnDiffFee(p *codec.Patch, old, now *Fee) {
 
 var takelnFeeMembers = codec.NewStruct([]string{"Cents"}, nil)
 
+var takelnQuoteInput = spec.NewInput("github.com/takeln/takeln/internal/tests/graphs/claims.Quote", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Quote","type":"object","properties":{"Currency":{"type":"string"},"Cents":{"type":"integer","minimum":-2147483648,"maximum":2147483647},"Lines":{"type":["array","null"],"items":{"type":"string"}},"Buyer":{"type":"object","properties":{"Name":{"type":"string"}},"required":["Name"],"additionalProperties":false}},"required":["Currency","Cents","Lines","Buyer"],"additionalProperties":false,"description":"A Quote is what testgraph.Amount might grow into."}`, takelnQuoteCodec)
+
+// TakelnJSON encodes the value as an answer or a signal.
+func (v Quote) TakelnJSON() ([]byte, error) {
+	return takelnQuoteCodec.Append(nil, &v)
+}
+
+// TakelnInput describes the type to the runtime.
+func (Quote) TakelnInput() *spec.Input[Quote] {
+	return takelnQuoteInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Quote) TakelnType() *spec.InputType {
+	return &takelnQuoteInput.InputType
+}
+
+var takelnQuoteCodec = codec.New(codec.Funcs[Quote]{
+	Put:   takelnPutQuote,
+	Parse: takelnParseQuote,
+	Same:  takelnSameQuote,
+	Copy:  takelnCopyQuote,
+	Diff:  takelnDiffQuote,
+})
+
+func takelnPutQuote(w *codec.Writer, b []byte, v *Quote) []byte {
+	b = append(b, `{"Currency":`...)
+	b = codec.PutString(w, b, &v.Currency)
+	b = append(b, `,"Cents":`...)
+	b = codec.PutInt(w, b, &v.Cents)
+	b = append(b, `,"Lines":`...)
+	b = takelnPutStringSlice(w, b, &v.Lines)
+	b = append(b, `,"Buyer":`...)
+	b = takelnPutStruct(w, b, &v.Buyer)
+	return append(b, '}')
+}
+
+func takelnParseQuote(r *codec.Reader, v *Quote) {
+	m := takelnQuoteMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseString(r, &v.Currency)
+		case 1:
+			codec.ParseInt(r, &v.Cents)
+		case 2:
+			takelnParseStringSlice(r, &v.Lines)
+		case 3:
+			takelnParseStruct(r, &v.Buyer)
+		}
+	}
+}
+
+func takelnSameQuote(a, b *Quote) bool {
+	return a.Currency == b.Currency &&
+		a.Cents == b.Cents &&
+		takelnSameStringSlice(&a.Lines, &b.Lines) &&
+		takelnSameStruct(&a.Buyer, &b.Buyer)
+}
+
+func takelnCopyQuote(dst, src *Quote) {
+	dst.Currency = src.Currency
+	dst.Cents = src.Cents
+	codec.CopyFlatSlice(&dst.Lines, &src.Lines)
+	dst.Buyer = src.Buyer
+}
+
+func takelnDiffQuote(p *codec.Patch, old, now *Quote) {
+	if old.Currency != now.Currency {
+		codec.Replace(p, "/Currency", &now.Currency, codec.PutString)
+	}
+	if old.Cents != now.Cents {
+		codec.Replace(p, "/Cents", &now.Cents, codec.PutInt)
+	}
+	codec.Descend(p, "/Lines", &old.Lines, &now.Lines, takelnDiffStringSlice)
+	codec.Descend(p, "/Buyer", &old.Buyer, &now.Buyer, takelnDiffStruct)
+}
+
+var takelnQuoteMembers = codec.NewStruct([]string{"Currency", "Cents", "Lines", "Buyer"}, nil)
+
 var takelnPinsInput = spec.NewInput("github.com/takeln/takeln/internal/tests/graphs/claims.Pins", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Pins","type":"object","properties":{"ByCard":{"type":["object","null"],"additionalProperties":{"type":"integer","minimum":-128,"maximum":127},"writeOnly":true}},"required":["ByCard"],"additionalProperties":false,"description":"Pins has secrets in the keys of a map."}`, takelnPinsCodec)
 
 // TakelnJSON encodes the value as an answer or a signal.
@@ -531,6 +619,42 @@ func takelnParseIntByString(r *codec.Reader, v *map[string]int) {
 func takelnDiffIntByString(p *codec.Patch, old, now *map[string]int) {
 	codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[int]{Put: codec.PutInt[int], Same: codec.SameValue[int]})
 }
+
+func takelnPutStruct(w *codec.Writer, b []byte, v *struct {
+	Name string
+}) []byte {
+	b = append(b, `{"Name":`...)
+	b = codec.PutString(w, b, &v.Name)
+	return append(b, '}')
+}
+
+func takelnParseStruct(r *codec.Reader, v *struct {
+	Name string
+}) {
+	m := takelnStructMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseString(r, &v.Name)
+		}
+	}
+}
+
+func takelnSameStruct(a, b *struct {
+	Name string
+}) bool {
+	return a.Name == b.Name
+}
+
+func takelnDiffStruct(p *codec.Patch, old, now *struct {
+	Name string
+}) {
+	if old.Name != now.Name {
+		codec.Replace(p, "/Name", &now.Name, codec.PutString)
+	}
+}
+
+var takelnStructMembers = codec.NewStruct([]string{"Name"}, nil)
 
 func takelnPutInt8ByString(w *codec.Writer, b []byte, v *map[string]int8) []byte {
 	return codec.PutMap(w, b, v, takelnStringKeys, codec.PutInt)
