@@ -72,8 +72,11 @@ func newApp(name string, store checkpoint.Store, report func(event)) *app {
 	return &app{w, graphOf("plain", w, w.record), graphOf("sealed", w, w.record)}
 }
 
+// silence drops the log, since the observer hears of all that matters.
+var silence = slog.New(slog.DiscardHandler)
+
 func (a *app) serve(ctx context.Context, g *runtime.Graph[Job]) {
-	err := g.Serve(ctx, runtime.WithObserver(a.observe))
+	err := g.Serve(ctx, runtime.WithObserver(a.observe), runtime.LogTo(silence))
 	a.report(event{Kind: broke, Text: fmt.Sprint("Serve returned: ", err)})
 }
 
@@ -81,11 +84,8 @@ func (a *app) serve(ctx context.Context, g *runtime.Graph[Job]) {
 // database down as it starts returns, and is started again.
 func (a *app) runWorker(ctx context.Context, store *postgres.Store) {
 	for pause(ctx, 20*time.Millisecond) {
-		river := worker.New(store, worker.Config{Logger: slog.New(slog.DiscardHandler)})
-		// A worker takes only a graph that is on its very store, so the witness is put in afterwards.
-		g := graphOf("plain", store, nil)
-		worker.Register(river, g)
-		*g = *graphOf("plain", a.witness, a.record, runtime.WithObserver(a.observe))
+		river := worker.New(store, worker.Config{Logger: silence})
+		worker.Register(river, graphOf("plain", store, a.recorderFor(unseen), runtime.WithObserver(a.observe)))
 		a.report(event{Kind: relaunching, Text: fmt.Sprint(river.Run(ctx))})
 	}
 }

@@ -33,6 +33,8 @@ type dossier struct {
 	result  runtime.Result[Job]
 	// log has the checksum of each record that is left in the store.
 	log map[int64]uint32
+	// stored lists the stamps in those records.
+	stored []string
 	// tenured says that holders keep their threads for as long as they live.
 	tenured bool
 }
@@ -51,7 +53,7 @@ func investigate(ctx context.Context, store checkpoint.Store, initial Job, event
 	}
 	records, err := store.Read(ctx, initial.Name, 1, math.MaxInt32)
 	for _, r := range records {
-		d.log[r.Seq] = checksum(r)
+		d.log[r.Seq], d.stored = checksum(r), append(d.stored, stampsIn(initial.Name, r)...)
 	}
 	return d, err
 }
@@ -110,7 +112,7 @@ func (c *checker) read() {
 				c.find(errOusted, "%s could not save record %d", e.Tenure, e.Seq)
 			}
 		case gaveUp:
-			if len(c.held) < 10 {
+			if len(c.held) < 10 && !slices.ContainsFunc(c.events, func(e event) bool { return e.Tenure == unseen }) {
 				c.find(errUnexpected, "after only %d holders: %s", len(c.held), e.Text)
 			}
 		case tooLate:
@@ -221,6 +223,9 @@ func (c *checker) logged(m *commit) bool {
 }
 
 func (c *checker) checkCommits() {
+	if i := slices.IndexFunc(c.stored, c.lost); i >= 0 {
+		c.find(errLost, "%s, which is in the log", c.stored[i])
+	}
 	acknowledged := map[int64]*commit{}
 	for _, m := range c.commits {
 		if !m.acknowledged && (m.Seq <= c.trimmed || !c.logged(m)) {
@@ -280,6 +285,9 @@ func (c *checker) checkRuns() {
 		step, run := parseStamp(stamp)
 		kept := slices.IndexFunc(runs[step], func(e event) bool { return e.Run == run })
 		first := slices.IndexFunc(c.commits, func(m *commit) bool { return slices.Contains(m.Stamps, stamp) })
+		if kept >= 0 && runs[step][kept].Tenure == unseen {
+			continue
+		}
 		if kept < 0 || first < 0 {
 			c.find(errState, "nobody ran and saved %s", stamp)
 			continue

@@ -17,7 +17,7 @@ import (
 const unfence = `DO $$
 	DECLARE f text;
 	BEGIN
-		FOR f IN SELECT pg_get_functiondef(oid) FROM pg_proc WHERE proname IN ('takeln_commit', 'takeln_step') LOOP
+		FOR f IN SELECT pg_get_functiondef(oid) FROM pg_proc WHERE proname ~ '^takeln_(commit|step|write)' LOOP
 			EXECUTE regexp_replace(f, 't\.lease = (c\.)?token', 'true', 'g');
 		END LOOP;
 	END $$`
@@ -111,6 +111,7 @@ func TestCheckerCatchesEachFault(t *testing.T) {
 		"answer replaced":     {func(d *dossier) { d.result.State.Answers[0] = "other" }, errLost},
 		"record replaced":     {func(d *dossier) { d.log[3]++ }, errLost},
 		"item replaced":       {func(d *dossier) { d.result.State.Trail[3] += "0" }, errLost},
+		"step saved twice":    {func(d *dossier) { d.stored = append(d.stored, d.stored[0]+"0") }, errLost},
 		"step repeated":       {rerun, errRanAgain},
 		"holder ousted":       {func(d *dossier) { d.events = append(d.events, event{Kind: fenced}) }, errOusted},
 		"crashes imagined":    {func(d *dossier) { d.events = slices.Insert(d.events, 0, event{Kind: gaveUp}) }, errUnexpected},

@@ -30,6 +30,10 @@
 //   - no former holder wrote, and on SQLite no living holder lost a thread;
 //   - no call failed in a way that the faults do not explain.
 //
+// A worker's leases and commits are not reported, since it takes only graphs that
+// are on the bare store. What it saved is read from the log and from the states
+// that later steps found, which shows a step that was lost or saved twice.
+//
 // # A long run
 //
 // By default the test takes seconds. To go on until each database has had 1,000 faults:

@@ -19,8 +19,8 @@ import (
 // A fault is one kind of mishap.
 type fault struct {
 	name string
-	// gap is the mean number of commits from one to the next. Counting
-	// commits, not time, gives a slow machine no more faults than it can bear.
+	// gap is the mean number of runs of nodes from one to the next. Counting
+	// those, not time, gives a slow machine no more faults than it can bear.
 	gap int
 	// strike returns once the fault is over.
 	strike  func(context.Context, *rand.Rand)
@@ -39,7 +39,7 @@ func (k *fault) count() int {
 // recur strikes until ctx ends.
 func (k *fault) recur(ctx context.Context, r *rand.Rand, l *ledger) {
 	for {
-		for due := l.count(saved) + 1 + r.IntN(2*k.gap); l.count(saved) < due; {
+		for due := l.count(ran) + 1 + r.IntN(2*k.gap); l.count(ran) < due; {
 			if !pause(ctx, 5*time.Millisecond) {
 				return
 			}
@@ -128,7 +128,7 @@ func postgresFaults(t *testing.T, f *fleet, server *pgtest.Server, proxies [proc
 		check(pgtest.Exec(server.URL(), `DELETE FROM full_disk`))
 	}
 	trap := func(_ context.Context, r *rand.Rand) {
-		writes := []string{"commit", "commit", "commit", "step", "take", "hand", "post", "rewrite"}
+		writes := []string{"commit", "commit", "write", "step", "take", "hand", "post", "rewrite"}
 		proxies[r.IntN(processes)].CutAfterCommit("takeln_" + writes[r.IntN(len(writes))])
 	}
 	cuts := func() (n int) {

@@ -40,15 +40,25 @@ func (w *witness) newName() string { return fmt.Sprint(w.name, ".", w.names.Add(
 // record is a [Recorder]. In the rare case that the process has taken a thread
 // back before its earlier run has ended, nodes are put down to that one.
 func (w *witness) record(ctx context.Context, step string, after []string) (run string, succeed func()) {
-	info := runtime.Info(ctx)
-	e := event{Kind: ran, Thread: info.ThreadID(), Step: step, Run: w.newName(), After: after, Execution: info.ExecutionID()}
+	var tenure string
 	w.mu.Lock()
-	if open := w.open[e.Thread]; len(open) > 0 {
-		e.Tenure = open[0]
+	if open := w.open[runtime.Info(ctx).ThreadID()]; len(open) > 0 {
+		tenure = open[0]
 	}
 	w.mu.Unlock()
-	w.report(e)
-	return e.Run, func() { w.report(event{Kind: ending, Thread: e.Thread, Step: step, Run: e.Run}) }
+	return w.recorderFor(tenure)(ctx, step, after)
+}
+
+// unseen stands for any tenure of a worker, whose graphs must be on the bare store.
+const unseen = "worker"
+
+func (w *witness) recorderFor(tenure string) Recorder {
+	return func(ctx context.Context, step string, after []string) (string, func()) {
+		info := runtime.Info(ctx)
+		e := event{Kind: ran, Thread: info.ThreadID(), Tenure: tenure, Step: step, Run: w.newName(), After: after, Execution: info.ExecutionID()}
+		w.report(e)
+		return e.Run, func() { w.report(event{Kind: ending, Thread: e.Thread, Step: step, Run: e.Run}) }
+	}
 }
 
 // KnowsQueued implements [checkpoint.Queuer], as every store under test does.
@@ -79,8 +89,9 @@ type tenure struct {
 	checkpoint.Lease
 	witness      *witness
 	thread, name string
-	// sent is the last record of the last commit that was reported.
-	sent int64
+	// sent is the checksum of the last record of the last commit that was reported.
+	// A commit that was refused for unread messages may give way to another with the same number.
+	sent uint32
 }
 
 func (w *witness) ask(thread string) *tenure {
@@ -131,14 +142,15 @@ func (t *tenure) Release(ctx context.Context) {
 }
 
 func (t *tenure) commit(c checkpoint.Commit, send func() error) error {
-	e := event{Kind: sending, Seq: c.Records[len(c.Records)-1].Seq}
-	if e.Seq != t.sent {
+	last := c.Records[len(c.Records)-1]
+	e := event{Kind: sending, Seq: last.Seq}
+	if checksum(last) != t.sent {
 		for _, r := range c.Records {
 			e.Sums = append(e.Sums, checksum(r))
 			e.Stamps = append(e.Stamps, stampsIn(t.thread, r)...)
 		}
 		slices.Sort(e.Stamps)
-		e.Stamps, t.sent = slices.Compact(e.Stamps), e.Seq
+		e.Stamps, t.sent = slices.Compact(e.Stamps), checksum(last)
 		t.report(e)
 	}
 	err := send()

@@ -5,12 +5,14 @@ package formattest
 import (
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/runtime"
 )
 
@@ -52,14 +54,12 @@ func TestCommandLineComesFirst(t *testing.T) {
 		}
 	}
 
-	dirs, err := filepath.Glob(filepath.Join("testdata", "format*"))
-	ok(t, err)
-	for _, dir := range dirs {
+	for format := 1; format <= journal.Format; format++ {
 		for name, restore := range restorers {
-			t.Run(filepath.Base(dir)+"/"+name, func(t *testing.T) {
-				fixture, err := os.ReadFile(filepath.Join(dir, name))
+			t.Run(fmt.Sprint("format", format, "/", name), func(t *testing.T) {
+				fixture, err := os.ReadFile(filepath.Join(folderOf(format), name))
 				ok(t, err)
-				cli{t, binary, restore(t, fixture)}.touchStore()
+				cli{t, binary, restore(t, fixture)}.touchStore(specimensOf(format))
 			})
 		}
 	}
@@ -86,7 +86,7 @@ func (c cli) touchPosition(v *visitor, n int) {
 }
 
 // touchStore changes a store of specimens that no program has opened yet, and then finishes them.
-func (c cli) touchStore() {
+func (c cli) touchStore(present map[string]specimen) {
 	var open []struct{ ID string }
 	ok(c.t, json.Unmarshal(c.run("", "questions", "asking", "--json"), &open))
 	if len(open) != 1 {
@@ -100,12 +100,12 @@ func (c cli) touchStore() {
 	c.run("", "prune", "--keep-last", "2")
 
 	store := openStore(c.t, c.store)
-	for id, s := range specimens {
+	for id, s := range present {
 		switch id {
 		case "asking":
-			s.status, s.approved = runtime.Abandoned, true
+			s.status, s.approved = runtime.Queued, true
 		case "awaiting":
-			s.status, s.paid = runtime.Abandoned, true
+			s.status, s.paid = runtime.Queued, true
 		case "mid-wave":
 			s = specimens["cancelled"]
 		}

@@ -45,7 +45,7 @@ const (
 
 var (
 	key     = bytes.Repeat([]byte{1}, 32)
-	current = filepath.Join("testdata", fmt.Sprint("format", journal.Format))
+	current = folderOf(journal.Format)
 )
 
 // A specimen is what a thread in the fixtures is, and what finishing it takes.
@@ -61,17 +61,19 @@ type specimen struct {
 	edited bool
 	// tip is what was spent beyond the cost of each turn.
 	tip float64
+	// since is the first format whose fixtures have the thread, if they do not all.
+	since int
 }
 
 var specimens = map[string]specimen{
-	"detached":    {status: runtime.Abandoned, left: fromTake},
+	"detached":    {status: runtime.Queued, left: fromTake},
 	"killed":      {status: runtime.Abandoned, left: fromTake},
 	"mid-wave":    {status: runtime.Abandoned, left: "cake Send " + fromApprove},
 	"asking":      {status: runtime.Yielded, left: fromApprove},
-	"unread":      {status: runtime.Abandoned, left: fromApprove, approved: true, paid: true},
-	"sealed":      {status: runtime.Abandoned, left: fromPay, approved: true, paid: true},
+	"unread":      {status: runtime.Queued, left: fromApprove, approved: true, paid: true},
+	"sealed":      {status: runtime.Queued, left: fromPay, approved: true, paid: true},
 	"awaiting":    {status: runtime.Yielded, left: fromPay, approved: true},
-	"sleeping":    {status: runtime.Yielded, left: fromCool, approved: true, paid: true},
+	"sleeping":    {status: runtime.Queued, left: fromCool, approved: true, paid: true},
 	"pruned":      {status: runtime.Interrupted, left: fromPay, approved: true, paid: true},
 	"interrupted": {status: runtime.Interrupted, left: fromApprove, edited: true},
 	"failed":      {status: runtime.Failed, left: "Send " + fromApprove},
@@ -82,6 +84,22 @@ var specimens = map[string]specimen{
 	"overran":     {status: runtime.Failed, left: fromWave, tip: 2},
 	"relisted":    {status: runtime.Interrupted, left: fromWave},
 	"rebased":     {status: runtime.Yielded, left: fromApprove},
+	"retrying":    {status: runtime.Queued, left: "Reserve " + fromApprove, since: 2},
+	"retimed":     {status: runtime.Queued, left: fromCool, approved: true, paid: true, edited: true, since: 2},
+	"set-aside":   {status: runtime.Yielded, left: fromApprove, edited: true, since: 2},
+	"updated":     {status: runtime.Failed, left: "Send " + fromApprove, edited: true, since: 2},
+}
+
+func folderOf(format int) string { return filepath.Join("testdata", fmt.Sprint("format", format)) }
+
+// specimensOf returns the threads in the fixtures of a format.
+func specimensOf(format int) map[string]specimen {
+	present := maps.Clone(specimens)
+	maps.DeleteFunc(present, func(_ string, s specimen) bool { return s.since > format })
+	if format == 1 { // which saved a detached thread as it did one that had crashed
+		present["detached"] = specimens["killed"]
+	}
+	return present
 }
 
 func initial(id string) Order { return Order{Customer: id, Items: []string{"tea", "cake"}} }
@@ -167,9 +185,9 @@ func eachFixture(t *testing.T, dir string, test func(*testing.T, checkpoint.Stor
 
 func TestSavedThreadsFinish(t *testing.T) {
 	for format := 1; format <= journal.Format; format++ {
-		eachFixture(t, filepath.Join("testdata", fmt.Sprint("format", format)), func(t *testing.T, store checkpoint.Store) {
-			checkCatalogue(t, store)
-			for id, s := range specimens {
+		eachFixture(t, folderOf(format), func(t *testing.T, store checkpoint.Store) {
+			checkCatalogue(t, store, specimensOf(format))
+			for id, s := range specimensOf(format) {
 				t.Run(id, func(t *testing.T) { s.finish(t, store, id) })
 			}
 		})
@@ -182,7 +200,7 @@ func TestFixtureNeedsNoLaterDate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(24 * time.Hour) // to 2 January 2000, long before most of its records
 		store := openStore(t, restorers[sqliteFile](t, fixture))
-		checkCatalogue(t, store)
+		checkCatalogue(t, store, specimens)
 		for id, s := range specimens {
 			s.finish(t, store, id)
 		}
@@ -190,7 +208,10 @@ func TestFixtureNeedsNoLaterDate(t *testing.T) {
 }
 
 // checkCatalogue shows that the saved indexes still lead to the threads.
-func checkCatalogue(t *testing.T, store checkpoint.Store) {
+func checkCatalogue(t *testing.T, store checkpoint.Store, present map[string]specimen) {
+	having := func(statuses ...runtime.Status) []string {
+		return slices.DeleteFunc(slices.Sorted(maps.Keys(present)), func(id string) bool { return !slices.Contains(statuses, present[id].status) })
+	}
 	expect := func(what string, heads []checkpoint.Head, want ...string) {
 		t.Helper()
 		var got []string
@@ -207,12 +228,14 @@ func checkCatalogue(t *testing.T, store checkpoint.Store) {
 		ok(t, err)
 		expect(fmt.Sprintf("%+v", q), page.Heads, want...)
 	}
-	list(checkpoint.Query{Graph: "shop"}, slices.Sorted(maps.Keys(specimens))...)
-	list(checkpoint.Query{Statuses: []runtime.Status{runtime.Failed, runtime.Cancelled}}, "cancelled", "failed", "overran")
+	list(checkpoint.Query{Graph: "shop"}, slices.Sorted(maps.Keys(present))...)
+	for _, statuses := range [][]runtime.Status{{runtime.Failed, runtime.Cancelled}, {runtime.Queued}, {runtime.Abandoned}} {
+		list(checkpoint.Query{Statuses: statuses}, having(statuses...)...)
+	}
 	list(checkpoint.Query{Index: map[string]string{"Customer": "INTERRUPTED"}}, "interrupted")
 	agenda, err := store.Due(t.Context(), []string{"shop"}, time.Now(), len(specimens))
 	ok(t, err)
-	expect("due", agenda.Due, "detached", "killed", "mid-wave", "sealed", "sleeping", "unread")
+	expect("due", agenda.Due, having(runtime.Queued, runtime.Abandoned)...)
 }
 
 func (s specimen) finish(t *testing.T, store checkpoint.Store, id string) {
@@ -268,8 +291,8 @@ func (s specimen) finish(t *testing.T, store checkpoint.Store, id string) {
 }
 
 func TestFixturesCoverTheFormat(t *testing.T) {
-	const entries = "Advanced Attempted Called Cancelled Claimed Continued Edited Finished Halted Lapsed " +
-		"Opened Overran Rebased Refused Relisted Replied Resumed Signalled Spent Started Stopped Suspended"
+	const entries = "Advanced Attempted Called Cancelled Claimed Configured Continued Dropped Edited Finished GaveUp Lapsed " +
+		"Listed Moved Opened Overran Rebased Refused Replied Resumed Retimed Signalled Spent Stopped"
 	eachFixture(t, current, func(t *testing.T, store checkpoint.Store) {
 		ctx, seen := t.Context(), map[string]bool{}
 		keys, err := journal.NewKeys(key)

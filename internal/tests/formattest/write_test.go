@@ -65,10 +65,8 @@ func populate(t *testing.T, address string) {
 	if output, err := victim.CombinedOutput(); err == nil || len(output) > 0 {
 		t.Fatalf("the victim was not killed: %v\n%s", err, output)
 	}
-	// The bubble's clock stands in the year 2000, so the sleep is over whenever the fixture is read.
-	synctest.Test(t, func(t *testing.T) {
-		newScene(t, openStore(t, address), "sleeping", Shop{Cooling: time.Hour}).run().pay().approve()
-	})
+	// The bubble's clock stands in the year 2000, so each pause is over whenever the fixture is read.
+	synctest.Test(t, func(t *testing.T) { stagePauses(t, openStore(t, address)) })
 	t.Run("stage", func(t *testing.T) { stage(t, openStore(t, address)) })
 }
 
@@ -110,6 +108,34 @@ func (s *scene) pay() *scene {
 	return s
 }
 
+// rename updates the customer.
+func (s *scene) rename() *scene {
+	ok(s.t, s.graph.Update(s.t.Context(), s.id, func(o *Order) error {
+		o.Customer = strings.ToUpper(o.Customer)
+		return nil
+	}))
+	return s
+}
+
+func failingAt(failing string, err error) Shop {
+	return Shop{Hook: func(_ context.Context, step string) error {
+		if step == failing {
+			return err
+		}
+		return nil
+	}}
+}
+
+func stagePauses(t *testing.T, store checkpoint.Store) {
+	for _, id := range []string{"sleeping", "retimed"} {
+		newScene(t, store, id, Shop{Cooling: time.Hour}).run().pay().approve()
+	}
+	newScene(t, store, "retimed", Shop{Cooling: 2 * time.Hour}).rename().resume()
+
+	s := newScene(t, store, "retrying", failingAt("Reserve", runtime.RetryAfter(errors.New("the shelves are being counted"), time.Hour)))
+	s.run(runtime.Detach()).reach(s.graph.Wake(t.Context(), s.id))
+}
+
 func stage(t *testing.T, store checkpoint.Store) {
 	ctx := t.Context()
 	at := func(id string) *scene { return newScene(t, store, id, Shop{}) }
@@ -133,21 +159,16 @@ func stage(t *testing.T, store checkpoint.Store) {
 	s = at("continued").run().pay().approve()
 	s.reach(s.graph.Continue(ctx, s.id, newTurn, runtime.WithRequestID("turn-2")))
 
-	s = at("interrupted").run(runtime.WithInterruptBefore(ShopNodeApprove))
-	ok(t, s.graph.Update(ctx, s.id, func(o *Order) error {
-		o.Customer = strings.ToUpper(o.Customer)
-		return nil
-	}))
+	at("interrupted").run(runtime.WithInterruptBefore(ShopNodeApprove)).rename()
+	at("set-aside").run().rename().approve()
 
-	s = newScene(t, store, "failed", Shop{Hook: func(_ context.Context, step string) error {
-		if step == "Send" {
-			return errors.New("the van has broken down")
+	for _, id := range []string{"failed", "updated"} {
+		s = newScene(t, store, id, failingAt("Send", errors.New("the van has broken down")))
+		if _, err := s.graph.Run(ctx, id, initial(id), runtime.WithWaveFailure(runtime.ContinueOnError)); !errors.Is(err, runtime.ErrPartialWave) {
+			t.Fatal(err)
 		}
-		return nil
-	}})
-	if _, err := s.graph.Run(ctx, s.id, initial(s.id), runtime.WithWaveFailure(runtime.ContinueOnError)); !errors.Is(err, runtime.ErrPartialWave) {
-		t.Fatal(err)
 	}
+	at("updated").rename()
 
 	s = newScene(t, store, "overran", Shop{Hook: func(ctx context.Context, _ string) error {
 		return runtime.Spend(ctx, runtime.Usage{Model: "clerk", Cost: specimens["overran"].tip})
