@@ -163,7 +163,7 @@ func WithWaveFailure(f WaveFailure) Option {
 func WithInterruptBefore[N ~string](nodes ...N) Option {
 	nodes = slices.Clone(nodes)
 	return func(s *engine.Settings) {
-		withGuards(journal.Guards{PauseBefore: withNames(s.Guards.PauseBefore, nodes)})(s)
+		withGuards("WithInterruptBefore", journal.Guards{PauseBefore: withNames(s.Guards.PauseBefore, nodes)})(s)
 	}
 }
 
@@ -172,7 +172,7 @@ func WithInterruptBefore[N ~string](nodes ...N) Option {
 func WithInterruptAfter[N ~string](nodes ...N) Option {
 	nodes = slices.Clone(nodes)
 	return func(s *engine.Settings) {
-		withGuards(journal.Guards{PauseAfter: withNames(s.Guards.PauseAfter, nodes)})(s)
+		withGuards("WithInterruptAfter", journal.Guards{PauseAfter: withNames(s.Guards.PauseAfter, nodes)})(s)
 	}
 }
 
