@@ -146,11 +146,12 @@ func stage(t *testing.T, store checkpoint.Store) {
 	at("sealed").run().approve().pay()
 	ok(t, at("cancelled").run().graph.Cancel(ctx, "cancelled"))
 
-	s := at("unread").run().pay()
+	s := at("unread").run()
 	_, err := thread.Store{Backend: store}.Answer(ctx, s.id, thread.Reply{
 		Question: s.last.Questions[0].ID, Value: []byte(`{"By":"` + savedApprover + `"}`),
 	})
 	ok(t, err)
+	s.pay()
 
 	s = at("awaiting").run()
 	ok(t, s.graph.Signal(ctx, s.id, "payment", runtime.JSON([]byte(`"not a payment"`))))
