@@ -135,7 +135,7 @@ func TestOnlyResumeRetriesAFailure(t *testing.T) {
 				equal(t, "status", res.Status, runtime.Failed)
 				equal(t, "the answered node has finished", strings.Contains(fmt.Sprint(res.Next), "Ask"), false)
 
-				serve(t, g)
+				serve(t, g, new(logText).option())
 				must(t, g.Signal(ctx, "t", "paid", amount{}))
 				time.Sleep(2 * time.Hour)
 				_, err = g.Run(ctx, "t", oneItem())

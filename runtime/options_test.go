@@ -111,7 +111,7 @@ func TestOptionThatWouldBeLostIsRefused(t *testing.T) {
 					defer unchanged(t, store)()
 					err := graphCalls[call](t.Context(), g, opt)
 					wantError(t, err, runtime.ErrInvalidInput)
-					wantText(t, err, call)
+					wantText(t, err, call, name)
 				})
 			}
 		}

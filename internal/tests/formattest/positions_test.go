@@ -163,7 +163,7 @@ func TestPositionsFinishAfterPruning(t *testing.T) {
 
 func TestPositionsFinishAfterResealing(t *testing.T) {
 	eachPosition(t, anywhere, func(v *visitor) {
-		v = v.position.visit(v.t, v.tool.Threads.Backend, true)
+		v = v.visit(v.t, v.tool.Threads.Backend, true)
 		_, err := v.tool.Threads.Reseal(v.t.Context(), nil)
 		ok(v.t, err)
 		v.checkQuestionsKept()

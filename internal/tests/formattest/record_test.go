@@ -186,11 +186,11 @@ func (p *player) resume(status runtime.Status, opts ...runtime.Option) {
 	p.expect(status)(p.graph.Resume(ctx, p.Thread, opts...))
 }
 
-// wake runs the thread an hour later.
-func (p *player) wake(status runtime.Status) {
+// wake runs the thread an hour later, until it waits again.
+func (p *player) wake() {
 	p.t.Helper()
 	time.Sleep(p.world.Delay)
-	p.expect(status)(p.graph.Wake(p.t.Context(), p.Thread))
+	p.expect(runtime.Yielded)(p.graph.Wake(p.t.Context(), p.Thread))
 }
 
 // crashNext lets n more commits through, and then fails one.

@@ -70,12 +70,12 @@ var scripts = map[string]func(*player){
 		p.world.Lenient = true
 		p.run(runtime.Yielded)
 		p.answer("twice")
-		p.wake(runtime.Yielded)
+		p.wake()
 		p.signal(0)
-		p.wake(runtime.Yielded)
+		p.wake()
 		p.answer("twice")
-		p.wake(runtime.Yielded)
-		p.wake(runtime.Yielded)
+		p.wake()
+		p.wake()
 		p.answer("hand")
 		p.world.Lenient = false
 		p.answerWith("picky", tour.Phrase{Text: "old", More: "than a word"})
@@ -92,7 +92,7 @@ var scripts = map[string]func(*player){
 		p.answer("twice", runtime.Detach())
 		p.ballast()
 		p.resume(runtime.Yielded)
-		p.wake(runtime.Yielded)
+		p.wake()
 		p.answerUntyped("twice")
 	},
 	"waits/updated": func(p *player) {
@@ -120,9 +120,9 @@ var scripts = map[string]func(*player){
 		p.answer("first/Map(ask)@0")
 		p.signal(0)
 		p.ballast()
-		p.wake(runtime.Yielded)
+		p.wake()
 		p.signal(1)
-		p.wake(runtime.Yielded)
+		p.wake()
 		p.answer("first/Solve(ask)@0")
 	},
 	"lists/relisted": func(p *player) {

@@ -151,7 +151,7 @@ func stage(t *testing.T, store checkpoint.Store) {
 		Question: s.last.Questions[0].ID, Value: []byte(`{"By":"` + savedApprover + `"}`),
 	})
 	ok(t, err)
-	s.pay()
+	newScene(t, contested{store}, s.id, Shop{}).pay()
 
 	s = at("awaiting").run()
 	ok(t, s.graph.Signal(ctx, s.id, "payment", runtime.JSON([]byte(`"not a payment"`))))
@@ -196,6 +196,13 @@ func stage(t *testing.T, store checkpoint.Store) {
 		ok(t, err)
 	}
 	at("rebased").resume()
+}
+
+// contested gives no lease, so a sender leaves its message in the inbox.
+type contested struct{ checkpoint.Store }
+
+func (contested) Acquire(context.Context, string, checkpoint.Holder) (checkpoint.Lease, error) {
+	return nil, checkpoint.ErrHeld
 }
 
 // narrowed lists only one customer's threads.

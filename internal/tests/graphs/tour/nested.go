@@ -3,6 +3,7 @@ package tour
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -240,7 +241,7 @@ func (g *Pair) Both(ctx context.Context, s *State) error {
 		})
 	}
 	err := group.Wait()
-	s.Trail = append(trails[0], trails[1]...)
+	s.Trail = slices.Concat(trails[:]...)
 	return err
 }
 
