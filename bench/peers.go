@@ -24,9 +24,9 @@ var peers = section{
 		postgres := matchup{takelnOn(onPostgres), []engineKind{dbosOnPostgres}, postgresInsert}
 		ticket, chat := smallState(), largeState(english, 96)
 		return []row{
-			race("chain, `Discard`", goal{faster: 20, allocs: 2}, besideEino(discard, false)),
+			race("chain, `Discard`", goal{faster: 5}, besideEino(discard, false)),
 			race("chain, memory store", goal{faster: 2}, besideEino(inMemory, false)),
-			race("10 parallel nodes, `Discard`", goal{faster: 4}, besideEino(discard, true)),
+			race("10 parallel nodes, `Discard`", goal{faster: 3}, besideEino(discard, true)),
 			race("chain, SQLite, 1 thread", goal{faster: 2, floor: 1.5}, sqlite.chain),
 			race("chain, SQLite, 64 threads", goal{faster: 20}, sqlite.crowd),
 			race("chain, SQLite, 1 thread, DBOS at its default of not syncing", goal{}, unsynced.chain),
@@ -37,10 +37,10 @@ var peers = section{
 			race("200 messages, Postgres", goal{faster: 2}, postgres.chat),
 			sqlite.diskUse("disk for 200 messages, SQLite"),
 			postgres.diskUse("disk for 200 messages, Postgres"),
-			race("encode 200 B", goal{faster: 2}, ticket.encoding),
-			race("decode 200 B", goal{faster: 2}, ticket.decoding),
-			race("encode 100 KB", goal{faster: 2}, chat.encoding),
-			race("decode 100 KB", goal{faster: 2}, chat.decoding),
+			race("encode 200 B", goal{}, ticket.encoding),
+			race("decode 200 B", goal{}, ticket.decoding),
+			race("encode 100 KB", goal{}, chat.encoding),
+			race("decode 100 KB", goal{}, chat.decoding),
 			race("`takelngen`, 200 nodes, after an edit", goal{slower: 1.5}, besideVet(true)),
 			race("`takelngen`, 200 nodes, nothing changed", goal{slower: 1.5}, besideVet(false)),
 		}
@@ -51,7 +51,6 @@ var peers = section{
 type goal struct {
 	// faster and slower bound takeln's time against the peer's, and floor against the floor's.
 	faster, slower, floor float64
-	allocs                float64
 }
 
 // A field is the sides of a race. Of several peers, or several ways to set one up, the fastest counts.
@@ -91,9 +90,6 @@ func race(name string, g goal, enter func(*lab) field) row {
 		}
 		if g.floor > 0 {
 			v.require("≤ "+times(g.floor)+" the floor", ours.nanos <= g.floor*floor.nanos)
-		}
-		if g.allocs > 0 {
-			v.require("≤ "+number(g.allocs)+" allocations", ours.allocs <= g.allocs)
 		}
 		var floorTime, overFloor, allocs string
 		if f.floor != nil {

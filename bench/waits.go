@@ -84,7 +84,7 @@ var (
 	signaled = wait{await, nil, runtime.Yielded, runtime.Complete, waiter.signal}
 	asleep   = wait{sleep(time.Hour), nil, runtime.Yielded, runtime.Yielded, waiter.resume}
 	dropped  = wait{ask, nil, runtime.Yielded, runtime.Cancelled, waiter.cancel}
-	detached = wait{idle, []runtime.Option{runtime.Detach()}, runtime.Abandoned, runtime.Complete, waiter.wake}
+	detached = wait{idle, []runtime.Option{runtime.Detach()}, runtime.Queued, runtime.Complete, waiter.wake}
 	paused   = wait{
 		idle, []runtime.Option{runtime.WithInterruptBefore(graphs.OnceNodeAct)},
 		runtime.Interrupted, runtime.Complete, waiter.resume,
@@ -121,6 +121,58 @@ func surveying(kind storeKind, timeAnswer bool) workload {
 			expect("the number of questions", len(open), n)
 			answering.time(func() { open = must(g.ResumeWithInput(l.ctx, id, open[n/2].ID, yes)).Questions })
 			expect("the number of questions left", len(open), n-1)
+			remove(l, g, id)
+		}
+	}
+}
+
+// A waking is a way to end the waits of a thread's items, one after another.
+type waking uint8
+
+const (
+	// queueing only sends each item's signal.
+	queueing waking = iota
+	// served has Serve run each item before the next signal is sent, and woken has Wake.
+	served
+	woken
+	// answering answers each item's question.
+	answering
+)
+
+// items times all n of them.
+func (how waking) items(kind storeKind) workload {
+	return func(l *lab, n int) trial {
+		s, initial := kind(l), tasks(n, n)
+		g := graphs.NewHooksGraph(new(graphs.Hooks), s)
+		if how == answering {
+			g = graphs.NewSurveyGraph(new(graphs.Survey), s)
+		}
+		ran := make(chan struct{}, 1)
+		if how == served {
+			serve(l, g, runtime.WithObserver(func(e runtime.Event) {
+				if e.Kind == runtime.EventNodeEnd {
+					ran <- struct{}{}
+				}
+			}))
+		}
+		return func(w *watch) {
+			id := l.id()
+			open := stopped(runtime.Yielded, must(g.Run(l.ctx, id, initial))).Questions
+			w.timeStoring(s, func() {
+				for i, task := range initial.Tasks {
+					if how == answering {
+						must(g.ResumeWithInput(l.ctx, id, open[i].ID, yes))
+						continue
+					}
+					switch check(g.Signal(l.ctx, id, task.ID, yes)); how {
+					case served:
+						<-ran
+					case woken:
+						must(g.Wake(l.ctx, id))
+					}
+				}
+			})
+			expect("the number of results", len(completed(g.Resume(l.ctx, id)).Results), n)
 			remove(l, g, id)
 		}
 	}

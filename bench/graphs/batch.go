@@ -55,3 +55,14 @@ func (*Survey) ask(ctx context.Context, _ *Batch, t Task) (int, error) {
 	_, err := runtime.Ask[Approval](ctx, "approve", "Run task "+t.ID+"?")
 	return t.Value, err
 }
+
+// Hooks awaits a signal for every task, under the task's id.
+//
+//takeln:graph state=Batch start=await
+type Hooks struct{}
+
+//takeln:node each=Tasks into=Results next=END
+func (*Hooks) await(ctx context.Context, _ *Batch, t Task) (int, error) {
+	_, err := runtime.Await[Approval](ctx, t.ID)
+	return t.Value, err
+}

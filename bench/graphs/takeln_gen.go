@@ -163,6 +163,54 @@ func NewSurveyGraph(w *Survey, store checkpoint.Store, opts ...runtime.Option) *
 	}, store, opts...)
 }
 
+// HooksNode names a node of [Hooks].
+type HooksNode string
+
+// The nodes of [Hooks], and the target that ends a branch.
+const (
+	HooksNodeAwait HooksNode = "await"
+	HooksNodeEnd   HooksNode = "END"
+)
+
+// NewHooksGraph returns the graph declared on [Hooks]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewHooksGraph(w *Hooks, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Batch] {
+	return runtime.NewGraph(&spec.Graph[Batch]{
+		Name:    "graphs.Hooks",
+		Version: 1,
+		State:   takelnBatchState,
+		Start:   spec.Names(HooksNodeAwait),
+		Nodes: []spec.Node[Batch]{
+			{
+				Name: string(HooksNodeAwait),
+				Each: &spec.Items[Batch, Task, int]{
+					Field: "Tasks",
+					From: func(s *Batch) []Task {
+						return s.Tasks
+					},
+					FieldPointer: "/Tasks",
+					Into: func(s *Batch, results []int) {
+						s.Results = results
+					},
+					Pointer: "/Results",
+					Results: func(s *Batch) []int {
+						return s.Results
+					},
+					Item:   takelnTaskCodec,
+					Result: takelnIntCodec,
+					Run:    w.await,
+				},
+				Next: spec.Names(HooksNodeEnd),
+			},
+		},
+	}, store, opts...)
+}
+
 // TalkNode names a node of [Talk].
 type TalkNode string
 

@@ -162,7 +162,7 @@ func TestSignal(t *testing.T) {
 	}
 	s.says(0, "from editor", "show", "a")
 	s.says(0, "sent by editor", "history", "a", "--json")
-	s.says(0, "abandoned", "list")
+	s.says(0, "queued", "list")
 	if res, err := g.Resume(t.Context(), "a"); err != nil || res.State.Got != "5" {
 		t.Errorf("the node got %q, %v", res.State.Got, err)
 	}

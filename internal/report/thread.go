@@ -117,7 +117,15 @@ func (s Store) Thread(ctx context.Context, id string) (*Thread, error) {
 	if f := v.Fault; f != nil {
 		t.Failure = &Failure{Node: f.Node, Attempts: f.Attempts, Message: f.Message, overran: overran(v.Thread, f)}
 	}
-	for _, sig := range v.Signals() {
+	var offered []*journal.Signal
+	for task := range v.Root.All {
+		for _, w := range task.Waits {
+			if w.Signal != nil {
+				offered = append(offered, w.Signal)
+			}
+		}
+	}
+	for _, sig := range append(offered, v.Signals()...) {
 		t.Signals = append(t.Signals, Signal{Key: sig.Key, Actor: sig.Actor, At: utc(sig.At)})
 	}
 	for w := range v.OpenWaits {
