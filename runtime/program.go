@@ -124,10 +124,10 @@ func (s *state[S]) Patch(other engine.State) ([]byte, error) {
 	return s.spec.Type.AppendPatch(nil, s.v, valueOf[S](other))
 }
 
-func (s *state[S]) Adopt(dst []byte, other engine.State, accept func([]byte) error) (_ []byte, err error) {
+func (s *state[S]) Adopt(dst []byte, other engine.State, check engine.PatchCheck) (_ []byte, err error) {
 	codec, v := s.spec.Type, valueOf[S](other)
-	if accept != nil {
-		dst, err = codec.Adopt(dst, s.v, v, accept)
+	if check != nil {
+		dst, err = codec.Adopt(dst, s.v, v, check.Accept)
 	} else {
 		err = codec.Assign(s.v, v)
 	}

@@ -84,6 +84,8 @@ func (a *app) printThread(t *report.Thread, state json.RawMessage) error {
 		wait := fmt.Sprintf("%s sleeps", w.Node)
 		if w.Kind == "signal" {
 			wait = fmt.Sprintf("%s awaits the signal %q", w.Node, w.Key)
+		} else if w.Kind == "retry" {
+			wait = fmt.Sprintf("%s failed with %q, and pauses", w.Node, w.Error)
 		}
 		if !w.Until.IsZero() {
 			wait += " until " + when(w.Until)

@@ -42,7 +42,7 @@ func TestAnswerByKeyboardAndSeeTheThreadFinish(t *testing.T) {
 		}
 		return ctx.Err()
 	}}, store, runtime.WithKeys(sample.Key))
-	sample.Run(t, g, "tides", sample.Article{Topic: "tides"}, runtime.Abandoned, runtime.Detach())
+	sample.Run(t, g, "tides", sample.Article{Topic: "tides"}, runtime.Queued, runtime.Detach())
 	serve(t, g)
 
 	b.visit("?thread=tides")

@@ -147,13 +147,7 @@ func (l *level) start(task *journal.Task) {
 	} else {
 		state, l.states.spare = l.states.spare, nil
 	}
-	a.try(state, l.states.saved, func(o *outcome) {
-		if a.batch != nil {
-			l.finishItem(a, o.keep)
-		} else {
-			l.finishPicking(a, o)
-		}
-	})
+	a.try(state, l.states.saved)
 }
 
 // recoverTask applies the crash policy to work that a crash cut off, and reports whether that is instead of running it.
@@ -183,8 +177,8 @@ func (l *level) crashPolicy(n *node) spec.OnCrash {
 }
 
 // try is the one way in which users' nodes run. It runs the attempt on state, or if that is nil on a
-// copy of base, and records the outcome. Recording a success is left to succeed.
-func (a *Attempt) try(state, base State, succeed func(*outcome)) (o outcome) {
+// copy of base, and records the outcome.
+func (a *Attempt) try(state, base State) (o outcome) {
 	l, r := a.level, a.level.r
 	a.number = int32(a.task.Failures)
 	r.move(a.task, journal.Running)
@@ -224,8 +218,14 @@ func (a *Attempt) try(state, base State, succeed func(*outcome)) (o outcome) {
 	if a.over {
 		return outcome{kind: journal.CutShort, err: errOver}
 	}
-	if a.conclude(&o, began); o.kind == journal.Succeeded {
-		succeed(&o)
+	switch a.conclude(&o, began); {
+	case o.kind != journal.Succeeded:
+	case a.task.Kind == journal.Node:
+		l.finishPicking(a, &o)
+	case a.task.Kind == journal.Item:
+		l.finishItem(a, o.keep)
+	default: // a child's result is its caller's to save
+		r.hold.Note(&journal.Finished{Task: a.task})
 	}
 	return o
 }

@@ -125,7 +125,7 @@ func (a *Attempt) CallChild(ctx context.Context, name, key string, s State) erro
 			Context: ctx, level: l, task: task, node: n, parent: a, batch: a.batch, item: a.item, via: a.via, checkpoint: a.checkpoint, recovered: a.recovered,
 			identity: identity{origin: l.origin, node: n.Name, id: id, parentID: caller},
 		}
-		o := child.try(state, base, func(*outcome) { r.hold.Note(&journal.Finished{Task: task}) })
+		o := child.try(state, base)
 		if a.over {
 			return errOver
 		}

@@ -47,11 +47,12 @@ type level struct {
 	over bool
 
 	// These are kept so that a step need not allocate them.
-	results  []result
-	next     lineup
-	patch    []byte
-	lastName string
-	lastNode *node
+	results   []result
+	next      lineup
+	room      []byte
+	sizeCheck sizeCheck
+	lastName  string
+	lastNode  *node
 }
 
 type groupContext struct {

@@ -39,11 +39,14 @@ type State interface {
 	// Patch returns the patch that turns the state into other.
 	Patch(other State) ([]byte, error)
 	// Adopt makes the state a copy of other, and other share no memory with anything else. Unless
-	// accept is nil, it first appends the patch between them to dst, and lets accept refuse that.
-	Adopt(dst []byte, other State, accept func(patch []byte) error) ([]byte, error)
+	// check is nil, it first appends the patch between them to dst, and lets check refuse that.
+	Adopt(dst []byte, other State, check PatchCheck) ([]byte, error)
 	// Merge folds in the changes that branch has made to base.
 	Merge(m *spec.Merge, base, branch State)
 	// Take makes the state other itself, memory and all.
 	Take(other State)
 	Index() map[string]string
 }
+
+// A PatchCheck may refuse the patch of [State.Adopt].
+type PatchCheck interface{ Accept(patch []byte) error }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -215,21 +214,34 @@ func (res *result) writes() []string {
 
 // adopt makes s the saved state, and the spare. It returns the patch between the two. It needs no lock.
 func (l *level) adopt(s State, guards *journal.Guards) (patch []byte, err error) {
-	var accept func([]byte) error
+	var check PatchCheck
 	if l.r.hold.Saves() {
-		accept = func(patch []byte) error {
-			size, err := fit(s, l.states.size+len(patch), guards.MaxCheckpointBytes)
-			if err == nil {
-				l.states.size = size
-			}
-			return err
+		l.sizeCheck = sizeCheck{l.states, s, guards.MaxCheckpointBytes}
+		check = &l.sizeCheck
+		if cap(l.room) < 128 {
+			l.room = make([]byte, 0, 640)
 		}
 	}
-	if l.patch, err = l.states.saved.Adopt(l.patch[:0], s, accept); err != nil {
+	if patch, err = l.states.saved.Adopt(l.room, s, check); err != nil {
 		return nil, err
 	}
-	l.states.spare = s
-	return bytes.Clone(l.patch), nil
+	l.states.spare, l.room = s, patch[len(patch):] // the position keeps the patch, so the next one goes after it
+	return slices.Clip(patch), nil
+}
+
+// A sizeCheck refuses a patch that makes a state too large.
+type sizeCheck struct {
+	states *states
+	next   State
+	limit  int
+}
+
+func (c *sizeCheck) Accept(patch []byte) error {
+	size, err := fit(c.next, c.states.size+len(patch), c.limit)
+	if err == nil {
+		c.states.size = size
+	}
+	return err
 }
 
 // addCheckpoint adds an entry that makes the saved state a checkpoint. For the root, the hold has begun one.

@@ -1,6 +1,10 @@
 package journal
 
-import "github.com/takeln/takeln/runtime/codec"
+import (
+	"slices"
+
+	"github.com/takeln/takeln/runtime/codec"
+)
 
 // A Scope is what a graph has besides its tasks: its state, and its place between waves.
 type Scope struct {
@@ -144,7 +148,7 @@ func newGraph(key string, b *Beginning) *Task {
 func (t *Thread) checkpoint(graph *Task, patch []byte) {
 	s := graph.Scope
 	if len(patch) > 0 {
-		s.State.Patches = append(s.State.Patches, patch)
+		s.State.Patches = append(slices.Grow(s.State.Patches, max(12-len(s.State.Patches), 1)), patch)
 	}
 	if s.Checkpoint++; graph == t.Root {
 		s.Checkpoint = t.Seq + 1

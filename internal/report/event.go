@@ -11,7 +11,7 @@ import (
 
 // An Event is something other than an attempt that happened during a step.
 type Event struct {
-	// Kind is asked, awaited, slept, answered, refused, set aside, expired, signalled,
+	// Kind is asked, awaited, slept, answered, refused, unused, expired, signalled,
 	// called, paused, resumed, recovered, skipped, withheld, overran, relisted, upgraded,
 	// failed, queued, abandoned or cancelled.
 	Kind string    `json:"kind"`
@@ -38,7 +38,7 @@ func event(t *journal.Thread, e journal.Entry) Event {
 		return opened(&e.Wait)
 	case *journal.Dropped:
 		if w := t.Wait(e.Wait); w != nil && w.Kind == journal.Question && w.Outcome == journal.Answered {
-			return Event{Kind: "set aside", Key: w.Key, Text: fmt.Sprintf("The answer to %q was set aside, as %s no longer asks just that", w.Key, w.Node)}
+			return Event{Kind: "unused", Key: w.Key, Text: fmt.Sprintf("The answer to %q was set aside, as %s no longer asks just that", w.Key, w.Node)}
 		}
 	case *journal.Configured:
 		if e.Actor != "" {

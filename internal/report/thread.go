@@ -146,7 +146,7 @@ func (t *Thread) addWait(w *journal.Wait) {
 	case w.Kind == journal.Sleep:
 		t.Waits = append(t.Waits, Wait{Kind: "sleep", Key: w.Key, Node: w.Node, Until: utc(w.Deadline)})
 	case w.Kind == journal.Backoff:
-		t.Waits = append(t.Waits, Wait{Kind: "retry", Node: w.Node, Until: utc(w.Deadline), Error: w.Message})
+		t.Waits = append(t.Waits, Wait{Kind: "retry", Node: w.Node, Until: utc(w.Deadline), Error: Clip(w.Message, 200)})
 	case w.Kind == journal.Await:
 		t.Waits = append(t.Waits, Wait{Kind: "signal", Key: w.Key, Node: w.Node, Schema: schemaText(w.Schema), Until: utc(w.Deadline)})
 	}
