@@ -1,0 +1,248 @@
+package mixtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/takeln/takeln/runtime"
+)
+
+type (
+	process = *runtime.Graph[State]
+	result  = runtime.Result[State]
+	// A request is a call to the runtime that is safe to repeat after a crash.
+	request func(ctx context.Context, g process, opts ...runtime.Option) (result, error)
+)
+
+// drawAct picks something that could happen to the thread as it stands.
+func (tr *trial) drawAct() func() {
+	var acts []func()
+	add := func(weight int, possible bool, act func()) {
+		if possible {
+			acts = append(acts, slices.Repeat([]func(){act}, weight)...)
+		}
+	}
+	ref, v := tr.ref, tr.ref.view()
+	add(12, len(v.Questions) > 0, tr.answer)
+	add(10, len(ref.awaited()) > 0, func() { tr.signal(oneOf(tr.dice, ref.awaited()...)) })
+	add(1, len(tr.keys) > 0 && !ref.finished(), func() { tr.signal(oneOf(tr.dice, tr.keys...)) })
+	add(6, v.WakeDay > 0, tr.passDay)
+	add(1, true, tr.passDay)
+	add(30, ref.due(), tr.wake)
+	add(2, true, tr.wake)
+	add(10, v.Status == runtime.Failed || v.Status == runtime.Interrupted || ref.edited, tr.resume)
+	add(2, true, tr.resume)
+	add(4, true, func() { tr.update("Topic") })
+	add(3, true, func() { tr.update(oneOf(tr.dice, "Note", "Note", "Max", "Sum", "Last", "Owner")) })
+	add(4, v.Status == runtime.Failed, func() { tr.update("Owner") })
+	add(6, v.Status == runtime.Failed, tr.changeWeather)
+	add(2, true, tr.changeWeather)
+	add(1, true, tr.cancel)
+	add(40, ref.finished(), tr.nextTurn)
+	add(2, true, tr.prune)
+	add(2, true, tr.deploy)
+	return oneOf(tr.dice, acts...)
+}
+
+func (tr *trial) note(format string, args ...any) {
+	tr.log = append(tr.log, fmt.Sprintf("%2d. ", len(tr.log))+fmt.Sprintf(format, args...))
+}
+
+func (tr *trial) annotate(text ...any) { tr.log[len(tr.log)-1] += ", " + fmt.Sprint(text...) }
+
+// unique returns a value that no other act has.
+func (tr *trial) unique() string { return fmt.Sprint("v", len(tr.log)) }
+
+func (tr *trial) start() {
+	tr.note("Run")
+	initial := State{Items: tr.root.items}
+	if tr.ballast {
+		initial.Ballast = strings.Repeat("x", 33<<10)
+	}
+	tr.ref.newTurn(tr.root, initial)
+	tr.run(func(ctx context.Context, g process, opts ...runtime.Option) (result, error) {
+		return g.Run(ctx, thread, initial, opts...)
+	})
+}
+
+func (tr *trial) nextTurn() {
+	tr.note("Continue")
+	edit := func(s *State) error { s.Trail = nil; return nil }
+	s, id := tr.ref.shown, runtime.WithRequestID(tr.unique())
+	tr.must(edit(&s))
+	tr.ref.newTurn(tr.root, s)
+	tr.run(func(ctx context.Context, g process, opts ...runtime.Option) (result, error) {
+		return g.Continue(ctx, thread, edit, append(opts, id)...)
+	})
+}
+
+func (tr *trial) resume() {
+	tr.note("Resume")
+	id := runtime.WithRequestID(tr.unique())
+	tr.ref.resume()
+	tr.run(func(ctx context.Context, g process, opts ...runtime.Option) (result, error) {
+		return g.Resume(ctx, thread, append(opts, id)...)
+	})
+}
+
+func (tr *trial) answer() {
+	message, value := oneOf(tr.dice, tr.ref.view().Questions...), tr.unique()
+	tr.note("answer %s with %s", message, value)
+	id := tr.open[message]
+	if !tr.ref.answer(message, value) {
+		_, err := tr.processes[0].ResumeWithInput(tr.Context(), thread, id, Reply{value}, runtime.Detach())
+		if !errors.Is(err, runtime.ErrNotAsked) {
+			tr.Errorf("an answer after the deadline gave %v", err)
+		}
+		return
+	}
+	tr.run(func(ctx context.Context, g process, opts ...runtime.Option) (result, error) {
+		return g.ResumeWithInput(ctx, thread, id, Reply{value}, opts...)
+	})
+}
+
+func (tr *trial) wake() {
+	tr.note("Wake")
+	tr.drive(func(ctx context.Context, g process, _ ...runtime.Option) (result, error) { return g.Wake(ctx, thread) })
+}
+
+func (tr *trial) signal(key string) {
+	value := tr.unique()
+	tr.note("Signal %s with %s", key, value)
+	tr.ref.signals = append(tr.ref.signals, signal{key, value, tr.ref.day})
+	tr.must(oneOf(tr.dice, tr.processes[:]...).Signal(tr.Context(), thread, key, Reply{value}))
+}
+
+// awaitKeys returns the keys of the Awaits in and below nodes, as they are outside an each node.
+func awaitKeys(nodes []*node) (keys []string) {
+	for _, n := range nodes {
+		for _, o := range n.body {
+			if o.kind == opAwait {
+				keys = append(keys, o.id, o.id+".a")
+			}
+			for _, g := range o.graphs {
+				keys = append(keys, awaitKeys(g.nodes)...)
+			}
+		}
+	}
+	return keys
+}
+
+func (tr *trial) update(field string) {
+	v := tr.IntN(3)
+	tr.note("Update %s to %d", field, v)
+	tr.ref.update(field, v)
+	clear(tr.world.handled) // the caller may now take another path
+	tr.send(func(ctx context.Context, g process, _ ...runtime.Option) (result, error) {
+		return result{}, g.Update(ctx, thread, func(s *State) error { *s.numbers()[field] = v; return nil })
+	})
+}
+
+func (tr *trial) cancel() {
+	tr.note("Cancel")
+	tr.ref.cancel()
+	tr.send(func(ctx context.Context, g process, _ ...runtime.Option) (result, error) {
+		return result{}, g.Cancel(ctx, thread)
+	})
+}
+
+func (tr *trial) prune() {
+	keep := 1 + tr.IntN(2)
+	tr.note("Prune to %d", keep)
+	_, err := oneOf(tr.dice, tr.processes[:]...).Prune(tr.Context(), runtime.Retention{KeepLast: keep})
+	tr.must(err)
+}
+
+func (tr *trial) passDay() {
+	tr.ref.day++
+	tr.note("day %d", tr.ref.day)
+	time.Sleep(day)
+}
+
+func (tr *trial) changeWeather() {
+	w := weather(tr.IntN(4))
+	tr.note("weather %d", w)
+	tr.ref.weather, tr.world.weather = w, w
+}
+
+func (tr *trial) deploy() {
+	if tr.oneIn(2) {
+		tr.note("deploy new names")
+		tr.release.renames++
+	} else {
+		tr.note("deploy a new version")
+		tr.release.migrations++
+		tr.ref.migrate()
+	}
+	tr.restart(0)
+	tr.restart(1)
+}
+
+// run makes a call that runs the thread, or else hands it over.
+func (tr *trial) run(call request) {
+	if !tr.served && !tr.oneIn(4) {
+		tr.drive(call)
+		return
+	}
+	tr.annotate("detached")
+	tr.compare("the call's result", tr.send(call, runtime.Detach()))
+}
+
+// drive has both platforms run the thread, if it is due.
+func (tr *trial) drive(call request) {
+	if tr.ref.due() {
+		tr.ref.run(nil)
+	}
+	tr.compare("the call's result", tr.send(call))
+}
+
+// send makes a call in either process. Sometimes that stops at one of its commits, and the call is repeated.
+func (tr *trial) send(call request, opts ...runtime.Option) result {
+	which := tr.IntN(2)
+	tr.annotate("process ", which)
+	ctx, cancel := context.WithCancel(tr.Context())
+	defer cancel()
+	var stoppedAt time.Time
+	how, commits := oneOf(tr.dice, "crash before", "crash after", "context ends at"), 1+tr.IntN(1+tr.IntN(10))
+	if tr.crashy && tr.oneIn(2) {
+		left := commits
+		tr.store.fault = func(commit func() error) error {
+			if left--; left == 0 {
+				stoppedAt = time.Now()
+			}
+			switch {
+			case left == 0 && how == "context ends at":
+				cancel()
+				return commit()
+			case left > 0, how == "context ends at":
+				return commit()
+			case left == 0 && how == "crash after":
+				return errors.Join(errPowerCut, commit())
+			default:
+				return errPowerCut
+			}
+		}
+	}
+	res, err := call(ctx, tr.processes[which], opts...)
+	tr.store.fault = nil
+	if !stoppedAt.IsZero() {
+		tr.annotate(how, " commit ", commits)
+		if ctx.Err() == nil {
+			tr.crashes++
+			tr.world.crashed(stoppedAt)
+		}
+		if tr.oneIn(2) {
+			tr.restart(which)
+		}
+		time.Sleep(quiet)
+		res, err = call(tr.Context(), oneOf(tr.dice, tr.processes[:]...), opts...)
+	}
+	if !errors.Is(err, res.Err) {
+		tr.Fatalf("the call returned %v, and its result has %v", err, res.Err)
+	}
+	return res
+}

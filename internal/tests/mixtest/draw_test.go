@@ -1,0 +1,154 @@
+package mixtest
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+)
+
+// A program is a root graph and how it is run.
+type program struct {
+	root                      *graph
+	failFast, ballast, crashy bool
+	// served says that only Wake runs the thread. Only then are there retries a day
+	// later, for which any other call would wait in place.
+	served bool
+}
+
+type dice struct{ *rand.Rand }
+
+func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
+
+func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+// A drawer draws the parts of a program at one depth of nesting.
+type drawer struct {
+	dice
+	serial *int
+	depth  int
+	// brief rules out retries a day later.
+	brief bool
+	// sure rules out what holds a place until nothing else can run, where timing decides who gets one.
+	sure bool
+}
+
+func drawProgram(d dice) program {
+	p := program{failFast: !d.oneIn(3), ballast: d.oneIn(4), crashy: d.oneIn(2), served: d.oneIn(3)}
+	p.root = drawer{dice: d, serial: new(int), brief: !p.served}.graph()
+	return p
+}
+
+func (d drawer) name(prefix string) string {
+	*d.serial++
+	return fmt.Sprint(prefix, *d.serial)
+}
+
+func (d drawer) graph() *graph {
+	g := &graph{name: d.name("g")}
+	for i := range d.IntN(5 - d.depth) {
+		item := Item{ID: "." + string(rune('a'+i))}
+		if i > 0 && d.oneIn(2) {
+			item.Needs = []string{oneOf(d.dice, g.items...).ID}
+		}
+		g.items = append(g.items, item)
+	}
+	for range 1 + d.IntN(max(6-3*d.depth, 2)) {
+		g.nodes = append(g.nodes, d.node())
+	}
+	d.connect(g)
+	return g
+}
+
+// connect draws a graph's edges. A loop is of one node or of the whole graph, so
+// that a join simply waits for the due nodes that lie before it.
+func (d drawer) connect(g *graph) {
+	last := g.nodes[len(g.nodes)-1]
+	round := last.each == "" && g.nodes[0].each == "" && d.oneIn(5)
+	for i, n := range g.nodes {
+		entries := 0
+		for _, from := range g.nodes[:i] {
+			switch {
+			case d.oneIn(3), round && (entries == 0 && from == g.nodes[i-1] || n == last && from.next == nil):
+				from.next = append(from.next, n)
+				entries++
+			case from.catch == nil && d.oneIn(5):
+				from.catch = n
+				entries++
+			}
+		}
+		if entries == 0 || !round && d.oneIn(6) {
+			g.start = append(g.start, n)
+			entries++
+		}
+		n.join = entries > 1 && (round || !d.oneIn(4))
+		if n.each == "" && d.oneIn(10) {
+			n.loop = n
+		}
+	}
+	if round {
+		last.loop = g.nodes[0]
+	}
+	for _, n := range g.nodes {
+		n.routed = n.loop != nil || n.next != nil && d.oneIn(3)
+	}
+}
+
+func (d drawer) node() *node {
+	n := &node{name: d.name("N"), pause: d.depth == 0 && d.oneIn(12), sets: map[string]int{}}
+	if d.oneIn(4) {
+		n.each, n.plan, n.limit = oneOf(d.dice, "append", "into"), d.oneIn(3), d.IntN(3)
+		d.sure = d.sure || n.plan && n.limit > 0
+	} else {
+		for _, field := range []string{"Max", "Sum", "Last"} {
+			if d.oneIn(2) {
+				n.sets[field] = 1 + d.IntN(9)
+			}
+		}
+		if d.depth == 0 && d.oneIn(6) {
+			n.sets["Owner"] = *d.serial
+		}
+	}
+	n.slow = !d.sure && d.oneIn(8)
+	n.body = d.body(n.limit > 0)
+	return n
+}
+
+func (d drawer) body(limited bool) (body []op) {
+	kinds := []opKind{opAsk, opAsk, opAwait, opAwait, opSleep, opFlake}
+	if !d.sure {
+		kinds = slices.Concat(kinds, slices.Repeat([]opKind{opUse}, 2+2*d.depth))
+	}
+	if d.depth == 0 || d.depth == 1 && d.oneIn(3) {
+		kinds = append(kinds, opChild, opSequence, opSequence, opFallback, opFallback, opTogether)
+	}
+	inner := d
+	inner.depth++
+	inner.brief = d.brief || limited // a call waits in place for a while, and holds its item's place
+	for range oneOf(d.dice, 0, 1, 1, 1, 2, 2, 3) {
+		o := op{kind: oneOf(d.dice, kinds...), id: d.name("k")}
+		switch o.kind {
+		case opAsk, opAwait:
+			o.topical, o.days = d.oneIn(2), oneOf(d.dice, 0, 0, 1, 3)
+		case opSleep:
+			o.topical, o.days = d.oneIn(2), 1+d.IntN(2)
+		case opUse:
+			if o.fault = oneOf(d.dice, errFatal, errRetry); !d.brief && d.oneIn(2) {
+				o.fault = errLater
+			}
+		case opChild:
+			child := inner
+			child.brief = true // a child's pause is always waited in place
+			o.child = &node{name: d.name("C"), sets: map[string]int{"Sum": 10}, body: child.body(false)}
+			o.fault = oneOf(d.dice, nil, errFatal, errRetry)
+		case opSequence, opFallback, opTogether:
+			o.topical, o.fault = !d.oneIn(3), oneOf(d.dice, nil, errFatal, errRetry)
+			o.keyed = o.topical && !d.oneIn(3)
+			o.graphs = []*graph{inner.graph()}
+			if o.kind != opSequence || d.oneIn(3) {
+				o.graphs = append(o.graphs, inner.graph())
+			}
+		}
+		body = append(body, o)
+	}
+	return body
+}

@@ -1,0 +1,320 @@
+package mixtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/runtime"
+	"github.com/takeln/takeln/runtime/spec"
+)
+
+const (
+	day = 24 * time.Hour
+	// quiet is far longer than any node works or any short retry pauses.
+	quiet = 100 * time.Millisecond
+)
+
+// weather decides which services are down. At zero, none is.
+type weather int
+
+func (w weather) down(service string) bool { return w != 0 && digest(service, int(w))%2 == 0 }
+
+// A world is all that the nodes of a live program can see or affect. It checks what needs no reference.
+type world struct {
+	weather
+	errorf func(format string, args ...any)
+	// meanwhile, if not nil, is called when the first attempt is held.
+	meanwhile func()
+
+	mu   sync.Mutex
+	dice dice
+	// ran holds the labels of what has been attempted, and paid counts each one's successes.
+	ran      map[string]bool
+	paid     map[string]int
+	attempts int
+	// succeeded holds when each execution id did. A crash takes out those that it may have kept from being saved.
+	succeeded map[string]time.Time
+	// handled maps the path of a subgraph whose failure was handled to the execution id of its caller.
+	handled map[string]string
+	held    map[string]bool
+	active  time.Time
+}
+
+func (w *world) locked(f func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	f()
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err()
+}
+
+// execute is one attempt of a node or an item. It takes a random while, and pays 1 if it succeeds.
+func (w *world) execute(ctx context.Context, r release, n *node, s *State, item string, body func(platform) error) error {
+	label, id := n.label(s, item), runtime.Info(ctx).ExecutionID()
+	var work time.Duration
+	w.locked(func() {
+		if _, again := w.succeeded[id]; again {
+			w.errorf("%s runs again, though its result was saved", label)
+		}
+		if w.handled[s.Path] != "" {
+			w.errorf("%s runs, though its subgraph's failure was handled", label)
+		}
+		w.attempts++
+		w.active, work = time.Now(), time.Duration(1+w.dice.IntN(3))*time.Millisecond
+	})
+	if err := errors.Join(runtime.Spend(ctx, runtime.Usage{TokensIn: 1}), pause(ctx, work)); err != nil {
+		return err
+	}
+	w.locked(func() { w.ran[label] = true })
+	err := body(&live{world: w, ctx: ctx, release: r})
+	if err == nil && n.slow || err != nil && !errors.Is(err, errFlake) && !errors.Is(err, runtime.ErrWaiting) {
+		if cut := w.hold(ctx, label); cut != nil {
+			return cut
+		}
+	}
+	if err != nil {
+		return mark(err)
+	}
+	w.locked(func() {
+		w.succeeded[id] = time.Now()
+		w.paid[label]++
+	})
+	return runtime.Spend(ctx, runtime.Usage{Cost: 1})
+}
+
+// hold returns once nothing is running but held attempts, and this is the first of them.
+func (w *world) hold(ctx context.Context, label string) error {
+	w.locked(func() { w.held[label], w.active = true, time.Now() })
+	defer w.locked(func() { delete(w.held, label) })
+	for {
+		if err := pause(ctx, quiet); err != nil {
+			return err
+		}
+		var first bool
+		var meanwhile func()
+		w.locked(func() {
+			if first = time.Since(w.active) >= quiet && label == slices.Min(slices.Collect(maps.Keys(w.held))); first {
+				w.active, meanwhile, w.meanwhile = time.Now(), w.meanwhile, nil
+			}
+		})
+		if meanwhile != nil {
+			meanwhile()
+		} else if first {
+			return nil
+		}
+	}
+}
+
+// crashed notes that results which came no earlier than at may not have been saved.
+func (w *world) crashed(at time.Time) {
+	maps.DeleteFunc(w.succeeded, func(_ string, t time.Time) bool { return !t.Before(at) })
+}
+
+// mark tells the runtime what to do about a body's error.
+func mark(err error) error {
+	switch {
+	case errors.Is(err, errFatal):
+		return runtime.Fatal(err)
+	case errors.Is(err, errFlake), errors.Is(err, errRetry):
+		return runtime.Retryable(err)
+	case errors.Is(err, errLater):
+		return runtime.RetryAfter(err, day/2)
+	default:
+		return err
+	}
+}
+
+// live is the runtime's platform.
+type live struct {
+	*world
+	ctx     context.Context
+	release release
+	// failed lists the paths of the subgraphs that have failed in this attempt.
+	failed []string
+}
+
+func (l *live) attempt() int { return runtime.Info(l.ctx).Attempt() }
+
+func (l *live) wait(kind opKind, key, message string, days int) (string, error) {
+	var opts []runtime.AskOption
+	if days > 0 {
+		opts = append(opts, runtime.Within(time.Duration(days)*day))
+	}
+	reply, err := Reply{"late"}, error(nil)
+	switch kind {
+	case opAsk:
+		reply, err = runtime.Ask[Reply](l.ctx, key, message, opts...)
+	case opAwait:
+		reply, err = runtime.Await[Reply](l.ctx, key, opts...)
+	default:
+		err = runtime.Sleep(l.ctx, key, time.Duration(days)*day)
+	}
+	if errors.Is(err, runtime.ErrExpired) {
+		return "late", nil
+	}
+	return reply.Text, err
+}
+
+// called turns the failure of a child or a subgraph into errCalled.
+func called(err error) error {
+	if errors.Is(err, errFatal) || errors.Is(err, errRetry) || errors.Is(err, errLater) {
+		return errCalled
+	}
+	return err
+}
+
+func (l *live) child(n *node, s *State, item string) error {
+	return called(spec.CallChild(l.ctx, l.release.name(n), item, s, nil))
+}
+
+func (l *live) call(key string, g *graph, arg State) (State, error) {
+	caller := runtime.Info(l.ctx).ExecutionID()
+	l.locked(func() {
+		if l.handled[arg.Path] != caller { // this is another visit of a loop
+			delete(l.handled, arg.Path)
+		}
+	})
+	final, err := runtime.Call(l.ctx, key, l.build(g, release{renames: l.release.renames}, checkpoint.Discard), arg)
+	if err = called(err); err != nil && !errors.Is(err, runtime.ErrWaiting) {
+		caller = ""
+	}
+	l.locked(func() {
+		for _, path := range l.failed {
+			l.handled[path] = caller
+		}
+	})
+	if errors.Is(err, errCalled) {
+		l.failed = append(l.failed, arg.Path)
+	}
+	return final, err
+}
+
+func (l *live) together(n int, f func(platform, int) error) error {
+	group, ctx := errgroup.WithContext(l.ctx)
+	for i := range n {
+		group.Go(func() error { return f(&live{world: l.world, ctx: ctx, release: l.release}, i) })
+	}
+	return group.Wait()
+}
+
+// A release is a program's code as deployed, after so many renames of every node and migrations.
+type release struct{ renames, migrations int }
+
+func (r release) name(n *node) string { return n.name + strings.Repeat("x", r.renames) }
+
+func (r release) names(nodes ...*node) (list []string) {
+	for _, n := range nodes {
+		list = append(list, r.name(n))
+	}
+	if list == nil {
+		return []string{spec.End}
+	}
+	return list
+}
+
+// build does for g what the generator would.
+func (w *world) build(g *graph, r release, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[State] {
+	d := &spec.Graph[State]{Name: g.name, Version: 1 + r.migrations, Start: r.names(g.start...), State: takelnStateState}
+	if r.migrations > 0 {
+		d.Migrate = func(from int, data []byte, s *State) error {
+			err := takelnStateCodec.Parse(data, s)
+			for range d.Version - from {
+				migrate(s)
+			}
+			return err
+		}
+	}
+	for _, n := range g.nodes {
+		d.Nodes = slices.Concat(d.Nodes, []spec.Node[State]{w.describe(n, r)}, w.describeChildren(n, r))
+	}
+	return runtime.NewGraph(d, store, opts...)
+}
+
+func (w *world) describe(n *node, r release) spec.Node[State] {
+	d := spec.Node[State]{Name: r.name(n), Next: r.names(n.next...), Join: n.join, Policy: spec.Policy{PauseBefore: n.pause}}
+	for renames := range r.renames {
+		d.Was = append(d.Was, release{renames: renames}.name(n))
+	}
+	if n.catch != nil {
+		d.Catch = r.name(n.catch)
+	}
+	if n.loop != nil {
+		d.Next = append(d.Next, r.name(n.loop))
+	}
+	if n.routed {
+		if n.next != nil {
+			d.Next = append(d.Next, spec.End)
+		}
+		d.Route = spec.RouteMany(func(s *State) []string { return r.names(n.successors(s)...) })
+	}
+	if n.each != "" {
+		d.Each = w.describeItems(n, r)
+		return d
+	}
+	d.Run = func(ctx context.Context, s *State) error {
+		return w.execute(ctx, r, n, s, "", func(p platform) error { return n.run(p, s, "") })
+	}
+	return d
+}
+
+// itemKey is the context key of the item for which a child is called.
+type itemKey struct{}
+
+func (w *world) describeItems(n *node, r release) spec.Each[State] {
+	run := func(ctx context.Context, s *State, item Item, needed []string) (result string, err error) {
+		err = w.execute(context.WithValue(ctx, itemKey{}, item.ID), r, n, s, item.ID, func(p platform) error {
+			result, err = n.runItem(p, *s, item, needed)
+			return err
+		})
+		return result, err
+	}
+	target := func(s *State) *[]string { return &s.Results }
+	d := &spec.Items[State, Item, string]{
+		Field: "Items", FieldPointer: "/Items", Pointer: "/Results", Limit: n.limit, Item: takelnItemCodec, Result: takelnStringCodec,
+		From:    func(s *State) []Item { return s.Items },
+		Results: func(s *State) []string { return *target(s) },
+		Into:    func(s *State, results []string) { s.Results = results },
+	}
+	if n.each == "append" {
+		d.Appends, d.Pointer, target = true, "/Trail", func(s *State) *[]string { return &s.Trail }
+		d.Into = func(s *State, results []string) { s.Trail = append(s.Trail, results...) }
+	}
+	if n.plan {
+		d.RunTask, d.Task = run, func(item *Item) (string, []string) { return item.ID, item.Needs }
+	} else {
+		d.Run = func(ctx context.Context, s *State, item Item) (string, error) { return run(ctx, s, item, nil) }
+	}
+	return d
+}
+
+func (w *world) describeChildren(n *node, r release) (children []spec.Node[State]) {
+	for _, o := range n.body {
+		if c := o.child; c != nil {
+			d := w.describe(c, r)
+			d.Child, d.Next = true, nil
+			d.Run = func(ctx context.Context, s *State) error {
+				item, _ := ctx.Value(itemKey{}).(string)
+				return mark(c.run(&live{world: w, ctx: ctx, release: r}, s, item))
+			}
+			children = slices.Concat(children, []spec.Node[State]{d}, w.describeChildren(c, r))
+		}
+	}
+	return children
+}
+
+var _ = fmt.Sprint

@@ -1,0 +1,231 @@
+package mixtest
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/memory"
+	"github.com/takeln/takeln/checkpoint/sqlite"
+	"github.com/takeln/takeln/runtime"
+)
+
+var (
+	seeds    = flag.Int("seeds", 300, "how many seeds to try")
+	onlySeed = flag.Int("seed", -1, "try only this seed, and with -v print it")
+)
+
+const (
+	thread      = "t"
+	actsPerSeed = 40
+	// Every so many seeds, one runs on SQLite.
+	sqliteEvery = 50
+)
+
+func TestMixedFeaturesMatchTheReference(t *testing.T) {
+	first, last := 0, *seeds-1
+	if *onlySeed >= 0 {
+		first, last = *onlySeed, *onlySeed
+	}
+	for seed := first; seed <= last; seed++ {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) { try(t, seed) })
+		})
+	}
+}
+
+// A trial is one seed's thread, on the runtime and on the reference.
+type trial struct {
+	*testing.T
+	dice
+	program
+	ref   *reference
+	world *world
+	store *crashingStore
+	began time.Time
+
+	release release
+	// processes share the store and nothing else.
+	processes [2]*runtime.Graph[State]
+	// messages holds the message of every question by its id, and open the ids of the open ones by message.
+	messages, open map[string]string
+	// keys lists the signal keys that have been or may be awaited.
+	keys    []string
+	crashes int
+	log     []string
+}
+
+func try(t *testing.T, seed int) {
+	d := dice{rand.New(rand.NewPCG(uint64(seed), 0))}
+	tr := &trial{T: t, dice: d, program: drawProgram(d), began: time.Now(), store: &crashingStore{Queuer: openStore(t, seed)}, messages: map[string]string{}}
+	tr.ref = &reference{failFast: tr.failFast, ran: map[string]bool{}, paid: map[string]int{}}
+	tr.world = &world{
+		errorf: t.Errorf, dice: dice{rand.New(rand.NewPCG(uint64(seed), 1))},
+		ran: map[string]bool{}, paid: map[string]int{}, succeeded: map[string]time.Time{}, handled: map[string]string{}, held: map[string]bool{},
+	}
+	tr.keys = awaitKeys(tr.root.nodes)
+	tr.restart(0)
+	tr.restart(1)
+	defer func() {
+		if t.Failed() || *onlySeed >= 0 {
+			t.Logf("-seed %d: failFast=%t served=%t ballast=%t\n%v\n%s", seed, tr.failFast, tr.served, tr.ballast, tr.root, strings.Join(tr.log, "\n"))
+		}
+	}()
+	tr.changeWeather()
+	tr.start()
+	for range actsPerSeed {
+		if tr.check(); t.Failed() {
+			return
+		}
+		tr.drawAct()()
+	}
+	tr.check()
+}
+
+func openStore(t *testing.T, seed int) checkpoint.Store {
+	if seed%sqliteEvery != sqliteEvery-1 {
+		return memory.New()
+	}
+	store, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "threads.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { store.Close() })
+	return store
+}
+
+func (tr *trial) restart(process int) {
+	onFailure := runtime.ContinueOnError
+	if tr.failFast {
+		onFailure = runtime.FailFast
+	}
+	tr.processes[process] = tr.world.build(tr.root, tr.release, tr.store,
+		runtime.WithWaveFailure(onFailure), runtime.WithLimits(runtime.Limits{MaxConcurrentNodes: 1000}),
+		runtime.WithRetry(runtime.RetryPolicy{MaxAttempts: maxAttempts, BaseDelay: time.Millisecond}))
+}
+
+func (tr *trial) must(err error) {
+	tr.Helper()
+	if err != nil {
+		tr.Fatal(err)
+	}
+}
+
+// view puts a result in the reference's terms.
+func (tr *trial) view(res runtime.Result[State]) view {
+	v := view{Status: res.Status, State: res.State}
+	tr.open = map[string]string{}
+	for _, q := range res.Questions {
+		tr.messages[q.ID], tr.open[q.Message] = q.Message, q.ID
+		v.Questions = append(v.Questions, q.Message)
+	}
+	for _, id := range res.SetAside {
+		v.SetAside = append(v.SetAside, tr.messages[id])
+	}
+	slices.Sort(v.Questions)
+	slices.Sort(v.SetAside)
+	if res.Status == runtime.Yielded || res.Status == runtime.Retrying {
+		v.WakeDay = max(0, int((res.WakeAt.Sub(tr.began)+day*3/4)/day)) // a retry's half day counts as one
+	}
+	return v
+}
+
+func (v view) String() string {
+	v.State.Ballast = fmt.Sprint(len(v.State.Ballast))
+	return fmt.Sprintf("%s, questions %v, set aside %v, wakes on day %d\n\t%+v", v.Status, v.Questions, v.SetAside, v.WakeDay, v.State)
+}
+
+func (tr *trial) compare(source string, res runtime.Result[State]) {
+	if got, want := tr.view(res).String(), tr.ref.view().String(); got != want {
+		tr.Fatalf("%s differs from the reference (Err: %v)\n got %s\nwant %s", source, res.Err, got, want)
+	}
+}
+
+// check compares the thread at rest with the reference, and with the store's head.
+func (tr *trial) check() {
+	res, err := oneOf(tr.dice, tr.processes[:]...).Get(tr.Context(), thread)
+	tr.must(err)
+	tr.log[len(tr.log)-1] += fmt.Sprint(" -> ", res.Status, res.Next)
+	tr.compare("Get", res)
+
+	w, ref := tr.world, tr.ref
+	if !maps.Equal(w.ran, ref.ran) {
+		tr.Errorf("other work ran than in the reference\n got %v\nwant %v", slices.Sorted(maps.Keys(w.ran)), slices.Sorted(maps.Keys(ref.ran)))
+	}
+	clear(w.ran)
+	clear(ref.ran)
+	// A crash may repeat work, and lose what was spent on it.
+	needed, paid := total(ref.paid), total(w.paid)
+	if cost := int(res.Usage.Cost); cost < needed || cost > paid || res.Usage.TokensIn > w.attempts ||
+		tr.crashes == 0 && (!maps.Equal(w.paid, ref.paid) || res.Usage.TokensIn != w.attempts) {
+		tr.Errorf("the thread has spent %+v, after %d attempts\n got successes %v\nwant successes %v", res.Usage, w.attempts, w.paid, ref.paid)
+	}
+	tr.checkHead(res)
+}
+
+func total(counts map[string]int) (sum int) {
+	for _, n := range counts {
+		sum += n
+	}
+	return sum
+}
+
+func (tr *trial) checkHead(res runtime.Result[State]) {
+	saved, err := tr.store.Load(tr.Context(), thread, checkpoint.Latest)
+	tr.must(err)
+	agenda, err := tr.store.Due(tr.Context(), []string{tr.root.name}, time.Now(), 1)
+	tr.must(err)
+	// The head does not know what the inbox holds, so any message makes the thread due.
+	head, mail, due := saved.Head, len(saved.Inbox) > 0, len(agenda.Due) > 0
+	if head.Held || due != (mail || tr.ref.due()) {
+		tr.Errorf("the store has the thread as held=%t due=%t, and the reference as due=%t", head.Held, due, tr.ref.due())
+	}
+	if !mail && !due && (head.Status != res.Status || head.Questions != len(res.Questions) || !head.WakeAt.Equal(res.WakeAt)) {
+		tr.Errorf("the head has %+v, and Get has %s with %d questions and WakeAt %v", head.Summary, res.Status, len(res.Questions), res.WakeAt)
+	}
+}
+
+var errPowerCut = errors.New("power cut")
+
+// A crashingStore passes each commit through a fault, if it has one.
+type crashingStore struct {
+	Queuer
+	fault func(commit func() error) error
+}
+
+type Queuer = checkpoint.Store
+
+func (s *crashingStore) Create(ctx context.Context, id, graph string, first checkpoint.Commit, h checkpoint.Holder) (checkpoint.Lease, error) {
+	return s.wrap(s.Queuer.Create(ctx, id, graph, first, h))
+}
+
+func (s *crashingStore) Acquire(ctx context.Context, id string, h checkpoint.Holder) (checkpoint.Lease, error) {
+	return s.wrap(s.Queuer.Acquire(ctx, id, h))
+}
+
+func (s *crashingStore) wrap(l checkpoint.Lease, err error) (checkpoint.Lease, error) {
+	if l == nil || s.fault == nil {
+		return l, err
+	}
+	return crashingLease{l, s.fault}, err
+}
+
+type crashingLease struct {
+	checkpoint.Lease
+	fault func(commit func() error) error
+}
+
+func (l crashingLease) Append(ctx context.Context, c checkpoint.Commit) error {
+	return l.fault(func() error { return l.Lease.Append(ctx, c) })
+}

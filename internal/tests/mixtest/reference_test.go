@@ -1,0 +1,402 @@
+package mixtest
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/takeln/takeln/runtime"
+)
+
+// The reference runs a program one task at a time, in plain memory. It takes only the names
+// of the statuses from the runtime.
+//
+// What a failure cuts short depends on timing, so both platforms fix the timing: an attempt that
+// is about to fail, or is slow, is held until nothing else can run. The held attempts then end
+// one by one, in the order of their labels.
+type reference struct {
+	failFast bool
+	root     *scope
+	weather
+	day     int
+	signals []signal
+	// stopped is Failed, Cancelled or Complete while the thread is so.
+	stopped runtime.Status
+	// queued says that the thread was handed over, and edited that it was updated, since it last ran.
+	queued, edited bool
+	// shown is the state at the last checkpoint.
+	shown    State
+	setAside []string
+	// ran holds the labels of what has been attempted, and paid counts each one's successes.
+	ran  map[string]bool
+	paid map[string]int
+
+	// running lists the tasks that are held, and those that they hold up.
+	running []*task
+	// clock orders the beginnings and failures of calls.
+	clock int
+}
+
+// A scope is the run of the root graph or of a subgraph.
+type scope struct {
+	graph *graph
+	// state is the state before the wave.
+	state State
+	wave  []*task
+	// joins are due, but wait for other nodes.
+	joins []*node
+	// last is the wave before, and lastJoins what waited then. They are kept until a node starts.
+	last      []*task
+	lastJoins []*node
+	paused    bool
+}
+
+// A task is an execution of a node, an item or a child.
+type task struct {
+	node  *node
+	item  Item
+	label string
+	state taskState
+	// failures counts the failed attempts, and retryDay is when a pausing task goes on.
+	failures, retryDay int
+	// outcome is what the last attempt returned.
+	outcome error
+	// change is what a node did to the state, and result what an item returned.
+	change change
+	result string
+	caught bool
+
+	items map[string]*task
+	waits []*wait
+	calls []*call
+}
+
+type taskState int
+
+const (
+	due     taskState = iota
+	held              // its attempt has an outcome, and ends when nothing else can run
+	calling           // it is in a call in which something is held
+	waiting
+	pausing
+	failed
+	done
+)
+
+const maxAttempts = 3
+
+// Why work has not ended.
+var (
+	errHeld    = errors.New("held")
+	errWaiting = errors.New("waiting")
+	// errArgument fails a node whose call's argument has changed.
+	errArgument = errors.New("the argument differs")
+)
+
+func newScope(g *graph, initial State) *scope {
+	sc := &scope{graph: g, state: initial}
+	sc.plan(g.start)
+	return sc
+}
+
+// plan makes the next wave of the nodes that are due.
+func (sc *scope) plan(due []*node) {
+	sc.wave, sc.joins, sc.paused = nil, nil, false
+	for _, n := range sc.graph.nodes {
+		switch {
+		case !slices.Contains(due, n):
+		case n.join && slices.ContainsFunc(due, func(m *node) bool { return leadsTo(m, n) }):
+			sc.joins = append(sc.joins, n)
+		default:
+			sc.wave = append(sc.wave, &task{node: n, label: n.label(&sc.state, "")})
+			sc.paused = sc.paused || n.pause
+		}
+	}
+}
+
+func leadsTo(from, to *node) bool {
+	via := func(n *node) bool { return n != nil && (n == to || leadsTo(n, to)) }
+	return via(from.catch) || slices.ContainsFunc(from.next, via)
+}
+
+// route plans what follows the last wave.
+func (sc *scope) route() {
+	due := slices.Clone(sc.lastJoins)
+	for _, t := range sc.last {
+		if t.caught {
+			due = append(due, t.node.catch)
+		} else {
+			due = append(due, t.node.successors(&sc.state)...)
+		}
+	}
+	sc.plan(due)
+}
+
+// run takes the thread as far as it can go. meanwhile is called when the first attempt is held.
+func (r *reference) run(meanwhile func()) {
+	if r.edited {
+		for _, t := range r.root.tasks() {
+			if t.state == waiting {
+				t.state = due
+			}
+		}
+	}
+	r.queued, r.edited = false, false
+	for r.stopped != runtime.Cancelled {
+		before := r.running
+		r.running = nil
+		err := r.advance(r.root)
+		for _, t := range before {
+			if (t.state == held || t.state == calling) && !slices.Contains(r.running, t) {
+				t.state = due // a failure beside it has cancelled it
+			}
+		}
+		switch {
+		case err == nil:
+			r.stopped = runtime.Complete
+			return
+		case errors.Is(err, errCalled):
+			r.stopped = runtime.Failed
+			return
+		case errors.Is(err, errWaiting):
+			r.stopped = ""
+			return
+		case meanwhile != nil:
+			meanwhile()
+			meanwhile = nil
+		default:
+			ending := slices.DeleteFunc(slices.Clone(r.running), func(t *task) bool { return t.state != held })
+			r.end(slices.MinFunc(ending, func(a, b *task) int { return cmp.Compare(a.label, b.label) }))
+		}
+	}
+}
+
+// advance runs a scope's waves. It returns nil at the end, or errHeld, errWaiting or errCalled.
+func (r *reference) advance(sc *scope) error {
+	for len(sc.wave) > 0 {
+		if sc.paused {
+			return errWaiting
+		}
+		sc.last = nil
+		if err := r.runWave(sc); err != nil {
+			return err
+		}
+		merged, conflict := sc.merge()
+		if conflict {
+			return errCalled
+		}
+		sc.state, sc.last, sc.lastJoins = merged, sc.wave, sc.joins
+		if sc.route(); sc == r.root {
+			r.shown = merged
+		}
+	}
+	return nil
+}
+
+func (r *reference) runWave(sc *scope) error {
+	for _, t := range sc.wave {
+		r.collect(sc, t)
+	}
+	for _, t := range sc.wave {
+		switch {
+		case r.cutShort(sc.wave):
+		case t.node.each == "":
+			r.step(sc, t, nil)
+		default:
+			r.runItems(sc, t)
+		}
+	}
+	return r.outcome(sc.wave)
+}
+
+func (r *reference) cutShort(group []*task) bool { return r.failFast && count(group, failed) > 0 }
+
+// outcome sums up a wave, or a node's items.
+func (r *reference) outcome(group []*task) error {
+	switch {
+	case count(group, held, calling) > 0 && !r.cutShort(group):
+		return errHeld
+	case count(group, failed) > 0:
+		return errCalled
+	case count(group, done) < len(group):
+		return errWaiting
+	}
+	return nil
+}
+
+func count(group []*task, states ...taskState) (n int) {
+	for _, t := range group {
+		if slices.Contains(states, t.state) {
+			n++
+		}
+	}
+	return n
+}
+
+// itemsOf returns an each node's items, in the order of the state's list.
+func (sc *scope) itemsOf(t *task) (items []*task) {
+	if t.items == nil {
+		t.items = map[string]*task{}
+		for _, item := range sc.state.Items {
+			t.items[item.ID] = &task{node: t.node, item: item, label: t.label + item.ID}
+		}
+	}
+	for _, item := range sc.state.Items {
+		items = append(items, t.items[item.ID])
+	}
+	return items
+}
+
+func (r *reference) runItems(sc *scope, t *task) {
+	if t.state == done || t.state == failed {
+		return
+	}
+	items := sc.itemsOf(t)
+	placed := func(item *task) bool { return item.state == held || item.state == calling || item.state == pausing }
+	for _, item := range items {
+		if placed(item) {
+			r.step(sc, item, t.needed(item))
+		}
+	}
+	for range items { // a task may need one that comes later in the list
+		for _, item := range items {
+			free := t.node.limit == 0 || count(items, held, calling, pausing) < t.node.limit
+			if needed := t.needed(item); free && !placed(item) && !slices.Contains(needed, "") {
+				r.step(sc, item, needed)
+			}
+		}
+	}
+	r.collect(sc, t)
+}
+
+// needed returns the results that an item needs, with "" for those that are not there yet.
+func (t *task) needed(item *task) (results []string) {
+	if t.node.plan {
+		for _, id := range item.item.Needs {
+			results = append(results, t.items[id].saved())
+		}
+	}
+	return results
+}
+
+func (t *task) saved() string {
+	if t.state != done {
+		return ""
+	}
+	return t.result
+}
+
+// collect gives an each node the state that follows from its items'.
+func (r *reference) collect(sc *scope, t *task) {
+	if t.node.each == "" || t.state == done || t.state == failed {
+		return
+	}
+	switch err := r.outcome(sc.itemsOf(t)); {
+	case err == nil:
+		t.state, t.change = done, sc.itemChange(t)
+	case errors.Is(err, errCalled):
+		r.fail(t)
+	case errors.Is(err, errHeld):
+		t.state, r.running = calling, append(r.running, t)
+	default:
+		t.state = waiting
+	}
+}
+
+// step attempts a node or an item for as long as it is ready.
+func (r *reference) step(sc *scope, t *task, needed []string) {
+	for t.state == calling || r.ready(t) {
+		a := r.begin(t)
+		if s := sc.state; t.node.each == "" {
+			t.outcome = t.node.run(a, &s, "")
+			t.change = changeOf(t.node, &sc.state, &s)
+		} else {
+			t.result, t.outcome = t.node.runItem(a, s, t.item, needed)
+		}
+		a.finish(t.outcome)
+		switch {
+		case errors.Is(t.outcome, errHeld):
+			t.state, r.running = calling, append(r.running, t)
+			return
+		case errors.Is(t.outcome, errWaiting):
+			t.state = waiting
+			return
+		case errors.Is(t.outcome, errFlake), t.outcome == nil && !t.node.slow:
+			r.end(t)
+		default:
+			t.state = held
+		}
+	}
+	if t.state == held {
+		r.running = append(r.running, t)
+	}
+}
+
+// end acts on the outcome of an attempt.
+func (r *reference) end(t *task) {
+	if t.outcome == nil {
+		t.state = done
+		r.paid[t.label]++
+		t.withdraw()
+		return
+	}
+	switch t.failures++; {
+	case errors.Is(t.outcome, errArgument):
+		t.state = failed
+		t.acceptArguments()
+	case errors.Is(t.outcome, errFatal), t.failures == maxAttempts:
+		r.fail(t)
+	case errors.Is(t.outcome, errLater):
+		t.state, t.retryDay = pausing, r.day+1
+		t.retryCalls()
+	default:
+		t.state = due
+		t.retryCalls()
+	}
+}
+
+func (r *reference) fail(t *task) {
+	t.state = failed
+	if t.node.catch != nil && t.item.ID == "" {
+		t.state, t.caught, t.change = done, true, change{}
+		t.withdraw()
+	}
+}
+
+// ready reports whether a task has cause to run.
+func (r *reference) ready(t *task) bool {
+	switch t.state {
+	case due:
+		return true
+	case pausing:
+		return t.retryDay <= r.day
+	case waiting:
+		return slices.ContainsFunc(t.waits, r.over) ||
+			slices.ContainsFunc(t.calls, func(c *call) bool { return c.state == waiting && r.canRun(c.scope) })
+	default:
+		return false
+	}
+}
+
+// canRun reports whether a scope that stopped to wait has cause to go on.
+func (r *reference) canRun(sc *scope) bool {
+	return slices.ContainsFunc(sc.wave, func(t *task) bool {
+		if t.items == nil || t.state != waiting {
+			return r.ready(t)
+		}
+		items := sc.itemsOf(t)
+		free := t.node.limit == 0 || count(items, pausing) < t.node.limit
+		return slices.ContainsFunc(items, func(item *task) bool {
+			return r.ready(item) && (free || item.state == pausing) && !slices.Contains(t.needed(item), "")
+		})
+	})
+}
+
+// tasks returns the wave's nodes and their items.
+func (sc *scope) tasks() (all []*task) {
+	for _, t := range sc.wave {
+		all = slices.AppendSeq(append(all, t), maps.Values(t.items))
+	}
+	return all
+}
