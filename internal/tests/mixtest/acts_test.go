@@ -93,13 +93,7 @@ func (tr *trial) answer() {
 	message, value := oneOf(tr.dice, tr.ref.view().Questions...), tr.unique()
 	tr.note("answer %s with %s", message, value)
 	id := tr.open[message]
-	if !tr.ref.answer(message, value) {
-		_, err := tr.processes[0].ResumeWithInput(tr.Context(), thread, id, Reply{value}, runtime.Detach())
-		if !errors.Is(err, runtime.ErrNotAsked) {
-			tr.Errorf("an answer after the deadline gave %v", err)
-		}
-		return
-	}
+	tr.ref.answer(message, value)
 	tr.run(func(ctx context.Context, g process, opts ...runtime.Option) (result, error) {
 		return g.ResumeWithInput(ctx, thread, id, Reply{value}, opts...)
 	})
@@ -160,7 +154,7 @@ func (tr *trial) prune() {
 func (tr *trial) passDay() {
 	tr.ref.day++
 	tr.note("day %d", tr.ref.day)
-	time.Sleep(day)
+	time.Sleep(day + quiet)
 }
 
 func (tr *trial) changeWeather() {

@@ -24,8 +24,9 @@ func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))]
 // A drawer draws the parts of a program at one depth of nesting.
 type drawer struct {
 	dice
-	serial *int
-	depth  int
+	// serial counts the parts so far. Past size, no node calls another.
+	serial      *int
+	size, depth int
 	// brief rules out retries a day later.
 	brief bool
 	// sure rules out what holds a place until nothing else can run, where timing decides who gets one.
@@ -34,7 +35,7 @@ type drawer struct {
 
 func drawProgram(d dice) program {
 	p := program{failFast: !d.oneIn(3), ballast: d.oneIn(4), crashy: d.oneIn(2), served: d.oneIn(3)}
-	p.root = drawer{dice: d, serial: new(int), brief: !p.served}.graph()
+	p.root = drawer{dice: d, serial: new(int), size: d.IntN(40), brief: !p.served}.graph()
 	return p
 }
 
@@ -45,14 +46,14 @@ func (d drawer) name(prefix string) string {
 
 func (d drawer) graph() *graph {
 	g := &graph{name: d.name("g")}
-	for i := range d.IntN(5 - d.depth) {
+	for i := range d.IntN(max(5-d.depth, 3)) {
 		item := Item{ID: "." + string(rune('a'+i))}
 		if i > 0 && d.oneIn(2) {
 			item.Needs = []string{oneOf(d.dice, g.items...).ID}
 		}
 		g.items = append(g.items, item)
 	}
-	for range 1 + d.IntN(max(6-3*d.depth, 2)) {
+	for range 1 + d.IntN(max(5-2*d.depth, 2)) {
 		g.nodes = append(g.nodes, d.node())
 	}
 	d.connect(g)
@@ -116,9 +117,9 @@ func (d drawer) node() *node {
 func (d drawer) body(limited bool) (body []op) {
 	kinds := []opKind{opAsk, opAsk, opAwait, opAwait, opSleep, opFlake}
 	if !d.sure {
-		kinds = slices.Concat(kinds, slices.Repeat([]opKind{opUse}, 2+2*d.depth))
+		kinds = slices.Concat(kinds, slices.Repeat([]opKind{opUse}, 1+d.depth))
 	}
-	if d.depth == 0 || d.depth == 1 && d.oneIn(3) {
+	if *d.serial < d.size && d.depth < 3 {
 		kinds = append(kinds, opChild, opSequence, opSequence, opFallback, opFallback, opTogether)
 	}
 	inner := d

@@ -3,7 +3,6 @@ package mixtest
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -139,6 +138,9 @@ func mark(err error) error {
 	}
 }
 
+// itemKey is the context key of the item for which a child is called.
+type itemKey struct{}
+
 // live is the runtime's platform.
 type live struct {
 	*world
@@ -179,7 +181,7 @@ func called(err error) error {
 }
 
 func (l *live) child(n *node, s *State, item string) error {
-	return called(spec.CallChild(l.ctx, l.release.name(n), item, s, nil))
+	return called(spec.CallChild(context.WithValue(l.ctx, itemKey{}, item), l.release.name(n), "key", s, nil))
 }
 
 func (l *live) call(key string, g *graph, arg State) (State, error) {
@@ -272,12 +274,9 @@ func (w *world) describe(n *node, r release) spec.Node[State] {
 	return d
 }
 
-// itemKey is the context key of the item for which a child is called.
-type itemKey struct{}
-
 func (w *world) describeItems(n *node, r release) spec.Each[State] {
 	run := func(ctx context.Context, s *State, item Item, needed []string) (result string, err error) {
-		err = w.execute(context.WithValue(ctx, itemKey{}, item.ID), r, n, s, item.ID, func(p platform) error {
+		err = w.execute(ctx, r, n, s, item.ID, func(p platform) error {
 			result, err = n.runItem(p, *s, item, needed)
 			return err
 		})
@@ -316,5 +315,3 @@ func (w *world) describeChildren(n *node, r release) (children []spec.Node[State
 	}
 	return children
 }
-
-var _ = fmt.Sprint

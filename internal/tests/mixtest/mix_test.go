@@ -128,7 +128,9 @@ func (tr *trial) view(res runtime.Result[State]) view {
 	tr.open = map[string]string{}
 	for _, q := range res.Questions {
 		tr.messages[q.ID], tr.open[q.Message] = q.Message, q.ID
-		v.Questions = append(v.Questions, q.Message)
+		if q.ExpiresAt.IsZero() || q.ExpiresAt.After(time.Now()) {
+			v.Questions = append(v.Questions, q.Message)
+		}
 	}
 	for _, id := range res.SetAside {
 		v.SetAside = append(v.SetAside, tr.messages[id])

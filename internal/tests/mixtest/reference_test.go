@@ -196,7 +196,9 @@ func (r *reference) advance(sc *scope) error {
 
 func (r *reference) runWave(sc *scope) error {
 	for _, t := range sc.wave {
-		r.collect(sc, t)
+		if t.items != nil && r.cutShort(sc.itemsOf(t)) {
+			r.collect(sc, t)
+		}
 	}
 	for _, t := range sc.wave {
 		switch {
@@ -289,7 +291,7 @@ func (t *task) saved() string {
 
 // collect gives an each node the state that follows from its items'.
 func (r *reference) collect(sc *scope, t *task) {
-	if t.node.each == "" || t.state == done || t.state == failed {
+	if t.state == done || t.state == failed {
 		return
 	}
 	switch err := r.outcome(sc.itemsOf(t)); {

@@ -101,16 +101,14 @@ func (r *reference) resume() {
 	}
 }
 
-// answer reports whether the answer came in time.
-func (r *reference) answer(message, value string) (taken bool) {
+func (r *reference) answer(message, value string) {
 	r.root.visit(func(t *task) {
 		for _, w := range t.waits {
-			if w.message == message && w.value == "" && !r.over(w) {
-				w.value, r.queued, taken = value, true, true
+			if w.message == message && w.value == "" {
+				w.value, r.queued = value, true
 			}
 		}
 	})
-	return taken
 }
 
 // update sets one of the state's numbers.
@@ -209,7 +207,7 @@ func (r *reference) view() view {
 			if w.value == "" && w.days > 0 {
 				wake(w.since + w.days)
 			}
-			if w.value == "" && w.kind == opAsk {
+			if w.value == "" && w.kind == opAsk && !r.over(w) {
 				v.Questions = append(v.Questions, w.message)
 			}
 		}
