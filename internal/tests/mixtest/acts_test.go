@@ -189,9 +189,41 @@ func (tr *trial) run(call request) {
 // drive has both platforms run the thread, if it is due.
 func (tr *trial) drive(call request) {
 	if tr.ref.due() {
-		tr.ref.run(nil)
+		tr.ref.run(tr.meanwhile)
 	}
 	tr.compare("the call's result", tr.send(call))
+}
+
+// meanwhile may have a message arrive while the thread is running. The reference gets it
+// now, and the runtime when it has come to the same point.
+func (tr *trial) meanwhile() {
+	ctx, g, value := tr.Context(), oneOf(tr.dice, tr.processes[:]...), tr.unique()+"m"
+	var post func() error
+	switch questions, keys, choice := tr.ref.view().Questions, tr.ref.awaited(), tr.IntN(10); {
+	case tr.crashy: // the message might be lost with the call
+		return
+	case choice == 0:
+		tr.annotate("meanwhile Cancel")
+		tr.ref.cancel()
+		post = func() error { return g.Cancel(ctx, thread) }
+	case choice < 4 && len(keys) > 0:
+		key := oneOf(tr.dice, keys...)
+		tr.annotate("meanwhile Signal ", key)
+		tr.ref.signals = append(tr.ref.signals, signal{key, value, tr.ref.day})
+		post = func() error { return g.Signal(ctx, thread, key, Reply{value}) }
+	case choice < 7 && len(questions) > 0:
+		message := oneOf(tr.dice, questions...)
+		tr.annotate("meanwhile answer ", message)
+		tr.ref.answer(message, value)
+		post = func() error {
+			res, err := g.Get(ctx, thread)
+			if tr.view(res); err == nil {
+				_, err = g.ResumeWithInput(ctx, thread, tr.open[message], Reply{value}, runtime.Detach())
+			}
+			return err
+		}
+	}
+	tr.world.meanwhile = post
 }
 
 // send makes a call in either process. Sometimes that stops at one of its commits, and the call is repeated.

@@ -32,7 +32,7 @@ type world struct {
 	weather
 	errorf func(format string, args ...any)
 	// meanwhile, if not nil, is called when the first attempt is held.
-	meanwhile func()
+	meanwhile func() error
 
 	mu   sync.Mutex
 	dice dice
@@ -105,14 +105,16 @@ func (w *world) hold(ctx context.Context, label string) error {
 			return err
 		}
 		var first bool
-		var meanwhile func()
+		var meanwhile func() error
 		w.locked(func() {
 			if first = time.Since(w.active) >= quiet && label == slices.Min(slices.Collect(maps.Keys(w.held))); first {
 				w.active, meanwhile, w.meanwhile = time.Now(), w.meanwhile, nil
 			}
 		})
 		if meanwhile != nil {
-			meanwhile()
+			if err := meanwhile(); err != nil {
+				w.errorf("a message to the running thread: %v", err)
+			}
 		} else if first {
 			return nil
 		}

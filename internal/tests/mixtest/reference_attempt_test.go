@@ -139,6 +139,9 @@ func (a *attempt) call(key string, g *graph, arg State) (State, error) {
 		a.task.calls = append(a.task.calls, &call{key: key, scope: newScope(g, arg), began: a.clock, topic: arg.Topic, by: a.by})
 	}
 	c := a.task.calls[i]
+	if a.reached[c] && c.state == waiting { // it has returned already, while a call beside it is held
+		return State{}, errWaiting
+	}
 	if c.offered, a.reached[c] = arg.Topic, true; c.offered != c.topic {
 		return State{}, errArgument
 	}

@@ -60,7 +60,8 @@ type task struct {
 	state taskState
 	// failures counts the failed attempts, and retryDay is when a pausing task goes on.
 	failures, retryDay int
-	// outcome is what the last attempt returned.
+	// attempt is the last one, and outcome what it returned.
+	attempt *attempt
 	outcome error
 	// change is what a node did to the state, and result what an item returned.
 	change change
@@ -142,10 +143,9 @@ func (r *reference) run(meanwhile func()) {
 			}
 		}
 	}
-	r.queued, r.edited = false, false
-	for r.stopped != runtime.Cancelled {
+	for r.edited = false; r.stopped != runtime.Cancelled; {
 		before := r.running
-		r.running = nil
+		r.running, r.queued = nil, false
 		err := r.advance(r.root)
 		for _, t := range before {
 			if (t.state == held || t.state == calling) && !slices.Contains(r.running, t) {
@@ -309,7 +309,10 @@ func (r *reference) collect(sc *scope, t *task) {
 // step attempts a node or an item for as long as it is ready.
 func (r *reference) step(sc *scope, t *task, needed []string) {
 	for t.state == calling || r.ready(t) {
-		a := r.begin(t)
+		if t.state != calling {
+			t.attempt = r.begin(t)
+		}
+		a := t.attempt
 		if s := sc.state; t.node.each == "" {
 			t.outcome = t.node.run(a, &s, "")
 			t.change = changeOf(t.node, &sc.state, &s)
@@ -323,7 +326,6 @@ func (r *reference) step(sc *scope, t *task, needed []string) {
 			return
 		case errors.Is(t.outcome, errWaiting):
 			t.state = waiting
-			return
 		case errors.Is(t.outcome, errFlake), t.outcome == nil && !t.node.slow:
 			r.end(t)
 		default:
