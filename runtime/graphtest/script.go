@@ -7,7 +7,6 @@ import (
 
 	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/journal"
-	"github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime"
 )
 
@@ -82,7 +81,8 @@ func parse(in runtime.Input) (input.Value, error) {
 	if err != nil {
 		return input.Value{}, fmt.Errorf("%w: %w", runtime.ErrInvalidInput, err)
 	}
-	return input.Parse(raw)
+	value, err := input.Parse(raw)
+	return value, input.Locate(err, "", nil)
 }
 
 // A script holds the cues that are still to be used.

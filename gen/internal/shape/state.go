@@ -96,19 +96,28 @@ func (t *Type) holdsSecret() bool {
 	})
 }
 
-// Hidden reports whether errors must show no path within the member.
-func (m *Member) Hidden() bool {
-	return m.Secret() || m.Field().Type.hasSecretKeys()
+// SecretAsWhole reports whether t holds a secret that has no place of its own: behind marshalers, or in a map's keys.
+func (t *Type) SecretAsWhole() bool {
+	return t.Opaque() && t.holdsSecret() || t.Key != nil && t.Key.holdsSecret()
 }
 
-func (t *Type) hasSecretKeys() bool {
-	seen := map[*Type]bool{}
-	for ; t != nil && !seen[t]; t = t.Elem {
-		if seen[t] = true; t.Key != nil && t.Key.holdsSecret() {
-			return true
-		}
+// SecretAt reports whether the field at a path of Go field names, embedded ones
+// spelt out, is secret or lies in something that is hidden as a whole.
+func (t *Type) SecretAt(path []string) bool {
+	if t.Kind == Pointer {
+		t = t.Elem
 	}
-	return false
+	if t.Opaque() {
+		return t.holdsSecret()
+	}
+	if len(path) == 0 {
+		return false
+	}
+	f := t.field(path[0])
+	if f == nil {
+		return t.SecretAt(path[1:]) // an embedded struct that is out of reach
+	}
+	return f.Secret || f.Type != nil && f.Type.SecretAt(path[1:])
 }
 
 // Secrets returns the JSON Pointers of the secret fields in t, with * for any
@@ -120,7 +129,7 @@ func (t *Type) Secrets() (pointers []string) {
 		if !t.holdsSecret() {
 			return
 		}
-		if t.Opaque() || t.Key != nil && t.Key.holdsSecret() || recursive[t] && slices.Contains(open, t) {
+		if t.SecretAsWhole() || recursive[t] && slices.Contains(open, t) {
 			pointers = append(pointers, at)
 			return
 		}

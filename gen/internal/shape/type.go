@@ -48,7 +48,7 @@ type Type struct {
 	Len       int
 	Key, Elem *Type
 	Doc       string
-	// Enum holds the constants of a named basic type, in source order.
+	// Enum holds the constants of a string or integer type that has a list of choices, in source order.
 	Enum []constant.Value
 
 	// Fields are a Struct as Go sees it, and Members as JSON does.
@@ -126,6 +126,14 @@ type Variant struct {
 }
 
 func (t *Type) is(kinds ...Kind) bool { return slices.Contains(kinds, t.Kind) }
+
+// field returns the struct's field with the given Go name, or nil.
+func (t *Type) field(name string) *Field {
+	if i := slices.IndexFunc(t.Fields, func(f *Field) bool { return f.Name() == name }); i >= 0 {
+		return t.Fields[i]
+	}
+	return nil
+}
 
 // Opaque reports whether t is saved by code that the generator does not write.
 func (t *Type) Opaque() bool { return t.is(JSONMarshaler, TextMarshaler, Reflected) }
