@@ -102,6 +102,9 @@ func (tr *trial) answer() {
 func (tr *trial) wake() {
 	tr.note("Wake")
 	tr.drive(func(ctx context.Context, g process, _ ...runtime.Option) (result, error) { return g.Wake(ctx, thread) })
+	if tr.listed() {
+		tr.Error("the thread is still due after Wake")
+	}
 }
 
 func (tr *trial) signal(key string) {

@@ -159,7 +159,7 @@ func (l *live) wait(kind opKind, key, message string, days int) (string, error) 
 	if days > 0 {
 		opts = append(opts, runtime.Within(time.Duration(days)*day))
 	}
-	reply, err := Reply{"late"}, error(nil)
+	reply, err := Reply{late}, error(nil)
 	switch kind {
 	case opAsk:
 		reply, err = runtime.Ask[Reply](l.ctx, key, message, opts...)
@@ -169,7 +169,7 @@ func (l *live) wait(kind opKind, key, message string, days int) (string, error) 
 		err = runtime.Sleep(l.ctx, key, time.Duration(days)*day)
 	}
 	if errors.Is(err, runtime.ErrExpired) {
-		return "late", nil
+		return late, nil
 	}
 	return reply.Text, err
 }
@@ -253,6 +253,14 @@ func (w *world) describe(n *node, r release) spec.Node[State] {
 	d := spec.Node[State]{Name: r.name(n), Next: r.names(n.next...), Join: n.join, Policy: spec.Policy{PauseBefore: n.pause}}
 	for renames := range r.renames {
 		d.Was = append(d.Was, release{renames: renames}.name(n))
+	}
+	for _, field := range []string{"Last", "Max"} {
+		if n.sets[field] != 0 {
+			d.Writes = append(d.Writes, field)
+		}
+	}
+	if n.each == "into" {
+		d.Writes = []string{"Results"}
 	}
 	if n.catch != nil {
 		d.Catch = r.name(n.catch)

@@ -93,7 +93,7 @@ func try(t *testing.T, seed int) {
 	tr.check()
 }
 
-func openStore(t *testing.T, seed int) checkpoint.Store {
+func openStore(t *testing.T, seed int) checkpoint.Queuer {
 	if seed%sqliteEvery != sqliteEvery-1 {
 		return memory.New()
 	}
@@ -149,6 +149,9 @@ func (v view) String() string {
 }
 
 func (tr *trial) compare(source string, res runtime.Result[State]) {
+	if res.Status == runtime.Failed && tr.ref.stopped == runtime.Failed && tr.ref.due() {
+		res.Status = runtime.Queued // a failed thread is not reported so because a time has come
+	}
 	if got, want := tr.view(res).String(), tr.ref.view().String(); got != want {
 		tr.Fatalf("%s differs from the reference (Err: %v)\n got %s\nwant %s", source, res.Err, got, want)
 	}
@@ -183,17 +186,22 @@ func total(counts map[string]int) (sum int) {
 	return sum
 }
 
+// listed reports whether Serve would be offered the thread.
+func (tr *trial) listed() bool {
+	agenda, err := tr.store.Due(tr.Context(), []string{tr.root.name}, time.Now(), 1)
+	tr.must(err)
+	return len(agenda.Due) > 0
+}
+
 func (tr *trial) checkHead(res runtime.Result[State]) {
 	saved, err := tr.store.Load(tr.Context(), thread, checkpoint.Latest)
 	tr.must(err)
-	agenda, err := tr.store.Due(tr.Context(), []string{tr.root.name}, time.Now(), 1)
-	tr.must(err)
-	// The head does not know what the inbox holds, so any message makes the thread due.
-	head, mail, due := saved.Head, len(saved.Inbox) > 0, len(agenda.Due) > 0
-	if head.Held || due != (mail || tr.ref.due()) {
-		tr.Errorf("the store has the thread as held=%t due=%t, and the reference as due=%t", head.Held, due, tr.ref.due())
+	// The head does not know what the inbox holds, nor whether a failure holds up a wait that has ended.
+	head, vague := saved.Head, len(saved.Inbox) > 0 || res.Status == runtime.Failed
+	if listed, due := tr.listed(), tr.ref.due(); head.Held || due && !listed || listed && !due && !vague {
+		tr.Errorf("the store has the thread as held=%t due=%t, and the reference as due=%t", head.Held, listed, due)
 	}
-	if !mail && !due && (head.Status != res.Status || head.Questions != len(res.Questions) || !head.WakeAt.Equal(res.WakeAt)) {
+	if len(saved.Inbox) == 0 && !tr.listed() && (head.Status != res.Status || head.Questions != len(res.Questions) || !vague && !head.WakeAt.Equal(res.WakeAt)) {
 		tr.Errorf("the head has %+v, and Get has %s with %d questions and WakeAt %v", head.Summary, res.Status, len(res.Questions), res.WakeAt)
 	}
 }
@@ -202,11 +210,9 @@ var errPowerCut = errors.New("power cut")
 
 // A crashingStore passes each commit through a fault, if it has one.
 type crashingStore struct {
-	Queuer
+	checkpoint.Queuer
 	fault func(commit func() error) error
 }
-
-type Queuer = checkpoint.Store
 
 func (s *crashingStore) Create(ctx context.Context, id, graph string, first checkpoint.Commit, h checkpoint.Holder) (checkpoint.Lease, error) {
 	return s.wrap(s.Queuer.Create(ctx, id, graph, first, h))

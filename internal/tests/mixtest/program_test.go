@@ -70,12 +70,15 @@ var (
 	errCalled = errors.New("what was called failed")
 )
 
+// late is what a wait gives once its days have passed.
+const late = "late"
+
 // A platform is what one attempt of a body runs on: the runtime, or the reference.
 type platform interface {
 	attempt() int
 	// down reports whether a service is failing just now.
 	down(service string) bool
-	// wait returns the answer or signal, or "late" once the days have passed.
+	// wait returns the answer or signal, or late.
 	wait(kind opKind, key, message string, days int) (string, error)
 	child(n *node, s *State, item string) error
 	call(key string, g *graph, arg State) (State, error)

@@ -2,7 +2,6 @@ package mixtest
 
 import (
 	"errors"
-	"maps"
 	"slices"
 )
 
@@ -11,11 +10,13 @@ type wait struct {
 	kind         opKind
 	key, message string
 	since, days  int
-	// value is the answer or signal, or "late".
+	// value is the answer or signal, or late. seen says that an attempt has been given it.
 	value string
-	// open is set until an attempt has seen the value.
-	open bool
+	seen  bool
 }
+
+func (w *wait) open() bool     { return w.value == "" }
+func (w *wait) answered() bool { return w.kind == opAsk && !w.open() && w.value != late }
 
 type signal struct {
 	key, value string
@@ -26,57 +27,44 @@ type signal struct {
 type call struct {
 	key   string
 	scope *scope
-	// state is due while the caller does not call it.
+	// by lists the node and the children through which it was made.
+	by    []*node
 	state taskState
-	// began and failedAt are readings of the reference's clock.
+	// began and failedAt are readings of the reference's clock. began is zero until it has fresh attempts.
 	began, failedAt int
-	// topic is the argument that the caller knows not to count, and offered the one that it gave last.
-	topic, offered int
-	// by is the child that made the call, if one did.
-	by *node
+	// known is the argument that was last given without failing the caller, and given the last of all.
+	known, given int
 }
 
-// An attempt is the reference's platform.
+// An attempt is the reference's platform. One that is held up in a call is replayed from its top.
 type attempt struct {
 	*reference
+	// task is the node or item, which keeps its children's waits and calls too.
 	task *task
-	// by is the child that is running, if one is.
-	by       *node
-	failures int
-	// reached holds the waits and calls that the attempt and its children have come to.
+	by   []*node
+	// failures counts the failed attempts in a row before this one, and counted once it has ended.
+	failures, counted int
+	children          map[*node]*attempt
+	// reached holds the waits and calls that the task's attempt has come to.
 	reached map[any]bool
-	// opened holds the waits that were new.
-	opened *int
-}
-
-func (r *reference) begin(t *task) *attempt {
-	r.ran[t.label] = true
-	return &attempt{reference: r, task: t, failures: t.failures, reached: map[any]bool{}, opened: new(int)}
+	// progressed says that a new wait began in it or below it.
+	progressed bool
 }
 
 func (a *attempt) attempt() int { return a.failures }
 
-// finish withdraws what an attempt that got as far as it could no longer waits for or calls.
-func (a *attempt) finish(outcome error) {
-	t := a.task
-	if outcome != nil && !errors.Is(outcome, errWaiting) {
-		return
+// try runs body, and counts its failure. A new wait starts the count afresh.
+func (a *attempt) try(body func() error) error {
+	opened := a.opened
+	err := body()
+	a.counted, a.progressed = a.failures, a.progressed || a.opened > opened
+	if a.progressed {
+		a.counted = 0
 	}
-	if outcome != nil && *a.opened > 0 {
-		t.failures = 0
+	if err != nil && !errors.Is(err, errWaiting) {
+		a.counted++
 	}
-	t.waits = slices.DeleteFunc(t.waits, func(w *wait) bool {
-		if !a.reached[w] && w.kind == opAsk && w.value != "" && w.value != "late" {
-			a.setAside = append(a.setAside, w.message)
-			return true
-		}
-		return !a.reached[w] && w.value == ""
-	})
-	for _, c := range t.calls {
-		if !a.reached[c] {
-			c.withdraw()
-		}
-	}
+	return err
 }
 
 func (a *attempt) wait(kind opKind, key, message string, days int) (string, error) {
@@ -86,23 +74,24 @@ func (a *attempt) wait(kind opKind, key, message string, days int) (string, erro
 	i := slices.IndexFunc(a.task.waits, func(w *wait) bool { return w.key == key && w.message == message })
 	if i < 0 {
 		i = len(a.task.waits)
-		a.task.waits = append(a.task.waits, &wait{kind: kind, key: key, message: message, since: a.day, open: true})
-		*a.opened++
+		a.task.waits = append(a.task.waits, &wait{kind: kind, key: key, message: message, since: a.day, days: days})
+		a.opened++
 	}
 	w := a.task.waits[i]
-	w.days, a.reached[w] = days, true
-	if w.value == "" {
-		switch i := a.signalFor(w); {
-		case i >= 0:
-			w.value = a.signals[i].value
-			a.signals = slices.Delete(a.signals, i, i+1)
-		case a.over(w):
-			w.value = "late"
-		default:
-			return "", errWaiting
-		}
+	if a.signalFor(w) < 0 {
+		w.days = days
 	}
-	w.open = false
+	switch i := a.signalFor(w); {
+	case !w.open():
+	case i >= 0:
+		w.value = a.signals[i].value
+		a.signals = slices.Delete(a.signals, i, i+1)
+	case a.over(w):
+		w.value = late
+	}
+	if a.reached[w], w.seen = true, !w.open(); w.open() {
+		return "", errWaiting
+	}
 	return w.value, nil
 }
 
@@ -113,49 +102,61 @@ func (r *reference) signalFor(w *wait) int {
 
 // over reports whether a wait has ended, and no attempt has seen that yet.
 func (r *reference) over(w *wait) bool {
-	return w.open && (w.value != "" || r.signalFor(w) >= 0 || w.days > 0 && w.since+w.days <= r.day)
+	return !w.seen && (!w.open() || r.signalFor(w) >= 0 || w.days > 0 && w.since+w.days <= r.day)
 }
 
 func (a *attempt) child(n *node, s *State, item string) error {
-	child := *a
-	for child.by, child.failures = n, 0; ; child.failures++ {
-		own := *s
-		switch err := n.run(&child, &own, item); {
+	begin := func(failures int) {
+		a.children[n] = &attempt{
+			reference: a.reference, task: a.task, by: append(slices.Clip(a.by), n),
+			failures: failures, children: map[*node]*attempt{}, reached: a.reached,
+		}
+	}
+	if a.children[n] == nil {
+		begin(0)
+	}
+	for {
+		child, own := a.children[n], *s
+		switch err := child.try(func() error { return n.run(child, &own, item) }); {
 		case err == nil:
 			*s = own
 			return nil
 		case errors.Is(err, errWaiting), errors.Is(err, errHeld), errors.Is(err, errArgument):
 			return err
-		case errors.Is(err, errFatal), child.failures+1 == maxAttempts:
+		case errors.Is(err, errFatal), child.counted == maxAttempts:
 			return errCalled
+		default:
+			a.task.renewCalls(n)
+			begin(child.counted)
 		}
 	}
 }
 
 func (a *attempt) call(key string, g *graph, arg State) (State, error) {
 	i := slices.IndexFunc(a.task.calls, func(c *call) bool { return c.key == key })
-	if a.clock++; i < 0 {
+	if i < 0 {
 		i = len(a.task.calls)
-		a.task.calls = append(a.task.calls, &call{key: key, scope: newScope(g, arg), began: a.clock, topic: arg.Topic, by: a.by})
+		a.task.calls = append(a.task.calls, &call{key: key, scope: newScope(g, arg), by: a.by, known: arg.Topic})
 	}
 	c := a.task.calls[i]
-	if a.reached[c] && c.state == waiting { // it has returned already, while a call beside it is held
-		return State{}, errWaiting
-	}
-	if c.offered, a.reached[c] = arg.Topic, true; c.offered != c.topic {
+	returned := a.reached[c] && c.state == waiting // while a call beside it is held
+	c.given, a.reached[c] = arg.Topic, true
+	switch {
+	case c.given != c.known && c.given != c.scope.state.Topic:
 		return State{}, errArgument
-	}
-	if c.state == failed {
+	case returned:
+		return State{}, errWaiting
+	case c.state == failed:
 		return State{}, errCalled
+	case c.began == 0:
+		c.began = a.tick()
 	}
 	err := a.advance(c.scope)
-	switch {
+	switch c.known = c.given; {
 	case err == nil:
 		c.state = done
 	case errors.Is(err, errCalled):
-		a.clock++
-		c.state, c.failedAt = failed, a.clock
-		c.withdraw()
+		c.state, c.failedAt = failed, a.tick()
 	case errors.Is(err, errWaiting):
 		c.state = waiting
 	default:
@@ -164,70 +165,91 @@ func (a *attempt) call(key string, g *graph, arg State) (State, error) {
 	return c.scope.state, err
 }
 
+func (r *reference) tick() int {
+	r.clock++
+	return r.clock
+}
+
 func (a *attempt) together(n int, f func(platform, int) error) error {
-	var errs []error
+	var errs error
 	for i := range n {
-		errs = append(errs, f(a, i))
+		errs = errors.Join(errs, f(a, i))
 	}
 	for _, first := range []error{errHeld, errArgument, errWaiting} {
-		if errors.Is(errors.Join(errs...), first) {
+		if errors.Is(errs, first) {
 			return first
 		}
 	}
 	return nil
 }
 
-// acceptArguments lets each call go on with its first argument.
-func (t *task) acceptArguments() {
+// renewCalls gives fresh attempts to the failed calls of the task or of one of its children.
+// A call stays failed if one that began after its failure has succeeded or is under way.
+func (t *task) renewCalls(by *node) {
 	for _, c := range t.calls {
-		c.topic = c.offered
-	}
-}
-
-// retryCalls gives fresh attempts to each failed call, unless one that began after its failure has succeeded or waits.
-func (t *task) retryCalls() {
-	for _, c := range t.calls {
-		handled := slices.ContainsFunc(t.calls, func(later *call) bool {
-			return later.began > c.failedAt && (later.state == done || later.state == waiting)
+		replaced := slices.ContainsFunc(t.calls, func(later *call) bool {
+			return later.began > c.failedAt && later.state != failed && later.state != withdrawn
 		})
-		if c.state == failed && !handled {
-			c.state = due
-			c.scope.retry()
+		if c.state == failed && !replaced && slices.Contains(c.by, by) {
+			c.state, c.began = due, 0
+			c.scope.revive()
 		}
 	}
 }
 
-// retry gives fresh attempts to all that has failed in a scope, or below its unfinished calls.
-func (sc *scope) retry() {
+// revive gives fresh attempts to what has failed in a scope, and in its subgraphs that have not.
+func (sc *scope) revive() {
 	for _, t := range sc.tasks() {
 		if t.state == failed {
-			t.state, t.failures = due, 0
-			t.retryCalls()
+			t.state, t.failures, t.halts = due, 0, false
+		}
+		if t.state == due {
+			t.renewCalls(t.node)
+		}
+		for _, c := range t.calls {
+			if c.state != failed {
+				c.scope.revive()
+			}
 		}
 	}
 }
 
-// withdraw closes the open waits of a task and of all below it.
-func (t *task) withdraw() {
-	t.waits = slices.DeleteFunc(t.waits, func(w *wait) bool { return w.value == "" })
-	if t.state == waiting || t.state == pausing {
-		t.state = due
-	}
-	for item := range maps.Values(t.items) {
-		item.withdraw()
-	}
+// tidy withdraws what a task that waits or has succeeded no longer comes to, and sets aside answers that can have no use.
+func (r *reference) tidy(t *task) {
+	reached := t.attempt.reached
+	t.waits = slices.DeleteFunc(slices.Clone(t.waits), func(w *wait) bool {
+		replaced := slices.ContainsFunc(t.waits, func(other *wait) bool { return reached[other] && other.key == w.key })
+		return !reached[w] && (w.open() || (replaced || t.state == done) && r.putAside(w))
+	})
 	for _, c := range t.calls {
+		if c.state == done || c.state == waiting && reached[c] {
+			continue
+		}
+		unused := c.state != failed || t.state == done
+		c.scope.visit(func(t *task) {
+			t.waits = slices.DeleteFunc(t.waits, func(w *wait) bool { return w.open() || unused && r.putAside(w) })
+			if t.state == waiting || t.state == pausing {
+				t.state = due
+			}
+			for _, c := range t.calls {
+				c.withdraw()
+			}
+		})
 		c.withdraw()
 	}
 }
 
 func (c *call) withdraw() {
-	if c.state == waiting {
-		c.state = due
+	if c.state != done && c.state != failed {
+		c.state = withdrawn
 	}
-	for _, t := range c.scope.wave {
-		t.withdraw()
+}
+
+func (r *reference) putAside(w *wait) bool {
+	if w.answered() {
+		r.setAside = append(r.setAside, w.message)
 	}
+	return w.answered()
 }
 
 // visit calls f for every task in a scope and below it.

@@ -34,8 +34,8 @@ type reference struct {
 
 	// running lists the tasks that are held, and those that they hold up.
 	running []*task
-	// clock orders the beginnings and failures of calls.
-	clock int
+	// clock orders the beginnings and failures of calls, and opened counts the waits.
+	clock, opened int
 }
 
 // A scope is the run of the root graph or of a subgraph.
@@ -66,7 +66,8 @@ type task struct {
 	// change is what a node did to the state, and result what an item returned.
 	change change
 	result string
-	caught bool
+	// caught says that its catch took its failure, and halts that its failure stops its siblings.
+	caught, halts bool
 
 	items map[string]*task
 	waits []*wait
@@ -83,6 +84,7 @@ const (
 	pausing
 	failed
 	done
+	withdrawn
 )
 
 const maxAttempts = 3
@@ -138,12 +140,12 @@ func (sc *scope) route() {
 func (r *reference) run(meanwhile func()) {
 	if r.edited {
 		for _, t := range r.root.tasks() {
-			if t.state == waiting {
+			if t.state == waiting && t.items == nil {
 				t.state = due
 			}
 		}
 	}
-	for r.edited = false; r.stopped != runtime.Cancelled; {
+	for r.stopped, r.edited = "", false; r.stopped != runtime.Cancelled; {
 		before := r.running
 		r.running, r.queued = nil, false
 		err := r.advance(r.root)
@@ -160,7 +162,6 @@ func (r *reference) run(meanwhile func()) {
 			r.stopped = runtime.Failed
 			return
 		case errors.Is(err, errWaiting):
-			r.stopped = ""
 			return
 		case meanwhile != nil:
 			meanwhile()
@@ -196,35 +197,45 @@ func (r *reference) advance(sc *scope) error {
 
 func (r *reference) runWave(sc *scope) error {
 	for _, t := range sc.wave {
-		if t.items != nil && r.cutShort(sc.itemsOf(t)) {
+		if t.items != nil && t.state != failed && halted(sc.itemsOf(t)) {
 			r.collect(sc, t)
 		}
 	}
 	for _, t := range sc.wave {
 		switch {
-		case r.cutShort(sc.wave):
+		case halted(sc.wave):
 		case t.node.each == "":
 			r.step(sc, t, nil)
-		default:
+		case t.state != done && (t.state != failed || r.canRunItem(sc, t)):
 			r.runItems(sc, t)
 		}
 	}
-	return r.outcome(sc.wave)
+	return outcome(sc.wave)
 }
 
-func (r *reference) cutShort(group []*task) bool { return r.failFast && count(group, failed) > 0 }
+func halted(group []*task) bool {
+	return slices.ContainsFunc(group, func(t *task) bool { return t.halts })
+}
 
 // outcome sums up a wave, or a node's items.
-func (r *reference) outcome(group []*task) error {
+func outcome(group []*task) error {
 	switch {
-	case count(group, held, calling) > 0 && !r.cutShort(group):
+	case halted(group):
+		return errCalled
+	case count(group, held, calling) > 0:
 		return errHeld
-	case count(group, failed) > 0:
+	case count(group, failed) > 0 && !slices.ContainsFunc(group, (*task).retrying):
 		return errCalled
 	case count(group, done) < len(group):
 		return errWaiting
 	}
 	return nil
+}
+
+// retrying reports whether a retry is pausing at or below the task.
+func (t *task) retrying() bool {
+	return t.state == pausing || t.state == waiting && (slices.ContainsFunc(slices.Collect(maps.Values(t.items)), (*task).retrying) ||
+		slices.ContainsFunc(t.calls, func(c *call) bool { return slices.ContainsFunc(c.scope.wave, (*task).retrying) }))
 }
 
 func count(group []*task, states ...taskState) (n int) {
@@ -251,25 +262,29 @@ func (sc *scope) itemsOf(t *task) (items []*task) {
 }
 
 func (r *reference) runItems(sc *scope, t *task) {
-	if t.state == done || t.state == failed {
-		return
-	}
 	items := sc.itemsOf(t)
-	placed := func(item *task) bool { return item.state == held || item.state == calling || item.state == pausing }
 	for _, item := range items {
-		if placed(item) {
+		if item.placed() {
 			r.step(sc, item, t.needed(item))
 		}
 	}
 	for range items { // a task may need one that comes later in the list
 		for _, item := range items {
-			free := t.node.limit == 0 || count(items, held, calling, pausing) < t.node.limit
-			if needed := t.needed(item); free && !placed(item) && !slices.Contains(needed, "") {
-				r.step(sc, item, needed)
+			if !item.placed() && t.admits(item, items) {
+				r.step(sc, item, t.needed(item))
 			}
 		}
 	}
 	r.collect(sc, t)
+}
+
+// placed reports whether an item takes one of the places under limit=.
+func (t *task) placed() bool { return t.state == held || t.state == calling || t.retrying() }
+
+// admits reports whether an each node has a place for an item, and the results that it needs.
+func (t *task) admits(item *task, items []*task) bool {
+	others := slices.DeleteFunc(slices.Clone(items), func(other *task) bool { return other == item || !other.placed() })
+	return (t.node.limit == 0 || len(others) < t.node.limit) && !slices.Contains(t.needed(item), "")
 }
 
 // needed returns the results that an item needs, with "" for those that are not there yet.
@@ -291,14 +306,12 @@ func (t *task) saved() string {
 
 // collect gives an each node the state that follows from its items'.
 func (r *reference) collect(sc *scope, t *task) {
-	if t.state == done || t.state == failed {
-		return
-	}
-	switch err := r.outcome(sc.itemsOf(t)); {
+	items := sc.itemsOf(t)
+	switch err := outcome(items); {
 	case err == nil:
 		t.state, t.change = done, sc.itemChange(t)
 	case errors.Is(err, errCalled):
-		r.fail(t)
+		r.fail(t, !slices.ContainsFunc(items, func(item *task) bool { return item.state == failed && errors.Is(item.outcome, errArgument) }))
 	case errors.Is(err, errHeld):
 		t.state, r.running = calling, append(r.running, t)
 	default:
@@ -310,23 +323,22 @@ func (r *reference) collect(sc *scope, t *task) {
 func (r *reference) step(sc *scope, t *task, needed []string) {
 	for t.state == calling || r.ready(t) {
 		if t.state != calling {
-			t.attempt = r.begin(t)
+			t.attempt = &attempt{reference: r, task: t, by: []*node{t.node}, failures: t.failures, children: map[*node]*attempt{}, reached: map[any]bool{}}
+			r.ran[t.label] = true
 		}
-		a := t.attempt
-		if s := sc.state; t.node.each == "" {
-			t.outcome = t.node.run(a, &s, "")
-			t.change = changeOf(t.node, &sc.state, &s)
-		} else {
-			t.result, t.outcome = t.node.runItem(a, s, t.item, needed)
-		}
-		a.finish(t.outcome)
+		t.outcome = t.attempt.try(func() (err error) {
+			if s := sc.state; t.node.each != "" {
+				t.result, err = t.node.runItem(t.attempt, s, t.item, needed)
+			} else if err = t.node.run(t.attempt, &s, ""); err == nil {
+				t.change = changeOf(t.node, &sc.state, &s)
+			}
+			return err
+		})
 		switch {
 		case errors.Is(t.outcome, errHeld):
 			t.state, r.running = calling, append(r.running, t)
 			return
-		case errors.Is(t.outcome, errWaiting):
-			t.state = waiting
-		case errors.Is(t.outcome, errFlake), t.outcome == nil && !t.node.slow:
+		case errors.Is(t.outcome, errWaiting), errors.Is(t.outcome, errFlake), t.outcome == nil && !t.node.slow:
 			r.end(t)
 		default:
 			t.state = held
@@ -339,32 +351,36 @@ func (r *reference) step(sc *scope, t *task, needed []string) {
 
 // end acts on the outcome of an attempt.
 func (r *reference) end(t *task) {
-	if t.outcome == nil {
+	switch t.failures = t.attempt.counted; {
+	case t.outcome == nil:
 		t.state = done
 		r.paid[t.label]++
-		t.withdraw()
-		return
-	}
-	switch t.failures++; {
+		r.tidy(t)
+		t.waits, t.calls = nil, nil
+	case errors.Is(t.outcome, errWaiting):
+		t.state = waiting
+		r.tidy(t)
 	case errors.Is(t.outcome, errArgument):
-		t.state = failed
-		t.acceptArguments()
+		r.fail(t, false)
+		for _, c := range t.calls {
+			c.known = c.given
+		}
 	case errors.Is(t.outcome, errFatal), t.failures == maxAttempts:
-		r.fail(t)
+		r.fail(t, t.node.each == "")
 	case errors.Is(t.outcome, errLater):
 		t.state, t.retryDay = pausing, r.day+1
-		t.retryCalls()
+		t.renewCalls(t.node)
 	default:
 		t.state = due
-		t.retryCalls()
+		t.renewCalls(t.node)
 	}
 }
 
-func (r *reference) fail(t *task) {
-	t.state = failed
-	if t.node.catch != nil && t.item.ID == "" {
-		t.state, t.caught, t.change = done, true, change{}
-		t.withdraw()
+func (r *reference) fail(t *task, catchable bool) {
+	if catchable && t.node.catch != nil {
+		*t = task{node: t.node, state: done, caught: true}
+	} else {
+		t.state, t.halts = failed, r.failFast
 	}
 }
 
@@ -383,18 +399,17 @@ func (r *reference) ready(t *task) bool {
 	}
 }
 
-// canRun reports whether a scope that stopped to wait has cause to go on.
+// canRun reports whether a scope that has stopped has cause to go on.
 func (r *reference) canRun(sc *scope) bool {
-	return slices.ContainsFunc(sc.wave, func(t *task) bool {
-		if t.items == nil || t.state != waiting {
-			return r.ready(t)
-		}
-		items := sc.itemsOf(t)
-		free := t.node.limit == 0 || count(items, pausing) < t.node.limit
-		return slices.ContainsFunc(items, func(item *task) bool {
-			return r.ready(item) && (free || item.state == pausing) && !slices.Contains(t.needed(item), "")
-		})
-	})
+	return !sc.paused && !halted(sc.wave) && slices.ContainsFunc(sc.wave, func(t *task) bool { return r.ready(t) || r.canRunItem(sc, t) })
+}
+
+func (r *reference) canRunItem(sc *scope, t *task) bool {
+	if t.items == nil {
+		return false
+	}
+	items := sc.itemsOf(t)
+	return !halted(items) && slices.ContainsFunc(items, func(item *task) bool { return r.ready(item) && t.admits(item, items) })
 }
 
 // tasks returns the wave's nodes and their items.

@@ -2,6 +2,7 @@ package mixtest
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/takeln/takeln/runtime"
@@ -16,15 +17,12 @@ type change struct {
 	results *[]string
 }
 
-func changeOf(_ *node, before, after *State) change {
-	c := change{numbers: map[string]int{}, trail: after.Trail[len(before.Trail):]}
-	was := before.numbers()
-	for field, v := range after.numbers() {
-		if *v != *was[field] {
-			c.numbers[field] = *v
-		}
-	}
+func changeOf(n *node, before, after *State) change {
+	c := change{numbers: maps.Clone(n.sets), trail: after.Trail[len(before.Trail):]}
 	c.numbers["Sum"] = after.Sum - before.Sum
+	if after.Owner == before.Owner { // only a field with a rule is written by assigning what was there
+		delete(c.numbers, "Owner")
+	}
 	return c
 }
 
@@ -34,14 +32,10 @@ func (sc *scope) itemChange(t *task) change {
 	for _, item := range sc.itemsOf(t) {
 		results = append(results, item.saved())
 	}
-	switch {
-	case t.node.each == "append":
+	if t.node.each == "append" {
 		return change{trail: slices.DeleteFunc(results, func(r string) bool { return r == "" })}
-	case slices.Equal(results, sc.state.Results):
-		return change{}
-	default:
-		return change{results: &results}
 	}
+	return change{results: &results}
 }
 
 // merge returns the state with the finished nodes' changes. A disputed Owner stays as it was.
@@ -93,7 +87,7 @@ func (r *reference) resume() {
 	switch {
 	case r.stopped == runtime.Failed:
 		r.stopped, r.queued = "", true
-		r.root.retry()
+		r.root.revive()
 	case r.status() == runtime.Interrupted:
 		r.root.paused, r.queued = false, true
 	case r.edited && !r.finished():
@@ -102,13 +96,39 @@ func (r *reference) resume() {
 }
 
 func (r *reference) answer(message, value string) {
-	r.root.visit(func(t *task) {
-		for _, w := range t.waits {
-			if w.message == message && w.value == "" {
-				w.value, r.queued = value, true
+	r.root.answer(message, value, r.stopped == runtime.Failed)
+}
+
+// answer reports whether the scope has a task that can use the answer. If the thread
+// has failed, that task goes on whatever has failed beside it.
+func (sc *scope) answer(message, value string, failure bool) (roused bool) {
+	for _, t := range sc.wave {
+		group := []*task{t}
+		if t.items != nil {
+			group = sc.itemsOf(t)
+		}
+		for _, asker := range group {
+			if asker.answer(message, value, failure) && asker.state != failed && asker.state != pausing {
+				roused = true
+				for _, sibling := range slices.Concat(group, sc.wave) {
+					sibling.halts = sibling.halts && !failure
+				}
 			}
 		}
-	})
+	}
+	return roused
+}
+
+func (t *task) answer(message, value string, failure bool) (roused bool) {
+	for _, w := range t.waits {
+		if w.message == message && w.open() {
+			w.value, roused = value, true
+		}
+	}
+	for _, c := range t.calls {
+		roused = c.scope.answer(message, value, failure && c.state != failed) && c.state != failed || roused
+	}
+	return roused
 }
 
 // update sets one of the state's numbers.
@@ -151,25 +171,18 @@ func (r *reference) migrate() {
 
 // due reports whether Wake would run anything.
 func (r *reference) due() bool {
-	if r.queued || r.stopped != "" || r.root.paused {
-		return r.queued
-	}
-	return r.canRun(r.root) || r.edited && r.view().WakeDay > 0
+	return r.queued || r.canRun(r.root) || r.edited && r.view().WakeDay > 0
 }
 
 func (r *reference) status() runtime.Status {
-	retrying := false
-	r.root.visit(func(t *task) { retrying = retrying || t.state == pausing })
 	switch {
-	case r.queued:
+	case r.queued, r.canRun(r.root):
 		return runtime.Queued
 	case r.stopped != "":
 		return r.stopped
 	case r.root.paused, len(r.root.wave) == 0:
 		return runtime.Interrupted
-	case r.canRun(r.root):
-		return runtime.Queued
-	case retrying:
+	case slices.ContainsFunc(r.root.wave, (*task).retrying):
 		return runtime.Retrying
 	default:
 		return runtime.Yielded
@@ -204,10 +217,10 @@ func (r *reference) view() view {
 			wake(t.retryDay)
 		}
 		for _, w := range t.waits {
-			if w.value == "" && w.days > 0 {
+			if w.open() && w.days > 0 {
 				wake(w.since + w.days)
 			}
-			if w.value == "" && w.kind == opAsk && !r.over(w) {
+			if w.open() && w.kind == opAsk && !r.over(w) {
 				v.Questions = append(v.Questions, w.message)
 			}
 		}
@@ -220,7 +233,7 @@ func (r *reference) view() view {
 func (r *reference) awaited() (keys []string) {
 	r.root.visit(func(t *task) {
 		for _, w := range t.waits {
-			if w.value == "" && w.kind == opAwait {
+			if w.open() && w.kind == opAwait {
 				keys = append(keys, w.key)
 			}
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
-var _ spec.CurrentOutput = spec.Output[[1]struct{}]("written by another version of takelngen: run go generate")
+var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
 // TypesNode names a node of [Types].
 type TypesNode string
@@ -33,15 +33,16 @@ func NewTypesGraph(w *Types, store checkpoint.Store, opts ...runtime.Option) *ru
 		Name:    "mixtest.Types",
 		Version: 1,
 		State:   takelnStateState,
-		Start:   []string{"Map"},
+		Start:   spec.Names(TypesNodeMap),
 		Nodes: []spec.Node[State]{
 			{
-				Name: "Map",
+				Name: string(TypesNodeMap),
 				Each: &spec.Items[State, Item, string]{
 					Field: "Items",
 					From: func(s *State) []Item {
 						return s.Items
 					},
+					FieldPointer: "/Items",
 					Into: func(s *State, results []string) {
 						s.Results = results
 					},
@@ -53,7 +54,8 @@ func NewTypesGraph(w *Types, store checkpoint.Store, opts ...runtime.Option) *ru
 					Result: takelnStringCodec,
 					Run:    w.Map,
 				},
-				Next: []string{"END"},
+				Next:   spec.Names(TypesNodeEnd),
+				Writes: []string{"Results"},
 			},
 		},
 	}, store, opts...)
@@ -155,23 +157,23 @@ var takelnStateCodec = codec.New(codec.Funcs[State]{
 // takelnMergeState folds one branch's changes, relative to base, into merged.
 func takelnMergeState(m *spec.Merge, merged, base, branch *State) {
 	// Max: merge max
-	if branch.Max != base.Max {
+	if m.Assigns("Max") || branch.Max != base.Max {
 		spec.Max(m, "Max", &merged.Max, &branch.Max)
 	}
 	// Sum: merge sum
-	if branch.Sum != base.Sum {
+	if m.Assigns("Sum") || branch.Sum != base.Sum {
 		spec.Sum(m, "Sum", &merged.Sum, &base.Sum, &branch.Sum)
 	}
 	// Last: merge last
-	if branch.Last != base.Last {
+	if m.Assigns("Last") || branch.Last != base.Last {
 		spec.Last(m, "Last", &merged.Last, &branch.Last)
 	}
 	// Trail: merge append
-	if !takelnSameStringSlice(&branch.Trail, &base.Trail) {
+	if m.Assigns("Trail") || !takelnSameStringSlice(&branch.Trail, &base.Trail) {
 		spec.Append(m, "Trail", &merged.Trail, &base.Trail, &branch.Trail, codec.SameValue)
 	}
 	// Results: merge last
-	if !takelnSameStringSlice(&branch.Results, &base.Results) {
+	if m.Assigns("Results") || !takelnSameStringSlice(&branch.Results, &base.Results) {
 		spec.Last(m, "Results", &merged.Results, &branch.Results)
 	}
 	if branch.Owner != base.Owner && m.Claim("Owner") {
@@ -354,6 +356,11 @@ func (v Reply) TakelnJSON() ([]byte, error) {
 // TakelnInput describes the type to the runtime.
 func (Reply) TakelnInput() *spec.Input[Reply] {
 	return takelnReplyInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Reply) TakelnType() *spec.InputType {
+	return &takelnReplyInput.InputType
 }
 
 var takelnReplyCodec = codec.New(codec.Funcs[Reply]{
