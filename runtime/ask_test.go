@@ -68,7 +68,7 @@ func TestBadAnswersLeaveTheQuestionOpen(t *testing.T) {
 		{raw("{\"OK\":true,\"Note\":\"\xff\"}"), "UTF-8"},
 		{raw(strings.Repeat("[", 100_000)), "nested more than"},
 		{approval{Note: strings.Repeat("x", 1<<20)}, "the limit is"},
-		{amount{}, "Cents"},
+		{amount{}, "wants a testgraph.Approval"},
 	} {
 		got, err := g.ResumeWithInput(ctx, "t", id, test.in)
 		equal(t, "result", expect(t, runtime.Yielded, runtime.ErrInvalidInput)(got, err), res)
@@ -94,7 +94,7 @@ func TestAnswerSurvivesACrashARetryAndAFailure(t *testing.T) {
 	})
 	g := f.on(store, runtime.WithRetry(runtime.RetryPolicy{BaseDelay: 1}))
 	id := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{})).Questions[0].ID
-	expect(t, runtime.Abandoned, errPowerCut)(f.on(crashingAfter(store, 0)).ResumeWithInput(ctx, "t", id, approval{Note: "yes"}))
+	expect(t, runtime.Queued, errPowerCut)(f.on(crashingAfter(store, 0)).ResumeWithInput(ctx, "t", id, approval{Note: "yes"}))
 	expect(t, runtime.Abandoned, errPowerCut)(f.on(crashingAfter(store, 1)).Resume(ctx, "t"))
 	res := expect(t, runtime.Failed, errBoom)(g.Resume(ctx, "t"))
 	equal(t, "questions", len(res.Questions), 0)
@@ -208,7 +208,7 @@ func TestAnswerThatArrivesAsTheHolderLetsGo(t *testing.T) {
 	f := askingItems()
 	res := expect(t, runtime.Yielded)(f.on(backend).Run(ctx, "t", state{Items: itemsNamed("a b")}))
 	sneak := sync.OnceFunc(func() {
-		_, _, err := stored.Store{Backend: backend}.Answer(ctx, "t", stored.Reply{Question: res.Questions[1].ID, Value: []byte(`{"OK":true}`)})
+		_, err := stored.Store{Backend: backend}.Answer(ctx, "t", stored.Reply{Question: res.Questions[1].ID, Value: []byte(`{"OK":true}`)})
 		must(t, err)
 	})
 	store := faultyStore{backend, func(c checkpoint.Commit, apply func() error) error {
@@ -223,7 +223,7 @@ func TestAnswerThatArrivesAsTheHolderLetsGo(t *testing.T) {
 func TestUndecodableAnswerIsRefusedAndAskedAgain(t *testing.T) {
 	store, ctx := memory.New(), t.Context()
 	first := expect(t, runtime.Yielded)(abc(asking("ok")).on(store).Run(ctx, "t", state{})).Questions[0]
-	_, _, err := stored.Store{Backend: store}.Answer(ctx, "t", stored.Reply{Question: first.ID, Value: []byte(`{"OK":true}`)})
+	_, err := stored.Store{Backend: store}.Answer(ctx, "t", stored.Reply{Question: first.ID, Value: []byte(`{"OK":true}`)})
 	must(t, err)
 
 	g := abc(func(ctx context.Context, _ *state) error { // the next release asks for another type
@@ -291,10 +291,10 @@ func TestQuestionExpires(t *testing.T) {
 		res := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{}))
 		equal(t, "wake time", time.Until(res.WakeAt), time.Hour)
 		inTime := expect(t, runtime.Yielded)(g.Run(ctx, "in time", state{}))
-		expect(t, runtime.Abandoned)(g.ResumeWithInput(ctx, "in time", inTime.Questions[0].ID, approval{Note: "yes"}, runtime.Detach()))
+		expect(t, runtime.Queued)(g.ResumeWithInput(ctx, "in time", inTime.Questions[0].ID, approval{Note: "yes"}, runtime.Detach()))
 
 		time.Sleep(time.Hour)
-		expect(t, runtime.Yielded, runtime.ErrNotAsked)(g.ResumeWithInput(ctx, "t", res.Questions[0].ID, approval{}))
+		expect(t, runtime.Queued, runtime.ErrNotAsked)(g.ResumeWithInput(ctx, "t", res.Questions[0].ID, approval{}))
 		wantTrail(t, expect(t, runtime.Complete)(g.Resume(ctx, "t")), "Late")
 		wantTrail(t, expect(t, runtime.Complete)(g.Resume(ctx, "in time")), "A yes")
 	})

@@ -228,13 +228,13 @@ func (tr *trial) isDue(info runtime.NodeContext, item int) bool {
 		tr.t.Error(err)
 		return false
 	}
-	for id := range 5000 {
-		scope := v.Scope(id)
-		if scope == nil || journal.CheckpointID(scope.Seed, scope.Checkpoint).String() != info.LastCheckpointID() {
+	for node := range v.Root.All {
+		if node.Kind != journal.Node || node.Name != info.NodeName() {
 			continue
 		}
-		i := slices.IndexFunc(scope.Wave, func(task journal.Task) bool { return task.Node == info.NodeName() })
-		return i >= 0 && !scope.Wave[i].Done && !v.Work(journal.Addr{Scope: id, Task: i, Item: item}).Done
+		if scope := node.Parent.Scope; journal.CheckpointID(scope.Seed, scope.Checkpoint).String() == info.LastCheckpointID() {
+			return node.State != journal.Done && (item == 0 || item > len(node.Children) || node.Children[item-1].State != journal.Done)
+		}
 	}
 	return false
 }

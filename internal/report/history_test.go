@@ -141,14 +141,11 @@ func TestAFieldThatBecameSecretIsHiddenInEarlierSteps(t *testing.T) {
 	}
 	// One edition marks the field secret, and the next drops it.
 	for _, secrets := range [][]string{{"/Log"}, nil} {
-		var h thread.Hold
-		if err := h.Acquire(t.Context(), thread.Store{Backend: store}, "a", false); err != nil {
-			t.Fatal(err)
-		}
-		h.Lock()
-		err := h.Add(&journal.Rebased{Edition: journal.NewEdition("errand", 1, journal.Description{Secrets: secrets}), State: []byte(`{}`)})
-		h.Unlock()
-		if err := errors.Join(err, h.Release()); err != nil {
+		err := thread.Store{Backend: store}.Holding(t.Context(), "a", false, func(h *thread.Hold) error {
+			h.Add(&journal.Rebased{Graph: h.Thread.Root, Edition: journal.NewEdition("errand", 1, journal.Description{Secrets: secrets}), State: []byte(`{}`)})
+			return h.Release()
+		})
+		if err != nil {
 			t.Fatal(err)
 		}
 		if shows() {
