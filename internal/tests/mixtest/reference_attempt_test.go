@@ -10,7 +10,7 @@ type wait struct {
 	kind         opKind
 	key, message string
 	since, days  int
-	// value is the answer or signal, or late. seen says that an attempt has been given it.
+	// value is the answer or signal, or late. seen says that the task has run since it came.
 	value string
 	seen  bool
 }
@@ -32,8 +32,9 @@ type call struct {
 	state taskState
 	// began and failedAt are readings of the reference's clock. began is zero until it has fresh attempts.
 	began, failedAt int
-	// known is the argument that was last given without failing the caller, and given the last of all.
-	known, given int
+	// updates is the thread's count of them when the argument was last checked. differs says that it has just been refused.
+	updates int
+	differs bool
 }
 
 // An attempt is the reference's platform. One that is held up in a call is replayed from its top.
@@ -89,7 +90,7 @@ func (a *attempt) wait(kind opKind, key, message string, days int) (string, erro
 	case a.over(w):
 		w.value = late
 	}
-	if a.reached[w], w.seen = true, !w.open(); w.open() {
+	if a.reached[w] = true; w.open() {
 		return "", errWaiting
 	}
 	return w.value, nil
@@ -136,13 +137,16 @@ func (a *attempt) call(key string, g *graph, arg State) (State, error) {
 	i := slices.IndexFunc(a.task.calls, func(c *call) bool { return c.key == key })
 	if i < 0 {
 		i = len(a.task.calls)
-		a.task.calls = append(a.task.calls, &call{key: key, scope: newScope(g, arg), by: a.by, known: arg.Topic})
+		a.task.calls = append(a.task.calls, &call{key: key, scope: newScope(g, arg), by: a.by})
 	}
 	c := a.task.calls[i]
 	returned := a.reached[c] && c.state == waiting // while a call beside it is held
-	c.given, a.reached[c] = arg.Topic, true
+	a.reached[c] = true
+	if c.differs = c.updates < a.updates && arg.Topic != c.scope.state.Topic; !c.differs {
+		c.updates = a.updates
+	}
 	switch {
-	case c.given != c.known && c.given != c.scope.state.Topic:
+	case c.differs:
 		return State{}, errArgument
 	case returned:
 		return State{}, errWaiting
@@ -152,7 +156,7 @@ func (a *attempt) call(key string, g *graph, arg State) (State, error) {
 		c.began = a.tick()
 	}
 	err := a.advance(c.scope)
-	switch c.known = c.given; {
+	switch {
 	case err == nil:
 		c.state = done
 	case errors.Is(err, errCalled):
@@ -218,6 +222,7 @@ func (sc *scope) revive() {
 func (r *reference) tidy(t *task) {
 	reached := t.attempt.reached
 	t.waits = slices.DeleteFunc(slices.Clone(t.waits), func(w *wait) bool {
+		w.seen = !w.open()
 		replaced := slices.ContainsFunc(t.waits, func(other *wait) bool { return reached[other] && other.key == w.key })
 		return !reached[w] && (w.open() || (replaced || t.state == done) && r.putAside(w))
 	})

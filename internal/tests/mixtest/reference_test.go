@@ -25,6 +25,7 @@ type reference struct {
 	stopped runtime.Status
 	// queued says that the thread was handed over, and edited that it was updated, since it last ran.
 	queued, edited bool
+	updates        int
 	// shown is the state at the last checkpoint.
 	shown    State
 	setAside []string
@@ -363,7 +364,9 @@ func (r *reference) end(t *task) {
 	case errors.Is(t.outcome, errArgument):
 		r.fail(t, false)
 		for _, c := range t.calls {
-			c.known = c.given
+			if c.differs {
+				c.updates = r.updates
+			}
 		}
 	case errors.Is(t.outcome, errFatal), t.failures == maxAttempts:
 		r.fail(t, t.node.each == "")

@@ -142,6 +142,7 @@ func (r *reference) update(field string, v int) {
 		}
 	}
 	r.edited = true
+	r.updates++
 	if sc.last != nil && !r.finished() {
 		passed := !sc.paused
 		before := sc.next()
