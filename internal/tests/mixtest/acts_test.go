@@ -167,7 +167,7 @@ func (tr *trial) changeWeather() {
 }
 
 func (tr *trial) deploy() {
-	if tr.oneIn(2) {
+	if tr.oneIn(2) || tr.ref.stopped == runtime.Cancelled { // a cancelled node's results may follow their items
 		tr.note("deploy new names")
 		tr.release.renames++
 	} else {

@@ -98,7 +98,7 @@ func (d drawer) node() *node {
 	n := &node{name: d.name("N"), pause: d.depth == 0 && d.oneIn(12), sets: map[string]int{}}
 	if d.oneIn(4) {
 		n.each, n.plan, n.limit = oneOf(d.dice, "append", "into"), d.oneIn(3), d.IntN(3)
-		d.sure = d.sure || n.plan && n.limit > 0
+		d.sure = d.sure || n.limit > 0
 	} else {
 		for _, field := range []string{"Max", "Sum", "Last"} {
 			if d.oneIn(2) {
@@ -143,7 +143,8 @@ func (d drawer) body(limited bool) (body []op) {
 			o.fault = oneOf(d.dice, nil, errFatal, errRetry)
 		case opSequence, opFallback, opTogether:
 			o.topical, o.fault = !d.oneIn(3), oneOf(d.dice, nil, errFatal, errRetry)
-			o.keyed = o.topical && !d.oneIn(3)
+			// A changed argument fails the node, which would race with the other calls.
+			o.keyed = o.topical && (d.sure || o.kind == opTogether || !d.oneIn(3))
 			o.graphs = []*graph{inner.graph()}
 			if o.kind != opSequence || d.oneIn(3) {
 				o.graphs = append(o.graphs, inner.graph())

@@ -10,9 +10,9 @@ type wait struct {
 	kind         opKind
 	key, message string
 	since, days  int
-	// value is the answer or signal, or late. seen says that the task has run since it came.
-	value string
-	seen  bool
+	// value is the answer or signal, or late. seen says that the task has run since it came, and taken that it was given it.
+	value       string
+	seen, taken bool
 }
 
 func (w *wait) open() bool     { return w.value == "" }
@@ -79,21 +79,25 @@ func (a *attempt) wait(kind opKind, key, message string, days int) (string, erro
 		a.opened++
 	}
 	w := a.task.waits[i]
-	if a.signalFor(w) < 0 {
-		w.days = days
+	if w.value == late && !w.taken || w.open() && a.signalFor(w) < 0 { // an update may have changed the duration
+		w.value, w.days = "", days
 	}
-	switch i := a.signalFor(w); {
-	case !w.open():
-	case i >= 0:
+	if i := a.signalFor(w); w.open() && i >= 0 {
 		w.value = a.signals[i].value
 		a.signals = slices.Delete(a.signals, i, i+1)
-	case a.over(w):
-		w.value = late
 	}
-	if a.reached[w] = true; w.open() {
+	if a.reached[w], w.taken = true, !a.lapse(w).open(); !w.taken {
 		return "", errWaiting
 	}
 	return w.value, nil
+}
+
+// lapse ends a wait if its time is up, and returns it.
+func (r *reference) lapse(w *wait) *wait {
+	if w.open() && r.signalFor(w) < 0 && w.days > 0 && w.since+w.days <= r.day {
+		w.value = late
+	}
+	return w
 }
 
 // signalFor returns the index of the first signal that came in time for w, or -1.
@@ -103,7 +107,7 @@ func (r *reference) signalFor(w *wait) int {
 
 // over reports whether a wait has ended, and no attempt has seen that yet.
 func (r *reference) over(w *wait) bool {
-	return !w.seen && (!w.open() || r.signalFor(w) >= 0 || w.days > 0 && w.since+w.days <= r.day)
+	return !w.seen && (!r.lapse(w).open() || r.signalFor(w) >= 0)
 }
 
 func (a *attempt) child(n *node, s *State, item string) error {
@@ -222,7 +226,7 @@ func (sc *scope) revive() {
 func (r *reference) tidy(t *task) {
 	reached := t.attempt.reached
 	t.waits = slices.DeleteFunc(slices.Clone(t.waits), func(w *wait) bool {
-		w.seen = !w.open()
+		w.seen = !r.lapse(w).open()
 		replaced := slices.ContainsFunc(t.waits, func(other *wait) bool { return reached[other] && other.key == w.key })
 		return !reached[w] && (w.open() || (replaced || t.state == done) && r.putAside(w))
 	})
@@ -232,7 +236,7 @@ func (r *reference) tidy(t *task) {
 		}
 		unused := c.state != failed || t.state == done
 		c.scope.visit(func(t *task) {
-			t.waits = slices.DeleteFunc(t.waits, func(w *wait) bool { return w.open() || unused && r.putAside(w) })
+			t.waits = slices.DeleteFunc(t.waits, func(w *wait) bool { return r.lapse(w).open() || unused && r.putAside(w) })
 			if t.state == waiting || t.state == pausing {
 				t.state = due
 			}

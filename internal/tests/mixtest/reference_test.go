@@ -139,14 +139,8 @@ func (sc *scope) route() {
 
 // run takes the thread as far as it can go. meanwhile is called when the first attempt is held.
 func (r *reference) run(meanwhile func()) {
-	if r.edited {
-		for _, t := range r.root.tasks() {
-			if t.state == waiting && t.items == nil {
-				t.state = due
-			}
-		}
-	}
-	for r.stopped, r.edited = "", false; r.stopped != runtime.Cancelled; {
+	r.recheck()
+	for r.stopped = ""; r.stopped != runtime.Cancelled; {
 		before := r.running
 		r.running, r.queued = nil, false
 		err := r.advance(r.root)

@@ -90,9 +90,18 @@ func (r *reference) resume() {
 		r.root.revive()
 	case r.status() == runtime.Interrupted:
 		r.root.paused, r.queued = false, true
-	case r.edited && !r.finished():
-		r.queued = true
 	}
+	r.recheck()
+}
+
+// recheck has the nodes and items that wait run again, if there has been an update.
+func (r *reference) recheck() {
+	for _, t := range r.root.tasks() {
+		if r.edited && t.state == waiting && t.items == nil {
+			t.state = due
+		}
+	}
+	r.edited = false
 }
 
 func (r *reference) answer(message, value string) {
