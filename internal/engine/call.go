@@ -78,7 +78,7 @@ func (a *Attempt) relay(l *level, call *journal.Task, stop error) error {
 	case call.State == journal.Waiting && stop == nil:
 		a.suspend()
 		return ErrWaiting
-	case errors.Is(stop, errDraining) || a.level.r.stopping() != nil: // ignoring these does not get round them
+	case errors.Is(stop, errDraining) || a.level.r.stopping() != nil || a.owner().Err() != nil: // ignoring these does not get round them
 		a.note().stop = cmp.Or(a.note().stop, stop)
 	}
 	return stop
@@ -190,8 +190,8 @@ func (a *Attempt) Call(ctx context.Context, key string, g *Graph, initial State)
 		return nil, err
 	}
 	defer l.end(nil)
-	if l.drive(); !l.over && l.task.State == journal.Done {
-		r.commit()
+	if l.drive(); !l.over {
+		r.commit() // the caller acts on nothing that is not saved
 	}
 	if l.over {
 		return nil, errOver
@@ -239,13 +239,18 @@ func (l *level) attach(key string, argument State) (err error) {
 	case l.task.Name != g.Name() || l.task.Decoded != nil && !g.program.Owns(l.task.Decoded.(*states).saved) && !r.hold.Saves():
 		return fmt.Errorf("%w: the key %q was used to call %s, not %s", ErrConflict, key, l.task.Name, g.Name())
 	case l.task.Scope.Edits < r.t.Edits && a.level.caller == nil:
-		if !g.began(l.task.Scope.Initial, argument) {
+		data, err := argument.Encode()
+		if err != nil {
+			return err
+		}
+		if digest := journal.LooseDigest(data); digest != l.task.Scope.Waived && !g.began(l.task.Scope.Initial, argument) {
+			called.Waived = digest
 			a.owner().note().onFailure = called // so that it fails once
 			return a.overrule(binding(fmt.Errorf("%w: since an update, %s calls %q with another argument than it began with; "+
 				"Resume keeps the first, and a new key starts afresh", ErrConflict, a.node.Name, key)))
 		}
 		r.hold.Add(called)
-	case l.task.State == journal.Withdrawn || l.task.Parent != a.task:
+	case l.task.State == journal.Withdrawn || l.task.Since == 0 || l.task.Parent != a.task:
 		r.hold.Add(called)
 	}
 	if err = l.open(); err == nil {

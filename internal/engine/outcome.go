@@ -68,11 +68,15 @@ func (a *Attempt) conclude(o *outcome, began time.Duration) {
 		}
 	case o.kind == journal.CutShort:
 		r.move(task, journal.Due)
-	case o.kind == journal.Suspended && a.parent == nil && a.tidy(task, false):
-		r.move(task, journal.Due)
-		r.hold.Hurry()
 	case o.kind == journal.Suspended:
-		r.move(task, journal.Waiting)
+		if a.parent == nil {
+			a.tidy(task, false)
+		}
+		if a.roused() {
+			r.move(task, journal.Due)
+		} else {
+			r.move(task, journal.Waiting)
+		}
 		r.hold.Hurry()
 	case o.retry:
 		now := journal.Now()

@@ -190,33 +190,41 @@ func (a *Attempt) suspend() {
 }
 
 // tidy withdraws the waits and calls at and below task that the attempt of its node did not come to, and sets aside
-// the answers that can no longer be used. It reports whether something that the attempt was left waiting for has come since.
-func (a *Attempt) tidy(task *journal.Task, finishing bool) (roused bool) {
+// the answers that can no longer be used.
+func (a *Attempt) tidy(task *journal.Task, finishing bool) {
 	r, n := a.level.r, a.note()
 	for _, w := range slices.Clone(task.Waits) {
-		leftOpen, reached := n.reached[w]
+		_, reached := n.reached[w]
 		replaces := func(other *journal.Wait) bool {
 			_, reached := n.reached[other]
 			return reached && other.Kind == w.Kind && other.Key == w.Key && other.Count == w.Count
 		}
-		switch {
-		case reached:
-			roused = roused || leftOpen && w.Outcome != journal.Open
-		case w.Outcome == journal.Open, w.Signal != nil, unusedAnswer(w) && (finishing || slices.ContainsFunc(task.Waits, replaces)):
+		if !reached && (w.Outcome == journal.Open || w.Signal != nil || unusedAnswer(w) && (finishing || slices.ContainsFunc(task.Waits, replaces))) {
 			r.hold.Add(&journal.Dropped{Wait: w.ID})
 		}
 	}
 	for _, call := range task.Children {
-		switch {
-		case call.Kind == journal.Child:
-			roused = a.tidy(call, finishing) || roused
-		case n.called[call]:
-			roused = roused || call.State == journal.Due
-		case call.State != journal.Done:
+		if call.Kind == journal.Child {
+			a.tidy(call, finishing)
+		} else if !n.called[call] && call.State != journal.Done {
 			r.withdraw(call, finishing || call.State != journal.Failed)
 		}
 	}
-	return roused
+}
+
+// roused reports whether something that the attempt was left waiting for has come since.
+func (a *Attempt) roused() bool {
+	for w, leftOpen := range a.notes.reached {
+		if leftOpen && w.Outcome != journal.Open {
+			return true
+		}
+	}
+	for call, waitedFor := range a.notes.called {
+		if waitedFor && call.State == journal.Due {
+			return true
+		}
+	}
+	return false
 }
 
 func unusedAnswer(w *journal.Wait) bool {

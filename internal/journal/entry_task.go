@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -277,6 +278,8 @@ type Called struct {
 	// Child is the name of a child, and Subgraph is set the first time that a subgraph is called.
 	Child    string
 	Subgraph *Beginning
+	// Waived, unless it is zero, stands for an argument that is to be ignored in favour of the first.
+	Waived Digest
 }
 
 func (*Called) tag() tag { return tagCalled }
@@ -286,6 +289,7 @@ func (e *Called) code(c *coder) {
 	text(c, &e.ID)
 	text(c, &e.Child)
 	optional(c, &e.Subgraph, (*Beginning).code)
+	c.digest(&e.Waived)
 }
 
 func (e *Called) apply(t *Thread) error {
@@ -293,7 +297,6 @@ func (e *Called) apply(t *Thread) error {
 	switch {
 	case task == nil && e.Subgraph != nil:
 		task = t.add(e.Caller, newGraph(e.ID, e.Subgraph))
-		task.Since = int64(task.ID)
 		t.setWave(task, &e.Subgraph.Lineup, nil)
 	case task == nil && e.Child != "":
 		task = t.add(e.Caller, &Task{Kind: Child, Key: e.ID})
@@ -306,7 +309,10 @@ func (e *Called) apply(t *Thread) error {
 		t.countPause(task.Parent, task.pauses)
 	}
 	if task.Kind == Graph {
-		task.Scope.Edits = t.Edits
+		if task.Since == 0 || task.State == Withdrawn {
+			task.Since = t.tick()
+		}
+		task.Scope.Edits, task.Scope.Waived = t.Edits, cmp.Or(e.Waived, task.Scope.Waived)
 		t.reinstate(task)
 		return nil
 	}

@@ -86,9 +86,7 @@ type Claimed struct{ Wait ID }
 func (*Claimed) tag() tag        { return tagClaimed }
 func (e *Claimed) code(c *coder) { codeID(&e.Wait, c) }
 
-func (e *Claimed) apply(t *Thread) error {
-	return t.withWait(e.Wait, func(w *Wait) { w.Claimed, w.Signal = true, nil })
-}
+func (e *Claimed) apply(t *Thread) error { return t.withWait(e.Wait, t.claim) }
 
 // Lapsed says that a wait's deadline has passed.
 type Lapsed struct{ Wait ID }

@@ -15,8 +15,7 @@ type Group struct {
 	pausing int
 	// size is that of the finished items' results.
 	size int
-	// first and last are the ends of the queue of due items.
-	first, last *Task
+	due  queue[*Task, byIndex]
 }
 
 // A Need is what has to happen next in a group.
@@ -70,8 +69,8 @@ func (g *Group) Pausing() bool { return g.pausing > 0 }
 // Size returns the size of the finished items' results.
 func (g *Group) Size() int { return g.size }
 
-// NextItem returns the due item whose turn it is, or nil.
-func (g *Group) NextItem() *Task { return g.first }
+// NextItem returns the first due item, or nil.
+func (g *Group) NextItem() *Task { return g.due.first() }
 
 // group returns the group that counts the task, or nil.
 func (task *Task) group() *Group {
@@ -94,29 +93,17 @@ func (g *Group) tally(child *Task, n int) {
 	case child.State == Done:
 		g.size += n * len(child.Result)
 	case child.State == Due && n < 0:
-		g.join(child.Place.before, child.Place.after)
-	case child.State == Due && child.Begun() || child.State == Due && child.Failures > 0: // it goes before those not begun
-		g.join(child, g.first)
-		g.join(nil, child)
+		g.due.remove(child)
 	case child.State == Due:
-		g.join(g.last, child)
-		g.join(child, nil)
+		g.due.add(child)
 	}
 }
 
-// join makes two items neighbours in the queue. Nil stands for its ends.
-func (g *Group) join(before, after *Task) {
-	if before == nil {
-		g.first = after
-	} else {
-		before.Place.after = after
-	}
-	if after == nil {
-		g.last = before
-	} else {
-		after.Place.before = before
-	}
-}
+// byIndex is the order of an each node's list.
+type byIndex struct{}
+
+func (byIndex) less(a, b *Task) bool  { return a.Place.Index < b.Place.Index }
+func (byIndex) place(item *Task) *int { return &item.Place.queued }
 
 // countPause counts a retry's pause at task in, or with a negative n out.
 func (t *Thread) countPause(task *Task, n int32) {

@@ -132,6 +132,14 @@ func (c *coder) graph(task **Task) {
 	}
 }
 
+// digest codes one that is mostly zero.
+func (c *coder) digest(d *Digest) {
+	set := *d != Digest{}
+	if c.flags(&set); set {
+		c.fixed(d)
+	}
+}
+
 // indexes codes places in a list of length n.
 func (c *coder) indexes(v *[]int, n int) {
 	list(c, v, func(index *int, c *coder) { bounded(c, index, n-1) })

@@ -29,8 +29,10 @@ type Scope struct {
 	Before []*Task
 	Behind Ahead
 
-	// Edits is the thread's count of updates when a subgraph's argument was last checked.
-	Edits int
+	// Edits is the thread's count of updates when a subgraph's argument was last checked,
+	// and Waived the digest of another argument that its caller has been told of.
+	Edits  int
+	Waived Digest
 	// number is the subgraph's in format 1.
 	number int
 }

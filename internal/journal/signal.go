@@ -21,7 +21,7 @@ type Signal struct {
 // A channel has the unread signals of one key, oldest first, and the waits for them.
 type channel struct {
 	unread  []*Signal
-	waiting waitHeap
+	waiting queue[*Wait, byTask]
 }
 
 func (t *Thread) channel(key string) *channel {
@@ -30,7 +30,7 @@ func (t *Thread) channel(key string) *channel {
 		if t.channels == nil {
 			t.channels = map[string]*channel{}
 		}
-		c = &channel{waiting: waitHeap{order: byTask}}
+		c = new(channel)
 		t.channels[key] = c
 	}
 	return c
@@ -52,7 +52,7 @@ func (s *Signal) inTime(w *Wait) bool { return w.Deadline == 0 || s.At <= max(w.
 // taker returns the first wait that s is in time for, and of those the first of its type.
 func (c *channel) taker(s *Signal) (taker *Wait) {
 	typed := func(w *Wait) bool { return s.Type == "" || s.Type == w.Type }
-	for i, w := range c.waiting.waits {
+	for i, w := range c.waiting.elements {
 		switch {
 		case !s.inTime(w):
 		case i == 0 && typed(w):
@@ -92,10 +92,30 @@ func (t *Thread) deliver(c *channel, n int, w *Wait) {
 	t.endWait(w, Answered, w.Signal.Value)
 }
 
+// claim lets w's node have its signal. An update may have made that node stop calling a subgraph that
+// has an older one in hand, which it will give back too late; so the two are swapped, to keep their order.
+func (t *Thread) claim(w *Wait) {
+	for call := w.Task; w.Signal != nil && t.Edits > 0 && w.Edits == t.Edits && call.Parent != nil; call = call.Parent {
+		for i := 0; call.Parent.Group == nil && i < len(call.Parent.Children); i++ {
+			for task := range call.Parent.Children[i].All {
+				if task == call {
+					break
+				}
+				for _, older := range task.Waits {
+					if s := older.Signal; s != nil && older.Edits < t.Edits && s.Key == w.Key && s.number < w.Signal.number {
+						older.Signal, older.Value, w.Signal, w.Value = w.Signal, w.Value, s, s.Value
+					}
+				}
+			}
+		}
+	}
+	w.Claimed, w.Signal = true, nil
+}
+
 // Awaiting returns the open waits for a signal with key. The caller does not change the list.
 func (t *Thread) Awaiting(key string) []*Wait {
 	if c := t.channels[key]; c != nil {
-		return c.waiting.waits
+		return c.waiting.elements
 	}
 	return nil
 }

@@ -123,6 +123,7 @@ func (s *Scope) code(c *coder) {
 	})
 	s.Behind.code(c)
 	number(c, &s.Edits)
+	c.digest(&s.Waived)
 	number(c, &s.number)
 }
 

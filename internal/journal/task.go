@@ -67,8 +67,8 @@ type Task struct {
 	Name string
 	// Key is the root's thread id, a call's id, or an item's label if that is not its index.
 	Key string
-	// Since is the checkpoint at which a node became due. For a call it is the
-	// thread's last task ID when the call began, or began again.
+	// Since is the checkpoint at which a node became due. For a subgraph it is the
+	// thread's last task ID when it began, or zero if it is to begin again.
 	Since int64
 
 	// Failures counts the failed attempts since the last fresh start.
@@ -112,8 +112,8 @@ type Place struct {
 
 	unmet int
 	users []*Task
-	// before and after link the due items of a group.
-	before, after *Task
+	// queued is the item's index among those that are due.
+	queued int
 }
 
 // Owner returns the node or item that a call is part of, or else the task itself.
@@ -271,7 +271,7 @@ func (t *Thread) revive(task *Task) {
 	failed := task.State == Failed
 	if task.Group != nil {
 		task.Group.Halted = false
-	} else if failed {
+	} else if failed || task.State == Due {
 		t.renewCalls(task)
 	}
 	if task.Scope != nil {
@@ -303,7 +303,7 @@ func (t *Thread) renewCalls(caller *Task) {
 	}
 	for call := range caller.subgraphs {
 		if call.State == Failed && call.Failure.At > latest {
-			call.Since = t.tick()
+			call.Since = 0
 			t.revive(call)
 		}
 	}

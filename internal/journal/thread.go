@@ -64,7 +64,7 @@ type Thread struct {
 	calls     map[string]*Task
 	waits     map[ID]*Wait
 	open      [waitKinds]int
-	deadlines waitHeap
+	deadlines queue[*Wait, byDeadline]
 	channels  map[string]*channel
 	// unmatched lists the keys whose signals or waits the present entry has changed.
 	unmatched []string

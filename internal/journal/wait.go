@@ -2,7 +2,6 @@ package journal
 
 import (
 	"bytes"
-	"container/heap"
 	"slices"
 
 	"github.com/takeln/takeln/checkpoint"
@@ -63,7 +62,7 @@ type Wait struct {
 	Claimed bool
 	Signal  *Signal
 
-	// places are the wait's indexes in the heaps that hold it.
+	// places are the wait's indexes in the queues that hold it.
 	places [2]int
 }
 
@@ -115,20 +114,21 @@ func (t *Thread) Questions() []checkpoint.Question {
 
 // NextDeadline returns when the first open wait expires, or zero.
 func (t *Thread) NextDeadline() Time {
-	if len(t.deadlines.waits) == 0 {
-		return 0
+	if first := t.deadlines.first(); first != nil {
+		return first.Deadline
 	}
-	return t.deadlines.waits[0].Deadline
+	return 0
 }
 
 // Overdue returns the open waits whose deadlines have come, earliest first.
 func (t *Thread) Overdue(now Time) []*Wait {
 	var overdue []*Wait
 	for t.NextDeadline() != 0 && t.NextDeadline() <= now {
-		overdue = append(overdue, heap.Pop(&t.deadlines).(*Wait))
+		overdue = append(overdue, t.deadlines.first())
+		t.deadlines.remove(t.deadlines.first())
 	}
 	for _, w := range overdue {
-		heap.Push(&t.deadlines, w)
+		t.deadlines.add(w)
 	}
 	return overdue
 }
@@ -155,13 +155,13 @@ func (t *Thread) reopenWait(w *Wait) {
 	w.Outcome, w.Value, w.Claimed, w.Signal = Open, nil, false, nil
 	t.open[w.Kind]++
 	if w.Deadline != 0 {
-		heap.Push(&t.deadlines, w)
+		t.deadlines.add(w)
 	}
 	switch w.Kind {
 	case Backoff:
 		t.countPause(w.Task, +1)
 	case Await:
-		heap.Push(&t.channel(w.Key).waiting, w)
+		t.channel(w.Key).waiting.add(w)
 		t.unmatched = append(t.unmatched, w.Key)
 	}
 }
@@ -173,13 +173,13 @@ func (t *Thread) closeWait(w *Wait, outcome WaitOutcome) {
 	}
 	t.open[w.Kind]--
 	if w.Deadline != 0 {
-		heap.Remove(&t.deadlines, w.places[byDeadline])
+		t.deadlines.remove(w)
 	}
 	switch w.Kind {
 	case Backoff:
 		t.countPause(w.Task, -1)
 	case Await:
-		heap.Remove(&t.channel(w.Key).waiting, w.places[byTask])
+		t.channel(w.Key).waiting.remove(w)
 		t.unmatched = append(t.unmatched, w.Key)
 	}
 }
@@ -212,43 +212,18 @@ func (t *Thread) dropWait(w *Wait) {
 	}
 }
 
-// The orders of a [waitHeap].
-const (
-	byDeadline = iota
-	byTask
+// The orders of queues of waits.
+type (
+	byDeadline struct{}
+	byTask     struct{}
 )
 
-// A waitHeap implements [heap.Interface].
-type waitHeap struct {
-	waits []*Wait
-	order int
-}
+func (byDeadline) place(w *Wait) *int { return &w.places[0] }
+func (byTask) place(w *Wait) *int     { return &w.places[1] }
+func (byTask) less(a, b *Wait) bool   { return precedes(a, b) }
 
-func (h *waitHeap) Len() int { return len(h.waits) }
-
-func (h *waitHeap) Less(i, j int) bool {
-	a, b := h.waits[i], h.waits[j]
-	if h.order == byDeadline && a.Deadline != b.Deadline {
-		return a.Deadline < b.Deadline
-	}
-	return precedes(a, b)
-}
-
-func (h *waitHeap) Swap(i, j int) {
-	h.waits[i], h.waits[j] = h.waits[j], h.waits[i]
-	h.waits[i].places[h.order], h.waits[j].places[h.order] = i, j
-}
-
-func (h *waitHeap) Push(x any) {
-	w := x.(*Wait)
-	w.places[h.order], h.waits = len(h.waits), append(h.waits, w)
-}
-
-func (h *waitHeap) Pop() any {
-	last := len(h.waits) - 1
-	w := h.waits[last]
-	h.waits[last], h.waits = nil, h.waits[:last]
-	return w
+func (byDeadline) less(a, b *Wait) bool {
+	return a.Deadline < b.Deadline || a.Deadline == b.Deadline && precedes(a, b)
 }
 
 // precedes orders waits by their tasks' places in the tree, whenever those happened to run.
