@@ -8,8 +8,10 @@ import (
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/memory"
+	"github.com/takeln/takeln/internal/report"
 	"github.com/takeln/takeln/internal/tests/graphs/claims"
 	"github.com/takeln/takeln/internal/tests/graphs/testgraph"
+	stored "github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/runtime/spec"
 )
@@ -69,14 +71,30 @@ func TestSignalGoesToTheWaitOfItsType(t *testing.T) {
 	equal(t, "next", expect(t, runtime.Yielded)(g.Wake(t.Context(), "t")).Next, names("Fee"))
 }
 
-func TestRepeatedSignalIsNotCheckedAgain(t *testing.T) {
-	g := newFlow("A").step("A", "B", awaitingPayment()).step("B", "END", func(ctx context.Context, _ *state) error {
-		return errorOf(runtime.Await[approval](ctx, "paid"))
-	}).inMemory()
-	expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
-	for range 2 {
-		must(t, g.Signal(t.Context(), "t", "paid", amount{}, runtime.WithRequestID("hook")))
-		expect(t, runtime.Yielded)(g.Wake(t.Context(), "t"))
+func TestOnlyARepeatedSignalGoesUnchecked(t *testing.T) {
+	for name, send := range map[string]func(store checkpoint.Store, g *graph, request string) error{
+		"by a program": func(_ checkpoint.Store, g *graph, request string) error {
+			return g.Signal(t.Context(), "t", "paid", amount{}, runtime.WithRequestID(request))
+		},
+		"by a tool": func(store checkpoint.Store, _ *graph, request string) error {
+			tool := report.Store{Threads: stored.Store{Backend: store}}
+			return tool.Signal(t.Context(), "t", stored.Signal{Key: "paid", Value: []byte(`{"Cents":0}`), Request: request})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			store := memory.New()
+			g := newFlow("A").step("A", "B", awaitingPayment()).step("B", "END", func(ctx context.Context, _ *state) error {
+				return errorOf(runtime.Await[approval](ctx, "paid"))
+			}).on(store)
+			expect(t, runtime.Yielded)(g.Continue(t.Context(), "t", nil, runtime.WithRequestID("turn")))
+			for range 2 {
+				must(t, send(store, g, "hook"))
+				expect(t, runtime.Yielded)(g.Wake(t.Context(), "t"))
+			}
+			for _, request := range names("new turn c:turn") {
+				wantError(t, send(store, g, request), runtime.ErrInvalidInput)
+			}
+		})
 	}
 }
 
