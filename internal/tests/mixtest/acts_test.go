@@ -237,7 +237,7 @@ func (tr *trial) send(call request, opts ...runtime.Option) result {
 	defer cancel()
 	var stoppedAt time.Time
 	how, commits := oneOf(tr.dice, "crash before", "crash after", "context ends at"), 1+tr.IntN(1+tr.IntN(10))
-	if tr.crashy && tr.oneIn(2) {
+	if tr.crashy && tr.oneIn(2) && !(tr.unkeyed && how == "context ends at") {
 		left := commits
 		tr.store.fault = func(commit func() error) error {
 			if left--; left == 0 {

@@ -13,6 +13,9 @@ type program struct {
 	// served says that only Wake runs the thread. Only then are there retries a day
 	// later, for which any other call would wait in place.
 	served bool
+	// unkeyed says that an update can change the argument of one op's calls. That fails the
+	// node even if it is cancelled, so with more of them timing would decide which fail.
+	unkeyed bool
 }
 
 type dice struct{ *rand.Rand }
@@ -24,6 +27,7 @@ func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))]
 // A drawer draws the parts of a program at one depth of nesting.
 type drawer struct {
 	dice
+	program *program
 	// serial counts the parts so far. Past size, no node calls another.
 	serial      *int
 	size, depth int
@@ -31,11 +35,13 @@ type drawer struct {
 	brief bool
 	// sure rules out what holds a place until nothing else can run, where timing decides who gets one.
 	sure bool
+	// lone says that the body is that of one of the root's nodes, or of its children.
+	lone bool
 }
 
-func drawProgram(d dice) program {
-	p := program{failFast: !d.oneIn(3), ballast: d.oneIn(4), crashy: d.oneIn(2), served: d.oneIn(3)}
-	p.root = drawer{dice: d, serial: new(int), size: d.IntN(40), brief: !p.served}.graph()
+func drawProgram(d dice) *program {
+	p := &program{failFast: !d.oneIn(3), ballast: d.oneIn(4), crashy: d.oneIn(2), served: d.oneIn(3)}
+	p.root = drawer{dice: d, program: p, serial: new(int), size: d.IntN(40), brief: !p.served}.graph()
 	return p
 }
 
@@ -109,6 +115,7 @@ func (d drawer) node() *node {
 			n.sets["Owner"] = *d.serial
 		}
 	}
+	d.lone = d.depth == 0 && n.each == ""
 	n.slow = !d.sure && d.oneIn(8)
 	n.body = d.body(n.limit > 0)
 	return n
@@ -143,8 +150,9 @@ func (d drawer) body(limited bool) (body []op) {
 			o.fault = oneOf(d.dice, nil, errFatal, errRetry)
 		case opSequence, opFallback, opTogether:
 			o.topical, o.fault = !d.oneIn(3), oneOf(d.dice, nil, errFatal, errRetry)
-			// A changed argument fails the node, which would race with the other calls.
-			o.keyed = o.topical && (d.sure || o.kind == opTogether || !d.oneIn(3))
+			if o.keyed = o.topical; o.topical && d.lone && o.kind != opTogether && !d.program.unkeyed && d.oneIn(2) {
+				o.keyed, d.program.unkeyed = false, true
+			}
 			o.graphs = []*graph{inner.graph()}
 			if o.kind != opSequence || d.oneIn(3) {
 				o.graphs = append(o.graphs, inner.graph())

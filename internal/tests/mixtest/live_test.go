@@ -82,7 +82,7 @@ func (w *world) execute(ctx context.Context, r release, n *node, s *State, item 
 	w.locked(func() { w.ran[label] = true })
 	err := body(&live{world: w, ctx: ctx, release: r})
 	if err == nil && n.slow || err != nil && !errors.Is(err, errFlake) && !errors.Is(err, runtime.ErrWaiting) {
-		if cut := w.hold(ctx, label); cut != nil {
+		if cut := w.hold(ctx, turn(label, errors.Is(err, runtime.ErrConflict))); cut != nil {
 			return cut
 		}
 	}

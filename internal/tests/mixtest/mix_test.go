@@ -49,7 +49,7 @@ func TestMixedFeaturesMatchTheReference(t *testing.T) {
 type trial struct {
 	*testing.T
 	dice
-	program
+	*program
 	ref   *reference
 	world *world
 	store *crashingStore

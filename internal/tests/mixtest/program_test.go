@@ -104,6 +104,14 @@ func (s *State) numbers() map[string]*int {
 // label names an execution in reports. The visits of a loop share one.
 func (n *node) label(s *State, item string) string { return s.Path + "/" + n.name + item }
 
+// turn orders the attempts that are held. One whose argument was refused goes first, as it fails even if cancelled.
+func turn(label string, refused bool) string {
+	if refused {
+		return ""
+	}
+	return label
+}
+
 // run is a node's or a child's method. It writes before it can fail or wait, so as to need rolling back.
 func (n *node) run(p platform, s *State, item string) error {
 	s.Trail = append(slices.Clip(s.Trail), n.name+"@"+s.summary())

@@ -163,10 +163,12 @@ func (r *reference) run(meanwhile func()) {
 			meanwhile = nil
 		default:
 			ending := slices.DeleteFunc(slices.Clone(r.running), func(t *task) bool { return t.state != held })
-			r.end(slices.MinFunc(ending, func(a, b *task) int { return cmp.Compare(a.label, b.label) }))
+			r.end(slices.MinFunc(ending, func(a, b *task) int { return cmp.Compare(a.turn(), b.turn()) }))
 		}
 	}
 }
+
+func (t *task) turn() string { return turn(t.label, errors.Is(t.outcome, errArgument)) }
 
 // advance runs a scope's waves. It returns nil at the end, or errHeld, errWaiting or errCalled.
 func (r *reference) advance(sc *scope) error {
@@ -306,7 +308,7 @@ func (r *reference) collect(sc *scope, t *task) {
 	case err == nil:
 		t.state, t.change = done, sc.itemChange(t)
 	case errors.Is(err, errCalled):
-		r.fail(t, !slices.ContainsFunc(items, func(item *task) bool { return item.state == failed && errors.Is(item.outcome, errArgument) }))
+		r.fail(t, true)
 	case errors.Is(err, errHeld):
 		t.state, r.running = calling, append(r.running, t)
 	default:

@@ -153,10 +153,10 @@ func (r *reference) update(field string, v int) {
 	r.edited = true
 	r.updates++
 	if sc.last != nil && !r.finished() {
-		passed := !sc.paused
-		before := sc.next()
-		sc.route()
-		sc.paused = sc.paused && !(passed && slices.Equal(before, sc.next()))
+		before := *sc
+		if sc.route(); slices.Equal(before.joins, sc.joins) && slices.EqualFunc(before.wave, sc.wave, func(a, b *task) bool { return a.node == b.node }) {
+			*sc = before // a pause that was passed stays so
+		}
 	}
 }
 
@@ -197,13 +197,6 @@ func (r *reference) status() runtime.Status {
 	default:
 		return runtime.Yielded
 	}
-}
-
-func (sc *scope) next() (list []string) {
-	for _, t := range sc.wave {
-		list = append(list, t.node.name)
-	}
-	return list
 }
 
 // A view is what the two platforms must agree on. Questions are given by their messages.
