@@ -32,9 +32,8 @@ type call struct {
 	state taskState
 	// began and failedAt are readings of the reference's clock. began is zero until it has fresh attempts.
 	began, failedAt int
-	// updates is the thread's count of them when the argument was last checked. differs says that it has just been refused.
+	// updates is the thread's count of them when the argument was last checked.
 	updates int
-	differs bool
 }
 
 // An attempt is the reference's platform. One that is held up in a call is replayed from its top.
@@ -145,12 +144,9 @@ func (a *attempt) call(key string, g *graph, arg State) (State, error) {
 	}
 	c := a.task.calls[i]
 	returned := a.reached[c] && c.state == waiting // while a call beside it is held
-	a.reached[c] = true
-	if c.differs = c.updates < a.updates && arg.Topic != c.scope.state.Topic; !c.differs {
-		c.updates = a.updates
-	}
-	switch {
-	case c.differs:
+	differs := c.updates < a.updates && arg.Topic != c.scope.state.Topic
+	switch a.reached[c], c.updates = true, a.updates; {
+	case differs:
 		return State{}, errArgument
 	case returned:
 		return State{}, errWaiting
@@ -208,11 +204,11 @@ func (t *task) renewCalls(by *node) {
 // revive gives fresh attempts to what has failed in a scope, and in its subgraphs that have not.
 func (sc *scope) revive() {
 	for _, t := range sc.tasks() {
+		if t.state == failed || t.state == cancelled {
+			t.renewCalls(t.node)
+		}
 		if t.state == failed {
 			t.state, t.failures, t.halts = due, 0, false
-		}
-		if t.state == due {
-			t.renewCalls(t.node)
 		}
 		for _, c := range t.calls {
 			if c.state != failed {

@@ -78,9 +78,10 @@ type task struct {
 type taskState int
 
 const (
-	due     taskState = iota
-	held              // its attempt has an outcome, and ends when nothing else can run
-	calling           // it is in a call in which something is held
+	due       taskState = iota
+	held                // its attempt has an outcome, and ends when nothing else can run
+	calling             // it is in a call in which something is held
+	cancelled           // a failure beside it has cut its attempt short
 	waiting
 	pausing
 	failed
@@ -146,7 +147,7 @@ func (r *reference) run(meanwhile func()) {
 		err := r.advance(r.root)
 		for _, t := range before {
 			if (t.state == held || t.state == calling) && !slices.Contains(r.running, t) {
-				t.state = due // a failure beside it has cancelled it
+				t.state = cancelled
 			}
 		}
 		switch {
@@ -359,11 +360,6 @@ func (r *reference) end(t *task) {
 		r.tidy(t)
 	case errors.Is(t.outcome, errArgument):
 		r.fail(t, false)
-		for _, c := range t.calls {
-			if c.differs {
-				c.updates = r.updates
-			}
-		}
 	case errors.Is(t.outcome, errFatal), t.failures == maxAttempts:
 		r.fail(t, t.node.each == "")
 	case errors.Is(t.outcome, errLater):
@@ -386,7 +382,7 @@ func (r *reference) fail(t *task, catchable bool) {
 // ready reports whether a task has cause to run.
 func (r *reference) ready(t *task) bool {
 	switch t.state {
-	case due:
+	case due, cancelled:
 		return true
 	case pausing:
 		return t.retryDay <= r.day

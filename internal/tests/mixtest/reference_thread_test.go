@@ -157,6 +157,7 @@ func (r *reference) update(field string, v int) {
 		if sc.route(); slices.Equal(before.joins, sc.joins) && slices.EqualFunc(before.wave, sc.wave, func(a, b *task) bool { return a.node == b.node }) {
 			*sc = before // a pause that was passed stays so
 		}
+		sc.paused = sc.paused || before.paused
 	}
 }
 
@@ -190,7 +191,7 @@ func (r *reference) status() runtime.Status {
 		return runtime.Queued
 	case r.stopped != "":
 		return r.stopped
-	case r.root.paused, len(r.root.wave) == 0:
+	case r.root.paused:
 		return runtime.Interrupted
 	case slices.ContainsFunc(r.root.wave, (*task).retrying):
 		return runtime.Retrying
