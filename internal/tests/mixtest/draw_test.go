@@ -104,7 +104,7 @@ func (d drawer) node() *node {
 	n := &node{name: d.name("N"), pause: d.depth == 0 && d.oneIn(12), sets: map[string]int{}}
 	if d.oneIn(4) {
 		n.each, n.plan, n.limit = oneOf(d.dice, "append", "into"), d.oneIn(3), d.IntN(3)
-		d.sure = d.sure || n.limit > 0
+		d.sure = d.sure || n.plan && n.limit > 0
 	} else {
 		for _, field := range []string{"Max", "Sum", "Last"} {
 			if d.oneIn(2) {

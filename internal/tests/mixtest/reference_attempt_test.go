@@ -32,8 +32,8 @@ type call struct {
 	state taskState
 	// began and failedAt are readings of the reference's clock. began is zero until it has fresh attempts.
 	began, failedAt int
-	// updates is the thread's count of them when the argument was last checked.
-	updates int
+	// refused is the last argument that failed the caller, or else the first of all.
+	refused int
 }
 
 // An attempt is the reference's platform. One that is held up in a call is replayed from its top.
@@ -140,13 +140,13 @@ func (a *attempt) call(key string, g *graph, arg State) (State, error) {
 	i := slices.IndexFunc(a.task.calls, func(c *call) bool { return c.key == key })
 	if i < 0 {
 		i = len(a.task.calls)
-		a.task.calls = append(a.task.calls, &call{key: key, scope: newScope(g, arg), by: a.by})
+		a.task.calls = append(a.task.calls, &call{key: key, scope: newScope(g, arg), by: a.by, refused: arg.Topic})
 	}
 	c := a.task.calls[i]
 	returned := a.reached[c] && c.state == waiting // while a call beside it is held
-	differs := c.updates < a.updates && arg.Topic != c.scope.state.Topic
-	switch a.reached[c], c.updates = true, a.updates; {
-	case differs:
+	switch a.reached[c] = true; {
+	case arg.Topic != c.scope.state.Topic && arg.Topic != c.refused:
+		c.refused = arg.Topic
 		return State{}, errArgument
 	case returned:
 		return State{}, errWaiting

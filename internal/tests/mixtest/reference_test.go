@@ -25,7 +25,6 @@ type reference struct {
 	stopped runtime.Status
 	// queued says that the thread was handed over, and edited that it was updated, since it last ran.
 	queued, edited bool
-	updates        int
 	// shown is the state at the last checkpoint.
 	shown    State
 	setAside []string

@@ -151,7 +151,6 @@ func (r *reference) update(field string, v int) {
 		}
 	}
 	r.edited = true
-	r.updates++
 	if sc.last != nil && !r.finished() {
 		before := *sc
 		if sc.route(); slices.Equal(before.joins, sc.joins) && slices.EqualFunc(before.wave, sc.wave, func(a, b *task) bool { return a.node == b.node }) {
