@@ -155,7 +155,7 @@ func (tr *trial) prune() {
 }
 
 func (tr *trial) passDay() {
-	tr.ref.day++
+	tr.ref.passDay()
 	tr.note("day %d", tr.ref.day)
 	time.Sleep(day + quiet)
 }

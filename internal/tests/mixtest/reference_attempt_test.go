@@ -30,7 +30,7 @@ type call struct {
 	// by lists the node and the children through which it was made.
 	by    []*node
 	state taskState
-	// began and failedAt are readings of the reference's clock. began is zero until it has fresh attempts.
+	// began and failedAt are readings of the reference's clock.
 	began, failedAt int
 	// refused is the last argument that failed the caller, or else the first of all.
 	refused int
@@ -144,6 +144,9 @@ func (a *attempt) call(key string, g *graph, arg State) (State, error) {
 	}
 	c := a.task.calls[i]
 	returned := a.reached[c] && c.state == waiting // while a call beside it is held
+	if c.state == due || c.state == withdrawn {
+		c.state, c.began = calling, a.tick()
+	}
 	switch a.reached[c] = true; {
 	case arg.Topic != c.scope.state.Topic && arg.Topic != c.refused:
 		c.refused = arg.Topic
@@ -152,8 +155,6 @@ func (a *attempt) call(key string, g *graph, arg State) (State, error) {
 		return State{}, errWaiting
 	case c.state == failed:
 		return State{}, errCalled
-	case c.began == 0:
-		c.began = a.tick()
 	}
 	err := a.advance(c.scope)
 	switch {

@@ -58,8 +58,8 @@ type task struct {
 	item  Item
 	label string
 	state taskState
-	// failures counts the failed attempts, and retryDay is when a pausing task goes on.
-	failures, retryDay int
+	// failures counts the failed attempts in a row.
+	failures int
 	// attempt is the last one, and outcome what it returned.
 	attempt *attempt
 	outcome error
@@ -82,7 +82,7 @@ const (
 	calling             // it is in a call in which something is held
 	cancelled           // a failure beside it has cut its attempt short
 	waiting
-	pausing
+	pausing // until the next day
 	failed
 	done
 	withdrawn
@@ -362,7 +362,7 @@ func (r *reference) end(t *task) {
 	case errors.Is(t.outcome, errFatal), t.failures == maxAttempts:
 		r.fail(t, t.node.each == "")
 	case errors.Is(t.outcome, errLater):
-		t.state, t.retryDay = pausing, r.day+1
+		t.state = pausing
 		t.renewCalls(t.node)
 	default:
 		t.state = due
@@ -383,8 +383,6 @@ func (r *reference) ready(t *task) bool {
 	switch t.state {
 	case due, cancelled:
 		return true
-	case pausing:
-		return t.retryDay <= r.day
 	case waiting:
 		return slices.ContainsFunc(t.waits, r.over) ||
 			slices.ContainsFunc(t.calls, func(c *call) bool { return c.state == waiting && r.canRun(c.scope) })

@@ -174,6 +174,15 @@ func (r *reference) cancel() {
 	r.root, r.stopped, r.queued, r.signals = &scope{state: r.shown}, runtime.Cancelled, false, nil
 }
 
+func (r *reference) passDay() {
+	r.day++
+	r.root.visit(func(t *task) {
+		if t.state == pausing {
+			t.state = due
+		}
+	})
+}
+
 func (r *reference) migrate() {
 	migrate(&r.root.state)
 	migrate(&r.shown)
@@ -217,7 +226,7 @@ func (r *reference) view() view {
 	}
 	r.root.visit(func(t *task) {
 		if t.state == pausing {
-			wake(t.retryDay)
+			wake(r.day + 1)
 		}
 		for _, w := range t.waits {
 			if w.open() && w.days > 0 {
