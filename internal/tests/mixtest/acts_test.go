@@ -27,7 +27,9 @@ func (tr *trial) drawAct() func() {
 		}
 	}
 	ref, v := tr.ref, tr.ref.view()
-	add(12, len(v.Questions) > 0, tr.answer)
+	// An answer would have a failed each node go on and fail again, in a race with its siblings.
+	racy := count(ref.root.wave, done) < len(ref.root.wave)-1 && slices.ContainsFunc(ref.root.wave, func(t *task) bool { return t.halts && t.items != nil })
+	add(12, len(v.Questions) > 0 && !racy, tr.answer)
 	add(10, len(ref.awaited()) > 0, func() { tr.signal(oneOf(tr.dice, ref.awaited()...)) })
 	add(1, len(tr.keys) > 0 && !ref.finished(), func() { tr.signal(oneOf(tr.dice, tr.keys...)) })
 	add(6, v.WakeDay > 0, tr.passDay)

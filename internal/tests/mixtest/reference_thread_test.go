@@ -105,7 +105,9 @@ func (r *reference) recheck() {
 }
 
 func (r *reference) answer(message, value string) {
-	r.root.answer(message, value, r.stopped == runtime.Failed)
+	if r.root.answer(message, value, r.stopped == runtime.Failed); r.stopped != runtime.Failed {
+		r.recheck()
+	}
 }
 
 // answer reports whether the scope has a task that can use the answer. If the thread
@@ -229,10 +231,13 @@ func (r *reference) view() view {
 			wake(r.day + 1)
 		}
 		for _, w := range t.waits {
-			if w.open() && w.days > 0 {
+			if r.over(w) || !w.open() {
+				continue
+			}
+			if w.days > 0 {
 				wake(w.since + w.days)
 			}
-			if w.open() && w.kind == opAsk && !r.over(w) {
+			if w.kind == opAsk {
 				v.Questions = append(v.Questions, w.message)
 			}
 		}
