@@ -2,7 +2,6 @@ package mixtest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -229,51 +228,4 @@ func (tr *trial) meanwhile() {
 		}
 	}
 	tr.world.meanwhile = post
-}
-
-// send makes a call in either process. Sometimes that stops at one of its commits, and the call is repeated.
-func (tr *trial) send(call request, opts ...runtime.Option) result {
-	which := tr.IntN(2)
-	tr.annotate("process ", which)
-	ctx, cancel := context.WithCancel(tr.Context())
-	defer cancel()
-	var stoppedAt time.Time
-	how, commits := oneOf(tr.dice, "crash before", "crash after", "context ends at"), 1+tr.IntN(1+tr.IntN(10))
-	if tr.crashy && tr.oneIn(2) && !(tr.unkeyed && how == "context ends at") {
-		left := commits
-		tr.store.fault = func(commit func() error) error {
-			if left--; left == 0 {
-				stoppedAt = time.Now()
-			}
-			switch {
-			case left == 0 && how == "context ends at":
-				cancel()
-				return commit()
-			case left > 0, how == "context ends at":
-				return commit()
-			case left == 0 && how == "crash after":
-				return errors.Join(errPowerCut, commit())
-			default:
-				return errPowerCut
-			}
-		}
-	}
-	res, err := call(ctx, tr.processes[which], opts...)
-	tr.store.fault = nil
-	if !stoppedAt.IsZero() {
-		tr.annotate(how, " commit ", commits)
-		if ctx.Err() == nil {
-			tr.crashes++
-			tr.world.crashed(stoppedAt)
-		}
-		if tr.oneIn(2) {
-			tr.restart(which)
-		}
-		time.Sleep(quiet)
-		res, err = call(tr.Context(), oneOf(tr.dice, tr.processes[:]...), opts...)
-	}
-	if !errors.Is(err, res.Err) {
-		tr.Fatalf("the call returned %v, and its result has %v", err, res.Err)
-	}
-	return res
 }

@@ -8,8 +8,10 @@ import (
 
 // A program is a root graph and how it is run.
 type program struct {
-	root                      *graph
-	failFast, ballast, crashy bool
+	root              *graph
+	failFast, ballast bool
+	// crashy says that calls may stop at a commit.
+	crashy bool
 	// served says that only Wake runs the thread. Only then are there retries a day
 	// later, for which any other call would wait in place.
 	served bool

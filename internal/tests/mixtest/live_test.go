@@ -37,9 +37,9 @@ type world struct {
 	mu   sync.Mutex
 	dice dice
 	// ran holds the labels of what has been attempted, and paid counts each one's successes.
-	ran      map[string]bool
-	paid     map[string]int
-	attempts int
+	ran               map[string]bool
+	paid              map[string]int
+	attempts, crashes int
 	// succeeded holds when each execution id did. A crash takes out those that it may have kept from being saved.
 	succeeded map[string]time.Time
 	// handled maps the path of a subgraph whose failure was handled to the execution id of its caller.
@@ -123,6 +123,7 @@ func (w *world) hold(ctx context.Context, label string) error {
 
 // crashed notes that results which came no earlier than at may not have been saved.
 func (w *world) crashed(at time.Time) {
+	w.crashes++
 	maps.DeleteFunc(w.succeeded, func(_ string, t time.Time) bool { return !t.Before(at) })
 }
 

@@ -1,8 +1,6 @@
 package mixtest
 
 import (
-	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -61,14 +59,13 @@ type trial struct {
 	// messages holds the message of every question by its id, and open the ids of the open ones by message.
 	messages, open map[string]string
 	// keys lists the signal keys that have been or may be awaited.
-	keys    []string
-	crashes int
-	log     []string
+	keys []string
+	log  []string
 }
 
 func try(t *testing.T, seed int) {
-	d := dice{rand.New(rand.NewPCG(uint64(seed), 0))}
-	tr := &trial{T: t, dice: d, program: drawProgram(d), began: time.Now(), store: &crashingStore{Queuer: openStore(t, seed)}, messages: map[string]string{}}
+	d, onSQLite := dice{rand.New(rand.NewPCG(uint64(seed), 0))}, (seed+1)%sqliteEvery == 0
+	tr := &trial{T: t, dice: d, program: drawProgram(d), began: time.Now(), store: &crashingStore{Queuer: openStore(t, onSQLite)}, messages: map[string]string{}}
 	tr.ref = &reference{failFast: tr.failFast, ran: map[string]bool{}, paid: map[string]int{}}
 	tr.world = &world{
 		errorf: t.Errorf, dice: dice{rand.New(rand.NewPCG(uint64(seed), 1))},
@@ -79,7 +76,7 @@ func try(t *testing.T, seed int) {
 	tr.restart(1)
 	defer func() {
 		if t.Failed() || *onlySeed >= 0 {
-			t.Logf("-seed %d: failFast=%t served=%t ballast=%t\n%v\n%s", seed, tr.failFast, tr.served, tr.ballast, tr.root, strings.Join(tr.log, "\n"))
+			t.Logf("-seed %d: failFast=%t served=%t ballast=%t sqlite=%t\n%v\n%s", seed, tr.failFast, tr.served, tr.ballast, onSQLite, tr.root, strings.Join(tr.log, "\n"))
 		}
 	}()
 	tr.changeWeather()
@@ -93,8 +90,8 @@ func try(t *testing.T, seed int) {
 	tr.check()
 }
 
-func openStore(t *testing.T, seed int) checkpoint.Queuer {
-	if seed%sqliteEvery != sqliteEvery-1 {
+func openStore(t *testing.T, onSQLite bool) checkpoint.Queuer {
+	if !onSQLite {
 		return memory.New()
 	}
 	store, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "threads.db"))
@@ -173,7 +170,7 @@ func (tr *trial) check() {
 	// A crash may repeat work, and lose what was spent on it.
 	needed, paid := total(ref.paid), total(w.paid)
 	if cost := int(res.Usage.Cost); cost < needed || cost > paid || res.Usage.TokensIn > w.attempts ||
-		tr.crashes == 0 && (!maps.Equal(w.paid, ref.paid) || res.Usage.TokensIn != w.attempts) {
+		w.crashes == 0 && (!maps.Equal(w.paid, ref.paid) || res.Usage.TokensIn != w.attempts) {
 		tr.Errorf("the thread has spent %+v, after %d attempts\n got successes %v\nwant successes %v", res.Usage, w.attempts, w.paid, ref.paid)
 	}
 	tr.checkHead(res)
@@ -204,36 +201,4 @@ func (tr *trial) checkHead(res runtime.Result[State]) {
 	if len(saved.Inbox) == 0 && !tr.listed() && (head.Status != res.Status || head.Questions != len(res.Questions) || !vague && !head.WakeAt.Equal(res.WakeAt)) {
 		tr.Errorf("the head has %+v, and Get has %s with %d questions and WakeAt %v", head.Summary, res.Status, len(res.Questions), res.WakeAt)
 	}
-}
-
-var errPowerCut = errors.New("power cut")
-
-// A crashingStore passes each commit through a fault, if it has one.
-type crashingStore struct {
-	checkpoint.Queuer
-	fault func(commit func() error) error
-}
-
-func (s *crashingStore) Create(ctx context.Context, id, graph string, first checkpoint.Commit, h checkpoint.Holder) (checkpoint.Lease, error) {
-	return s.wrap(s.Queuer.Create(ctx, id, graph, first, h))
-}
-
-func (s *crashingStore) Acquire(ctx context.Context, id string, h checkpoint.Holder) (checkpoint.Lease, error) {
-	return s.wrap(s.Queuer.Acquire(ctx, id, h))
-}
-
-func (s *crashingStore) wrap(l checkpoint.Lease, err error) (checkpoint.Lease, error) {
-	if l == nil || s.fault == nil {
-		return l, err
-	}
-	return crashingLease{l, s.fault}, err
-}
-
-type crashingLease struct {
-	checkpoint.Lease
-	fault func(commit func() error) error
-}
-
-func (l crashingLease) Append(ctx context.Context, c checkpoint.Commit) error {
-	return l.fault(func() error { return l.Lease.Append(ctx, c) })
 }

@@ -8,7 +8,7 @@
 //	go test ./internal/tests/mixtest -seed 42 -v
 //
 // To add a feature, add an op and draw it (program_test.go, draw_test.go), give
-// both platforms what it needs (reference_test.go, live_test.go), and add any
+// both platforms what it needs (reference_attempt_test.go, live_test.go), and add any
 // outside call to the acts (acts_test.go).
 package mixtest
 

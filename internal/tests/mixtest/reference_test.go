@@ -52,7 +52,7 @@ type scope struct {
 	paused    bool
 }
 
-// A task is an execution of a node, an item or a child.
+// A task is an execution of a node or an item.
 type task struct {
 	node  *node
 	item  Item
@@ -85,7 +85,7 @@ const (
 	pausing // until the next day
 	failed
 	done
-	withdrawn
+	withdrawn // of a call: its caller no longer waits for it
 )
 
 const maxAttempts = 3
@@ -210,6 +210,7 @@ func (r *reference) runWave(sc *scope) error {
 	return outcome(sc.wave)
 }
 
+// halted reports whether a failure keeps the rest of a wave, or of a node's items, from running.
 func halted(group []*task) bool {
 	return slices.ContainsFunc(group, func(t *task) bool { return t.halts })
 }
@@ -242,78 +243,6 @@ func count(group []*task, states ...taskState) (n int) {
 		}
 	}
 	return n
-}
-
-// itemsOf returns an each node's items, in the order of the state's list.
-func (sc *scope) itemsOf(t *task) (items []*task) {
-	if t.items == nil {
-		t.items = map[string]*task{}
-		for _, item := range sc.state.Items {
-			t.items[item.ID] = &task{node: t.node, item: item, label: t.label + item.ID}
-		}
-	}
-	for _, item := range sc.state.Items {
-		items = append(items, t.items[item.ID])
-	}
-	return items
-}
-
-func (r *reference) runItems(sc *scope, t *task) {
-	items := sc.itemsOf(t)
-	for _, item := range items {
-		if item.placed() {
-			r.step(sc, item, t.needed(item))
-		}
-	}
-	for range items { // a task may need one that comes later in the list
-		for _, item := range items {
-			if !item.placed() && t.admits(item, items) {
-				r.step(sc, item, t.needed(item))
-			}
-		}
-	}
-	r.collect(sc, t)
-}
-
-// placed reports whether an item takes one of the places under limit=.
-func (t *task) placed() bool { return t.state == held || t.state == calling || t.retrying() }
-
-// admits reports whether an each node has a place for an item, and the results that it needs.
-func (t *task) admits(item *task, items []*task) bool {
-	others := slices.DeleteFunc(slices.Clone(items), func(other *task) bool { return other == item || !other.placed() })
-	return (t.node.limit == 0 || len(others) < t.node.limit) && !slices.Contains(t.needed(item), "")
-}
-
-// needed returns the results that an item needs, with "" for those that are not there yet.
-func (t *task) needed(item *task) (results []string) {
-	if t.node.plan {
-		for _, id := range item.item.Needs {
-			results = append(results, t.items[id].saved())
-		}
-	}
-	return results
-}
-
-func (t *task) saved() string {
-	if t.state != done {
-		return ""
-	}
-	return t.result
-}
-
-// collect gives an each node the state that follows from its items'.
-func (r *reference) collect(sc *scope, t *task) {
-	items := sc.itemsOf(t)
-	switch err := outcome(items); {
-	case err == nil:
-		t.state, t.change = done, sc.itemChange(t)
-	case errors.Is(err, errCalled):
-		r.fail(t, true)
-	case errors.Is(err, errHeld):
-		t.state, r.running = calling, append(r.running, t)
-	default:
-		t.state = waiting
-	}
 }
 
 // step attempts a node or an item for as long as it is ready.
@@ -394,14 +323,6 @@ func (r *reference) ready(t *task) bool {
 // canRun reports whether a scope that has stopped has cause to go on.
 func (r *reference) canRun(sc *scope) bool {
 	return !sc.paused && !halted(sc.wave) && slices.ContainsFunc(sc.wave, func(t *task) bool { return r.ready(t) || r.canRunItem(sc, t) })
-}
-
-func (r *reference) canRunItem(sc *scope, t *task) bool {
-	if t.items == nil {
-		return false
-	}
-	items := sc.itemsOf(t)
-	return !halted(items) && slices.ContainsFunc(items, func(item *task) bool { return r.ready(item) && t.admits(item, items) })
 }
 
 // tasks returns the wave's nodes and their items.

@@ -26,18 +26,6 @@ func changeOf(n *node, before, after *State) change {
 	return c
 }
 
-// itemChange is what an each node's finished items do to the state.
-func (sc *scope) itemChange(t *task) change {
-	var results []string
-	for _, item := range sc.itemsOf(t) {
-		results = append(results, item.saved())
-	}
-	if t.node.each == "append" {
-		return change{trail: slices.DeleteFunc(results, func(r string) bool { return r == "" })}
-	}
-	return change{results: &results}
-}
-
 // merge returns the state with the finished nodes' changes. A disputed Owner stays as it was.
 func (sc *scope) merge() (s State, conflict bool) {
 	s = sc.state
