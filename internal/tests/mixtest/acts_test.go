@@ -29,8 +29,9 @@ func (tr *trial) drawAct() func() {
 	// An answer would have a failed each node go on and fail again, in a race with its siblings.
 	racy := count(ref.root.wave, done) < len(ref.root.wave)-1 && slices.ContainsFunc(ref.root.wave, func(t *task) bool { return t.halts && t.items != nil })
 	add(12, len(v.Questions) > 0 && !racy, tr.answer)
-	add(10, len(ref.awaited()) > 0, func() { tr.signal(oneOf(tr.dice, ref.awaited()...)) })
-	add(1, len(tr.keys) > 0 && !ref.finished(), func() { tr.signal(oneOf(tr.dice, tr.keys...)) })
+	awaited, early := tr.uncontested(ref.awaited()), tr.uncontested(tr.keys)
+	add(10, len(awaited) > 0, func() { tr.signal(oneOf(tr.dice, awaited...)) })
+	add(1, len(early) > 0 && !ref.finished(), func() { tr.signal(oneOf(tr.dice, early...)) })
 	add(6, v.WakeDay > 0, tr.passDay)
 	add(1, true, tr.passDay)
 	add(30, ref.due(), tr.wake)
@@ -115,7 +116,17 @@ func (tr *trial) signal(key string) {
 	tr.must(oneOf(tr.dice, tr.processes[:]...).Signal(tr.Context(), thread, key, Reply{value}))
 }
 
-// awaitKeys returns the keys of the Awaits in and below nodes, as they are outside an each node.
+// uncontested leaves out the keys that two subgraphs await, as they do after an update until
+// their caller's attempt has ended. Either might be given the signal first.
+func (tr *trial) uncontested(keys []string) []string {
+	awaited := tr.ref.awaited()
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
+		i := slices.Index(awaited, key)
+		return i >= 0 && slices.Contains(awaited[i+1:], key)
+	})
+}
+
+// awaitKeys returns keys that nodes or their subgraphs may come to await, with no item or the first.
 func awaitKeys(nodes []*node) (keys []string) {
 	for _, n := range nodes {
 		for _, o := range n.body {
@@ -203,7 +214,7 @@ func (tr *trial) drive(call request) {
 func (tr *trial) meanwhile() {
 	ctx, g, value := tr.Context(), oneOf(tr.dice, tr.processes[:]...), tr.unique()+"m"
 	var post func() error
-	switch questions, keys, choice := tr.ref.view().Questions, tr.ref.awaited(), tr.IntN(10); {
+	switch questions, keys, choice := tr.ref.view().Questions, tr.uncontested(tr.ref.awaited()), tr.IntN(10); {
 	case tr.crashy: // the message might be lost with the call
 		return
 	case choice == 0:

@@ -58,7 +58,7 @@ type trial struct {
 	processes [2]*runtime.Graph[State]
 	// messages holds the message of every question by its id, and open the ids of the open ones by message.
 	messages, open map[string]string
-	// keys lists the signal keys that have been or may be awaited.
+	// keys are for signals that come early.
 	keys []string
 	log  []string
 }
