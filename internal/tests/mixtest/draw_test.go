@@ -160,6 +160,10 @@ func (d drawer) body(limited bool) (body []op) {
 				o.graphs = append(o.graphs, inner.graph())
 			}
 		}
+		if d.program.crashy && (o.child != nil || o.graphs != nil) {
+			// A crash can change the count of attempts, and so whether a flake renews a failed call.
+			body = slices.DeleteFunc(body, func(o op) bool { return o.kind == opFlake })
+		}
 		body = append(body, o)
 	}
 	return body
