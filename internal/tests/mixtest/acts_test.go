@@ -2,7 +2,6 @@ package mixtest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -27,9 +26,12 @@ func (tr *trial) drawAct() func() {
 		}
 	}
 	ref, v := tr.ref, tr.ref.view()
-	add(12, len(v.Questions) > 0, tr.answer)
-	add(10, len(ref.awaited()) > 0, func() { tr.signal(oneOf(tr.dice, ref.awaited()...)) })
-	add(1, len(tr.keys) > 0 && !ref.finished(), func() { tr.signal(oneOf(tr.dice, tr.keys...)) })
+	// An answer would have a failed each node go on and fail again, in a race with its siblings.
+	racy := count(ref.root.wave, done) < len(ref.root.wave)-1 && slices.ContainsFunc(ref.root.wave, func(t *task) bool { return t.halts && t.items != nil })
+	add(12, len(v.Questions) > 0 && !racy, tr.answer)
+	awaited, early := tr.uncontested(ref.awaited()), tr.uncontested(tr.keys)
+	add(10, len(awaited) > 0, func() { tr.signal(oneOf(tr.dice, awaited...)) })
+	add(1, len(early) > 0 && !ref.finished(), func() { tr.signal(oneOf(tr.dice, early...)) })
 	add(6, v.WakeDay > 0, tr.passDay)
 	add(1, true, tr.passDay)
 	add(30, ref.due(), tr.wake)
@@ -114,7 +116,17 @@ func (tr *trial) signal(key string) {
 	tr.must(oneOf(tr.dice, tr.processes[:]...).Signal(tr.Context(), thread, key, Reply{value}))
 }
 
-// awaitKeys returns the keys of the Awaits in and below nodes, as they are outside an each node.
+// uncontested leaves out the keys that two subgraphs await, as they do after an update until
+// their caller's attempt has ended. Either might be given the signal first.
+func (tr *trial) uncontested(keys []string) []string {
+	awaited := tr.ref.awaited()
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
+		i := slices.Index(awaited, key)
+		return i >= 0 && slices.Contains(awaited[i+1:], key)
+	})
+}
+
+// awaitKeys returns keys that nodes or their subgraphs may come to await, with no item or the first.
 func awaitKeys(nodes []*node) (keys []string) {
 	for _, n := range nodes {
 		for _, o := range n.body {
@@ -155,7 +167,7 @@ func (tr *trial) prune() {
 }
 
 func (tr *trial) passDay() {
-	tr.ref.day++
+	tr.ref.passDay()
 	tr.note("day %d", tr.ref.day)
 	time.Sleep(day + quiet)
 }
@@ -202,7 +214,7 @@ func (tr *trial) drive(call request) {
 func (tr *trial) meanwhile() {
 	ctx, g, value := tr.Context(), oneOf(tr.dice, tr.processes[:]...), tr.unique()+"m"
 	var post func() error
-	switch questions, keys, choice := tr.ref.view().Questions, tr.ref.awaited(), tr.IntN(10); {
+	switch questions, keys, choice := tr.ref.view().Questions, tr.uncontested(tr.ref.awaited()), tr.IntN(10); {
 	case tr.crashy: // the message might be lost with the call
 		return
 	case choice == 0:
@@ -227,51 +239,4 @@ func (tr *trial) meanwhile() {
 		}
 	}
 	tr.world.meanwhile = post
-}
-
-// send makes a call in either process. Sometimes that stops at one of its commits, and the call is repeated.
-func (tr *trial) send(call request, opts ...runtime.Option) result {
-	which := tr.IntN(2)
-	tr.annotate("process ", which)
-	ctx, cancel := context.WithCancel(tr.Context())
-	defer cancel()
-	var stoppedAt time.Time
-	how, commits := oneOf(tr.dice, "crash before", "crash after", "context ends at"), 1+tr.IntN(1+tr.IntN(10))
-	if tr.crashy && tr.oneIn(2) {
-		left := commits
-		tr.store.fault = func(commit func() error) error {
-			if left--; left == 0 {
-				stoppedAt = time.Now()
-			}
-			switch {
-			case left == 0 && how == "context ends at":
-				cancel()
-				return commit()
-			case left > 0, how == "context ends at":
-				return commit()
-			case left == 0 && how == "crash after":
-				return errors.Join(errPowerCut, commit())
-			default:
-				return errPowerCut
-			}
-		}
-	}
-	res, err := call(ctx, tr.processes[which], opts...)
-	tr.store.fault = nil
-	if !stoppedAt.IsZero() {
-		tr.annotate(how, " commit ", commits)
-		if ctx.Err() == nil {
-			tr.crashes++
-			tr.world.crashed(stoppedAt)
-		}
-		if tr.oneIn(2) {
-			tr.restart(which)
-		}
-		time.Sleep(quiet)
-		res, err = call(tr.Context(), oneOf(tr.dice, tr.processes[:]...), opts...)
-	}
-	if !errors.Is(err, res.Err) {
-		tr.Fatalf("the call returned %v, and its result has %v", err, res.Err)
-	}
-	return res
 }

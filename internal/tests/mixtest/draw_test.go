@@ -8,11 +8,16 @@ import (
 
 // A program is a root graph and how it is run.
 type program struct {
-	root                      *graph
-	failFast, ballast, crashy bool
+	root              *graph
+	failFast, ballast bool
+	// crashy says that calls may stop at a commit.
+	crashy bool
 	// served says that only Wake runs the thread. Only then are there retries a day
 	// later, for which any other call would wait in place.
 	served bool
+	// unkeyed says that an update can change the argument of one op's calls. That fails the
+	// node even if it is cancelled, so with more of them timing would decide which fail.
+	unkeyed bool
 }
 
 type dice struct{ *rand.Rand }
@@ -24,6 +29,7 @@ func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))]
 // A drawer draws the parts of a program at one depth of nesting.
 type drawer struct {
 	dice
+	program *program
 	// serial counts the parts so far. Past size, no node calls another.
 	serial      *int
 	size, depth int
@@ -31,11 +37,13 @@ type drawer struct {
 	brief bool
 	// sure rules out what holds a place until nothing else can run, where timing decides who gets one.
 	sure bool
+	// lone says that the body is that of one of the root's nodes, or of its children.
+	lone bool
 }
 
-func drawProgram(d dice) program {
-	p := program{failFast: !d.oneIn(3), ballast: d.oneIn(4), crashy: d.oneIn(2), served: d.oneIn(3)}
-	p.root = drawer{dice: d, serial: new(int), size: d.IntN(40), brief: !p.served}.graph()
+func drawProgram(d dice) *program {
+	p := &program{failFast: !d.oneIn(3), ballast: d.oneIn(4), crashy: d.oneIn(2), served: d.oneIn(3)}
+	p.root = drawer{dice: d, program: p, serial: new(int), size: d.IntN(40), brief: !p.served}.graph()
 	return p
 }
 
@@ -98,7 +106,7 @@ func (d drawer) node() *node {
 	n := &node{name: d.name("N"), pause: d.depth == 0 && d.oneIn(12), sets: map[string]int{}}
 	if d.oneIn(4) {
 		n.each, n.plan, n.limit = oneOf(d.dice, "append", "into"), d.oneIn(3), d.IntN(3)
-		d.sure = d.sure || n.limit > 0
+		d.sure = d.sure || n.plan && n.limit > 0
 	} else {
 		for _, field := range []string{"Max", "Sum", "Last"} {
 			if d.oneIn(2) {
@@ -109,6 +117,7 @@ func (d drawer) node() *node {
 			n.sets["Owner"] = *d.serial
 		}
 	}
+	d.lone = d.depth == 0 && n.each == ""
 	n.slow = !d.sure && d.oneIn(8)
 	n.body = d.body(n.limit > 0)
 	return n
@@ -143,12 +152,17 @@ func (d drawer) body(limited bool) (body []op) {
 			o.fault = oneOf(d.dice, nil, errFatal, errRetry)
 		case opSequence, opFallback, opTogether:
 			o.topical, o.fault = !d.oneIn(3), oneOf(d.dice, nil, errFatal, errRetry)
-			// A changed argument fails the node, which would race with the other calls.
-			o.keyed = o.topical && (d.sure || o.kind == opTogether || !d.oneIn(3))
+			if o.keyed = o.topical; o.topical && d.lone && o.kind != opTogether && !d.program.unkeyed && d.oneIn(2) {
+				o.keyed, d.program.unkeyed = false, true
+			}
 			o.graphs = []*graph{inner.graph()}
 			if o.kind != opSequence || d.oneIn(3) {
 				o.graphs = append(o.graphs, inner.graph())
 			}
+		}
+		if d.program.crashy && (o.child != nil || o.graphs != nil) {
+			// A crash can change the count of attempts, and so whether a flake renews a failed call.
+			body = slices.DeleteFunc(body, func(o op) bool { return o.kind == opFlake })
 		}
 		body = append(body, o)
 	}

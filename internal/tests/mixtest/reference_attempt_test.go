@@ -30,11 +30,10 @@ type call struct {
 	// by lists the node and the children through which it was made.
 	by    []*node
 	state taskState
-	// began and failedAt are readings of the reference's clock. began is zero until it has fresh attempts.
+	// began and failedAt are readings of the reference's clock.
 	began, failedAt int
-	// updates is the thread's count of them when the argument was last checked. differs says that it has just been refused.
-	updates int
-	differs bool
+	// refused is the last argument that failed the caller, or else the first of all.
+	refused int
 }
 
 // An attempt is the reference's platform. One that is held up in a call is replayed from its top.
@@ -141,23 +140,21 @@ func (a *attempt) call(key string, g *graph, arg State) (State, error) {
 	i := slices.IndexFunc(a.task.calls, func(c *call) bool { return c.key == key })
 	if i < 0 {
 		i = len(a.task.calls)
-		a.task.calls = append(a.task.calls, &call{key: key, scope: newScope(g, arg), by: a.by})
+		a.task.calls = append(a.task.calls, &call{key: key, scope: newScope(g, arg), by: a.by, refused: arg.Topic})
 	}
 	c := a.task.calls[i]
 	returned := a.reached[c] && c.state == waiting // while a call beside it is held
-	a.reached[c] = true
-	if c.differs = c.updates < a.updates && arg.Topic != c.scope.state.Topic; !c.differs {
-		c.updates = a.updates
+	if c.state == due || c.state == withdrawn {
+		c.state, c.began = calling, a.tick()
 	}
-	switch {
-	case c.differs:
+	switch a.reached[c] = true; {
+	case arg.Topic != c.scope.state.Topic && arg.Topic != c.refused:
+		c.refused = arg.Topic
 		return State{}, errArgument
 	case returned:
 		return State{}, errWaiting
 	case c.state == failed:
 		return State{}, errCalled
-	case c.began == 0:
-		c.began = a.tick()
 	}
 	err := a.advance(c.scope)
 	switch {
@@ -208,11 +205,11 @@ func (t *task) renewCalls(by *node) {
 // revive gives fresh attempts to what has failed in a scope, and in its subgraphs that have not.
 func (sc *scope) revive() {
 	for _, t := range sc.tasks() {
+		if t.state == failed || t.state == cancelled {
+			t.renewCalls(t.node)
+		}
 		if t.state == failed {
 			t.state, t.failures, t.halts = due, 0, false
-		}
-		if t.state == due {
-			t.renewCalls(t.node)
 		}
 		for _, c := range t.calls {
 			if c.state != failed {

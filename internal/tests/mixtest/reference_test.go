@@ -25,7 +25,6 @@ type reference struct {
 	stopped runtime.Status
 	// queued says that the thread was handed over, and edited that it was updated, since it last ran.
 	queued, edited bool
-	updates        int
 	// shown is the state at the last checkpoint.
 	shown    State
 	setAside []string
@@ -53,14 +52,14 @@ type scope struct {
 	paused    bool
 }
 
-// A task is an execution of a node, an item or a child.
+// A task is an execution of a node or an item.
 type task struct {
 	node  *node
 	item  Item
 	label string
 	state taskState
-	// failures counts the failed attempts, and retryDay is when a pausing task goes on.
-	failures, retryDay int
+	// failures counts the failed attempts in a row.
+	failures int
 	// attempt is the last one, and outcome what it returned.
 	attempt *attempt
 	outcome error
@@ -78,14 +77,15 @@ type task struct {
 type taskState int
 
 const (
-	due     taskState = iota
-	held              // its attempt has an outcome, and ends when nothing else can run
-	calling           // it is in a call in which something is held
+	due       taskState = iota
+	held                // its attempt has an outcome, and ends when nothing else can run
+	calling             // it is in a call in which something is held
+	cancelled           // a failure beside it has cut its attempt short
 	waiting
-	pausing
+	pausing // until the next day
 	failed
 	done
-	withdrawn
+	withdrawn // of a call: its caller no longer waits for it
 )
 
 const maxAttempts = 3
@@ -146,7 +146,7 @@ func (r *reference) run(meanwhile func()) {
 		err := r.advance(r.root)
 		for _, t := range before {
 			if (t.state == held || t.state == calling) && !slices.Contains(r.running, t) {
-				t.state = due // a failure beside it has cancelled it
+				t.state = cancelled
 			}
 		}
 		switch {
@@ -163,10 +163,12 @@ func (r *reference) run(meanwhile func()) {
 			meanwhile = nil
 		default:
 			ending := slices.DeleteFunc(slices.Clone(r.running), func(t *task) bool { return t.state != held })
-			r.end(slices.MinFunc(ending, func(a, b *task) int { return cmp.Compare(a.label, b.label) }))
+			r.end(slices.MinFunc(ending, func(a, b *task) int { return cmp.Compare(a.turn(), b.turn()) }))
 		}
 	}
 }
+
+func (t *task) turn() string { return turn(t.label, errors.Is(t.outcome, errArgument)) }
 
 // advance runs a scope's waves. It returns nil at the end, or errHeld, errWaiting or errCalled.
 func (r *reference) advance(sc *scope) error {
@@ -208,6 +210,7 @@ func (r *reference) runWave(sc *scope) error {
 	return outcome(sc.wave)
 }
 
+// halted reports whether a failure keeps the rest of a wave, or of a node's items, from running.
 func halted(group []*task) bool {
 	return slices.ContainsFunc(group, func(t *task) bool { return t.halts })
 }
@@ -240,78 +243,6 @@ func count(group []*task, states ...taskState) (n int) {
 		}
 	}
 	return n
-}
-
-// itemsOf returns an each node's items, in the order of the state's list.
-func (sc *scope) itemsOf(t *task) (items []*task) {
-	if t.items == nil {
-		t.items = map[string]*task{}
-		for _, item := range sc.state.Items {
-			t.items[item.ID] = &task{node: t.node, item: item, label: t.label + item.ID}
-		}
-	}
-	for _, item := range sc.state.Items {
-		items = append(items, t.items[item.ID])
-	}
-	return items
-}
-
-func (r *reference) runItems(sc *scope, t *task) {
-	items := sc.itemsOf(t)
-	for _, item := range items {
-		if item.placed() {
-			r.step(sc, item, t.needed(item))
-		}
-	}
-	for range items { // a task may need one that comes later in the list
-		for _, item := range items {
-			if !item.placed() && t.admits(item, items) {
-				r.step(sc, item, t.needed(item))
-			}
-		}
-	}
-	r.collect(sc, t)
-}
-
-// placed reports whether an item takes one of the places under limit=.
-func (t *task) placed() bool { return t.state == held || t.state == calling || t.retrying() }
-
-// admits reports whether an each node has a place for an item, and the results that it needs.
-func (t *task) admits(item *task, items []*task) bool {
-	others := slices.DeleteFunc(slices.Clone(items), func(other *task) bool { return other == item || !other.placed() })
-	return (t.node.limit == 0 || len(others) < t.node.limit) && !slices.Contains(t.needed(item), "")
-}
-
-// needed returns the results that an item needs, with "" for those that are not there yet.
-func (t *task) needed(item *task) (results []string) {
-	if t.node.plan {
-		for _, id := range item.item.Needs {
-			results = append(results, t.items[id].saved())
-		}
-	}
-	return results
-}
-
-func (t *task) saved() string {
-	if t.state != done {
-		return ""
-	}
-	return t.result
-}
-
-// collect gives an each node the state that follows from its items'.
-func (r *reference) collect(sc *scope, t *task) {
-	items := sc.itemsOf(t)
-	switch err := outcome(items); {
-	case err == nil:
-		t.state, t.change = done, sc.itemChange(t)
-	case errors.Is(err, errCalled):
-		r.fail(t, !slices.ContainsFunc(items, func(item *task) bool { return item.state == failed && errors.Is(item.outcome, errArgument) }))
-	case errors.Is(err, errHeld):
-		t.state, r.running = calling, append(r.running, t)
-	default:
-		t.state = waiting
-	}
 }
 
 // step attempts a node or an item for as long as it is ready.
@@ -357,15 +288,10 @@ func (r *reference) end(t *task) {
 		r.tidy(t)
 	case errors.Is(t.outcome, errArgument):
 		r.fail(t, false)
-		for _, c := range t.calls {
-			if c.differs {
-				c.updates = r.updates
-			}
-		}
 	case errors.Is(t.outcome, errFatal), t.failures == maxAttempts:
 		r.fail(t, t.node.each == "")
 	case errors.Is(t.outcome, errLater):
-		t.state, t.retryDay = pausing, r.day+1
+		t.state = pausing
 		t.renewCalls(t.node)
 	default:
 		t.state = due
@@ -384,10 +310,8 @@ func (r *reference) fail(t *task, catchable bool) {
 // ready reports whether a task has cause to run.
 func (r *reference) ready(t *task) bool {
 	switch t.state {
-	case due:
+	case due, cancelled:
 		return true
-	case pausing:
-		return t.retryDay <= r.day
 	case waiting:
 		return slices.ContainsFunc(t.waits, r.over) ||
 			slices.ContainsFunc(t.calls, func(c *call) bool { return c.state == waiting && r.canRun(c.scope) })
@@ -399,14 +323,6 @@ func (r *reference) ready(t *task) bool {
 // canRun reports whether a scope that has stopped has cause to go on.
 func (r *reference) canRun(sc *scope) bool {
 	return !sc.paused && !halted(sc.wave) && slices.ContainsFunc(sc.wave, func(t *task) bool { return r.ready(t) || r.canRunItem(sc, t) })
-}
-
-func (r *reference) canRunItem(sc *scope, t *task) bool {
-	if t.items == nil {
-		return false
-	}
-	items := sc.itemsOf(t)
-	return !halted(items) && slices.ContainsFunc(items, func(item *task) bool { return r.ready(item) && t.admits(item, items) })
 }
 
 // tasks returns the wave's nodes and their items.

@@ -26,18 +26,6 @@ func changeOf(n *node, before, after *State) change {
 	return c
 }
 
-// itemChange is what an each node's finished items do to the state.
-func (sc *scope) itemChange(t *task) change {
-	var results []string
-	for _, item := range sc.itemsOf(t) {
-		results = append(results, item.saved())
-	}
-	if t.node.each == "append" {
-		return change{trail: slices.DeleteFunc(results, func(r string) bool { return r == "" })}
-	}
-	return change{results: &results}
-}
-
 // merge returns the state with the finished nodes' changes. A disputed Owner stays as it was.
 func (sc *scope) merge() (s State, conflict bool) {
 	s = sc.state
@@ -105,7 +93,9 @@ func (r *reference) recheck() {
 }
 
 func (r *reference) answer(message, value string) {
-	r.root.answer(message, value, r.stopped == runtime.Failed)
+	if r.root.answer(message, value, r.stopped == runtime.Failed); r.stopped != runtime.Failed {
+		r.recheck()
+	}
 }
 
 // answer reports whether the scope has a task that can use the answer. If the thread
@@ -151,12 +141,12 @@ func (r *reference) update(field string, v int) {
 		}
 	}
 	r.edited = true
-	r.updates++
 	if sc.last != nil && !r.finished() {
-		passed := !sc.paused
-		before := sc.next()
-		sc.route()
-		sc.paused = sc.paused && !(passed && slices.Equal(before, sc.next()))
+		before := *sc
+		if sc.route(); slices.Equal(before.joins, sc.joins) && slices.EqualFunc(before.wave, sc.wave, func(a, b *task) bool { return a.node == b.node }) {
+			*sc = before // a pause that was passed stays so
+		}
+		sc.paused = sc.paused || before.paused
 	}
 }
 
@@ -172,6 +162,15 @@ func (r *reference) cancel() {
 	}
 	r.shown, _ = sc.merge()
 	r.root, r.stopped, r.queued, r.signals = &scope{state: r.shown}, runtime.Cancelled, false, nil
+}
+
+func (r *reference) passDay() {
+	r.day++
+	r.root.visit(func(t *task) {
+		if t.state == pausing {
+			t.state = due
+		}
+	})
 }
 
 func (r *reference) migrate() {
@@ -190,20 +189,13 @@ func (r *reference) status() runtime.Status {
 		return runtime.Queued
 	case r.stopped != "":
 		return r.stopped
-	case r.root.paused, len(r.root.wave) == 0:
+	case r.root.paused:
 		return runtime.Interrupted
 	case slices.ContainsFunc(r.root.wave, (*task).retrying):
 		return runtime.Retrying
 	default:
 		return runtime.Yielded
 	}
-}
-
-func (sc *scope) next() (list []string) {
-	for _, t := range sc.wave {
-		list = append(list, t.node.name)
-	}
-	return list
 }
 
 // A view is what the two platforms must agree on. Questions are given by their messages.
@@ -224,13 +216,16 @@ func (r *reference) view() view {
 	}
 	r.root.visit(func(t *task) {
 		if t.state == pausing {
-			wake(t.retryDay)
+			wake(r.day + 1)
 		}
 		for _, w := range t.waits {
-			if w.open() && w.days > 0 {
+			if r.over(w) || !w.open() {
+				continue
+			}
+			if w.days > 0 {
 				wake(w.since + w.days)
 			}
-			if w.open() && w.kind == opAsk && !r.over(w) {
+			if w.kind == opAsk {
 				v.Questions = append(v.Questions, w.message)
 			}
 		}
