@@ -76,10 +76,20 @@ func (g *Graph) migrateItems(node *journal.Task, d *decoded) error {
 		}
 	}
 	relisted := &journal.Listed{Node: node}
+	if order != nil && node.Group != nil { // so that its items can still be roused
+		relisted.Ready, relisted.Limit = true, node.Group.Limit
+	}
+	position := make([]int, len(order))
+	for now, was := range order {
+		position[was] = now
+	}
 	for _, was := range order {
 		item := journal.ListedItem{Label: strconv.Itoa(was)}
 		if was < len(node.Children) {
 			item.Task = node.Children[was]
+			for _, needed := range item.Task.Place.Needs {
+				item.Needs = append(item.Needs, position[needed])
+			}
 		}
 		relisted.Items = append(relisted.Items, item)
 	}

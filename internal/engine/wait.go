@@ -101,7 +101,7 @@ func (a *Attempt) reach(req *Request) (*journal.Wait, error) {
 		r.hold.Expire()
 		r.hear()
 	}
-	if signalled := w.Signal != nil; a.usable() == nil && (signalled || w.Outcome == journal.Expired && !w.Claimed) {
+	if signalled := w.Signal != nil || r.t.Withholder(w) != nil; a.usable() == nil && (signalled || w.Outcome == journal.Expired && !w.Claimed) {
 		// The claim is saved first, or after a crash the signal could go to another node.
 		if r.hold.Add(&journal.Claimed{Wait: w.ID}); signalled {
 			r.commit()

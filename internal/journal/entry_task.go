@@ -103,7 +103,7 @@ func (e *Attempted) code(c *coder) {
 }
 
 func (e *Attempted) apply(t *Thread) error {
-	e.Task.Failures = e.Failures
+	e.Task.Failures, e.Task.CutShort = e.Failures, e.Outcome == CutShort
 	t.noteCost(e.Task, e.Outcome == Succeeded)
 	if e.Outcome == Suspended && e.Task.Kind != Child {
 		t.Crashes = 0
@@ -234,6 +234,7 @@ func (e *Listed) apply(t *Thread) error {
 			t.remove(old)
 		}
 	}
+	halted := node.Group != nil && node.Group.Halted
 	node.Children, node.Group, node.Decoded = make([]*Task, 0, len(e.Items)), nil, nil
 	for index, item := range e.Items {
 		task := item.Task
@@ -246,7 +247,7 @@ func (e *Listed) apply(t *Thread) error {
 	}
 	linkNeeds(node.Children)
 	if e.Ready {
-		group := &Group{Limit: e.Limit}
+		group := &Group{Limit: e.Limit, Halted: halted}
 		for _, item := range node.Children {
 			if item.State == Due && item.Place.unmet > 0 {
 				t.move(item, Waiting)

@@ -92,22 +92,38 @@ func (t *Thread) deliver(c *channel, n int, w *Wait) {
 	t.endWait(w, Answered, w.Signal.Value)
 }
 
-// claim lets w's node have its signal. An update may have made that node stop calling a subgraph that
-// has an older one in hand, which it will give back too late; so the two are swapped, to keep their order.
-func (t *Thread) claim(w *Wait) {
-	for call := w.Task; w.Signal != nil && t.Edits > 0 && w.Edits == t.Edits && call.Parent != nil; call = call.Parent {
+// Withholder returns the wait that has the signal which w should have, or nil. An update may have
+// made w's node stop calling a subgraph that has one in hand, and would give it back too late.
+func (t *Thread) Withholder(w *Wait) (holder *Wait) {
+	if w.Kind != Await || w.Claimed || t.Edits == 0 || w.Outcome != Open && w.Signal == nil {
+		return nil
+	}
+	oldest := w.Signal
+	for call := w.Task; call.Parent != nil; call = call.Parent {
 		for i := 0; call.Parent.Group == nil && i < len(call.Parent.Children); i++ {
 			for task := range call.Parent.Children[i].All {
 				if task == call {
 					break
 				}
-				for _, older := range task.Waits {
-					if s := older.Signal; s != nil && older.Edits < t.Edits && s.Key == w.Key && s.number < w.Signal.number {
-						older.Signal, older.Value, w.Signal, w.Value = w.Signal, w.Value, s, s.Value
+				for _, other := range task.Waits {
+					if s := other.Signal; s != nil && other.Edits < t.Edits && s.Key == w.Key && s.inTime(w) && (oldest == nil || s.number < oldest.number) {
+						holder, oldest = other, s
 					}
 				}
 			}
 		}
+	}
+	return holder
+}
+
+// claim lets w's node have its signal.
+func (t *Thread) claim(w *Wait) {
+	if holder := t.Withholder(w); holder != nil {
+		if w.Signal != nil {
+			t.queueSignal(w.Signal)
+		}
+		t.endWait(w, Answered, holder.Value)
+		t.reopenWait(holder)
 	}
 	w.Claimed, w.Signal = true, nil
 }

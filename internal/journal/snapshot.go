@@ -70,7 +70,7 @@ func (task *Task) code(c *coder) {
 	number(c, &task.ID)
 	bounded(c, &task.Kind, Child)
 	bounded(c, &task.State, Withdrawn)
-	c.flags(&task.Recovered, &task.Crashed)
+	c.flags(&task.Recovered, &task.Crashed, &task.CutShort)
 	if task.Kind != Item { // an item has its node's
 		text(c, &task.Name)
 	}

@@ -59,7 +59,7 @@ type Task struct {
 	State    State
 	// Recovered says that the task was due or running when its holder died, and
 	// Crashed that it was running and has not started again.
-	Recovered, Crashed bool
+	Recovered, Crashed, CutShort bool
 	// pauses counts the retries that are pausing here and below.
 	pauses int32
 
@@ -271,7 +271,7 @@ func (t *Thread) revive(task *Task) {
 	failed := task.State == Failed
 	if task.Group != nil {
 		task.Group.Halted = false
-	} else if failed || task.State == Due {
+	} else if failed || task.State == Due && (task.CutShort || task.Crashed) {
 		t.renewCalls(task)
 	}
 	if task.Scope != nil {

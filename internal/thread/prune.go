@@ -131,7 +131,7 @@ func (s Store) trim(ctx context.Context, id string, r Retention, cutoff time.Tim
 		return 0, err
 	}
 	if !r.DryRun {
-		if err := s.cutBefore(ctx, id, seqs[drop]); errors.Is(err, checkpoint.ErrStale) {
+		if err := s.cutBefore(ctx, id, seqs[drop]); errors.Is(err, checkpoint.ErrStale) || errors.Is(err, ErrNoCheckpoint) {
 			return 0, nil // somebody else is pruning it
 		} else if err != nil {
 			return 0, err

@@ -2,6 +2,7 @@ package thread
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/takeln/takeln/checkpoint"
@@ -79,22 +80,25 @@ func (s Store) fold(ctx context.Context, id string, upTo int64, f *journal.Frame
 		}
 	}
 	if t.Seq < min(upTo, stored.Head.Seq) {
-		return stored, unreadable(s.firstMissing(ctx, id, f, t))
+		return stored, s.firstMissing(ctx, id, upTo, f, t)
 	}
 	return stored, nil
 }
 
-// firstMissing names the record that should have come after t.
-func (s Store) firstMissing(ctx context.Context, id string, f *journal.Framer, t *journal.Thread) error {
+// firstMissing names the record that should have come after t, unless record upTo has just been pruned.
+func (s Store) firstMissing(ctx context.Context, id string, upTo int64, f *journal.Framer, t *journal.Thread) error {
 	if t.Seq > 0 {
-		return f.Missing(t.Seq + 1)
+		return unreadable(f.Missing(t.Seq + 1))
 	}
 	// The store found no snapshot, which would stand before its oldest record.
 	oldest, err := s.read(ctx, id, 1, 1)
 	if err != nil || len(oldest) == 0 {
-		return f.Missing(1)
+		return unreadable(f.Missing(1))
 	}
-	return f.Missing(max(oldest[0].Seq-1, 1))
+	if oldest[0].Snapshot && oldest[0].Seq > upTo {
+		return fmt.Errorf("%w: that of thread %q was pruned", ErrNoCheckpoint, id)
+	}
+	return unreadable(f.Missing(max(oldest[0].Seq-1, 1)))
 }
 
 func (s Store) read(ctx context.Context, id string, from int64, limit int) ([]checkpoint.Record, error) {
