@@ -68,7 +68,7 @@ func TestBadAnswersLeaveTheQuestionOpen(t *testing.T) {
 		{raw("{\"OK\":true,\"Note\":\"\xff\"}"), "UTF-8"},
 		{raw(strings.Repeat("[", 100_000)), "nested more than"},
 		{approval{Note: strings.Repeat("x", 1<<20)}, "the limit is"},
-		{amount{}, "wants a testgraph.Approval"},
+		{amount{}, "wait for a testgraph.Approval"},
 	} {
 		got, err := g.ResumeWithInput(ctx, "t", id, test.in)
 		equal(t, "result", expect(t, runtime.Yielded, runtime.ErrInvalidInput)(got, err), res)

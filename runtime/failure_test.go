@@ -13,6 +13,7 @@ import (
 	"github.com/takeln/takeln/checkpoint/memory"
 	"github.com/takeln/takeln/internal/tests/graphs/claims"
 	"github.com/takeln/takeln/runtime"
+	"github.com/takeln/takeln/runtime/spec"
 )
 
 var errDeclined = errors.New("declined")
@@ -268,5 +269,90 @@ func TestNodeErrorSaysOnlyWhatHappened(t *testing.T) {
 				t.Errorf("it gives advice: %v", err)
 			}
 		}
+	})
+}
+
+func within(limit time.Duration, do work) work {
+	return func(ctx context.Context, s *state) error {
+		ctx, cancel := context.WithTimeout(ctx, limit)
+		defer cancel()
+		return do(ctx, s)
+	}
+}
+
+func TestCallThatItsCallerGivesUpOnStaysFailed(t *testing.T) {
+	inEachKind(t, func(t *testing.T, add workKind) {
+		var cards tally
+		card := within(time.Minute, callingUnder("card", subgraph("Charge", cards.of(untilCancelled))))
+		g := add(newFlow("Pay"), "Pay", "END", func(ctx context.Context, s *state) error {
+			if err := card(ctx, s); !errors.Is(err, context.DeadlineExceeded) {
+				return err
+			}
+			return callingUnder("invoice", subgraph("Collect", awaitingPayment()))(ctx, s)
+		}).inMemory()
+		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", oneItem()))
+		must(t, g.Signal(t.Context(), "t", "paid", amount{}))
+		expect(t, runtime.Complete)(g.Wake(t.Context(), "t"))
+		equal(t, "cards", cards.count(), 1)
+	})
+}
+
+func TestTimeoutThatCutsOffACallIsAFailureThoughAnotherWaits(t *testing.T) {
+	inEachKind(t, func(t *testing.T, add workKind) {
+		var first, second tally
+		slow := newFlow("First").step("First", "Second", first.of(after(7*time.Second, returning(nil)))).
+			step("Second", "END", second.of(func(ctx context.Context, s *state) error {
+				if second.count() == 1 {
+					return untilCancelled(ctx, s)
+				}
+				return nil
+			})).on(checkpoint.Discard)
+		g := add(newFlow("A"), "A", "END", inTurn(func(ctx context.Context, s *state) error {
+			return errors.Join(callingUnder("ask", subgraph("Ask", asking("ok")))(ctx, s), callingUnder("slow", slow)(ctx, s))
+		}), policy(spec.Policy{Timeout: 10 * time.Second})).inMemory()
+		expect(t, runtime.Failed, context.DeadlineExceeded)(g.Run(t.Context(), "t", oneItem()))
+		expect(t, runtime.Yielded)(g.Resume(t.Context(), "t"))
+		equal(t, "runs", []int{first.count(), second.count()}, []int{1, 2})
+	})
+}
+
+func TestAttemptKeepsItsNumberAcrossAWait(t *testing.T) {
+	inEachSavedKind(t, func(t *testing.T, add workKind) {
+		g, ctx := add(newFlow("A"), "A", "END", func(ctx context.Context, s *state) error {
+			if runtime.Info(ctx).Attempt() == 2 {
+				return asking("go on")(ctx, s)
+			}
+			return runtime.Retryable(errBoom)
+		}).inMemory(), t.Context()
+		q := expect(t, runtime.Yielded)(g.Run(ctx, "t", oneItem())).Questions[0]
+		_, err := g.Prune(ctx, runtime.Retention{KeepLast: 1})
+		must(t, err)
+		res := expect(t, runtime.Complete)(g.ResumeWithInput(ctx, "t", q.ID, approval{}))
+		equal(t, "answers set aside", len(res.SetAside), 0)
+	})
+}
+
+func TestFailureThatResumeKeepsSaysSo(t *testing.T) {
+	charge, undo := callingUnder("charge", subgraph("Charge", failing(1, errDeclined))), callingUnder("undo", subgraph("Undo", nil))
+	g := newFlow("A").step("A", "END", func(ctx context.Context, s *state) error {
+		return errors.Join(charge(ctx, s), undo(ctx, s))
+	}).inMemory()
+	wantText(t, errorOf(g.Run(t.Context(), "t", state{})), "declined", "Resume keeps it")
+	wantText(t, errorOf(g.Resume(t.Context(), "t")), "declined", "Resume keeps it")
+}
+
+func TestCallGoesOnIfItsWaitEndsWhileItIsSaved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var g *graph
+		var awaits tally
+		store := faultyStore{memory.New(), func(_ checkpoint.Commit, apply func() error) error {
+			if awaits.n.CompareAndSwap(1, 2) {
+				must(t, g.Signal(t.Context(), "t", "paid", amount{}))
+			}
+			return apply()
+		}}
+		inner := newFlow("Await").step("Await", "Then", awaits.of(awaitingPayment())).step("Then", "END", nil).on(checkpoint.Discard)
+		g = newFlow("A").step("A", "END", callingUnder("k", inner)).on(store)
+		wantTrail(t, expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{})), "A Await 0 Then")
 	})
 }

@@ -42,7 +42,8 @@ func badOption(format string, args ...any) Option {
 // withGuards returns the option that sets what is saved with a thread.
 func withGuards(name string, guards journal.Guards) Option {
 	return func(s *engine.Settings) {
-		if s.Guards.Override(&guards); guards != (journal.Guards{}) {
+		s.Guards.Override(&guards)
+		if guards != (journal.Guards{}) {
 			s.Give(engine.UseGuards, name)
 		}
 	}
@@ -216,7 +217,8 @@ func withLabel(option, what, label string, use engine.Use, set Option) Option {
 		return func(s *engine.Settings) { s.Err = errors.Join(s.Err, err) }
 	}
 	return func(s *engine.Settings) {
-		if set(s); label != "" {
+		set(s)
+		if label != "" {
 			s.Give(use, option)
 		}
 	}

@@ -82,9 +82,10 @@ func (a *app) printThread(t *report.Thread, state json.RawMessage) error {
 	add("Next", strings.Join(t.Next, ", "))
 	for _, w := range t.Waits {
 		wait := fmt.Sprintf("%s sleeps", w.Node)
-		if w.Kind == "signal" {
+		switch w.Kind {
+		case "signal":
 			wait = fmt.Sprintf("%s awaits the signal %q", w.Node, w.Key)
-		} else if w.Kind == "retry" {
+		case "retry":
 			wait = fmt.Sprintf("%s failed with %q, and pauses", w.Node, w.Error)
 		}
 		if !w.Until.IsZero() {

@@ -57,11 +57,15 @@ type notes struct {
 	suspended, progressed bool
 	// verdict replaces whatever the node returns, and stop says why it was cut short whatever it returns.
 	verdict, stop error
+	// cutOff says that a call's own context ended before the call did.
+	cutOff bool
 
 	// The rest is kept for a node or item, and covers its children.
 	// reached has the waits that it has come to, and called the subgraphs, with true for those that it was left waiting for.
 	reached map[*journal.Wait]bool
 	called  map[*journal.Task]bool
+	// failed has what it was told of each subgraph that failed.
+	failed map[*journal.Task]error
 	// onSuccess and onFailure are saved with those outcomes.
 	onSuccess, onFailure journal.Entry
 }
@@ -160,7 +164,8 @@ func (l *level) recoverTask(a *Attempt) bool {
 	if policy == spec.CrashFail || a.node.rules.Picks {
 		e.Outcome, e.Error = journal.Withheld, errWithheld.Error()
 	}
-	switch l.r.hold.Note(e); {
+	l.r.hold.Note(e)
+	switch {
 	case e.Outcome == journal.Withheld:
 		a.fail(errWithheld, false)
 	case a.batch != nil:
@@ -180,7 +185,7 @@ func (l *level) crashPolicy(n *node) spec.OnCrash {
 // copy of base, and records the outcome.
 func (a *Attempt) try(state, base State) (o outcome) {
 	l, r := a.level, a.level.r
-	a.number = int32(a.task.Failures)
+	a.number = int32(a.task.Forgiven + a.task.Failures)
 	r.move(a.task, journal.Running)
 	r.attempts = append(r.attempts, a)
 	defer a.release()
@@ -206,7 +211,8 @@ func (a *Attempt) try(state, base State) (o outcome) {
 	}
 
 	began := r.clock()
-	if a.inCode = true; r.events.observed() { // each event needs it
+	a.inCode = true
+	if r.events.observed() { // each event needs it
 		a.identity.id = a.ExecutionID()
 	}
 	defer func() {
@@ -218,7 +224,8 @@ func (a *Attempt) try(state, base State) (o outcome) {
 	if a.over {
 		return outcome{kind: journal.CutShort, err: errOver}
 	}
-	switch a.conclude(&o, began); {
+	a.conclude(&o, began)
+	switch {
 	case o.kind != journal.Succeeded:
 	case a.task.Kind == journal.Node:
 		l.finishPicking(a, &o)
@@ -256,7 +263,8 @@ func (a *Attempt) release() {
 	if i := slices.Index(r.attempts, a); i >= 0 {
 		r.attempts = slices.Delete(r.attempts, i, i+1)
 	}
-	if a.over = true; a.slot {
+	a.over = true
+	if a.slot {
 		a.slot = false
 		r.slots--
 	}
@@ -275,7 +283,8 @@ func (a *Attempt) run(state State) outcome {
 	if timeout == 0 {
 		return a.call(a, state)
 	}
-	ctx, cancel := context.WithTimeoutCause(a, timeout, errTimeout)
+	deadline := time.Now().Add(timeout)
+	ctx, cancel := context.WithDeadlineCause(a, deadline, errTimeout)
 	defer cancel()
 	done := make(chan outcome, 1)
 	go func() {
@@ -287,8 +296,9 @@ func (a *Attempt) run(state State) outcome {
 	defer patience.Stop()
 	select {
 	case o := <-done:
+		o.timedOut = a.Err() == nil && !time.Now().Before(deadline) // a call's timer may fire before that of ctx
 		switch {
-		case o.err == nil || !errors.Is(context.Cause(ctx), errTimeout):
+		case o.err == nil || !o.timedOut:
 		case errors.Is(o.err, context.DeadlineExceeded):
 			o.err = fmt.Errorf("timed out after %v: %w", timeout, o.err)
 		default:
@@ -300,13 +310,15 @@ func (a *Attempt) run(state State) outcome {
 	}
 }
 
+// call runs the node's method, without the lock.
 func (a *Attempt) call(ctx context.Context, state State) (o outcome) {
 	defer func() {
 		if value := recover(); value != nil {
 			o.err = panicked(value)
 		}
 	}()
-	if o.state = state; a.batch != nil && a.parent == nil {
+	o.state = state
+	if a.batch != nil && a.parent == nil {
 		o.keep, o.err = a.level.graph.program.RunItem(ctx, a.node.index, state, a.batch.batch, int(a.item), a.batch.needs(int(a.item)))
 	} else {
 		o.picks, o.err = a.level.graph.program.Run(ctx, a.node.index, state)

@@ -133,7 +133,8 @@ func (a *Attempt) Spend(u Usage) error {
 	if !a.over && !a.level.over {
 		e.Task, a.note().usage = a.task, append(a.note().usage, e.Usage)
 	}
-	if r.hold.Note(e); r.spendTimer == nil && r.hold.Saves() {
+	r.hold.Note(e)
+	if r.spendTimer == nil && r.hold.Saves() {
 		r.spendTimer = time.AfterFunc(spendDelay, func() {
 			defer a.lock().hold.Unlock()
 			r.spendTimer = nil

@@ -32,7 +32,7 @@ func (a *Attempt) enter() error {
 func (a *Attempt) leave() { a.calls-- }
 
 // callContext returns the context for a call. One call's wait does not stop those beside it,
-// as it would under errgroup, so a cancellation whose cause is ErrWaiting is not passed on.
+// as it would under errgroup, so a cancellation whose cause is ErrWaiting is not passed on. It needs no lock.
 func (a *Attempt) callContext(ctx context.Context) (context.Context, context.CancelCauseFunc) {
 	if ctx.Done() == a.Done() {
 		return context.WithCancelCause(ctx)
@@ -74,12 +74,53 @@ func (a *Attempt) relay(l *level, call *journal.Task, stop error) error {
 		if errors.Is(err, errBinding) { // only a person may decide about it
 			return a.overrule(err)
 		}
+		put(&a.owner().note().failed, call, err)
 		return err
 	case call.State == journal.Waiting && stop == nil:
 		a.suspend()
 		return ErrWaiting
-	case errors.Is(stop, errDraining) || a.level.r.stopping() != nil || a.owner().Err() != nil: // ignoring these does not get round them
+	case a.boundBy(stop):
 		a.note().stop = cmp.Or(a.note().stop, stop)
+	default:
+		a.note().cutOff = true
+	}
+	return stop
+}
+
+// boundBy reports whether what stopped a call stops the attempt too, so that ignoring the error does not get round it.
+func (a *Attempt) boundBy(stop error) bool {
+	return errors.Is(stop, errDraining) || a.level.r.stopping() != nil || a.owner().Err() != nil
+}
+
+// settle drives a subgraph until it rests, and saves that, since the caller must act on nothing
+// that is not saved. It returns why the call was cut short, if it was.
+func (l *level) settle() (stop error) {
+	a, r := l.caller, l.r
+	l.drive()
+	if l.over {
+		return errOver
+	}
+	finished := l.task.State == journal.Done || l.task.State == journal.Failed
+	if !finished && (l.task.State != journal.Waiting || l.task.Group.Pausing()) {
+		stop = l.stopping()
+	}
+	// A caller that gives up on a call may fall back on another, so that is a failure like any
+	// other. One that cancels it because of a wait only puts it off.
+	if stop != nil && !a.boundBy(stop) && (!a.waiting() || errors.Is(stop, context.DeadlineExceeded)) {
+		a.note().cutOff = true
+		l.fail(l.task, plainFault(stop), stop)
+	}
+	var failure error
+	if l.task.State == journal.Failed {
+		failure = l.failure(l.task)
+	}
+	saving := r.unsaved()
+	r.commit()
+	if saving && r.hold.Err() != nil {
+		r.lostFailure = cmp.Or(r.lostFailure, failure)
+	}
+	if l.over {
+		return errOver
 	}
 	return stop
 }
@@ -142,6 +183,7 @@ func (a *Attempt) CallChild(ctx context.Context, name, key string, s State) erro
 		})
 		switch {
 		case o.kind == journal.Suspended:
+			a.suspend()
 			return ErrWaiting
 		case a.over:
 			return errOver
@@ -181,7 +223,7 @@ func (a *Attempt) Call(ctx context.Context, key string, g *Graph, initial State)
 	}
 	defer a.leave()
 	defer a.lendSlot()()
-	if earlier := a.note().arguments[key]; earlier != nil && !(g.program.Owns(earlier) && earlier.Same(argument)) {
+	if earlier := a.note().arguments[key]; earlier != nil && (!g.program.Owns(earlier) || !earlier.Same(argument)) {
 		return nil, fmt.Errorf("%w: %s called two different subgraphs with the key %q", ErrConflict, a.node.Name, key)
 	}
 	put(&a.notes.arguments, key, argument)
@@ -190,15 +232,12 @@ func (a *Attempt) Call(ctx context.Context, key string, g *Graph, initial State)
 		return nil, err
 	}
 	defer l.end(nil)
-	if l.drive(); !l.over {
-		r.commit() // the caller acts on nothing that is not saved
+	stop := l.settle()
+	for stop == nil && l.task.State < journal.Waiting { // a wait ended during the commit
+		stop = l.settle()
 	}
 	if l.over {
 		return nil, errOver
-	}
-	var stop error
-	if l.task.State != journal.Waiting || l.task.Group.Pausing() {
-		stop = l.stopping()
 	}
 	put(&a.owner().note().called, l.task, l.task.State == journal.Waiting && stop == nil)
 	if err := cmp.Or(a.relay(l, l.task, stop), r.hold.Err()); err != nil {
@@ -225,7 +264,8 @@ func (l *level) attach(key string, argument State) (err error) {
 		return cmp.Or(a.usable(), ended(l.ctx))
 	}
 	called := &journal.Called{Caller: a.task, ID: id}
-	switch l.task = r.t.Call(id); {
+	l.task = r.t.Call(id)
+	switch {
 	case l.task == nil:
 		called.Subgraph = &journal.Beginning{Seed: l.origin.seed, Edition: g.brief, Lineup: g.first.Lineup}
 		if called.Subgraph.State, err = l.begin(argument); err != nil {
@@ -280,7 +320,8 @@ func (g *Graph) began(initial journal.Initial, s State) bool {
 // could otherwise find every slot taken by their callers. It returns the way to take it back.
 func (a *Attempt) lendSlot() (reclaim func()) {
 	owner, r := a.owner(), a.level.r
-	if owner.subgraphs++; owner.slot {
+	owner.subgraphs++
+	if owner.slot {
 		owner.slot, owner.lent = false, true
 		r.slots--
 	}
@@ -293,7 +334,8 @@ func (a *Attempt) lendSlot() (reclaim func()) {
 		}
 		r.returning++
 		r.await(owner, func() bool { return !wanted() || r.slots < r.root.guards.MaxConcurrentNodes })
-		if r.returning--; wanted() {
+		r.returning--
+		if wanted() {
 			owner.slot, owner.lent = true, false
 			r.slots++
 		}

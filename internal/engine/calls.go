@@ -47,7 +47,8 @@ func (g *Graph) prepare(name string, usable Use, opts Option) (call, error) {
 		graph: g, name: name, settings: s, guards: &g.guards, configured: s.Configured,
 		store: thread.Store{Backend: s.Store, Keys: s.Keys, Graph: g.Name(), Cache: &g.cache, Route: s.Route},
 	}
-	if c.configured.Request = ""; s.Request != "" && requestKinds[name] != "" {
+	c.configured.Request = ""
+	if s.Request != "" && requestKinds[name] != "" {
 		c.configured.Request = requestKinds[name] + s.Request
 	}
 	if s.Err != nil {
@@ -122,7 +123,8 @@ func (c *call) create(initial State) (Result, error) {
 		return Result{}, fmt.Errorf("thread %q: the initial state: %w", c.id, err)
 	}
 	t := journal.NewThread(c.id, &journal.Beginning{Seed: journal.NewSeed(), Edition: g.edition, State: encoded, Lineup: g.first.Lineup}, c.configured)
-	if t.Root.Decoded = r.root.states; c.settings.Detach {
+	t.Root.Decoded = r.root.states
+	if c.settings.Detach {
 		t.Status = checkpoint.Queued
 	}
 	var index map[string]string
@@ -132,7 +134,8 @@ func (c *call) create(initial State) (Result, error) {
 	if err := r.hold.Create(t, index); err != nil {
 		return Result{}, err
 	}
-	if r.take(t); c.settings.Detach {
+	r.take(t)
+	if c.settings.Detach {
 		return r.result(t.Status, nil), nil
 	}
 	r.root.announceCheckpoint()
@@ -282,7 +285,8 @@ func (r *runner) acquire(wait bool) error {
 	c := &r.call
 	if wait {
 		var err error
-		if r.unlocked(func() { err = c.checkNotOwn() }); err != nil {
+		r.unlocked(func() { err = c.checkNotOwn() })
+		if err != nil {
 			return err
 		}
 	}
@@ -344,7 +348,8 @@ func (r *runner) carryOn() (Result, error) {
 // runApart keeps a thread that may be killing its process apart from others like it. A call that runs
 // the thread itself waits for room. It reports whether the thread may run now, and its count of crashes.
 func (r *runner) runApart() (crashes int, may bool) {
-	if crashes = r.t.Crashes; r.t.Crashed() {
+	crashes = r.t.Crashes
+	if r.t.Crashed() {
 		crashes++
 	}
 	if crashes == 0 || crashes >= maxCrashes || Current(r.call.ctx) != nil { // a node's own thread may have the room

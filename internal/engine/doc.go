@@ -9,7 +9,7 @@
 // # The lock
 //
 // There is one lock, that of the runner's [thread.Hold]. Every unexported method of a runner,
-// a level or an attempt is called with it held, unless it says otherwise. It is let go in four places:
-// runner.unlocked, around nodes, routes, merge rules and observers; runner.await and level.sleep,
-// which wait; and the hold's own commits. After any of those, the position may have moved.
+// a level or an attempt is called with it held, unless it says otherwise. It is let go in
+// runner.unlocked, around nodes, routes, merge rules and observers; in runner.await and level.sleep,
+// which wait; and in the hold's Commit. After any of those, the position may have moved.
 package engine

@@ -22,7 +22,8 @@ type Usage struct {
 func Total(models ...journal.Usage) Usage {
 	var sum journal.Usage
 	for i, u := range models {
-		if sum.Add(u); i == 0 {
+		sum.Add(u)
+		if i == 0 {
 			sum.Model = u.Model
 		} else if u.Model != sum.Model {
 			sum.Model = ""
@@ -100,7 +101,8 @@ func (em *emitter) stamp(e *Event) {
 	if em.run == 0 {
 		em.run = runs.Add(1)
 	}
-	if e.Run, e.Time = em.run, time.Now(); e.Context == nil {
+	e.Run, e.Time = em.run, time.Now()
+	if e.Context == nil {
 		e.Context = em.ctx
 	}
 }
@@ -140,7 +142,8 @@ func (em *emitter) nodeStart(a *Attempt) (err error) {
 			}
 		})
 	}
-	if e.Context = a; em.observed() {
+	e.Context = a
+	if em.observed() {
 		em.emit(e)
 	}
 	return err

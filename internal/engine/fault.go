@@ -31,6 +31,8 @@ func (o Origin) saved() *journal.Fault { return o.fault }
 // verdict hides the wish for a retry inside the error, so that a caller does not retry what a subgraph or child has given up on.
 func (Origin) verdict() mark { return mark{} }
 
+var _ interface{ verdict() mark } = Origin{}
+
 // Part names the item that failed, if it was one.
 func Part(o Origin) string {
 	if o.fault == nil {
@@ -55,7 +57,7 @@ var kinds = []kind{
 
 // faultOf returns the saved form of an error, which keeps the node's name if it is a node's failure.
 func faultOf(err error) *journal.Fault {
-	if failure, ok := err.(interface{ saved() *journal.Fault }); ok && failure.saved() != nil { //nolint:errorlint // only the outermost counts
+	if failure, ok := err.(interface{ saved() *journal.Fault }); ok && failure.saved() != nil { // only the outermost counts
 		return failure.saved()
 	}
 	return plainFault(err)
@@ -96,7 +98,8 @@ func (g *Graph) restore(thread string, f *journal.Fault, cause error) error {
 	if f == nil {
 		return nil
 	}
-	if cause = cmp.Or(cause, error(savedError{f})); f.Node == "" || g.program == nil {
+	cause = cmp.Or(cause, error(savedError{f}))
+	if f.Node == "" || g.program == nil {
 		return cause
 	}
 	return g.program.NodeError(NodeFailure{Thread: thread, Node: f.Node, Attempts: f.Attempts, Err: cause, Origin: Origin{f}})
@@ -108,10 +111,10 @@ type savedError struct{ fault *journal.Fault }
 func (e savedError) Error() string { return e.fault.Message }
 
 func (e savedError) Is(target error) bool {
-	if i := slices.IndexFunc(kinds, func(k kind) bool { return k.err == target }); i >= 0 { //nolint:errorlint // this is what errors.Is asks
+	if i := slices.IndexFunc(kinds, func(k kind) bool { return k.err == target }); i >= 0 {
 		return slices.Contains(e.fault.Kinds, kinds[i].name)
 	}
-	return target != ErrWaiting && slices.Contains(e.fault.Texts, textHash(target)) //nolint:errorlint // likewise
+	return target != ErrWaiting && slices.Contains(e.fault.Texts, textHash(target))
 }
 
 // errorText returns as much of an error's text as is worth saving. It goes

@@ -47,7 +47,8 @@ type details struct {
 // add counts an attempt.
 func (r *record) add(duration time.Duration, usage []journal.Usage, err error) {
 	r.duration += duration
-	if r.attempts++; r.details != nil {
+	r.attempts++
+	if r.details != nil {
 		usage = append(r.details.usage, usage...)
 	}
 	if r.details != nil || usage != nil || err != nil {
@@ -61,7 +62,8 @@ func (h *Hub) record(r *record) {
 		h.records = append(h.records, *r)
 	} else {
 		h.records[h.oldest] = *r
-		if h.oldest++; h.oldest == h.limit {
+		h.oldest++
+		if h.oldest == h.limit {
 			h.oldest = 0
 		}
 	}

@@ -76,7 +76,8 @@ func (g *Graph) reindex(ctx context.Context, store thread.Store, id string, othe
 		if others {
 			maps.Copy(index, h.Index())
 		}
-		if maps.Copy(index, s.saved.Index()); maps.Equal(index, h.Index()) {
+		maps.Copy(index, s.saved.Index())
+		if maps.Equal(index, h.Index()) {
 			return nil
 		}
 		h.SetIndex(index)

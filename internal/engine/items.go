@@ -109,7 +109,8 @@ func (l *level) list(node *journal.Task) {
 	if node.Group == nil || node.Group.Limit != it.listing.Limit || len(node.Children) != count || slices.ContainsFunc(node.Children, changed) {
 		listed := &journal.Listed{Node: node, Items: make([]journal.ListedItem, count), Ready: true, Limit: it.listing.Limit}
 		for i := range listed.Items {
-			if listed.Items[i].Needs = it.needs(i); i < len(node.Children) {
+			listed.Items[i].Needs = it.needs(i)
+			if i < len(node.Children) {
 				listed.Items[i].Task = node.Children[i]
 			}
 		}
@@ -185,7 +186,8 @@ func (l *level) collect(node *journal.Task) {
 // checkShared fails an each node, none of whose items is running, if they have changed the state. It reports whether it did.
 func (l *level) checkShared(node *journal.Task) bool {
 	it := node.Decoded.(*items)
-	if it.unchecked = 0; it.disturbed || it.shared.Same(l.states.saved) {
+	it.unchecked = 0
+	if it.disturbed || it.shared.Same(l.states.saved) {
 		return false
 	}
 	afresh := &journal.Listed{Node: node} // any item may have read the change, so no result can be trusted

@@ -110,7 +110,8 @@ func (l *level) help() {
 	l.r.hold.Lock()
 	defer l.r.hold.Unlock()
 	defer l.poke()
-	if l.recruiting = false; l.work() == attend {
+	l.recruiting = false
+	if l.work() == attend {
 		l.r.commit()
 	}
 }
@@ -159,7 +160,8 @@ func (l *level) sleep() {
 	if !l.asleep {
 		l.recruiting = false
 	}
-	if l.asleep = false; len(l.wake) > 0 {
+	l.asleep = false
+	if len(l.wake) > 0 {
 		<-l.wake
 	}
 }
@@ -313,7 +315,8 @@ func (l *level) end(cause error) {
 	}
 	l.over = true
 	l.cancelChildren(l.task, cause)
-	if l.rouse(); l.cancel != nil {
+	l.rouse()
+	if l.cancel != nil {
 		l.cancel(cause)
 	}
 	delete(l.r.calls, l.task)

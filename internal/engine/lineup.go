@@ -73,7 +73,8 @@ func (g *Graph) lineUp(l *lineup, results []result, ahead journal.Ahead, state S
 		next, chosen := n.next, exit.Picks
 		switch {
 		case exit.Caught != nil:
-			if next = []*node{n.catch}; len(n.expectedBy) > 0 {
+			next = []*node{n.catch}
+			if len(n.expectedBy) > 0 {
 				arrival.Via.Detours = append(arrival.Via.Detours, n.Name)
 			}
 		case n.rules.Routes:

@@ -20,7 +20,7 @@ func (g *Graph) migrateItems(node *journal.Task, d *decoded) error {
 	if scope.Version == g.outline.Version || n == nil || n.Each == "" || len(node.Children) == 0 || node.Children[0].Kind != journal.Item {
 		return nil
 	}
-	unfit := fmt.Errorf("%w: the migration from version %d does not keep them one for one; finish the node with that version, or Fork from the checkpoint",
+	unfit := fmt.Errorf("%w: the migration from version %d does not keep both the list and the results one for one; finish the node with that version, or Fork from the checkpoint",
 		codec.ErrDecode, scope.Version)
 	then, err := scope.Description()
 	at := slices.IndexFunc(then.Nodes, func(old journal.NodeDescription) bool { return old.Name == node.Name })
@@ -37,7 +37,8 @@ func (g *Graph) migrateItems(node *journal.Task, d *decoded) error {
 	results := make([][]byte, len(before))
 	var standIn []byte
 	for i := 0; i < len(node.Children) && i < len(results); i++ {
-		if results[i] = node.Children[i].Result; results[i] != nil {
+		results[i] = node.Children[i].Result
+		if results[i] != nil {
 			standIn = results[i]
 		}
 	}
@@ -115,7 +116,8 @@ func follow(values [][]byte, migrate func(order []int) [][]byte) (was []int, out
 	for i := range n {
 		was = append(was, i)
 	}
-	if out = migrate(was); n == 0 || len(out) != n {
+	out = migrate(was)
+	if n == 0 || len(out) != n {
 		return nil, nil
 	}
 	// One that moves values gives others for a rotated list, or for the first value alone.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -25,17 +26,20 @@ type outcome struct {
 	// catchable says that the failure is the node's own.
 	retry, catchable bool
 	pause            time.Duration
-	leftBehind       bool
+	// timedOut says that the node returned after its timeout, and leftBehind that it never did.
+	timedOut, leftBehind bool
 }
 
 // conclude decides what the attempt's end means, tells observers, and records any outcome but a success.
 func (a *Attempt) conclude(o *outcome, began time.Duration) {
 	r, task := a.level.r, a.task
 	duration := r.clock() - began
-	if a.inCode, a.leftBehind = false, o.leftBehind; o.err != nil {
+	a.inCode, a.leftBehind = false, o.leftBehind
+	if o.err != nil {
 		o.handoff, o.err = a.heed(o.err)
 	}
-	if a.over = true; a.calls > 0 {
+	a.over = true
+	if a.calls > 0 {
 		r.leaveBehind(a)
 	}
 	failures := task.Failures
@@ -89,8 +93,21 @@ func (a *Attempt) conclude(o *outcome, began time.Duration) {
 		if a.notes != nil && a.notes.onFailure != nil {
 			r.hold.Add(a.notes.onFailure)
 		}
-		a.fail(o.err, o.catchable)
+		a.fail(a.withRemedy(o.err), o.catchable)
 	}
+}
+
+// withRemedy adds to the attempt's error what to do, if it passes on a failure that Resume would only repeat.
+func (a *Attempt) withRemedy(err error) error {
+	if a.notes == nil {
+		return err
+	}
+	for call, failure := range a.notes.failed {
+		if errors.Is(err, failure) && call.Replaced() {
+			return fmt.Errorf("%w; a later call may have relied on that failure, so Resume keeps it, and only a fork runs the node afresh", err)
+		}
+	}
+	return err
 }
 
 // judge fills in an outcome from what the node returned and what it did. It returns the error that observers are told.
@@ -102,6 +119,8 @@ func (a *Attempt) judge(o *outcome, failures int) (returned error) {
 		case n.stop != nil:
 			o.kind, o.err = journal.CutShort, n.stop
 			return o.err
+		case n.suspended && n.cutOff && o.timedOut: // to wait would strand the call that was cut off
+			o.err = fmt.Errorf("timed out after %v: %w", a.node.rules.Timeout, context.DeadlineExceeded)
 		case n.suspended:
 			o.kind, o.err = journal.Suspended, ErrWaiting
 			return o.err
@@ -111,7 +130,8 @@ func (a *Attempt) judge(o *outcome, failures int) (returned error) {
 	if budget := a.node.budget; budget != nil && a.task.Spent.Exceeds(*budget) {
 		overspent = fmt.Errorf("%w: it spent %v of its budget=%v", ErrBudget, a.task.Spent.Float(), budget.Float())
 	}
-	if returned = o.err; returned == nil {
+	returned = o.err
+	if returned == nil {
 		if overspent != nil { // a child's result is saved only with its node's
 			overran := a.fault(fmt.Errorf("%w; its result is saved, and Resume goes on from there", overspent), false)
 			overran.Attempts = failures + 1
@@ -168,7 +188,8 @@ func (a *Attempt) report(e *journal.Attempted, o *outcome, returned error) {
 		summary = *r.retried[a.task]
 		delete(r.retried, a.task)
 	}
-	if summary.add(e.Duration, usage, returned); o.retry {
+	summary.add(e.Duration, usage, returned)
+	if o.retry {
 		put(&r.retried, a.task, new(summary))
 	} else {
 		r.events.hub.record(&summary)
@@ -176,7 +197,8 @@ func (a *Attempt) report(e *journal.Attempted, o *outcome, returned error) {
 	if r.events.observed() {
 		end := a.event(EventNodeEnd)
 		end.Duration, end.Usage, end.Err, end.CutShort = e.Duration, Total(usage...), returned, o.kind == journal.CutShort
-		if r.tell(end); o.retry {
+		r.tell(end)
+		if o.retry {
 			end.Kind, end.Duration, end.Usage = EventRetry, o.pause, Usage{}
 			r.tell(end)
 		}
@@ -222,7 +244,8 @@ func (l *level) fail(task *journal.Task, fault *journal.Fault, cause error) {
 		l.cancelChildren(task.Parent, errSiblingFailed)
 	}
 	l.cancelChildren(task, nil)
-	if r.hold.Note(&journal.GaveUp{Task: task, Fault: fault, Halts: halts}); task.Kind != journal.Child {
+	r.hold.Note(&journal.GaveUp{Task: task, Fault: fault, Halts: halts})
+	if task.Kind != journal.Child {
 		r.hold.Hurry()
 	}
 }
@@ -263,7 +286,8 @@ func (l *level) explain(task *journal.Task, fault *journal.Fault) error {
 			}
 		}
 	}
-	if gather(task); len(failed) == 0 {
+	gather(task)
+	if len(failed) == 0 {
 		return fmt.Errorf("thread %q: %s failed", l.r.t.ID, task.Name)
 	}
 	if !*l.guards.ContinueOnError || task == l.task && len(task.Children) == 1 && failed[0].Kind == journal.Node {

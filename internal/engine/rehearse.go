@@ -28,7 +28,8 @@ func Rehearse(ctx context.Context, scene Rehearsal) (*Attempt, error) {
 	outline := Outline{Description: journal.Description{Start: []string{name}, Nodes: []journal.NodeDescription{{Name: name}}}, Rules: make([]Rules, 1)}
 	g := New(outline, nil, checkpoint.Discard, scene.Options).g
 	c, err := g.prepare("a rehearsal", 0, nil)
-	if c.ctx, c.id = ctx, id; err != nil {
+	c.ctx, c.id = ctx, id
+	if err != nil {
 		return nil, err
 	}
 	r := c.newRunner()
@@ -40,7 +41,8 @@ func Rehearse(ctx context.Context, scene Rehearsal) (*Attempt, error) {
 	}
 	r.take(t)
 	task := t.Root.Children[0]
-	if r.move(task, journal.Running); scene.Input != nil {
+	r.move(task, journal.Running)
+	if scene.Input != nil {
 		given := &journal.Opened{Wait: journal.Wait{ID: journal.NewSeed(), Task: task}}
 		r.hold.Note(given)
 		r.hold.Note(&journal.Replied{Question: given.ID, Value: scene.Input})

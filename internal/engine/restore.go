@@ -184,7 +184,8 @@ func (l *level) rebase() error {
 			node.Decoded = branch
 		}
 	}
-	if l.task.Decoded, l.opened = d.states, (decoded{}); l.caller == nil && l.task.Scope.Shown == nil {
+	l.task.Decoded, l.opened = d.states, (decoded{})
+	if l.caller == nil && l.task.Scope.Shown == nil {
 		l.index(d.states.saved)
 	}
 	return nil

@@ -80,7 +80,8 @@ func (r *runner) result(status checkpoint.Status, failure error) Result {
 
 // refused returns err with as much as is known of the thread, which is left as it was.
 func (r *runner) refused(err error) (Result, error) {
-	if r.hold.Drop(); r.t == nil {
+	r.hold.Drop()
+	if r.t == nil {
 		return Result{}, err
 	}
 	return r.result(r.t.Standing(false, journal.Now()), nil), err

@@ -40,6 +40,8 @@ type runner struct {
 
 	// causes has the errors of the tasks that have failed in this run, which say more than their saved faults.
 	causes map[*journal.Task]error
+	// lostFailure is that of a subgraph, if the commit that was to save it failed.
+	lostFailure error
 	// retried has the records of the executions that are between attempts.
 	retried map[*journal.Task]*record
 	// news are events that wait for the next commit.
@@ -140,7 +142,8 @@ func (r *runner) await(ctx context.Context, ready func() bool) bool {
 	r.awaiting++
 	defer func() { r.awaiting-- }()
 	for ctx.Err() == nil {
-		if r.changed.Wait(); ready() {
+		r.changed.Wait()
+		if ready() {
 			return true
 		}
 	}
@@ -222,7 +225,8 @@ func (r *runner) setAlarm() {
 	r.alarmAt, r.alarm = at, time.AfterFunc(time.Until(at.Go()), func() {
 		r.hold.Lock()
 		defer r.hold.Unlock()
-		if r.hold.Expire(); r.hold.Err() == nil {
+		r.hold.Expire()
+		if r.hold.Err() == nil {
 			r.alarmAt = 0
 			r.setAlarm()
 			r.hear()
@@ -242,7 +246,8 @@ func (r *runner) unsaved() bool { return r.hold.Unsaved() || len(r.news) > 0 && 
 // commit saves what must be saved before work goes on, and then tells observers of it. A failure stays with the hold.
 func (r *runner) commit() {
 	news, progressed := r.news, r.suspect > 0 && r.t.Crashes == 0
-	if r.news = nil; r.hold.Commit() != nil {
+	r.news = nil
+	if r.hold.Commit() != nil {
 		return
 	}
 	if progressed {
@@ -301,7 +306,10 @@ func (r *runner) runToStop() (Result, error) {
 			r.tell(r.news...)
 			return r.result(r.t.Status, err), err
 		}
-		if lost := r.hold.Err(); lost != nil && stop.Status == checkpoint.Failed {
+		if stop.Status != checkpoint.Failed {
+			err = r.lostFailure
+		}
+		if lost := r.hold.Err(); lost != nil && err != nil {
 			return r.lost(fmt.Errorf("%w; and that was not saved: %w", err, lost))
 		} else if lost != nil {
 			return r.lost(lost)
@@ -324,7 +332,8 @@ func (r *runner) verdict() (journal.Stopped, error) {
 	case t.Root.State == journal.Done:
 		return journal.Stopped{Status: checkpoint.Complete}, nil
 	case t.Root.State == journal.Failed:
-		if failure = r.root.failure(t.Root); overspent != nil && !errors.Is(failure, ErrBudget) {
+		failure = r.root.failure(t.Root)
+		if overspent != nil && !errors.Is(failure, ErrBudget) {
 			failure = fmt.Errorf("%w; also %w", failure, overspent)
 		}
 	case r.root.ctx.Err() != nil && (t.Root.State != journal.Waiting || t.Pausing() && !r.call.served):
@@ -366,7 +375,8 @@ func (r *runner) leaveBehind(a *Attempt) {
 			if inner == a || !inner.task.Under(a.task) {
 				continue
 			}
-			if busy = busy || !inner.inCode; inner.inCode {
+			busy = busy || !inner.inCode
+			if inner.inCode {
 				inner.inCode, inner.over, inner.leftBehind = false, true, true
 				r.move(inner.task, journal.Due)
 				inner.release()

@@ -41,6 +41,7 @@ type outlook interface {
 	// unlisted reports whether a node is an each node whose items are not open.
 	unlisted(node *journal.Task) bool
 	// admit returns the move's own action if it may be made now, attend if it may later, and rest if the run is stopping.
+	// It may note that the level wants to be told of room.
 	admit(m move) action
 }
 

@@ -54,7 +54,8 @@ func (g *Graph) Answer(ctx context.Context, id, question string, in Input, opts 
 		res, _ := c.get(ctx) // err says more
 		return res, err
 	}
-	if c.configured.Actor = ""; fresh && !c.settings.Detach {
+	c.configured.Actor = ""
+	if fresh && !c.settings.Detach {
 		return c.takeUp(nil)
 	}
 	v, err := c.store.Load(ctx, id)

@@ -77,7 +77,8 @@ func (s *Settings) with(opts Option, call string, usable Use) *Settings {
 	}
 	c := *s
 	c.Observers, c.Contexts = slices.Clip(c.Observers), slices.Clip(c.Contexts)
-	if opts(&c); c.Detach && usable&UseLive != 0 && usable&UseRequest != 0 {
+	opts(&c)
+	if c.Detach && usable&UseLive != 0 && usable&UseRequest != 0 {
 		call, usable = call+" with Detach", usable&^UseLive
 	}
 	for _, given := range c.given {

@@ -36,7 +36,8 @@ func (r *runner) edited(s State, edit func(State) error) (edited State, err erro
 	if edited, err = s.Clone(); err != nil {
 		return nil, err
 	}
-	if r.unlocked(func() { err = edit(edited) }); err != nil {
+	r.unlocked(func() { err = edit(edited) })
+	if err != nil {
 		return nil, err
 	}
 	if edited, err = edited.Clone(); err != nil { // edit may have put the caller's own memory there
@@ -143,7 +144,8 @@ func (l *level) reroute(state State) (*journal.Lineup, error) {
 		for i := range arrivals { // a node that stays due keeps its execution id
 			a := &arrivals[i]
 			at := slices.IndexFunc(was, func(old journal.Arrival) bool { return old.Node == a.Node })
-			if same = same && at >= 0; at >= 0 {
+			same = same && at >= 0
+			if at >= 0 {
 				via := a.Via.Get()
 				via.Origin = was[at].Via.Get().Origin
 				a.Since, a.Via = was[at].Since, &via
@@ -189,7 +191,8 @@ func (l *level) relist(state State, rerouted *journal.Lineup) (entries []*journa
 		}
 		listed := &journal.Listed{Node: node, Items: make([]journal.ListedItem, len(after))}
 		for index, item := range after {
-			if listed.Items[index].Label = newLabel(index, l.task.Scope); len(free[string(item)]) > 0 {
+			listed.Items[index].Label = newLabel(index, l.task.Scope)
+			if len(free[string(item)]) > 0 {
 				listed.Items[index].Label, free[string(item)] = free[string(item)][0], free[string(item)][1:]
 			}
 		}

@@ -57,7 +57,8 @@ func (a *Attempt) Wait(req Request) error {
 			return fmt.Errorf("%w: nothing came for %q in time", ErrExpired, req.Key)
 		}
 		value := w.Value
-		if r.unlocked(func() { err = req.Accept(value) }); err == nil {
+		r.unlocked(func() { err = req.Accept(value) })
+		if err == nil {
 			return nil
 		}
 		if a.usable() == nil {
@@ -103,14 +104,16 @@ func (a *Attempt) reach(req *Request) (*journal.Wait, error) {
 	}
 	if signalled := w.Signal != nil || r.t.Withholder(w) != nil; a.usable() == nil && (signalled || w.Outcome == journal.Expired && !w.Claimed) {
 		// The claim is saved first, or after a crash the signal could go to another node.
-		if r.hold.Add(&journal.Claimed{Wait: w.ID}); signalled {
+		r.hold.Add(&journal.Claimed{Wait: w.ID})
+		if signalled {
 			r.commit()
 		}
 	}
 	if err := a.usable(); err != nil {
 		return nil, err
 	}
-	if put(&a.owner().note().reached, w, w.Outcome == journal.Open); w.Outcome == journal.Open {
+	put(&a.owner().note().reached, w, w.Outcome == journal.Open)
+	if w.Outcome == journal.Open {
 		a.suspend()
 		r.setAlarm()
 	}
@@ -128,12 +131,17 @@ func (a *Attempt) find(req *Request) *journal.Wait {
 		}
 		// A yield is not looked up by its answer: to yield again is to ask again. Nor
 		// is a question left open once it would take other answers.
-		if open := w.Outcome == journal.Open; !open && req.Count > 0 || open && (w.Kind != journal.Question || bytes.Equal(w.Schema, req.Schema)) {
+		if open := w.Outcome == journal.Open; !open && req.Count > 0 || open && (w.Kind != journal.Question || req.takesAnswersOf(w)) {
 			n.cursor = at + 1
 			return w
 		}
 	}
 	return nil
+}
+
+// takesAnswersOf reports whether the request takes the same answers as w. A type that is no longer linked cannot be told from its successor.
+func (req *Request) takesAnswersOf(w *journal.Wait) bool {
+	return bytes.Equal(w.Schema, req.Schema) && (w.Type == req.Type || spec.FindInput(w.Type) == nil)
 }
 
 // shows reports whether saved is the request's data, perhaps as an earlier form of its type wrote it.
@@ -182,11 +190,12 @@ func (a *Attempt) announceQuestion(w *journal.Wait) {
 	}
 }
 
-// suspend makes the attempt, and those that called it as a child, end by waiting.
-func (a *Attempt) suspend() {
-	for ; a != nil; a = a.parent {
-		a.note().suspended = true
-	}
+// suspend makes the attempt end by waiting.
+func (a *Attempt) suspend() { a.note().suspended = true }
+
+// waiting reports whether the attempt, or one that called it as a child, is to end by waiting.
+func (a *Attempt) waiting() bool {
+	return a.note().suspended || a.parent != nil && a.parent.waiting()
 }
 
 // tidy withdraws the waits and calls at and below task that the attempt of its node did not come to, and sets aside
@@ -236,7 +245,8 @@ func (r *runner) withdraw(subgraph *journal.Task, answersToo bool) {
 	waiting := subgraph.State < journal.Done
 	for task := range subgraph.All {
 		for _, w := range slices.Clone(task.Waits) {
-			if waiting = waiting || w.Outcome == journal.Open || w.Signal != nil; answersToo && unusedAnswer(w) {
+			waiting = waiting || w.Outcome == journal.Open || w.Signal != nil
+			if answersToo && unusedAnswer(w) {
 				r.hold.Add(&journal.Dropped{Wait: w.ID})
 			}
 		}

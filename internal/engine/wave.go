@@ -32,7 +32,8 @@ type result struct {
 func (l *level) finishPicking(a *Attempt, o *outcome) {
 	res := result{task: a.task, branch: o.state}
 	if a.node.rules.Picks {
-		if res.exit = (&journal.Exit{Picks: o.picks}); len(o.picks) == 0 {
+		res.exit = (&journal.Exit{Picks: o.picks})
+		if len(o.picks) == 0 {
 			res.exit.Picks = []string{spec.End}
 		}
 		if err := a.node.checkPicks(o.picks); err != nil {
@@ -43,7 +44,8 @@ func (l *level) finishPicking(a *Attempt, o *outcome) {
 	if o.handoff != nil {
 		res.exit = &journal.Exit{Picks: res.exit.Get().Picks, Handoff: &o.handoff.ID}
 	}
-	if l.finishNode(res, o.handoff); o.handoff != nil && l.r.t.Wait(o.handoff.ID) != nil {
+	l.finishNode(res, o.handoff)
+	if o.handoff != nil && l.r.t.Wait(o.handoff.ID) != nil {
 		a.announceQuestion(o.handoff)
 	}
 }
@@ -54,7 +56,8 @@ func (l *level) finishNode(res result, handoff *journal.Wait) {
 	finished := journal.Finished{Task: node, Exit: res.exit, Handoff: handoff}
 	var stuck, unsaved error
 	if l.task.Group.Count(journal.Done) == len(l.task.Children)-1 && l.task.State != journal.Withdrawn {
-		if stuck = l.advance(&res, &finished); stuck == nil {
+		stuck = l.advance(&res, &finished)
+		if stuck == nil {
 			return
 		}
 	}
@@ -62,7 +65,8 @@ func (l *level) finishNode(res result, handoff *journal.Wait) {
 		saved, size, limit := l.states.saved, l.states.size, l.guards.MaxCheckpointBytes
 		l.engage(node)
 		r.unlocked(func() {
-			if finished.Result, unsaved = saved.Patch(res.branch); unsaved == nil && r.hold.Saves() {
+			finished.Result, unsaved = saved.Patch(res.branch)
+			if unsaved == nil && r.hold.Saves() {
 				_, unsaved = fit(res.branch, size+len(finished.Result), limit)
 			}
 		})
@@ -76,7 +80,8 @@ func (l *level) finishNode(res result, handoff *journal.Wait) {
 	l.cancelChildren(node, nil)
 	r.entries.finished = finished
 	r.hold.Add(&r.entries.finished)
-	if node.Decoded = res.branch; stuck != nil {
+	node.Decoded = res.branch
+	if stuck != nil {
 		l.fail(l.task, faultOf(stuck), stuck)
 	}
 }
@@ -117,7 +122,8 @@ func (l *level) advance(last *result, finished *journal.Finished) (err error) {
 	if err != nil {
 		return err
 	}
-	if l.cancelChildren(l.task, nil); l.caller == nil {
+	l.cancelChildren(l.task, nil)
+	if l.caller == nil {
 		r.hold.BeginCheckpoint()
 	}
 	if last != nil {
@@ -247,7 +253,8 @@ func (c *sizeCheck) Accept(patch []byte) error {
 // addCheckpoint adds an entry that makes the saved state a checkpoint. For the root, the hold has begun one.
 func (l *level) addCheckpoint(e journal.Entry) {
 	l.r.hold.Add(e)
-	if l.task.Decoded = l.states; l.caller == nil {
+	l.task.Decoded = l.states
+	if l.caller == nil {
 		l.index(l.states.saved)
 		l.announceCheckpoint()
 	}

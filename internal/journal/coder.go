@@ -50,7 +50,8 @@ func number[T integer](c *coder, v *T) {
 
 // bounded codes a number that is at most limit.
 func bounded[T integer](c *coder, v *T, limit T) {
-	if number(c, v); *v > limit {
+	number(c, v)
+	if *v > limit {
 		*v = 0
 		c.fail()
 	}

@@ -78,7 +78,8 @@ func (c *coder) appendEntry(e Entry) {
 
 func (c *coder) readEntry() Entry {
 	var t tag
-	if number(c, &t); t == 0 || int(t) >= len(blanks) {
+	number(c, &t)
+	if t == 0 || int(t) >= len(blanks) {
 		c.fail()
 		return nil
 	}

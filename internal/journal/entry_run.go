@@ -28,7 +28,8 @@ func (e *Configured) apply(t *Thread) error {
 }
 
 func (t *Thread) configure(e *Configured) {
-	if t.Guards.Override(&e.Guards); e.Request != "" {
+	t.Guards.Override(&e.Guards)
+	if e.Request != "" {
 		t.requests = remember(t.requests, e.Request)
 	}
 }
@@ -124,7 +125,8 @@ func (e *Stopped) code(c *coder) {
 }
 
 func (e *Stopped) apply(t *Thread) error {
-	if t.LastStop = t.Seq + 1; t.Status == checkpoint.Cancelled {
+	t.LastStop = t.Seq + 1
+	if t.Status == checkpoint.Cancelled {
 		return nil
 	}
 	t.Status, t.Fault = e.Status, e.Fault
@@ -143,7 +145,8 @@ type Cancelled struct {
 func (*Cancelled) tag() tag { return tagCancelled }
 
 func (e *Cancelled) code(c *coder) {
-	if number(c, &e.At); c.format > 1 {
+	number(c, &e.At)
+	if c.format > 1 {
 		e.Configured.code(c)
 	}
 }

@@ -29,7 +29,8 @@ func (e *Moved) apply(t *Thread) error {
 		task.Crashed, task.Graph().Scope.Begun = false, true
 		t.move(task, Running)
 	case Due, Waiting:
-		if t.move(task, e.To); task.Graph().State == Withdrawn {
+		t.move(task, e.To)
+		if task.Graph().State == Withdrawn {
 			t.withdraw(task)
 		}
 	case Withdrawn:
@@ -104,6 +105,11 @@ func (e *Attempted) code(c *coder) {
 
 func (e *Attempted) apply(t *Thread) error {
 	e.Task.Failures, e.Task.CutShort = e.Failures, e.Outcome == CutShort
+	failed := e.Number
+	if e.Outcome == Errored {
+		failed++
+	}
+	e.Task.Forgiven = max(failed-e.Failures, 0)
 	t.noteCost(e.Task, e.Outcome == Succeeded)
 	if e.Outcome == Suspended && e.Task.Kind != Child {
 		t.Crashes = 0
@@ -134,7 +140,8 @@ func (e *Finished) apply(t *Thread) error {
 	task := e.Task
 	if task.Kind != Child { // a child will be called again, and must find its answers
 		t.forget(task)
-		if t.Crashes = 0; t.Status == checkpoint.Cancelled {
+		t.Crashes = 0
+		if t.Status == checkpoint.Cancelled {
 			t.Root.Scope.Shown = nil
 		}
 	}
@@ -224,7 +231,8 @@ func (e *Listed) apply(t *Thread) error {
 	node, kept := e.Node, map[*Task]bool{}
 	for _, item := range e.Items {
 		if item.Task != nil {
-			if kept[item.Task] = true; item.Task.Parent != node || item.Task.Kind != Item {
+			kept[item.Task] = true
+			if item.Task.Parent != node || item.Task.Kind != Item {
 				return errMalformed
 			}
 		}
@@ -320,7 +328,7 @@ func (e *Called) apply(t *Thread) error {
 	if pause := task.Pause(); pause != nil {
 		t.dropWait(pause)
 	}
-	task.Name, task.Failures, task.Spent = e.Child, 0, Amount{}
+	task.Name, task.Failures, task.Forgiven, task.Spent = e.Child, 0, 0, Amount{}
 	t.move(task, Due)
 	return nil
 }

@@ -23,7 +23,8 @@ func (e *Opened) apply(t *Thread) error {
 	}
 	t.addWait(task, e.Wait)
 	if e.Kind == Backoff {
-		if t.renewCalls(task); task.Kind != Child {
+		t.renewCalls(task)
+		if task.Kind != Child {
 			t.Crashes = 0
 		}
 	}

@@ -105,8 +105,9 @@ type Shown struct{ Patch []byte }
 func (*Shown) tag() tag        { return tagShown }
 func (e *Shown) code(c *coder) { c.bytes(&e.Patch) }
 
-func (e *Shown) apply(t *Thread) error {
-	if t.Root.Scope.Shown = e.Patch; len(e.Patch) == 0 {
+func (e *Shown) apply(t *Thread) error { //nolint:unparam // as every entry's
+	t.Root.Scope.Shown = e.Patch
+	if len(e.Patch) == 0 {
 		t.Root.Scope.Shown = []byte("[]")
 	}
 	return nil

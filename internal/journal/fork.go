@@ -1,6 +1,8 @@
 package journal
 
 import (
+	"slices"
+
 	"github.com/google/uuid"
 
 	"github.com/takeln/takeln/checkpoint"
@@ -41,7 +43,7 @@ func (t *Thread) Fork(id string) (*Thread, error) {
 			held[i] = Arrival{Node: a.Node, Via: via(a.Via)}
 		}
 	}
-	for _, node := range append(old.Before[:len(old.Before):len(old.Before)], t.Root.Children...) {
+	for _, node := range slices.Concat(old.Before, t.Root.Children) {
 		if exit := node.Exit; exit != nil && exit.Handoff != nil {
 			exit.Handoff = new(renamed[*exit.Handoff])
 		}

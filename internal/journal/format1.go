@@ -13,7 +13,8 @@ import (
 // Upgrade makes a position that was read from format 1 one that today's entries can
 // follow. Its holder must write a snapshot first.
 func (t *Thread) Upgrade() {
-	if t.Legacy = false; t.Status == checkpoint.Running || t.Status == checkpoint.Abandoned {
+	t.Legacy = false
+	if t.Status == checkpoint.Running || t.Status == checkpoint.Abandoned {
 		t.revive(t.Root) // format 1 saved a failure only when the run stopped for it
 	}
 	for _, s := range t.Signals() { // format 1 gave a signal to a wait only when its node ran
@@ -47,7 +48,8 @@ var unchanged = map[tag]tag{11: tagReplied, 13: tagRefused, 14: tagSignalled, 20
 
 func (c *coder) readUnchanged() Entry {
 	var old tag
-	if number(c, &old); unchanged[old] == 0 {
+	number(c, &old)
+	if unchanged[old] == 0 {
 		c.fail()
 		return nil
 	}
@@ -154,7 +156,8 @@ func (x *translator) spent() {
 			read[int](&rest)
 		}
 		e.Usage.code(&rest)
-		if rest.flags(&late); !late {
+		rest.flags(&late)
+		if !late {
 			e.Task = x.work()
 		}
 		if x.c.err == nil {
@@ -171,16 +174,19 @@ func (x *translator) attempted() {
 	bounded(c, &e.Outcome, Withheld)
 	e.Error = readText(c)
 	retryAt := read[Time](c)
-	if x.run(task); c.err != nil {
+	x.run(task)
+	if c.err != nil {
 		return
 	}
 	if child { // it moves nothing, and is only history
-		if e.Task = (&Task{Kind: Child, Name: name, Parent: task}); x.visit != nil {
+		e.Task = (&Task{Kind: Child, Name: name, Parent: task})
+		if x.visit != nil {
 			x.visit(e)
 		}
 		return
 	}
-	if e.Failures = task.Failures; e.Outcome == Errored {
+	e.Failures = task.Failures
+	if e.Outcome == Errored {
 		e.Failures = e.Number + 1
 	}
 	x.do(e)
@@ -225,14 +231,16 @@ func (x *translator) finished() {
 	x.c.bytes(&e.Result)
 	x.c.texts(&exit.Picks)
 	optional(x.c, &exit.Caught, (*Caught).code)
-	if optional(x.c, &e.Handoff, func(w *Wait, c *coder) { w.readFormat1(c) }); e.Handoff != nil {
+	optional(x.c, &e.Handoff, func(w *Wait, c *coder) { w.readFormat1(c) })
+	if e.Handoff != nil {
 		exit.Handoff = &e.Handoff.ID
 	}
 	x.finish(e, exit)
 }
 
 func (x *translator) finish(e *Finished, exit Exit) {
-	if exit.Void = exit.Void || exit.Caught != nil; e.Task.Kind == Node {
+	exit.Void = exit.Void || exit.Caught != nil
+	if e.Task.Kind == Node {
 		e.Exit = &exit
 	}
 	x.run(e.Task)
@@ -256,7 +264,8 @@ func (x *translator) advanced() {
 		}
 		x.finish(&Finished{Task: node}, exit)
 	}
-	if x.do(e); e.Graph != x.t.Root && len(e.Wave) == 0 && e.Graph.State == Due {
+	x.do(e)
+	if e.Graph != x.t.Root && len(e.Wave) == 0 && e.Graph.State == Due {
 		x.do(&Finished{Task: e.Graph})
 	}
 }
@@ -276,7 +285,8 @@ func (x *translator) called() {
 	x.c.bytes(&e.Subgraph.State)
 	e.Subgraph.readFormat1(x.c)
 	x.run(e.Caller)
-	if x.do(e); x.c.err == nil {
+	x.do(e)
+	if x.c.err == nil {
 		x.t.lastScope++
 		x.t.calls[e.ID].Scope.number = x.t.lastScope
 	}
@@ -360,7 +370,8 @@ func (x *translator) suspended() {
 			}
 		}
 	}
-	if x.run(task); roused {
+	x.run(task)
+	if roused {
 		x.do(&Moved{Task: task, To: Due})
 	} else {
 		x.do(&Moved{Task: task, To: Waiting})
@@ -378,7 +389,8 @@ func (x *translator) lapsed() {
 
 func (x *translator) claimed() {
 	e := new(Claimed)
-	if e.code(x.c); x.t.waits[e.Wait] != nil {
+	e.code(x.c)
+	if x.t.waits[e.Wait] != nil {
 		w := x.t.waits[e.Wait]
 		c := x.t.channel(w.Key)
 		if n := slices.IndexFunc(c.unread, func(s *Signal) bool { return s.inTime(w) }); n >= 0 {

@@ -7,7 +7,8 @@ func (t *Thread) readFormat1(c *coder) {
 	t.Root, t.Legacy = t.readScope(c), true
 	s, unchanged := t.Root.Scope, false
 	s.Initial = Initial{State: s.State.Base, Version: read[int](c)}
-	if c.flags(&t.Edited, new(bool), &unchanged); !unchanged {
+	c.flags(&t.Edited, new(bool), &unchanged)
+	if !unchanged {
 		c.bytes(&s.Initial.State)
 	}
 	if t.Edited {
@@ -47,7 +48,8 @@ func (t *Thread) readScope(c *coder) *Task {
 	graph := newGraph(key, b)
 	s := graph.Scope
 	graph.ID, s.number, s.Checkpoint, s.Steps = int(t.tick()), number, read[int64](c), read[int](c)
-	if graph.Since = int64(graph.ID); s.Checkpoint > 1 {
+	graph.Since = int64(graph.ID)
+	if s.Checkpoint > 1 {
 		s.Initial = Initial{} // it was not kept
 	}
 	graph.Spent.code(c)
@@ -60,7 +62,8 @@ func (t *Thread) readScope(c *coder) *Task {
 	const paused, passed = 1, 2
 	pause := read[uint8](c)
 	pointers(c, &graph.Waits, func(w *Wait, c *coder) { w.readFormat1(c) })
-	if s.Passed = pause == passed; pause == paused {
+	s.Passed = pause == passed
+	if pause == paused {
 		graph.Waits = append(graph.Waits, &Wait{ID: NewSeed(), Kind: Interrupt})
 	}
 	if number > 0 && len(graph.Children)+len(graph.Waits) == 0 {
@@ -78,7 +81,8 @@ func (t *Thread) readNode(c *coder) *Task {
 	c.texts(&exit.Picks)
 	optional(c, &exit.Caught, (*Caught).code)
 	optional(c, &exit.Handoff, codeID)
-	if exit.Void = node.Result == nil; node.State == Done {
+	exit.Void = node.Result == nil
+	if node.State == Done {
 		node.Exit = &exit
 	}
 	var labels []string
@@ -110,7 +114,8 @@ func (t *Thread) readWork(c *coder, task *Task) {
 	for range c.count(0) {
 		w, owner := new(Wait), task
 		if id := w.readFormat1(c); id != "" {
-			if owner = children[id]; owner == nil {
+			owner = children[id]
+			if owner == nil {
 				owner = &Task{ID: int(t.tick()), Kind: Child, Name: w.Node, Key: id}
 				children[id], task.Children = owner, append(task.Children, owner)
 			}

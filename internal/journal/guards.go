@@ -76,7 +76,8 @@ func (g *Guards) code(c *coder) {
 	names := func(v *[]string, c *coder) { c.texts(v) }
 	optional(c, &g.PauseBefore, names)
 	optional(c, &g.PauseAfter, names)
-	if number(c, &g.OnCrash); c.format > 1 {
+	number(c, &g.OnCrash)
+	if c.format > 1 {
 		optional(c, &g.ContinueOnError, func(v *bool, c *coder) { c.flags(v) })
 		number(c, &g.Retry.Attempts)
 		number(c, &g.Retry.Base)

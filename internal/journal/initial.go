@@ -53,7 +53,8 @@ func LooseDigest(data []byte) Digest {
 // parse returns JSON as Go values, or as its text if it is nested too deeply for that.
 func parse(data []byte) (value any) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
-	if decoder.UseNumber(); decoder.Decode(&value) != nil {
+	decoder.UseNumber()
+	if decoder.Decode(&value) != nil {
 		return string(data)
 	}
 	return value
@@ -104,7 +105,8 @@ func (in *Initial) code(c *coder, state []byte) {
 	unchanged := !c.reading && in.State != nil && bytes.Equal(in.State, state)
 	number(c, &in.Version)
 	text(c, &in.Hash)
-	if c.flags(&unchanged); unchanged {
+	c.flags(&unchanged)
+	if unchanged {
 		in.State = state
 		return
 	}

@@ -85,7 +85,8 @@ func (w *Wait) codeProgress(c *coder) {
 	number(c, &w.Edits)
 	bounded(c, &w.Outcome, Shelved)
 	c.flags(&w.Claimed)
-	if optional(c, &w.Signal, (*Signal).codeQueued); w.Signal != nil {
+	optional(c, &w.Signal, (*Signal).codeQueued)
+	if w.Signal != nil {
 		w.Value = w.Signal.Value
 	} else {
 		c.bytes(&w.Value)
@@ -96,13 +97,15 @@ func (s *Signal) code(c *coder) {
 	text(c, &s.Key)
 	c.bytes(&s.Value)
 	text(c, &s.Actor)
-	if number(c, &s.At); c.format > 1 {
+	number(c, &s.At)
+	if c.format > 1 {
 		text(c, &s.Type)
 	}
 }
 
 func (s *Signal) codeQueued(c *coder) {
-	if s.code(c); c.format > 1 {
+	s.code(c)
+	if c.format > 1 {
 		number(c, &s.number)
 	}
 }
@@ -113,21 +116,25 @@ func (c *coder) optionalTask(task **Task) {
 	if *task != nil {
 		id = (*task).ID
 	}
-	if number(c, &id); c.reading && id != 0 && c.err == nil {
-		if *task = c.thread.task(id); *task == nil {
+	number(c, &id)
+	if c.reading && id != 0 && c.err == nil {
+		*task = c.thread.task(id)
+		if *task == nil {
 			c.err, c.buf = errGone, nil
 		}
 	}
 }
 
 func (c *coder) task(task **Task) {
-	if c.optionalTask(task); *task == nil && c.err == nil {
+	c.optionalTask(task)
+	if *task == nil && c.err == nil {
 		c.fail()
 	}
 }
 
 func (c *coder) graph(task **Task) {
-	if c.task(task); c.err == nil && (*task).Kind != Graph {
+	c.task(task)
+	if c.err == nil && (*task).Kind != Graph {
 		c.fail()
 	}
 }
@@ -135,7 +142,8 @@ func (c *coder) graph(task **Task) {
 // digest codes one that is mostly zero.
 func (c *coder) digest(d *Digest) {
 	set := *d != Digest{}
-	if c.flags(&set); set {
+	c.flags(&set)
+	if set {
 		c.fixed(d)
 	}
 }

@@ -135,13 +135,15 @@ func (t *Thread) restore(c *coder, id string, at Time) error {
 	if err := c.finish(); err != nil {
 		return err
 	}
-	if t.relink(nil, t.Root); t.broken != nil || t.Root.Kind != Graph {
+	t.relink(nil, t.Root)
+	if t.broken != nil || t.Root.Kind != Graph {
 		return errMalformed
 	}
 	if earlier != nil && t.Root.Scope.Seed != earlier.Scope.Seed {
 		return errOtherLife
 	}
-	if t.Root.Key, t.unmatched = id, nil; c.format == 1 {
+	t.Root.Key, t.unmatched = id, nil
+	if c.format == 1 {
 		t.settleFormat1()
 	}
 	return t.broken
@@ -190,7 +192,8 @@ func (f *Framer) openMessage(t *Thread, sealed bool, frame []byte) (e Entry, err
 		return nil, errors.New("it is not sealed, though the thread is")
 	}
 	lineage := read[uint32](&c)
-	if c.thread = t; c.format == 1 {
+	c.thread = t
+	if c.format == 1 {
 		e = c.readUnchanged()
 	} else {
 		e = c.readEntry()

@@ -152,7 +152,8 @@ func (t *Thread) checkpoint(graph *Task, patch []byte) {
 	if len(patch) > 0 {
 		s.State.Patches = append(slices.Grow(s.State.Patches, max(12-len(s.State.Patches), 1)), patch)
 	}
-	if s.Checkpoint++; graph == t.Root {
+	s.Checkpoint++
+	if graph == t.Root {
 		s.Checkpoint = t.Seq + 1
 	}
 	graph.Decoded, s.Shown = nil, nil

@@ -66,7 +66,7 @@ func (c *channel) taker(s *Signal) (taker *Wait) {
 
 // matchSignals gives unread signals to the waits for them, for each key at which something has changed.
 func (t *Thread) matchSignals() {
-	for i := 0; i < len(t.unmatched); i++ {
+	for i := 0; i < len(t.unmatched); i++ { //nolint:intrange // a delivery adds to the list
 		key := t.unmatched[i]
 		c := t.channels[key]
 		for n := 0; c != nil && !t.Legacy && n < len(c.unread) && c.waiting.Len() > 0; {

@@ -81,6 +81,7 @@ func (task *Task) code(c *coder) {
 	}
 	number(c, &task.Since)
 	number(c, &task.Failures)
+	number(c, &task.Forgiven)
 	task.Spent.code(c)
 	c.bytes(&task.Result)
 	pointers(c, &task.Waits, (*Wait).codeProgress)

@@ -57,8 +57,8 @@ type Task struct {
 	Children []*Task
 	Kind     Kind
 	State    State
-	// Recovered says that the task was due or running when its holder died, and
-	// Crashed that it was running and has not started again.
+	// Recovered says that the task was due or running when its holder died, Crashed that it
+	// was running and has not started again, and CutShort that its last attempt was stopped.
 	Recovered, Crashed, CutShort bool
 	// pauses counts the retries that are pausing here and below.
 	pauses int32
@@ -71,8 +71,9 @@ type Task struct {
 	// thread's last task ID when it began, or zero if it is to begin again.
 	Since int64
 
-	// Failures counts the failed attempts since the last fresh start.
-	Failures int
+	// Failures counts the failed attempts since the task last came to a new wait,
+	// and Forgiven those before that, which no longer count against its limit.
+	Failures, Forgiven int
 	// Spent is the cost of the task and of all below it.
 	Spent Amount
 	Waits []*Wait
@@ -180,7 +181,8 @@ func (t *Thread) move(task *Task, to State) {
 	}
 	if to == Done && task.Place != nil {
 		for _, user := range task.Place.users {
-			if user.Place.unmet--; user.Place.unmet == 0 && user.State == Waiting {
+			user.Place.unmet--
+			if user.Place.unmet == 0 && user.State == Waiting {
 				t.move(user, Due)
 			}
 		}
@@ -283,7 +285,7 @@ func (t *Thread) revive(task *Task) {
 		}
 	}
 	if failed {
-		task.Failures, task.Crashed = 0, false
+		task.Failures, task.Forgiven, task.Crashed = 0, 0, false
 		t.move(task, Due)
 	}
 	t.review(task)
@@ -292,21 +294,31 @@ func (t *Thread) revive(task *Task) {
 	}
 }
 
-// renewCalls revives the failed subgraphs of a caller that is to be tried again. One stays
-// failed if a later call has succeeded or is under way, as that may be its replacement.
+// renewCalls revives the failed subgraphs of a caller that is to be tried again.
 func (t *Thread) renewCalls(caller *Task) {
-	var latest int64
-	for call := range caller.Owner().subgraphs {
-		if call.State != Failed && call.State != Withdrawn {
-			latest = max(latest, call.Since)
-		}
-	}
+	latest := caller.latestCall()
 	for call := range caller.subgraphs {
 		if call.State == Failed && call.Failure.At > latest {
 			call.Since = 0
 			t.revive(call)
 		}
 	}
+}
+
+// Replaced reports whether a subgraph stays failed for good, because a call that began
+// after its failure has succeeded or is under way, and may be its fallback.
+func (task *Task) Replaced() bool {
+	return task.Kind == Graph && task.State == Failed && task.Failure.At <= task.Parent.latestCall()
+}
+
+// latestCall returns when the task's node last began a subgraph that has succeeded or is under way.
+func (task *Task) latestCall() (since int64) {
+	for call := range task.Owner().subgraphs {
+		if call.State != Failed && call.State != Withdrawn {
+			since = max(since, call.Since)
+		}
+	}
+	return since
 }
 
 // subgraphs yields those that the task has called, itself or through its children.

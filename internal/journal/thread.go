@@ -227,7 +227,8 @@ func (t *Thread) Summary(scratch []string, stop *Stopped) checkpoint.Summary {
 		GraphVersion: t.Root.Scope.Hash, StateSchemaVersion: t.Root.Scope.Version,
 	}
 	if stop != nil && t.Status != checkpoint.Cancelled {
-		if s.Status = stop.Status; s.Status == checkpoint.Abandoned {
+		s.Status = stop.Status
+		if s.Status == checkpoint.Abandoned {
 			s.Status = checkpoint.Running
 		}
 	}

@@ -134,11 +134,10 @@ func (t *Thread) Overdue(now Time) []*Wait {
 }
 
 // addWait gives a task a new wait.
-func (t *Thread) addWait(task *Task, w Wait) *Wait {
+func (t *Thread) addWait(task *Task, w Wait) {
 	w.Edits = t.Edits
 	task.Waits = append(task.Waits, &w)
 	t.linkWait(task, &w)
-	return &w
 }
 
 // linkWait enters a wait, which is among the task's, in the indexes.
@@ -146,7 +145,8 @@ func (t *Thread) linkWait(task *Task, w *Wait) {
 	if t.waits == nil {
 		t.waits = map[ID]*Wait{}
 	}
-	if w.Task, t.waits[w.ID] = task, w; w.Outcome == Open {
+	w.Task, t.waits[w.ID] = task, w
+	if w.Outcome == Open {
 		t.reopenWait(w)
 	}
 }
@@ -168,7 +168,8 @@ func (t *Thread) reopenWait(w *Wait) {
 
 func (t *Thread) closeWait(w *Wait, outcome WaitOutcome) {
 	open := w.Outcome == Open
-	if w.Outcome = outcome; !open {
+	w.Outcome = outcome
+	if !open {
 		return
 	}
 	t.open[w.Kind]--
@@ -187,7 +188,8 @@ func (t *Thread) closeWait(w *Wait, outcome WaitOutcome) {
 // endWait gives a wait its outcome, and rouses its task.
 func (t *Thread) endWait(w *Wait, outcome WaitOutcome, value []byte) {
 	t.closeWait(w, outcome)
-	if w.Value = value; w.Kind == Backoff || w.Kind == Interrupt { // no node comes back to these
+	w.Value = value
+	if w.Kind == Backoff || w.Kind == Interrupt { // no node comes back to these
 		t.dropWait(w)
 	}
 	if w.Kind != Backoff && !w.Instant() { // a wait of no length must not hide a runaway loop

@@ -57,7 +57,8 @@ type lookup struct {
 func (l *lookup) displace(c Change) json.RawMessage {
 	parent, name := l, ""
 	for _, name = range tokens(c.Path) {
-		if parent, l = l, l.open()[name]; l == nil {
+		parent, l = l, l.open()[name]
+		if l == nil {
 			return nil
 		}
 	}

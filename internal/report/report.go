@@ -133,7 +133,8 @@ func (f Filter) Query() (checkpoint.Query, error) {
 	}
 	for _, pair := range f.Index {
 		field, value, ok := strings.Cut(pair, "=")
-		if field = strings.TrimSpace(field); !ok || field == "" {
+		field = strings.TrimSpace(field)
+		if !ok || field == "" {
 			return q, fmt.Errorf("%q is not an index field and its value; write it as Tenant=acme", pair)
 		}
 		if earlier, repeated := q.Index[field]; repeated && earlier != value {

@@ -136,18 +136,18 @@ func (s Store) Thread(ctx context.Context, id string) (*Thread, error) {
 }
 
 func (t *Thread) addWait(w *journal.Wait) {
-	switch {
-	case w.Kind == journal.Question:
+	switch w.Kind {
+	case journal.Question:
 		t.Questions = append(t.Questions, Question{
 			Thread: t.Thread, Graph: t.Graph, ID: w.ID.String(), Key: w.Key, Node: w.Node, Message: w.Message,
 			Schema: schemaText(w.Schema), Data: w.Data,
 			AskedAt: utc(w.Since), ExpiresAt: utc(w.Deadline), Expired: w.Overdue(journal.Now()),
 		})
-	case w.Kind == journal.Sleep:
+	case journal.Sleep:
 		t.Waits = append(t.Waits, Wait{Kind: "sleep", Key: w.Key, Node: w.Node, Until: utc(w.Deadline)})
-	case w.Kind == journal.Backoff:
+	case journal.Backoff:
 		t.Waits = append(t.Waits, Wait{Kind: "retry", Node: w.Node, Until: utc(w.Deadline), Error: Clip(w.Message, 200)})
-	case w.Kind == journal.Await:
+	case journal.Await:
 		t.Waits = append(t.Waits, Wait{Kind: "signal", Key: w.Key, Node: w.Node, Schema: schemaText(w.Schema), Until: utc(w.Deadline)})
 	}
 }

@@ -91,7 +91,8 @@ func Count(n int, thing string) string {
 func Clip(text string, limit int) string {
 	count, last := 0, 0
 	for i := range text {
-		if count++; count > limit {
+		count++
+		if count > limit {
 			return text[:last] + "…"
 		}
 		last = i

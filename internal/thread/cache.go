@@ -66,7 +66,8 @@ func (c *Cache) remove(key cacheKey) *journal.Thread {
 func (c *Cache) put(key cacheKey, t *journal.Thread) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.remove(key); c.entries == nil {
+	c.remove(key)
+	if c.entries == nil {
 		c.entries, c.lent = map[cacheKey]*list.Element{}, map[cacheKey]chan struct{}{}
 	}
 	c.entries[key] = c.order.PushBack(cached{key, t})
@@ -82,8 +83,10 @@ func (c *Cache) borrow(key cacheKey, giveUp <-chan struct{}) (t *journal.Thread,
 	for waiting := c != nil; waiting; {
 		c.mu.Lock()
 		other := c.lent[key]
-		if waiting = other != nil; !waiting {
-			if t = c.remove(key); t != nil {
+		waiting = other != nil
+		if !waiting {
+			t = c.remove(key)
+			if t != nil {
 				mine = make(chan struct{})
 				c.lent[key] = mine
 			}

@@ -41,7 +41,8 @@ func (h *Hold) BeginCheckpoint() {
 	if unrecorded() && !h.Saves() {
 		h.Thread.Seq++
 	} else if unrecorded() {
-		if h.awaitLease(); unrecorded() && h.err == nil {
+		h.awaitLease()
+		if unrecorded() && h.err == nil {
 			h.cut(journal.Now())
 		}
 	}
@@ -53,7 +54,8 @@ func (h *Hold) Index() map[string]string { return h.index }
 // SetIndex makes the next commit replace the index fields, if they differ.
 func (h *Hold) SetIndex(index map[string]string) {
 	if h.Saves() && !maps.Equal(index, h.index) {
-		if h.index, h.reindex = index, true; index == nil {
+		h.index, h.reindex = index, true
+		if index == nil {
 			h.index = map[string]string{}
 		}
 	}
@@ -155,7 +157,8 @@ func (h *Hold) snapshot(required bool) error {
 // prepare fills in all of the commit but its records.
 func (h *Hold) prepare(stop *journal.Stopped) {
 	c := &h.commit
-	if c.Summary = h.summary(stop); h.taken > h.removed {
+	c.Summary = h.summary(stop)
+	if h.taken > h.removed {
 		c.Taken = h.taken
 	}
 	if h.reindex {
@@ -240,10 +243,12 @@ func (h *Hold) barrier(release bool, last ...journal.Entry) (saved bool) {
 			h.fail(err)
 		}
 	}
-	if h.draft.Truncate(0); len(last) > 0 {
+	h.draft.Truncate(0)
+	if len(last) > 0 {
 		t.Pass(record)
 	}
-	if h.saved = h.added; release {
+	h.saved = h.added
+	if release {
 		h.lease = nil
 		h.Drop()
 	}
@@ -302,7 +307,8 @@ func (h *Hold) Release() error {
 
 // Drop lets go of the thread without saving anything more. It does nothing to a hold that has ended.
 func (h *Hold) Drop() {
-	if h.awaitLease(); h.err == nil {
+	h.awaitLease()
+	if h.err == nil {
 		h.err = errReleased
 	}
 	if h.lease != nil {

@@ -82,7 +82,8 @@ func (h *Hold) slowly(f func() error) error {
 // Attach says which thread the hold is for. It comes before Create or Acquire.
 func (h *Hold) Attach(ctx context.Context, s Store, id string) {
 	h.store, h.caller, h.detached, h.free.L, h.thawed.L = s, ctx, ctx, h, &h.mu
-	if h.framer = journal.NewFramer(id, s.Keys); h.Saves() && ctx.Done() != nil {
+	h.framer = journal.NewFramer(id, s.Keys)
+	if h.Saves() && ctx.Done() != nil {
 		h.detached = context.WithoutCancel(ctx)
 	}
 }
@@ -223,7 +224,8 @@ func (h *Hold) Mail() {
 	go func() {
 		h.Lock()
 		defer h.Unlock()
-		if h.awaitLease(); h.lease != nil && h.mail.Load() {
+		h.awaitLease()
+		if h.lease != nil && h.mail.Load() {
 			h.withLease(func() error { return nil })
 		}
 	}()
@@ -243,7 +245,8 @@ func (h *Hold) fail(cause error) {
 	if h.err != nil {
 		return
 	}
-	if h.err = cause; !errors.Is(cause, ErrCheckpoint) {
+	h.err = cause
+	if !errors.Is(cause, ErrCheckpoint) {
 		h.err = fmt.Errorf("%w: saving thread %q: %w", ErrCheckpoint, h.framer.Thread(), cause)
 	}
 	if h.Changed != nil {

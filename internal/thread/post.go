@@ -187,7 +187,7 @@ func (m *mailbox) notAsked(question, why string) error {
 // that this program does not have may have been renamed, so then the form decides.
 func fit(in input.Value, given string, w *journal.Wait) error {
 	if given != "" && given != w.Type && spec.FindInput(w.Type) != nil {
-		return fmt.Errorf("%w: it is a %s, and %s wants a %s for %.60q", ErrInvalidInput, path.Base(given), w.Node, path.Base(w.Type), w.Key)
+		return fmt.Errorf("%w: it is a %s, and %s began to wait for a %s under %.60q", ErrInvalidInput, path.Base(given), w.Node, path.Base(w.Type), w.Key)
 	}
 	return in.Fit(w.Type, w.Schema)
 }
@@ -228,7 +228,8 @@ func (s Store) Signal(ctx context.Context, id string, sig Signal) error {
 		waits := m.thread.Awaiting(sig.Key)
 		repeated, unread, takers := m.thread.Received(nonce), m.thread.Unread, len(waits)
 		for earlier := range queued[*journal.Signalled](m) {
-			if repeated, unread = repeated || earlier.Nonce == nonce, unread+1; earlier.Key == sig.Key {
+			repeated, unread = repeated || earlier.Nonce == nonce, unread+1
+			if earlier.Key == sig.Key {
 				takers--
 			}
 		}
@@ -304,7 +305,8 @@ func (s Store) Holding(ctx context.Context, id string, wait bool, do func(*Hold)
 		return err
 	}
 	err := do(h)
-	if h.Drop(); h.Keepable() {
+	h.Drop()
+	if h.Keepable() {
 		h.Keep()
 	}
 	return err

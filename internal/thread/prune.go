@@ -11,16 +11,16 @@ import (
 	"github.com/takeln/takeln/internal/journal"
 )
 
-// Retention and Pruned are documented by their twins in package runtime.
-type (
-	Retention struct {
-		KeepLast               int
-		OlderThan              time.Duration
-		DeleteFinished, DryRun bool
-		Progress               func(Pruned)
-	}
-	Pruned struct{ Threads, Deleted, Trimmed, Checkpoints int }
-)
+// Retention is documented by its twin in package runtime.
+type Retention struct {
+	KeepLast               int
+	OlderThan              time.Duration
+	DeleteFinished, DryRun bool
+	Progress               func(Pruned)
+}
+
+// Pruned counts what a prune has removed.
+type Pruned struct{ Threads, Deleted, Trimmed, Checkpoints int }
 
 // Prune applies r to every thread, a few at a time and without stopping any. A
 // thread that cannot be read is left whole, and reported once the rest are done.

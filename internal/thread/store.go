@@ -159,7 +159,8 @@ func (s Store) Tend(ctx context.Context, q checkpoint.Query, visit func(*checkpo
 		var broken atomic.Bool
 		for i := 0; i < len(errs) && !broken.Load() && ctx.Err() == nil; i++ {
 			visits.Go(func() error {
-				if errs[i] = visit(&page.Heads[i]); !errors.Is(errs[i], checkpoint.ErrUnavailable) {
+				errs[i] = visit(&page.Heads[i])
+				if !errors.Is(errs[i], checkpoint.ErrUnavailable) {
 					return nil
 				}
 				broken.Store(true)
@@ -171,7 +172,8 @@ func (s Store) Tend(ctx context.Context, q checkpoint.Query, visit func(*checkpo
 		}
 		for _, err := range errs {
 			if err != nil && !errors.Is(err, ErrNoThread) {
-				if failed++; failed <= reported {
+				failed++
+				if failed <= reported {
 					failures = append(failures, err)
 				}
 			}

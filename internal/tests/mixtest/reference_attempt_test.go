@@ -44,14 +44,16 @@ type attempt struct {
 	by   []*node
 	// failures counts the failed attempts in a row before this one, and counted once it has ended.
 	failures, counted int
-	children          map[*node]*attempt
+	// number counts all the failed attempts before this one.
+	number   int
+	children map[*node]*attempt
 	// reached holds the waits and calls that the task's attempt has come to.
 	reached map[any]bool
 	// progressed says that a new wait began in it or below it.
 	progressed bool
 }
 
-func (a *attempt) attempt() int { return a.failures }
+func (a *attempt) attempt() int { return a.number }
 
 // try runs body, and counts its failure. A new wait starts the count afresh.
 func (a *attempt) try(body func() error) error {
@@ -110,14 +112,14 @@ func (r *reference) over(w *wait) bool {
 }
 
 func (a *attempt) child(n *node, s *State, item string) error {
-	begin := func(failures int) {
+	begin := func(failures, number int) {
 		a.children[n] = &attempt{
 			reference: a.reference, task: a.task, by: append(slices.Clip(a.by), n),
-			failures: failures, children: map[*node]*attempt{}, reached: a.reached,
+			failures: failures, number: number, children: map[*node]*attempt{}, reached: a.reached,
 		}
 	}
 	if a.children[n] == nil {
-		begin(0)
+		begin(0, 0)
 	}
 	for {
 		child, own := a.children[n], *s
@@ -131,7 +133,7 @@ func (a *attempt) child(n *node, s *State, item string) error {
 			return errCalled
 		default:
 			a.task.renewCalls(n)
-			begin(child.counted)
+			begin(child.counted, child.number+1)
 		}
 	}
 }
@@ -209,7 +211,7 @@ func (sc *scope) revive() {
 			t.renewCalls(t.node)
 		}
 		if t.state == failed {
-			t.state, t.failures, t.halts = due, 0, false
+			t.state, t.failures, t.number, t.halts = due, 0, 0, false
 		}
 		for _, c := range t.calls {
 			if c.state != failed {

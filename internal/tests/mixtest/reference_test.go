@@ -58,8 +58,8 @@ type task struct {
 	item  Item
 	label string
 	state taskState
-	// failures counts the failed attempts in a row.
-	failures int
+	// failures counts the failed attempts in a row, and number all of them.
+	failures, number int
 	// attempt is the last one, and outcome what it returned.
 	attempt *attempt
 	outcome error
@@ -249,7 +249,7 @@ func count(group []*task, states ...taskState) (n int) {
 func (r *reference) step(sc *scope, t *task, needed []string) {
 	for t.state == calling || r.ready(t) {
 		if t.state != calling {
-			t.attempt = &attempt{reference: r, task: t, by: []*node{t.node}, failures: t.failures, children: map[*node]*attempt{}, reached: map[any]bool{}}
+			t.attempt = &attempt{reference: r, task: t, by: []*node{t.node}, failures: t.failures, number: t.number, children: map[*node]*attempt{}, reached: map[any]bool{}}
 			r.ran[t.label] = true
 		}
 		t.outcome = t.attempt.try(func() (err error) {
@@ -277,7 +277,11 @@ func (r *reference) step(sc *scope, t *task, needed []string) {
 
 // end acts on the outcome of an attempt.
 func (r *reference) end(t *task) {
-	switch t.failures = t.attempt.counted; {
+	t.failures = t.attempt.counted
+	if t.outcome != nil && !errors.Is(t.outcome, errWaiting) {
+		t.number++
+	}
+	switch {
 	case t.outcome == nil:
 		t.state = done
 		r.paid[t.label]++
