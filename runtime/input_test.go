@@ -236,3 +236,17 @@ func TestAnswerIsNotSetAsideByAFailureBeforeItIsRead(t *testing.T) {
 		equal(t, "set aside", len(expect(t, runtime.Complete)(g.Resume(t.Context(), "t")).SetAside), 0)
 	})
 }
+
+func TestQuestionIsAskedAgainOnceItsNodeWantsAnotherType(t *testing.T) {
+	store, ctx := memory.New(), t.Context()
+	expect(t, runtime.Yielded)(abc(func(ctx context.Context, _ *state) error {
+		return errorOf(runtime.Ask[amount](ctx, "price", "How much?"))
+	}).on(store).Run(ctx, "t", state{}))
+
+	g := abc(func(ctx context.Context, _ *state) error {
+		return errorOf(runtime.Ask[claims.Fee](ctx, "price", "How much?"))
+	}).on(store)
+	edited(t, g, func(s *state) { s.Topic = "deployed" })
+	q := expect(t, runtime.Yielded)(g.Resume(ctx, "t")).Questions[0]
+	expect(t, runtime.Complete)(g.ResumeWithInput(ctx, "t", q.ID, claims.Fee{Cents: 5}))
+}
