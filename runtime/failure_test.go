@@ -341,18 +341,28 @@ func TestFailureThatResumeKeepsSaysSo(t *testing.T) {
 	wantText(t, errorOf(g.Resume(t.Context(), "t")), "declined", "Resume keeps it")
 }
 
-func TestCallGoesOnIfItsWaitEndsWhileItIsSaved(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+func TestCallHeedsWhatComesWhileItsWaitIsSaved(t *testing.T) {
+	test := func(t *testing.T, meanwhile func(*graph) error, status runtime.Status, trail string) {
 		var g *graph
 		var awaits tally
 		store := faultyStore{memory.New(), func(_ checkpoint.Commit, apply func() error) error {
 			if awaits.n.CompareAndSwap(1, 2) {
-				must(t, g.Signal(t.Context(), "t", "paid", amount{}))
+				must(t, meanwhile(g))
 			}
 			return apply()
 		}}
 		inner := newFlow("Await").step("Await", "Then", awaits.of(awaitingPayment())).step("Then", "END", nil).on(checkpoint.Discard)
 		g = newFlow("A").step("A", "END", callingUnder("k", inner)).on(store)
-		wantTrail(t, expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{})), "A Await 0 Then")
+		wantTrail(t, expect(t, status)(g.Run(t.Context(), "t", state{})), trail)
+	}
+	bubble(t, "a signal", func(t *testing.T) {
+		test(t, func(g *graph) error { return g.Signal(t.Context(), "t", "paid", amount{}) }, runtime.Complete, "A Await 0 Then")
+	})
+	bubble(t, "a cancel", func(t *testing.T) {
+		test(t, func(g *graph) error {
+			go func() { must(t, g.Cancel(t.Context(), "t")) }()
+			synctest.Wait()
+			return nil
+		}, runtime.Cancelled, "")
 	})
 }

@@ -50,7 +50,7 @@ func TestQueuedThreadIsFreeToOthers(t *testing.T) {
 		start(t, g, thread, chores.Tally{Steps: 3})
 	}
 	s.awaitCount("river_job", 2)
-	await(t, g, "served", runtime.Abandoned)
+	await(t, g, "served", runtime.Queued)
 	ok(t, g.Delete(t.Context(), "deleted"))
 	stop := background(t, func(ctx context.Context) error { return g.Serve(ctx) })
 	await(t, g, "served", runtime.Complete)

@@ -79,8 +79,8 @@ func TestStartInTxIsIdempotent(t *testing.T) {
 			return err
 		}))
 	}
-	run(runtime.Abandoned)
-	run(runtime.Abandoned)
+	run(runtime.Queued)
+	run(runtime.Queued)
 	work(s, g, nil)
 	await(t, g, "t", runtime.Complete)
 	run(runtime.Complete)

@@ -173,7 +173,7 @@ func TestShutdownDrainsAndHandsOver(t *testing.T) {
 	}
 	close(leave)
 	receive(t, stopped)
-	if res, err := g.Get(t.Context(), "t"); err != nil || res.Status != runtime.Abandoned || res.State.Done != int(visits.Load()) {
+	if res, err := g.Get(t.Context(), "t"); err != nil || res.Status != runtime.Queued || res.State.Done != int(visits.Load()) {
 		t.Fatalf("after %d visits: %+v, %v", visits.Load(), res, err)
 	}
 	work(s, g, nil)

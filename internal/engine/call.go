@@ -79,9 +79,11 @@ func (a *Attempt) relay(l *level, call *journal.Task, stop error) error {
 	case call.State == journal.Waiting && stop == nil:
 		a.suspend()
 		return ErrWaiting
-	case a.boundBy(stop):
+	}
+	stop = cmp.Or(stop, a.level.r.stopping(), errOver) // a cancel may have withdrawn the call since it rested
+	if a.boundBy(stop) {
 		a.note().stop = cmp.Or(a.note().stop, stop)
-	default:
+	} else {
 		a.note().cutOff = true
 	}
 	return stop

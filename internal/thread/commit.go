@@ -259,6 +259,9 @@ func (h *Hold) barrier(release bool, last ...journal.Entry) (saved bool) {
 func (h *Hold) Expire() {
 	for h.err == nil && h.Thread.NextDeadline() != 0 {
 		h.awaitLease()
+		if h.err != nil {
+			return // the run has ended meanwhile, and the position may be another's
+		}
 		overdue := h.Thread.Overdue(journal.Now())
 		lapsed := make([]journal.Entry, len(overdue))
 		for i, w := range overdue {

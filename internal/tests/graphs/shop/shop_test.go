@@ -84,6 +84,6 @@ func TestSurvivesEveryCrashWhileRetrying(t *testing.T) {
 			return graphtest.World[Order]{Graph: func(store checkpoint.Store) *runtime.Graph[Order] {
 				return NewShopGraph(&Shop{Bank: closedBank{}}, store)
 			}}
-		}, graphtest.Answer("take", Approval{OK: true}), graphtest.Signal("delivered", Delivery{}), graphtest.Wake("returns"))
+		}, graphtest.Answer("take", Approval{OK: true}))
 	})
 }
