@@ -349,3 +349,16 @@ func TestWhatANodeAssignsFromOutsideIsCopied(t *testing.T) {
 		equal(t, "the originals", []any{prompt[:2], defaults}, []any{[]string{"be kind", ""}, map[string]int{}})
 	}
 }
+
+// A context that is never cancelled stays in its parent, which under Serve lives as long as the process.
+func TestRunLeavesNothingInItsCallersContext(t *testing.T) {
+	inEachKind(t, func(t *testing.T, add workKind) {
+		var given context.Context
+		g := add(newFlow("A Other").step("Other", "END", asking("ok")), "A", "END", func(ctx context.Context, _ *state) error {
+			given = ctx //nolint:fatcontext // it is only looked at
+			return nil
+		}).inMemory()
+		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", oneItem()))
+		wantError(t, given.Err(), context.Canceled)
+	})
+}

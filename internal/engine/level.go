@@ -310,15 +310,14 @@ func (l *level) cancelChildren(group *journal.Task, cause error) {
 
 // end makes the level touch nothing more, and cancels whatever it still runs.
 func (l *level) end(cause error) {
-	if l.over {
-		return
-	}
 	l.over = true
 	l.cancelChildren(l.task, cause)
 	l.rouse()
 	if l.cancel != nil {
 		l.cancel(cause)
 	}
-	delete(l.r.calls, l.task)
+	if l.r.calls[l.task] == l { // a later call may have taken the subgraph over
+		delete(l.r.calls, l.task)
+	}
 	l.r.announce()
 }
