@@ -229,6 +229,9 @@ func (e *Listed) code(c *coder) {
 
 func (e *Listed) apply(t *Thread) error {
 	node, kept := e.Node, map[*Task]bool{}
+	if node.Kind != Node {
+		return errMalformed
+	}
 	for _, item := range e.Items {
 		if item.Task != nil {
 			kept[item.Task] = true

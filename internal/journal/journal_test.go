@@ -123,6 +123,9 @@ func FuzzFold(f *testing.F) {
 		d.Add(e)
 		f.Add(bytes.Clone(d.entries.buf))
 	}
+	var misplaced Draft
+	misplaced.Add(&Listed{Node: root})
+	f.Add(misplaced.entries.buf)
 	f.Fuzz(func(t *testing.T, entries []byte) {
 		framer := NewFramer("t", nil)
 		written, first := newThread(&framer)
