@@ -116,7 +116,7 @@ func (a *Attempt) usable() error {
 			return x.notes.verdict
 		}
 	}
-	return a.level.r.interruption()
+	return a.level.r.abortCause()
 }
 
 // overrule makes err the attempt's outcome, whatever the node returns.
@@ -171,7 +171,7 @@ func (l *level) recoverTask(a *Attempt) bool {
 	case a.batch != nil:
 		l.finishItem(a, nil)
 	default:
-		l.r.move(a.task, journal.Running)
+		l.r.setState(a.task, journal.Running)
 		l.finishNode(result{task: a.task, exit: &journal.Exit{Void: true}}, nil)
 	}
 	return true
@@ -186,7 +186,7 @@ func (l *level) crashPolicy(n *node) spec.OnCrash {
 func (a *Attempt) try(state, base State) (o outcome) {
 	l, r := a.level, a.level.r
 	a.number = int32(a.task.Forgiven + a.task.Failures)
-	r.move(a.task, journal.Running)
+	r.setState(a.task, journal.Running)
 	r.attempts = append(r.attempts, a)
 	defer a.release()
 	if a.parent == nil {
@@ -202,7 +202,7 @@ func (a *Attempt) try(state, base State) (o outcome) {
 		r.unlocked(func() { state, err = base.Clone() })
 	}
 	if stop := a.stopping(); stop != nil { // a commit may have brought a cancel
-		r.move(a.task, journal.Due)
+		r.setState(a.task, journal.Due)
 		return outcome{kind: journal.CutShort, err: stop}
 	}
 	if err = cmp.Or(err, a.overOuterBudget()); err != nil {
@@ -281,7 +281,7 @@ func (a *Attempt) run(state State) outcome {
 	}
 	timeout := a.node.rules.Timeout
 	if timeout == 0 {
-		return a.call(a, state)
+		return a.invoke(a, state)
 	}
 	deadline := time.Now().Add(timeout)
 	ctx, cancel := context.WithDeadlineCause(a, deadline, errTimeout)
@@ -290,7 +290,7 @@ func (a *Attempt) run(state State) outcome {
 	go func() {
 		o := outcome{err: errGoexit}
 		defer func() { done <- o }()
-		o = a.call(ctx, state)
+		o = a.invoke(ctx, state)
 	}()
 	patience := time.NewTimer(max(timeout+timeoutGrace, timeout))
 	defer patience.Stop()
@@ -310,8 +310,8 @@ func (a *Attempt) run(state State) outcome {
 	}
 }
 
-// call runs the node's method, without the lock.
-func (a *Attempt) call(ctx context.Context, state State) (o outcome) {
+// invoke runs the node's method, without the lock.
+func (a *Attempt) invoke(ctx context.Context, state State) (o outcome) {
 	defer func() {
 		if value := recover(); value != nil {
 			o.err = panicked(value)

@@ -206,7 +206,7 @@ func (a *Attempt) CallChild(ctx context.Context, name, key string, s State) erro
 // Call runs g as a subgraph of the attempt, and returns its final state.
 func (a *Attempt) Call(ctx context.Context, key string, g *Graph, initial State) (final State, err error) {
 	r := a.level.r
-	if err := cmp.Or(g.settings.Err, g.checkSecrets(r.call.settings), thread.CheckLabel("key", key)); err != nil {
+	if err := cmp.Or(g.settings.Err, g.checkSecrets(r.op.settings), thread.CheckLabel("key", key)); err != nil {
 		return nil, err
 	}
 	argument, err := initial.Clone()
@@ -295,7 +295,7 @@ func (l *level) attach(key string, argument State) (err error) {
 	case l.task.State == journal.Withdrawn || l.task.Since == 0 || l.task.Parent != a.task:
 		r.hold.Add(called)
 	}
-	if err = l.open(); err == nil {
+	if err = l.decode(); err == nil {
 		err = l.rebase()
 	}
 	if err != nil {

@@ -98,18 +98,18 @@ func (g *Graph) reindex(ctx context.Context, store thread.Store, id string, othe
 
 // Reseal puts the graph's threads under the current key, and drops the index fields that it no longer has.
 func (g *Graph) Reseal(ctx context.Context, opts Option) (int, error) {
-	c, err := g.prepare("Reseal", 0, opts)
+	op, err := g.prepare("Reseal", 0, opts)
 	if a := Current(ctx); a != nil && err == nil {
-		c.ctx, c.id = ctx, a.identity.origin.thread
-		err = c.checkNotOwn()
+		op.ctx, op.id = ctx, a.identity.origin.thread
+		err = op.checkNotOwn()
 	}
 	if err != nil {
 		return 0, err
 	}
-	return c.store.Reseal(ctx, func(head *checkpoint.Head) error {
+	return op.store.Reseal(ctx, func(head *checkpoint.Head) error {
 		for name := range head.Index {
 			if !slices.Contains(g.outline.Indexes, name) {
-				return g.reindex(ctx, c.store, head.Thread, false)
+				return g.reindex(ctx, op.store, head.Thread, false)
 			}
 		}
 		return nil

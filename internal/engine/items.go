@@ -74,8 +74,8 @@ func (it *items) parseAll(node *journal.Task) error {
 	return it.parse(node, all)
 }
 
-// openItems returns the items that state holds for n. They refer to it, so it must stand still.
-func (g *Graph) openItems(n *node, state State) *items {
+// itemsOf returns the items that state holds for n. They refer to it, so it must stand still.
+func (g *Graph) itemsOf(n *node, state State) *items {
 	it := &items{batch: g.program.Items(n.index, state), listing: n.rules.Listing}
 	it.parsed, it.unchecked = make([]bool, it.batch.Len()), it.batch.Len()
 	return it
@@ -83,7 +83,7 @@ func (g *Graph) openItems(n *node, state State) *items {
 
 // list is the move that opens an each node's items.
 func (l *level) list(node *journal.Task) {
-	it := l.graph.openItems(l.nodeOf(node), l.states.saved)
+	it := l.graph.itemsOf(l.nodeOf(node), l.states.saved)
 	it.node = l.identityOf(node)
 	it.node.id = it.node.executionID()
 	count := it.batch.Len()

@@ -30,9 +30,9 @@ type level struct {
 	caller *Attempt
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// states are the typed values, and opened the rest of what was decoded, until rebase has put it to use.
-	states *states
-	opened decoded
+	// states are the typed values, and decoded the rest of what was decoded, until rebase has put it to use.
+	states  *states
+	decoded decoded
 
 	// engagements lists the groups on which a move is under way without the lock.
 	engagements []*journal.Task
@@ -125,7 +125,7 @@ func (l *level) poke() bool {
 	switch m := nextMove(l.task, l); {
 	case m.action == attend:
 	case l.asleep:
-		l.rouse()
+		l.wakeDriver()
 	case m.action != rest:
 		l.recruiting = true
 		go l.help()
@@ -133,7 +133,7 @@ func (l *level) poke() bool {
 	return l.recruiting
 }
 
-func (l *level) rouse() {
+func (l *level) wakeDriver() {
 	if l.asleep {
 		l.asleep, l.recruiting = false, true
 		l.wake <- struct{}{}
@@ -147,7 +147,7 @@ func (l *level) sleep() {
 	}
 	var ended, drain <-chan struct{}
 	if l.stopping() == nil {
-		ended, drain = l.ctx.Done(), l.r.call.settings.Drain
+		ended, drain = l.ctx.Done(), l.r.op.settings.Drain
 	}
 	l.asleep = true
 	l.r.unlocked(func() {
@@ -171,7 +171,7 @@ func (l *level) lingers() bool {
 	if l.task.State != journal.Waiting || !l.task.Group.Pausing() || l.stopping() != nil {
 		return false
 	}
-	if !l.r.call.served {
+	if !l.r.op.served {
 		return true
 	}
 	if l.caller == nil {
@@ -193,7 +193,7 @@ func (l *level) stopping() error {
 	if l.ctx.Err() != nil {
 		return ended(l.ctx)
 	}
-	if drain := l.r.call.settings.Drain; drain != nil {
+	if drain := l.r.op.settings.Drain; drain != nil {
 		select {
 		case <-drain:
 			return errDraining
@@ -238,7 +238,7 @@ func (l *level) admit(m move) action {
 
 func (l *level) blocked(*journal.Task) bool { return l.obstacle() != nil }
 
-var errPause = errors.New("the wave is to pause")
+var errInterrupt = errors.New("the wave is to be interrupted")
 
 // obstacle returns why the wave may not begin, or why a subgraph may not end.
 func (l *level) obstacle() error {
@@ -248,7 +248,7 @@ func (l *level) obstacle() error {
 	}
 	for i := 0; i < len(wave) && !s.Passed; i++ {
 		if n := l.nodeOf(wave[i]); n.PauseBefore || l.graph.lists(l.guards.PauseBefore, n) {
-			return errPause
+			return errInterrupt
 		}
 	}
 	if len(wave) > 0 && s.Steps >= l.guards.MaxSteps {
@@ -259,18 +259,18 @@ func (l *level) obstacle() error {
 }
 
 func (l *level) block() {
-	if err := l.obstacle(); errors.Is(err, errPause) {
-		l.pause()
+	if err := l.obstacle(); errors.Is(err, errInterrupt) {
+		l.interrupt()
 	} else {
 		l.fail(l.task, faultOf(err), err)
 	}
 }
 
-func (l *level) pause() {
+func (l *level) interrupt() {
 	l.r.hold.Add(&journal.Opened{Wait: journal.Wait{ID: journal.NewSeed(), Kind: journal.Interrupt, Task: l.task}})
 }
 
-// nodeOf returns the node of a task that the level was opened with, or has made.
+// nodeOf returns the node of a task that the level was decoded with, or has made.
 func (l *level) nodeOf(task *journal.Task) *node {
 	if l.lastNode == nil || l.lastName != task.Name {
 		l.lastName, l.lastNode = task.Name, l.graph.byName[task.Name]
@@ -312,7 +312,7 @@ func (l *level) cancelChildren(group *journal.Task, cause error) {
 func (l *level) end(cause error) {
 	l.over = true
 	l.cancelChildren(l.task, cause)
-	l.rouse()
+	l.wakeDriver()
 	if l.cancel != nil {
 		l.cancel(cause)
 	}

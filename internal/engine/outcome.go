@@ -71,15 +71,15 @@ func (a *Attempt) conclude(o *outcome, began time.Duration) {
 			}
 		}
 	case o.kind == journal.CutShort:
-		r.move(task, journal.Due)
+		r.setState(task, journal.Due)
 	case o.kind == journal.Suspended:
 		if a.parent == nil {
 			a.tidy(task, false)
 		}
 		if a.roused() {
-			r.move(task, journal.Due)
+			r.setState(task, journal.Due)
 		} else {
-			r.move(task, journal.Waiting)
+			r.setState(task, journal.Waiting)
 		}
 		r.hold.Hurry()
 	case o.retry:
@@ -87,7 +87,7 @@ func (a *Attempt) conclude(o *outcome, began time.Duration) {
 		r.hold.Add(&journal.Opened{Wait: journal.Wait{
 			ID: journal.NewSeed(), Kind: journal.Backoff, Task: task, Node: task.Name, Message: message, Since: now, Deadline: now.Add(max(o.pause, 1)),
 		}})
-		r.move(task, journal.Waiting)
+		r.setState(task, journal.Waiting)
 		r.setAlarm()
 	default:
 		if a.notes != nil && a.notes.onFailure != nil {

@@ -27,21 +27,21 @@ func Rehearse(ctx context.Context, scene Rehearsal) (*Attempt, error) {
 	id, name := cmp.Or(scene.Thread, "test"), cmp.Or(scene.Node, "Node")
 	outline := Outline{Description: journal.Description{Start: []string{name}, Nodes: []journal.NodeDescription{{Name: name}}}, Rules: make([]Rules, 1)}
 	g := New(outline, nil, checkpoint.Discard, scene.Options).g
-	c, err := g.prepare("a rehearsal", 0, nil)
-	c.ctx, c.id = ctx, id
+	op, err := g.prepare("a rehearsal", 0, nil)
+	op.ctx, op.id = ctx, id
 	if err != nil {
 		return nil, err
 	}
-	r := c.newRunner()
+	r := op.newRunner()
 	defer r.hold.Unlock()
 	t := journal.NewThread(id, &journal.Beginning{Seed: journal.Derive(id), Lineup: g.first.Lineup}, journal.Configured{}) // so execution ids repeat
-	r.hold.Attach(ctx, c.store, id)
+	r.hold.Attach(ctx, op.store, id)
 	if err := r.hold.Create(t, nil); err != nil {
 		return nil, err
 	}
 	r.take(t)
 	task := t.Root.Children[0]
-	r.move(task, journal.Running)
+	r.setState(task, journal.Running)
 	if scene.Input != nil {
 		given := &journal.Opened{Wait: journal.Wait{ID: journal.NewSeed(), Task: task}}
 		r.hold.Note(given)

@@ -32,11 +32,11 @@ type decoded struct {
 	migrated []journal.Result
 }
 
-// open gives the level the types of its saved task. It changes nothing that is saved, and refuses what has no place in this program.
-func (l *level) open() (err error) {
+// decode gives the level the types of its saved task. It changes nothing that is saved, and refuses what has no place in this program.
+func (l *level) decode() (err error) {
 	l.r.transient = l.r.transient || l.graph.outline.Transient
-	l.opened, err = l.graph.decodeGraph(l.r.t, l.task)
-	l.states = l.opened.states
+	l.decoded, err = l.graph.decodeGraph(l.r.t, l.task)
+	l.states = l.decoded.states
 	return err
 }
 
@@ -146,9 +146,9 @@ func (g *Graph) checkNode(node *journal.Task) error {
 	return nil
 }
 
-// rebase restates an opened graph in this program's terms, if other code saved it, and keeps what was decoded with its tasks.
+// rebase restates a decoded graph in this program's terms, if other code saved it, and keeps what was decoded with its tasks.
 func (l *level) rebase() error {
-	g, d := l.graph, l.opened
+	g, d := l.graph, l.decoded
 	if l.task.Scope.Hash != g.edition.Hash {
 		e := &journal.Rebased{Graph: l.task, Edition: g.edition, Results: d.migrated}
 		if l.caller != nil {
@@ -184,14 +184,14 @@ func (l *level) rebase() error {
 			node.Decoded = branch
 		}
 	}
-	l.task.Decoded, l.opened = d.states, (decoded{})
+	l.task.Decoded, l.decoded = d.states, (decoded{})
 	if l.caller == nil && l.task.Scope.Shown == nil {
 		l.index(d.states.saved)
 	}
 	return nil
 }
 
-// restate prepares an opened root to be written to.
+// restate prepares a decoded root to be written to.
 func (l *level) restate() error {
 	if err := l.rebase(); err != nil {
 		return err

@@ -36,17 +36,17 @@ type Retry struct {
 }
 
 // describe returns all of a result but its state. It shares no memory with t.
-func (c *call) describe(t *journal.Thread, status checkpoint.Status) Result {
+func (op *operation) describe(t *journal.Thread, status checkpoint.Status) Result {
 	res := Result{Status: status}
 	if status == checkpoint.Failed {
-		res.Err = c.graph.restore(t.ID, t.Fault, nil)
+		res.Err = op.graph.restore(t.ID, t.Fault, nil)
 	}
-	if c.brief {
+	if op.brief {
 		return res
 	}
 	res.Next, res.Questions, res.Usage = t.AppendNext(nil), t.Questions(), append(res.Usage, t.Usage...)
 	for i, name := range res.Next {
-		if n := c.graph.byName[name]; n != nil {
+		if n := op.graph.byName[name]; n != nil {
 			res.Next[i] = n.Name
 		}
 	}
@@ -65,12 +65,12 @@ func (c *call) describe(t *journal.Thread, status checkpoint.Status) Result {
 
 // result describes a thread that the runner has let go of. failure is the call's own error, if it has one.
 func (r *runner) result(status checkpoint.Status, failure error) Result {
-	res := r.call.describe(r.t, status)
+	res := r.op.describe(r.t, status)
 	if status == checkpoint.Failed && failure != nil {
 		res.Err = failure
 	}
-	if s := r.root.states; s != nil && !r.call.brief {
-		res.State, _ = r.call.graph.shown(r.t, s) // the next call that needs the state says why not
+	if s := r.root.states; s != nil && !r.op.brief {
+		res.State, _ = r.op.graph.shown(r.t, s) // the next call that needs the state says why not
 		if res.State != nil && r.hold.Keepable() {
 			res.State, _ = res.State.Clone() // it was cloned before
 		}
@@ -92,10 +92,10 @@ func (r *runner) lost(cause error) (res Result, _ error) {
 	r.hold.Drop()
 	r.root.end(cause)
 	r.unlocked(func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.call.ctx), timeoutGrace)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.op.ctx), timeoutGrace)
 		defer cancel()
 		var err error
-		if res, err = r.call.get(ctx); err != nil {
+		if res, err = r.op.get(ctx); err != nil {
 			res = Result{Status: checkpoint.Abandoned}
 		}
 	})
@@ -104,33 +104,33 @@ func (r *runner) lost(cause error) (res Result, _ error) {
 
 // Get returns where a thread stands.
 func (g *Graph) Get(ctx context.Context, id string, opts Option) (Result, error) {
-	c, err := g.newCall(ctx, id, "Get", 0, opts)
+	op, err := g.operate(ctx, id, "Get", 0, opts)
 	if err != nil {
 		return Result{}, err
 	}
-	return c.get(ctx)
+	return op.get(ctx)
 }
 
-func (c *call) get(ctx context.Context) (Result, error) {
-	if c.brief {
-		head, err := c.store.Head(ctx, c.id)
+func (op *operation) get(ctx context.Context) (Result, error) {
+	if op.brief {
+		head, err := op.store.Head(ctx, op.id)
 		return Result{Status: head.Status}, err
 	}
-	v, err := c.store.Load(ctx, c.id)
+	v, err := op.store.Load(ctx, op.id)
 	if err != nil {
 		return Result{}, err
 	}
-	return c.view(v)
+	return op.view(v)
 }
 
-func (c *call) view(v *thread.View) (Result, error) { return c.read(v.Thread, v.Standing()) }
+func (op *operation) view(v *thread.View) (Result, error) { return op.read(v.Thread, v.Standing()) }
 
 // read describes a position that nothing else uses.
-func (c *call) read(t *journal.Thread, status checkpoint.Status) (Result, error) {
-	res := c.describe(t, status)
-	s, err := c.graph.statesOf(t.Root)
+func (op *operation) read(t *journal.Thread, status checkpoint.Status) (Result, error) {
+	res := op.describe(t, status)
+	s, err := op.graph.statesOf(t.Root)
 	if err == nil {
-		res.State, err = c.graph.shown(t, s)
+		res.State, err = op.graph.shown(t, s)
 	}
 	if err != nil {
 		res.State, err = nil, fmt.Errorf("thread %q: %w", t.ID, err)
@@ -140,22 +140,22 @@ func (c *call) read(t *journal.Thread, status checkpoint.Status) (Result, error)
 
 // At returns a thread as it stood at a checkpoint.
 func (g *Graph) At(ctx context.Context, id, checkpointID string, opts Option) (Result, error) {
-	c, err := g.newCall(ctx, id, "At", 0, opts)
+	op, err := g.operate(ctx, id, "At", 0, opts)
 	if err != nil {
 		return Result{}, err
 	}
-	t, err := c.store.At(ctx, id, checkpointID)
+	t, err := op.store.At(ctx, id, checkpointID)
 	if err != nil {
 		return Result{}, err
 	}
 	var meta checkpoint.Meta
-	for meta, err = range (report.Store{Threads: c.store}).Checkpoints(ctx, id, t.Seq) {
+	for meta, err = range (report.Store{Threads: op.store}).Checkpoints(ctx, id, t.Seq) {
 		break
 	}
 	if err != nil {
 		return Result{}, err
 	}
-	res, err := c.read(t, meta.Status)
+	res, err := op.read(t, meta.Status)
 	res.Next, res.Questions = meta.Next, meta.Questions
 	return res, err
 }

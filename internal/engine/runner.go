@@ -17,9 +17,9 @@ import (
 // maxCrashes is how many crashes in a row fail a thread.
 const maxCrashes = 10
 
-// A runner is one call's hold on a thread. The package's comment has the rule for its lock.
+// A runner is one operation's hold on a thread. The package's comment has the rule for its lock.
 type runner struct {
-	call call
+	op   operation
 	hold thread.Hold
 	// t is the position. Only entries given to the hold move it.
 	t      *journal.Thread
@@ -64,19 +64,19 @@ type runner struct {
 
 	// entries are those that every step needs, so that it allocates none.
 	entries struct {
-		moved     journal.Moved
-		attempted journal.Attempted
-		finished  journal.Finished
-		advanced  journal.Advanced
+		transition journal.Transition
+		attempted  journal.Attempted
+		finished   journal.Finished
+		advanced   journal.Advanced
 	}
 }
 
 // newRunner returns a runner with its lock held. The caller defers close.
-func (c *call) newRunner() *runner {
-	r := &runner{call: *c, epoch: time.Now()}
+func (op *operation) newRunner() *runner {
+	r := &runner{op: *op, epoch: time.Now()}
 	r.epochAt, r.changed.L = journal.At(r.epoch), &r.hold
-	r.events = emitter{hub: &c.graph.Hub, settings: c.settings, ctx: c.ctx}
-	r.root = level{r: r, graph: c.graph, guards: c.guards, ctx: c.ctx}
+	r.events = emitter{hub: &op.graph.Hub, settings: op.settings, ctx: op.ctx}
+	r.root = level{r: r, graph: op.graph, guards: op.guards, ctx: op.ctx}
 	r.hold.Lock()
 	return r
 }
@@ -84,20 +84,20 @@ func (c *call) newRunner() *runner {
 // take makes t the runner's position.
 func (r *runner) take(t *journal.Thread) {
 	r.t, r.root.task = t, t.Root
-	r.root.origin = &origin{thread: t.ID, graph: r.call.graph.Name(), name: t.ID, seed: t.Root.Scope.Seed}
+	r.root.origin = &origin{thread: t.ID, graph: r.op.graph.Name(), name: t.ID, seed: t.Root.Scope.Seed}
 	r.guard()
 }
 
 // guard works out the root's guards: the thread's, over the graph's.
 func (r *runner) guard() {
 	if r.t.Guards != (journal.Guards{}) {
-		guards := *r.call.guards
+		guards := *r.op.guards
 		guards.Override(&r.t.Guards)
 		r.root.guards = &guards
 	}
 }
 
-// close lets go of everything, however the call ends. A large position goes to the cache.
+// close lets go of everything, however the operation ends. A large position goes to the cache.
 func (r *runner) close() {
 	defer r.hold.Unlock()
 	r.hold.Drop()
@@ -177,7 +177,7 @@ func (r *runner) hear() {
 		return
 	}
 	r.guard()
-	if cause := r.interruption(); cause != nil && r.root.cancel != nil {
+	if cause := r.abortCause(); cause != nil && r.root.cancel != nil {
 		r.root.cancel(cause)
 	}
 	r.root.poke()
@@ -187,8 +187,8 @@ func (r *runner) hear() {
 	r.announce()
 }
 
-// interruption returns why running nodes are to be cancelled, or nil.
-func (r *runner) interruption() error {
+// abortCause returns why running nodes are to be cancelled, or nil.
+func (r *runner) abortCause() error {
 	switch {
 	case r.hold.Err() != nil:
 		return r.hold.Err()
@@ -201,7 +201,7 @@ func (r *runner) interruption() error {
 
 // stopping returns why nothing new may start, whatever a node makes of that, or nil.
 func (r *runner) stopping() error {
-	if err := r.interruption(); err != nil {
+	if err := r.abortCause(); err != nil {
 		return err
 	}
 	return r.overspent()
@@ -236,9 +236,9 @@ func (r *runner) setAlarm() {
 
 func (r *runner) clock() time.Duration { return time.Since(r.epoch) }
 
-func (r *runner) move(task *journal.Task, to journal.State) {
-	r.entries.moved = journal.Moved{Task: task, To: to}
-	r.hold.Note(&r.entries.moved)
+func (r *runner) setState(task *journal.Task, to journal.State) {
+	r.entries.transition = journal.Transition{Task: task, To: to}
+	r.hold.Note(&r.entries.transition)
 }
 
 func (r *runner) unsaved() bool { return r.hold.Unsaved() || len(r.news) > 0 && r.hold.Err() == nil }
@@ -336,7 +336,7 @@ func (r *runner) verdict() (journal.Stopped, error) {
 		if overspent != nil && !errors.Is(failure, ErrBudget) {
 			failure = fmt.Errorf("%w; also %w", failure, overspent)
 		}
-	case r.root.ctx.Err() != nil && (t.Root.State != journal.Waiting || t.Pausing() && !r.call.served):
+	case r.root.ctx.Err() != nil && (t.Root.State != journal.Waiting || t.Pausing() && !r.op.served):
 		return journal.Stopped{Status: checkpoint.Abandoned}, fmt.Errorf("thread %q stopped before its end: %w", t.ID, ended(r.root.ctx))
 	case overspent != nil:
 		failure = overspent
@@ -378,7 +378,7 @@ func (r *runner) leaveBehind(a *Attempt) {
 			busy = busy || !inner.inCode
 			if inner.inCode {
 				inner.inCode, inner.over, inner.leftBehind = false, true, true
-				r.move(inner.task, journal.Due)
+				r.setState(inner.task, journal.Due)
 				inner.release()
 			}
 		}

@@ -83,7 +83,7 @@ func positionAfter(t *testing.T, wave string, past []history) *journal.Task {
 func TestNextMove(t *testing.T) {
 	type entries = []journal.Entry
 	moved := func(path string, to journal.State) history {
-		return history{path, func(task *journal.Task) entries { return entries{&journal.Moved{Task: task, To: to}} }}
+		return history{path, func(task *journal.Task) entries { return entries{&journal.Transition{Task: task, To: to}} }}
 	}
 	running := func(path string) history { return moved(path, journal.Running) }
 	done := func(path string) history {
@@ -100,7 +100,7 @@ func TestNextMove(t *testing.T) {
 			if task.Kind == journal.Graph {
 				return entries{opened}
 			}
-			return entries{&journal.Moved{Task: task, To: journal.Running}, opened, &journal.Moved{Task: task, To: journal.Waiting}}
+			return entries{&journal.Transition{Task: task, To: journal.Running}, opened, &journal.Transition{Task: task, To: journal.Waiting}}
 		}}
 	}
 	asks := func(path string) history { return waits(path, journal.Question) }

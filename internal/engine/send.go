@@ -31,17 +31,17 @@ func (in *Input) check(s *Settings, what string) error {
 
 // Answer saves an answer, and goes on from there.
 func (g *Graph) Answer(ctx context.Context, id, question string, in Input, opts Option) (Result, error) {
-	c, err := g.newCall(ctx, id, "ResumeWithInput", saved|UseLive, opts)
+	op, err := g.operate(ctx, id, "ResumeWithInput", saved|UseLive, opts)
 	if err != nil {
 		return Result{}, err
 	}
-	if err = in.check(c.settings, "the answer"); err == nil && !c.settings.Detach {
-		err = c.checkNotOwn()
+	if err = in.check(op.settings, "the answer"); err == nil && !op.settings.Detach {
+		err = op.checkNotOwn()
 	}
 	fresh := false
 	if err == nil {
-		fresh, err = c.store.Answer(ctx, id, thread.Reply{
-			Question: question, Value: in.Value, Type: in.Type, Actor: c.settings.Actor, Guards: c.settings.Guards,
+		fresh, err = op.store.Answer(ctx, id, thread.Reply{
+			Question: question, Value: in.Value, Type: in.Type, Actor: op.settings.Actor, Guards: op.settings.Guards,
 			Check: func(t *journal.Thread) (err error) { // a thread that this program could not run is left untouched
 				if t.Root.Scope.Hash != g.edition.Hash {
 					_, err = g.decodeGraph(t, t.Root)
@@ -51,25 +51,25 @@ func (g *Graph) Answer(ctx context.Context, id, question string, in Input, opts 
 		})
 	}
 	if err != nil {
-		res, _ := c.get(ctx) // err says more
+		res, _ := op.get(ctx) // err says more
 		return res, err
 	}
-	c.configured.Actor = ""
-	if fresh && !c.settings.Detach {
-		return c.takeUp(nil)
+	op.configured.Actor = ""
+	if fresh && !op.settings.Detach {
+		return op.takeUp(nil)
 	}
-	v, err := c.store.Load(ctx, id)
+	v, err := op.store.Load(ctx, id)
 	if err != nil {
 		return Result{}, err
 	}
-	return c.takeUp(v)
+	return op.takeUp(v)
 }
 
 // Signal queues a signal.
 func (g *Graph) Signal(ctx context.Context, id, key string, in Input, opts Option) error {
-	c, err := g.newCall(ctx, id, "Signal", UseRequest|UseActor, opts)
+	op, err := g.operate(ctx, id, "Signal", UseRequest|UseActor, opts)
 	if err == nil {
-		err = in.check(c.settings, "the signal")
+		err = in.check(op.settings, "the signal")
 	}
 	if awaited := g.outline.Signals[key]; err == nil && in.Type != "" && awaited != nil && !slices.Contains(awaited, in.Type) {
 		err = fmt.Errorf("%w: it is a %s, and %s awaits a %s for %.60q", thread.ErrInvalidInput, path.Base(in.Type), g.Name(), path.Base(awaited[0]), key)
@@ -77,22 +77,22 @@ func (g *Graph) Signal(ctx context.Context, id, key string, in Input, opts Optio
 	if err != nil {
 		return err
 	}
-	return c.store.Signal(ctx, id, thread.Signal{Key: key, Value: in.Value, Type: in.Type, Actor: c.settings.Actor, Request: c.settings.Request})
+	return op.store.Signal(ctx, id, thread.Signal{Key: key, Value: in.Value, Type: in.Type, Actor: op.settings.Actor, Request: op.settings.Request})
 }
 
 // Cancel ends a thread's turn. If nobody holds the thread, it also merges the finished work into the state.
 func (g *Graph) Cancel(ctx context.Context, id string, opts Option) error {
-	c, err := g.newCall(ctx, id, "Cancel", UseRequest|UseActor, opts)
+	op, err := g.operate(ctx, id, "Cancel", UseRequest|UseActor, opts)
 	if err == nil {
-		err = c.store.Cancel(ctx, id, c.configured)
+		err = op.store.Cancel(ctx, id, op.configured)
 	}
 	if err != nil {
 		return err
 	}
-	r := c.newRunner()
+	r := op.newRunner()
 	defer r.close()
 	if err = r.acquire(false); r.t == nil {
-		if errors.Is(err, checkpoint.ErrHeld) || c.settings.Detach { // the holder, or whoever serves it, does the rest
+		if errors.Is(err, checkpoint.ErrHeld) || op.settings.Detach { // the holder, or whoever serves it, does the rest
 			return nil
 		}
 		return err
@@ -105,12 +105,12 @@ func (g *Graph) Cancel(ctx context.Context, id string, opts Option) error {
 
 // Delete removes a thread.
 func (g *Graph) Delete(ctx context.Context, id string, opts Option) error {
-	c, err := g.newCall(ctx, id, "Delete", 0, opts)
+	op, err := g.operate(ctx, id, "Delete", 0, opts)
 	if err == nil {
-		err = c.checkNotOwn()
+		err = op.checkNotOwn()
 	}
 	if err != nil {
 		return err
 	}
-	return c.store.Delete(ctx, id)
+	return op.store.Delete(ctx, id)
 }

@@ -78,7 +78,7 @@ func (g *Graph) partialResult(res result, s *states) (State, error) {
 	if err := g.migrateItems(node, &d); err != nil {
 		return nil, err
 	}
-	it, list := g.openItems(res.node, s.saved), &journal.Task{Name: node.Name, Children: followed(node, &d)}
+	it, list := g.itemsOf(res.node, s.saved), &journal.Task{Name: node.Name, Children: followed(node, &d)}
 	branch, err := s.saved.Clone()
 	if err == nil {
 		err = it.parseAll(list)

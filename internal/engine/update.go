@@ -12,16 +12,16 @@ import (
 
 // Update edits a thread's state, once it has no other holder.
 func (g *Graph) Update(ctx context.Context, id string, edit func(State) error, opts Option) error {
-	c, err := g.newCall(ctx, id, "Update", saved, opts)
+	op, err := g.operate(ctx, id, "Update", saved, opts)
 	if err != nil {
 		return err
 	}
-	r := c.newRunner()
+	r := op.newRunner()
 	defer r.close()
 	if err := r.acquire(true); err != nil {
 		return err
 	}
-	if r.t.Requested(c.configured.Request) {
+	if r.t.Requested(op.configured.Request) {
 		return r.hold.Release()
 	}
 	r.configure()
@@ -203,11 +203,11 @@ func (l *level) relist(state State, rerouted *journal.Lineup) (entries []*journa
 
 // Fork copies a thread, as it stood at a checkpoint, to a new id.
 func (g *Graph) Fork(ctx context.Context, id, checkpointID, newID string, opts Option) error {
-	c, err := g.newCall(ctx, id, "Fork", UseGuards|UseRoute, opts)
+	op, err := g.operate(ctx, id, "Fork", UseGuards|UseRoute, opts)
 	if err != nil {
 		return err
 	}
-	t, err := c.store.At(ctx, id, checkpointID)
+	t, err := op.store.At(ctx, id, checkpointID)
 	if err != nil {
 		return err
 	}
@@ -215,6 +215,6 @@ func (g *Graph) Fork(ctx context.Context, id, checkpointID, newID string, opts O
 	if err != nil {
 		return fmt.Errorf("thread %q: %w", id, err)
 	}
-	t.Guards.Override(&c.configured.Guards)
-	return c.store.Fork(ctx, t, newID, s.saved.Index())
+	t.Guards.Override(&op.configured.Guards)
+	return op.store.Fork(ctx, t, newID, s.saved.Index())
 }

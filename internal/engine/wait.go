@@ -39,7 +39,7 @@ func (a *Attempt) Wait(req Request) error {
 		return err
 	}
 	if req.Secret {
-		if err := r.call.settings.checkSealed("the input that it waits for"); err != nil {
+		if err := r.op.settings.checkSealed("the input that it waits for"); err != nil {
 			return Fatal(err)
 		}
 	}
@@ -252,7 +252,7 @@ func (r *runner) withdraw(subgraph *journal.Task, answersToo bool) {
 		}
 	}
 	if waiting {
-		r.move(subgraph, journal.Withdrawn)
+		r.setState(subgraph, journal.Withdrawn)
 	}
 }
 

@@ -133,7 +133,7 @@ func (l *level) advance(last *result, finished *journal.Finished) (err error) {
 	r.entries.advanced = journal.Advanced{Graph: l.task, Patch: patch, Lineup: l.next.Lineup}
 	l.addCheckpoint(&r.entries.advanced)
 	if slices.ContainsFunc(results, func(res result) bool { return res.node.PauseAfter || l.graph.lists(guards.PauseAfter, res.node) }) {
-		l.pause()
+		l.interrupt()
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ type Entry interface {
 type tag uint8
 
 const (
-	tagMoved tag = iota + 1
+	tagTransition tag = iota + 1
 	tagSpent
 	tagAttempted
 	tagFinished
@@ -48,7 +48,7 @@ func blank[E any, P interface {
 }
 
 var blanks = [...]func() Entry{
-	tagMoved: blank[Moved], tagSpent: blank[Spent], tagAttempted: blank[Attempted], tagFinished: blank[Finished],
+	tagTransition: blank[Transition], tagSpent: blank[Spent], tagAttempted: blank[Attempted], tagFinished: blank[Finished],
 	tagGaveUp: blank[GaveUp], tagListed: blank[Listed], tagCalled: blank[Called], tagAdvanced: blank[Advanced],
 	tagEdited: blank[Edited], tagRebased: blank[Rebased], tagOpened: blank[Opened], tagDropped: blank[Dropped],
 	tagRetimed: blank[Retimed], tagClaimed: blank[Claimed], tagLapsed: blank[Lapsed], tagRefused: blank[Refused],

@@ -81,7 +81,7 @@ func (t *Thread) recover() {
 		}
 		if task.State == Running && task.Group == nil {
 			task.Crashed = task.Kind != Child
-			t.move(task, Due)
+			t.setState(task, Due)
 		}
 	}
 }
@@ -102,7 +102,7 @@ func (e *Continued) code(c *coder) {
 func (e *Continued) apply(t *Thread) error {
 	root := t.Root
 	t.forget(root)
-	t.move(root, Due)
+	t.setState(root, Due)
 	t.checkpoint(root, e.Patch)
 	t.setWave(root, &e.Lineup, nil)
 	root.Scope.Before, root.Scope.Behind, root.Scope.Steps = nil, Ahead{}, 0
@@ -154,7 +154,7 @@ func (e *Cancelled) code(c *coder) {
 func (e *Cancelled) apply(t *Thread) error {
 	t.Status, t.Fault, t.Root.Scope.Shown = checkpoint.Cancelled, nil, nil
 	if t.Root.State == Failed {
-		t.move(t.Root, Due)
+		t.setState(t.Root, Due)
 	}
 	t.withdraw(t.Root)
 	t.channels, t.Unread = nil, 0

@@ -9,27 +9,27 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 )
 
-// Moved starts an attempt, ends one that left no result, or withdraws a task.
-type Moved struct {
+// Transition starts an attempt, ends one that left no result, or withdraws a task.
+type Transition struct {
 	Task *Task
 	To   State
 }
 
-func (*Moved) tag() tag { return tagMoved }
+func (*Transition) tag() tag { return tagTransition }
 
-func (e *Moved) code(c *coder) {
+func (e *Transition) code(c *coder) {
 	c.task(&e.Task)
 	bounded(c, &e.To, Withdrawn)
 }
 
-func (e *Moved) apply(t *Thread) error {
+func (e *Transition) apply(t *Thread) error {
 	task := e.Task
 	switch e.To {
 	case Running:
 		task.Crashed, task.Graph().Scope.Begun = false, true
-		t.move(task, Running)
+		t.setState(task, Running)
 	case Due, Waiting:
-		t.move(task, e.To)
+		t.setState(task, e.To)
 		if task.Graph().State == Withdrawn {
 			t.withdraw(task)
 		}
@@ -152,10 +152,10 @@ func (e *Finished) apply(t *Thread) error {
 		}
 	}
 	if task.State == Withdrawn { // an each node whose results were being gathered
-		t.move(task, Due)
+		t.setState(task, Due)
 	}
 	task.Result, task.Exit, task.Decoded = e.Result, e.Exit, nil
-	t.move(task, Done)
+	t.setState(task, Done)
 	return nil
 }
 
@@ -261,9 +261,9 @@ func (e *Listed) apply(t *Thread) error {
 		group := &Group{Limit: e.Limit, Halted: halted}
 		for _, item := range node.Children {
 			if item.State == Due && item.Place.unmet > 0 {
-				t.move(item, Waiting)
+				t.setState(item, Waiting)
 			} else if item.State == Waiting && item.Place.unmet == 0 && !item.Begun() {
-				t.move(item, Due)
+				t.setState(item, Due)
 			}
 			group.tally(item, +1)
 		}
@@ -332,6 +332,6 @@ func (e *Called) apply(t *Thread) error {
 		t.dropWait(pause)
 	}
 	task.Name, task.Failures, task.Forgiven, task.Spent = e.Child, 0, 0, Amount{}
-	t.move(task, Due)
+	t.setState(task, Due)
 	return nil
 }

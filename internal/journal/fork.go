@@ -69,7 +69,7 @@ func (t *Thread) Fork(id string) (*Thread, error) {
 	}
 	if len(root.Children) == 0 && root.Need() == Conclude {
 		fork.Status = checkpoint.Complete
-		fork.move(root, Done)
+		fork.setState(root, Done)
 	} else if !paused {
 		fork.addWait(root, Wait{ID: NewSeed(), Kind: Interrupt, Key: forked})
 	}

@@ -138,13 +138,13 @@ func (x *translator) run(task *Task) {
 			continue
 		}
 		if task.State >= Done && (task.Group == nil || t.Status != checkpoint.Cancelled) {
-			t.move(task, Due)
+			t.setState(task, Due)
 		}
 		if task.Group != nil {
 			t.review(task)
 		} else if task.State != Running {
 			task.Failure = nil
-			x.do(&Moved{Task: task, To: Running})
+			x.do(&Transition{Task: task, To: Running})
 		}
 	}
 }
@@ -197,11 +197,11 @@ func (x *translator) attempted() {
 	case Skipped:
 		task.Exit = &Exit{Void: true}
 	case CutShort:
-		x.do(&Moved{Task: task, To: Due})
+		x.do(&Transition{Task: task, To: Due})
 	case Errored, Withheld:
 		if retryAt != 0 {
 			x.do(&Opened{backoff(task, e.Error, e.Began, retryAt)})
-			x.do(&Moved{Task: task, To: Waiting})
+			x.do(&Transition{Task: task, To: Waiting})
 		} else {
 			x.giveUp(e)
 		}
@@ -273,7 +273,7 @@ func (x *translator) advanced() {
 func (x *translator) halted() {
 	graph := x.scope()
 	if graph.State == Done {
-		x.t.move(graph, Due)
+		x.t.setState(graph, Due)
 	}
 	x.do(&Opened{Wait{ID: NewSeed(), Kind: Interrupt, Task: graph}})
 }
@@ -319,7 +319,7 @@ func (x *translator) abandonResults() {
 	for _, node := range x.t.Root.Children {
 		if x.t.Status == checkpoint.Cancelled && (node.Result != nil || len(node.Children) > 0) {
 			x.t.forget(node)
-			x.t.move(node, Due)
+			x.t.setState(node, Due)
 			x.t.withdraw(node)
 			node.Result, node.Exit = nil, nil
 		}
@@ -364,7 +364,7 @@ func (x *translator) suspended() {
 				if inner.Kind != Graph {
 					drop(inner, func(w *Wait) bool { return w.Kind == Question })
 					if inner.State == Waiting && inner.Pause() == nil {
-						x.t.move(inner, Due)
+						x.t.setState(inner, Due)
 					}
 				}
 			}
@@ -372,9 +372,9 @@ func (x *translator) suspended() {
 	}
 	x.run(task)
 	if roused {
-		x.do(&Moved{Task: task, To: Due})
+		x.do(&Transition{Task: task, To: Due})
 	} else {
-		x.do(&Moved{Task: task, To: Waiting})
+		x.do(&Transition{Task: task, To: Waiting})
 	}
 }
 
@@ -422,7 +422,7 @@ func (x *translator) stopped() {
 	e.code(x.c)
 	for task := range x.t.Root.All {
 		if task.State == Running && task.Group == nil {
-			x.do(&Moved{Task: task, To: Due})
+			x.do(&Transition{Task: task, To: Due})
 		}
 	}
 	if e.Status == checkpoint.Complete && x.t.Root.State == Due {

@@ -27,7 +27,7 @@ func (t *Thread) settleFormat1() {
 	}
 	switch t.Status {
 	case checkpoint.Complete:
-		t.move(root, Done)
+		t.setState(root, Done)
 	case checkpoint.Cancelled:
 		t.withdraw(root)
 	case checkpoint.Failed:

@@ -110,11 +110,11 @@ func FuzzFold(f *testing.F) {
 	root, a, b, item, sub := &Task{ID: 1}, &Task{ID: 2}, &Task{ID: 3}, &Task{ID: 4}, &Task{ID: 6}
 	var d Draft
 	for _, e := range []Entry{
-		&Moved{Task: a, To: Running}, &Spent{Task: a, Usage: Usage{Model: "m", Cost: NewAmount(0.5)}},
-		&Listed{Node: b, Items: []ListedItem{{}, {Needs: []int{0}}}, Ready: true}, &Moved{Task: item, To: Running},
-		&Opened{Wait{ID: question, Task: item, Key: "k"}}, &Moved{Task: item, To: Waiting},
+		&Transition{Task: a, To: Running}, &Spent{Task: a, Usage: Usage{Model: "m", Cost: NewAmount(0.5)}},
+		&Listed{Node: b, Items: []ListedItem{{}, {Needs: []int{0}}}, Ready: true}, &Transition{Task: item, To: Running},
+		&Opened{Wait{ID: question, Task: item, Key: "k"}}, &Transition{Task: item, To: Waiting},
 		&Called{Caller: a, ID: "sub", Subgraph: &Beginning{State: []byte("1"), Lineup: Lineup{Wave: []Arrival{{Node: "X"}}}}},
-		&Opened{Wait{ID: Derive("pause"), Kind: Interrupt, Task: sub}}, &Moved{Task: sub, To: Withdrawn},
+		&Opened{Wait{ID: Derive("pause"), Kind: Interrupt, Task: sub}}, &Transition{Task: sub, To: Withdrawn},
 		&Signalled{Signal: Signal{Key: "s"}}, &Overran{}, &Replied{Question: question, Value: []byte("2")},
 		&Finished{Task: a, Exit: &Exit{Picks: []string{"B"}}, Handoff: &Wait{Key: "h"}}, &GaveUp{Task: item, Fault: &Fault{Message: "m"}, Halts: true},
 		&Stopped{Status: checkpoint.Failed, Fault: &Fault{Message: "m"}}, &Resumed{Asked: true},

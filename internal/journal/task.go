@@ -163,8 +163,8 @@ func (task *Task) Begun() bool {
 	return task.State == Done || task.State == Running || task.Crashed || len(task.Waits)+len(task.Children) > 0
 }
 
-// move is the one place where a task's state changes.
-func (t *Thread) move(task *Task, to State) {
+// setState is the one place where a task's state changes.
+func (t *Thread) setState(task *Task, to State) {
 	if task.State == to {
 		return
 	}
@@ -183,7 +183,7 @@ func (t *Thread) move(task *Task, to State) {
 		for _, user := range task.Place.users {
 			user.Place.unmet--
 			if user.Place.unmet == 0 && user.State == Waiting {
-				t.move(user, Due)
+				t.setState(user, Due)
 			}
 		}
 	}
@@ -197,11 +197,11 @@ func (t *Thread) review(task *Task) {
 	switch {
 	case task.Group == nil || task.State >= Done:
 	case task.Group.count[Running] > 0:
-		t.move(task, Running)
+		t.setState(task, Running)
 	case task.Need() == Rest:
-		t.move(task, Waiting)
+		t.setState(task, Waiting)
 	default:
-		t.move(task, Due)
+		t.setState(task, Due)
 	}
 }
 
@@ -211,12 +211,12 @@ func (t *Thread) rouse(task *Task, answered bool) {
 	for ; task != nil; task = task.Parent {
 		if task.Group == nil {
 			if task.State == Waiting && task.Pause() == nil {
-				t.move(task, Due)
+				t.setState(task, Due)
 			}
 		} else if task.State != Failed || task.Kind == Node || task.Parent == nil { // a subgraph's failure is its caller's to undo
 			task.Group.Halted = task.Group.Halted && (!answered || t.Fault == nil)
 			if task.State == Failed && !task.Group.Halted {
-				t.move(task, Due)
+				t.setState(task, Due)
 			}
 			t.review(task)
 		}
@@ -230,7 +230,7 @@ func (t *Thread) rouse(task *Task, answered bool) {
 // failed stays so, and what is running is withdrawn when its attempt ends.
 func (t *Thread) withdraw(task *Task) {
 	if task.State == Due || task.State == Waiting || task.State == Running && task.Group != nil {
-		t.move(task, Withdrawn)
+		t.setState(task, Withdrawn)
 	}
 	for _, w := range slices.Clone(task.Waits) {
 		switch {
@@ -259,9 +259,9 @@ func (t *Thread) reinstate(task *Task) {
 		}
 	}
 	if task.State == Withdrawn {
-		t.move(task, Due)
+		t.setState(task, Due)
 		if task.Place != nil && task.Place.unmet > 0 {
-			t.move(task, Waiting)
+			t.setState(task, Waiting)
 		}
 		t.review(task)
 	}
@@ -286,7 +286,7 @@ func (t *Thread) revive(task *Task) {
 	}
 	if failed {
 		task.Failures, task.Forgiven, task.Crashed = 0, 0, false
-		t.move(task, Due)
+		t.setState(task, Due)
 	}
 	t.review(task)
 	if task.Kind == Graph && task.State == Due && task.Parent != nil && task.Parent.State == Waiting {
@@ -338,7 +338,7 @@ func (task *Task) subgraphs(yield func(*Task) bool) {
 }
 
 func (t *Thread) fail(task *Task, fault *Fault) {
-	t.move(task, Failed)
+	t.setState(task, Failed)
 	task.Failure = &Failure{Fault: fault, At: t.tick()}
 }
 

@@ -14,67 +14,67 @@ import (
 	"github.com/takeln/takeln/runtime/spec"
 )
 
-// A call is one use of a graph's method on a thread.
-type call struct {
+// An operation is one use of a graph's method on a thread.
+type operation struct {
 	graph    *Graph
 	ctx      context.Context
 	name, id string
 	settings *Settings
 	store    thread.Store
-	// guards hold where the thread has none of its own, and configured is what the call saves with it.
+	// guards hold where the thread has none of its own, and configured is what it saves with it.
 	guards     *journal.Guards
 	configured journal.Configured
 
-	// served says that the call gives way to a holder and to a long pause, and brief that it needs no state or questions back.
+	// served says that it gives way to a holder and to a long pause, and brief that it needs no state or questions back.
 	served, brief bool
 	// resumes says that it goes on from a failure or a pause, unless a run has stopped after record since.
 	resumes bool
 	since   int64
 }
 
-// requestKinds keep one kind of call's request ids from swallowing another's. They are part of the format.
+// requestKinds keep one kind of operation's request ids from swallowing another's. They are part of the format.
 var requestKinds = map[string]string{"Run": "c:", "Continue": "c:", "Resume": "r:", "Update": "u:", "Cancel": "x:"}
 
-// Store returns the store as a call sees it, which can use no option but keys.
+// Store returns the store as an operation sees it, which can use no option but keys.
 func (g *Graph) Store(name string, opts Option) (thread.Store, error) {
-	c, err := g.prepare(name, 0, opts)
-	return c.store, err
+	op, err := g.prepare(name, 0, opts)
+	return op.store, err
 }
 
-func (g *Graph) prepare(name string, usable Use, opts Option) (call, error) {
+func (g *Graph) prepare(name string, usable Use, opts Option) (operation, error) {
 	s := g.settings.with(opts, name, usable)
-	c := call{
+	op := operation{
 		graph: g, name: name, settings: s, guards: &g.guards, configured: s.Configured,
 		store: thread.Store{Backend: s.Store, Keys: s.Keys, Graph: g.Name(), Cache: &g.cache, Route: s.Route},
 	}
-	c.configured.Request = ""
+	op.configured.Request = ""
 	if s.Request != "" && requestKinds[name] != "" {
-		c.configured.Request = requestKinds[name] + s.Request
+		op.configured.Request = requestKinds[name] + s.Request
 	}
 	if s.Err != nil {
-		return c, s.Err
+		return op, s.Err
 	}
-	return c, cmp.Or(g.checkPauses(&s.Guards), g.checkSecrets(s))
+	return op, cmp.Or(g.checkPauses(&s.Guards), g.checkSecrets(s))
 }
 
-func (g *Graph) newCall(ctx context.Context, id, name string, usable Use, opts Option) (call, error) {
-	c, err := g.prepare(name, usable, opts)
-	c.ctx, c.id = ctx, id
-	return c, cmp.Or(err, checkpoint.CheckThreadID(id), ctx.Err())
+func (g *Graph) operate(ctx context.Context, id, name string, usable Use, opts Option) (operation, error) {
+	op, err := g.prepare(name, usable, opts)
+	op.ctx, op.id = ctx, id
+	return op, cmp.Or(err, checkpoint.CheckThreadID(id), ctx.Err())
 }
 
 // checkNotOwn refuses to wait for a thread from inside one of its own nodes, which would be for ever.
-func (c *call) checkNotOwn() error {
-	for a := Current(c.ctx); a != nil; a = Current(a.level.r.call.ctx) {
-		if a.identity.origin.thread != c.id {
+func (op *operation) checkNotOwn() error {
+	for a := Current(op.ctx); a != nil; a = Current(a.level.r.op.ctx) {
+		if a.identity.origin.thread != op.id {
 			continue
 		}
 		r := a.lock()
 		running, seed := !a.over && r.hold.Err() == nil, r.root.origin.seed
 		r.hold.Unlock()
-		if v, err := c.store.Load(c.ctx, c.id); running && err == nil && v.Root.Scope.Seed == seed {
+		if v, err := op.store.Load(op.ctx, op.id); running && err == nil && v.Root.Scope.Seed == seed {
 			return fmt.Errorf("%w: node %s called %s on its own thread %q, which would wait for the node itself; change the state in the node, or call from outside it",
-				thread.ErrInvalidInput, a.identity.node, c.name, c.id)
+				thread.ErrInvalidInput, a.identity.node, op.name, op.id)
 		}
 	}
 	return nil
@@ -82,49 +82,49 @@ func (c *call) checkNotOwn() error {
 
 // Run starts a thread, or goes on with one that began with the same state.
 func (g *Graph) Run(ctx context.Context, id string, initial State, opts Option) (Result, error) {
-	c, err := g.newCall(ctx, id, "Run", saved|UseLive|UseRoute, opts)
+	op, err := g.operate(ctx, id, "Run", saved|UseLive|UseRoute, opts)
 	for err == nil {
 		var res Result
-		if res, err = c.create(initial); res.Status != "" || !errors.Is(err, thread.ErrThreadExists) {
+		if res, err = op.create(initial); res.Status != "" || !errors.Is(err, thread.ErrThreadExists) {
 			return res, err
 		}
 		var v *thread.View
-		switch v, err = c.store.Load(ctx, id); {
+		switch v, err = op.store.Load(ctx, id); {
 		case errors.Is(err, thread.ErrNoThread):
 			err = nil // it has just been deleted
 		case errors.Is(err, thread.ErrWrongGraph):
 			err = fmt.Errorf("%w: %w", thread.ErrThreadExists, err)
 		case err == nil:
-			if err := c.checkInitial(v, initial); err != nil {
-				res, _ := c.view(v) // err says more
+			if err := op.checkInitial(v, initial); err != nil {
+				res, _ := op.view(v) // err says more
 				return res, err
 			}
-			c.configured.Request = ""
-			return c.takeUp(v)
+			op.configured.Request = ""
+			return op.takeUp(v)
 		}
 	}
 	return Result{}, err
 }
 
 // create saves a new thread and runs it.
-func (c *call) create(initial State) (Result, error) {
-	g, r := c.graph, c.newRunner()
+func (op *operation) create(initial State) (Result, error) {
+	g, r := op.graph, op.newRunner()
 	defer r.close()
-	if c.settings.Detach && c.store.Backend == checkpoint.Discard {
+	if op.settings.Detach && op.store.Backend == checkpoint.Discard {
 		return Result{}, fmt.Errorf("%w: Detach needs a store, and checkpoint.Discard would lose the thread", thread.ErrCheckpoint)
 	}
-	if c.configured.Guards != (journal.Guards{}) {
-		r.root.guards = new(*c.guards)
-		r.root.guards.Override(&c.configured.Guards)
+	if op.configured.Guards != (journal.Guards{}) {
+		r.root.guards = new(*op.guards)
+		r.root.guards.Override(&op.configured.Guards)
 	}
-	r.hold.Attach(c.ctx, c.store, c.id)
+	r.hold.Attach(op.ctx, op.store, op.id)
 	encoded, err := r.root.begin(initial)
 	if err != nil {
-		return Result{}, fmt.Errorf("thread %q: the initial state: %w", c.id, err)
+		return Result{}, fmt.Errorf("thread %q: the initial state: %w", op.id, err)
 	}
-	t := journal.NewThread(c.id, &journal.Beginning{Seed: journal.NewSeed(), Edition: g.edition, State: encoded, Lineup: g.first.Lineup}, c.configured)
+	t := journal.NewThread(op.id, &journal.Beginning{Seed: journal.NewSeed(), Edition: g.edition, State: encoded, Lineup: g.first.Lineup}, op.configured)
 	t.Root.Decoded = r.root.states
-	if c.settings.Detach {
+	if op.settings.Detach {
 		t.Status = checkpoint.Queued
 	}
 	var index map[string]string
@@ -135,20 +135,20 @@ func (c *call) create(initial State) (Result, error) {
 		return Result{}, err
 	}
 	r.take(t)
-	if c.settings.Detach {
+	if op.settings.Detach {
 		return r.result(t.Status, nil), nil
 	}
 	r.root.announceCheckpoint()
 	return r.run()
 }
 
-func (c *call) checkInitial(v *thread.View, initial State) error {
-	if _, err := initial.Encode(); err != nil || c.graph.began(v.Root.Scope.Initial, initial) {
+func (op *operation) checkInitial(v *thread.View, initial State) error {
+	if _, err := initial.Encode(); err != nil || op.graph.began(v.Root.Scope.Initial, initial) {
 		return err
 	}
 	// Other code may have spelt the same state another way, which only the first record can show.
-	first, err := c.store.At(c.ctx, c.id, journal.CheckpointID(v.Root.Scope.Seed, 1).String())
-	if err == nil && c.graph.began(first.Root.Scope.Initial, initial) {
+	first, err := op.store.At(op.ctx, op.id, journal.CheckpointID(v.Root.Scope.Seed, 1).String())
+	if err == nil && op.graph.began(first.Root.Scope.Initial, initial) {
 		return nil
 	}
 	return fmt.Errorf("%w: %q began with another state; use a new id, or Continue for its next turn", thread.ErrThreadExists, v.ID)
@@ -156,57 +156,57 @@ func (c *call) checkInitial(v *thread.View, initial State) error {
 
 // Resume goes on from a pause, a failure or a crash.
 func (g *Graph) Resume(ctx context.Context, id string, opts Option) (Result, error) {
-	c, err := g.newCall(ctx, id, "Resume", saved|UseLive, opts)
+	op, err := g.operate(ctx, id, "Resume", saved|UseLive, opts)
 	if err != nil {
 		return Result{}, err
 	}
-	head, err := c.store.Head(ctx, id)
+	head, err := op.store.Head(ctx, id)
 	if err != nil {
 		return Result{}, err
 	}
-	c.resumes, c.since = true, head.Seq
-	return c.takeUp(nil)
+	op.resumes, op.since = true, head.Seq
+	return op.takeUp(nil)
 }
 
 // Continue begins a thread's next turn, or its first.
 func (g *Graph) Continue(ctx context.Context, id string, edit func(State) error, opts Option) (Result, error) {
-	c, err := g.newCall(ctx, id, "Continue", saved|UseLive|UseRoute, opts)
+	op, err := g.operate(ctx, id, "Continue", saved|UseLive|UseRoute, opts)
 	for err == nil {
-		if res, err := c.nextTurn(edit); res.Status != "" || !errors.Is(err, thread.ErrNoThread) {
+		if res, err := op.nextTurn(edit); res.Status != "" || !errors.Is(err, thread.ErrNoThread) {
 			return res, err
 		}
 		initial := g.program.NewState()
 		if err := edit(initial); err != nil {
 			return Result{}, err
 		}
-		if res, err := c.create(initial); res.Status != "" || !errors.Is(err, thread.ErrThreadExists) {
+		if res, err := op.create(initial); res.Status != "" || !errors.Is(err, thread.ErrThreadExists) {
 			return res, err
 		}
 	}
 	return Result{}, err
 }
 
-func (c *call) nextTurn(edit func(State) error) (Result, error) {
-	if c.store.Backend == checkpoint.Discard {
+func (op *operation) nextTurn(edit func(State) error) (Result, error) {
+	if op.store.Backend == checkpoint.Discard {
 		return Result{}, thread.ErrNoThread
 	}
-	r := c.newRunner()
+	r := op.newRunner()
 	defer r.close()
 	if err := r.acquire(true); err != nil {
 		return r.refused(err)
 	}
-	if r.t.Requested(c.configured.Request) {
+	if r.t.Requested(op.configured.Request) {
 		return r.carryOn()
 	}
 	if !r.t.Finished() {
-		return r.refused(fmt.Errorf("%w: %q is %s; finish or Cancel its turn first", ErrUnfinished, c.id, r.t.Standing(false, journal.Now())))
+		return r.refused(fmt.Errorf("%w: %q is %s; finish or Cancel its turn first", ErrUnfinished, op.id, r.t.Standing(false, journal.Now())))
 	}
 	l := &r.root
 	if err := l.restate(); err != nil {
 		return r.refused(err)
 	}
 	r.configure()
-	state, err := c.graph.shown(r.t, l.states)
+	state, err := op.graph.shown(r.t, l.states)
 	if err == nil {
 		state, err = r.edited(state, edit)
 	}
@@ -215,64 +215,64 @@ func (c *call) nextTurn(edit func(State) error) (Result, error) {
 	}
 	patch, err := l.adopt(state, l.guards)
 	if err != nil {
-		return r.refused(fmt.Errorf("thread %q: %w", c.id, err))
+		return r.refused(fmt.Errorf("thread %q: %w", op.id, err))
 	}
 	r.hold.BeginCheckpoint()
-	l.addCheckpoint(&journal.Continued{Patch: patch, Lineup: c.graph.first.Lineup})
+	l.addCheckpoint(&journal.Continued{Patch: patch, Lineup: op.graph.first.Lineup})
 	return r.runOrQueue()
 }
 
-// detached reports whether the call leaves running to others.
-func (c *call) detached() bool { return c.settings.Detach && !c.served }
+// detached reports whether the operation leaves running to others.
+func (op *operation) detached() bool { return op.settings.Detach && !op.served }
 
-// wants reports whether the call has cause to begin a run.
-func (c *call) wants(t *journal.Thread) bool {
-	resumes := c.resumes && !t.Requested(c.configured.Request)
+// wants reports whether the operation has cause to begin a run.
+func (op *operation) wants(t *journal.Thread) bool {
+	resumes := op.resumes && !t.Requested(op.configured.Request)
 	switch {
-	case resumes && (t.Status == checkpoint.Failed || t.Status == checkpoint.Interrupted) && (t.LastStop <= c.since || t.Runnable()):
+	case resumes && (t.Status == checkpoint.Failed || t.Status == checkpoint.Interrupted) && (t.LastStop <= op.since || t.Runnable()):
 		return true
 	case t.Runnable():
-		return !c.detached()
-	case t.Status == checkpoint.Retrying && !c.served && !c.settings.Detach:
+		return !op.detached()
+	case t.Status == checkpoint.Retrying && !op.served && !op.settings.Detach:
 		return true
 	default:
 		return t.Retiming() || resumes && t.Edited && (t.Status == checkpoint.Yielded || t.Status == checkpoint.Retrying)
 	}
 }
 
-// saves reports whether the call has something to save with the thread, even if it runs nothing.
-func (c *call) saves(t *journal.Thread) bool {
-	return !t.Finished() && (c.configured.Guards.Changes(&t.Guards) || c.configured.Request != "" && !t.Requested(c.configured.Request))
+// saves reports whether the operation has something to save with the thread, even if it runs nothing.
+func (op *operation) saves(t *journal.Thread) bool {
+	return !t.Finished() && (op.configured.Guards.Changes(&t.Guards) || op.configured.Request != "" && !t.Requested(op.configured.Request))
 }
 
-// takeUp holds a saved thread and runs it, if there is anything to run. v is the thread as the call has seen it, if it has.
-func (c *call) takeUp(v *thread.View) (res Result, err error) {
+// takeUp holds a saved thread and runs it, if there is anything to run. v is the thread as the operation has seen it, if it has.
+func (op *operation) takeUp(v *thread.View) (res Result, err error) {
 	for {
-		if v != nil && !c.wants(v.Thread) && !c.saves(v.Thread) && (c.settings.Detach || !v.Due()) {
-			res, err = c.view(v)
+		if v != nil && !op.wants(v.Thread) && !op.saves(v.Thread) && (op.settings.Detach || !v.Due()) {
+			res, err = op.view(v)
 			return res, cmp.Or(err, res.Err)
 		}
 		if v != nil && v.Head.Held {
-			if err = c.checkNotOwn(); err == nil {
-				err = c.store.AwaitFree(c.ctx, c.id)
+			if err = op.checkNotOwn(); err == nil {
+				err = op.store.AwaitFree(op.ctx, op.id)
 			}
 			if err != nil {
-				res, _ = c.get(context.WithoutCancel(c.ctx)) // err says more
+				res, _ = op.get(context.WithoutCancel(op.ctx)) // err says more
 				return res, err
 			}
-		} else if res, err = c.tryTakeUp(); !errors.Is(err, checkpoint.ErrHeld) || res.Status != "" {
+		} else if res, err = op.tryTakeUp(); !errors.Is(err, checkpoint.ErrHeld) || res.Status != "" {
 			return res, err
-		} else if c.served {
-			return c.get(c.ctx)
+		} else if op.served {
+			return op.get(op.ctx)
 		}
-		if v, err = c.store.Load(c.ctx, c.id); err != nil {
+		if v, err = op.store.Load(op.ctx, op.id); err != nil {
 			return Result{}, err
 		}
 	}
 }
 
-func (c *call) tryTakeUp() (Result, error) {
-	r := c.newRunner()
+func (op *operation) tryTakeUp() (Result, error) {
+	r := op.newRunner()
 	defer r.close()
 	if err := r.acquire(false); err != nil {
 		return r.refused(err)
@@ -282,49 +282,49 @@ func (c *call) tryTakeUp() (Result, error) {
 
 // acquire takes a saved thread, and gives it its types. It writes nothing.
 func (r *runner) acquire(wait bool) error {
-	c := &r.call
+	op := &r.op
 	if wait {
 		var err error
-		r.unlocked(func() { err = c.checkNotOwn() })
+		r.unlocked(func() { err = op.checkNotOwn() })
 		if err != nil {
 			return err
 		}
 	}
-	r.hold.Attach(c.ctx, c.store, c.id)
+	r.hold.Attach(op.ctx, op.store, op.id)
 	if err := r.hold.Acquire(wait); err != nil {
 		return err
 	}
 	r.take(r.hold.Thread)
-	return r.root.open()
+	return r.root.decode()
 }
 
-// configure saves what the call was given.
+// configure saves what the operation was given.
 func (r *runner) configure() {
-	if e := r.call.configured; e != (journal.Configured{}) {
+	if e := r.op.configured; e != (journal.Configured{}) {
 		r.hold.Add(&e)
 		r.guard()
 	}
 }
 
-// carryOn runs an acquired thread if the call has cause to, and otherwise saves what there is to save.
+// carryOn runs an acquired thread if the operation has cause to, and otherwise saves what there is to save.
 func (r *runner) carryOn() (Result, error) {
-	c, t := &r.call, r.t
+	op, t := &r.op, r.t
 	r.hold.Expire()
-	wanted := c.wants(t)
-	if wanted && !c.detached() {
+	wanted := op.wants(t)
+	if wanted && !op.detached() {
 		if crashes, apart := r.runApart(); !apart {
 			res := r.result(t.Standing(false, journal.Now()), nil)
 			res.Crashes = crashes
-			return res, c.ctx.Err()
+			return res, op.ctx.Err()
 		}
 	}
-	if wanted || unshown(t) || c.saves(t) {
+	if wanted || unshown(t) || op.saves(t) {
 		if err := r.root.restate(); err != nil {
 			return r.refused(err)
 		}
 	}
 	if !wanted {
-		if c.saves(t) {
+		if op.saves(t) {
 			r.configure()
 		}
 		if err := r.hold.Release(); err != nil {
@@ -333,30 +333,30 @@ func (r *runner) carryOn() (Result, error) {
 		res := r.result(t.Standing(false, journal.Now()), nil)
 		return res, res.Err
 	}
-	asked, then := c.resumes && !t.Requested(c.configured.Request), *r.root.guards
+	asked, then := op.resumes && !t.Requested(op.configured.Request), *r.root.guards
 	r.configure()
 	// A lone node's start is not always saved under the default crash policy, yet a crash must have caught it.
 	if wave := t.Root.Children; t.Crashed() && len(wave) == 1 && wave[0].State == journal.Due && !r.root.blocked(t.Root) {
 		if n := r.root.nodeOf(wave[0]); n.Each == "" && n.rules.OnCrash == 0 && spec.OnCrash(then.OnCrash) == spec.CrashRerun && r.root.crashPolicy(n) != spec.CrashRerun {
-			r.move(wave[0], journal.Running)
+			r.setState(wave[0], journal.Running)
 		}
 	}
 	r.hold.Add(&journal.Resumed{Asked: asked})
 	return r.runOrQueue()
 }
 
-// runApart keeps a thread that may be killing its process apart from others like it. A call that runs
+// runApart keeps a thread that may be killing its process apart from others like it. An operation that runs
 // the thread itself waits for room. It reports whether the thread may run now, and its count of crashes.
 func (r *runner) runApart() (crashes int, may bool) {
 	crashes = r.t.Crashes
 	if r.t.Crashed() {
 		crashes++
 	}
-	if crashes == 0 || crashes >= maxCrashes || Current(r.call.ctx) != nil { // a node's own thread may have the room
+	if crashes == 0 || crashes >= maxCrashes || Current(r.op.ctx) != nil { // a node's own thread may have the room
 		return crashes, true
 	}
 	for !dispatch.Suspects.Enter(crashes) {
-		if r.call.served || r.call.ctx.Err() != nil {
+		if r.op.served || r.op.ctx.Err() != nil {
 			return crashes, false
 		}
 		r.unlocked(func() { time.Sleep(10 * time.Millisecond) })
@@ -367,7 +367,7 @@ func (r *runner) runApart() (crashes int, may bool) {
 
 // runOrQueue runs a thread whose run has begun, or under Detach leaves it to whoever serves it.
 func (r *runner) runOrQueue() (Result, error) {
-	if !r.call.detached() {
+	if !r.op.detached() {
 		return r.run()
 	}
 	for !r.hold.Stop(&journal.Stopped{Status: restingStatus(r.t)}) {
