@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/memory"
@@ -66,6 +68,29 @@ func TestNewOrRenamedIndexFindsOldThreads(t *testing.T) {
 			})
 		})
 	}
+}
+
+// lagging is a store as a process sees it whose clock is half a minute behind.
+type lagging struct{ checkpoint.Store }
+
+func (s lagging) Create(ctx context.Context, thread, graph string, first checkpoint.Commit, h checkpoint.Holder) (checkpoint.Lease, error) {
+	first.Summary.UpdatedAt = first.Summary.UpdatedAt.Add(-30 * time.Second)
+	return s.Store.Create(ctx, thread, graph, first, h)
+}
+
+func TestNewIndexFindsThreadsOfOldCodeWithASlowClock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, store := abc(nil), memory.New()
+		g := indexedBy(f, store, "Text")
+		equal(t, "threads", len(listedBy(t, g, "Text", "acme")), 0)
+		expect(t, runtime.Queued)(indexedBy(f, lagging{store}, "Topic").Run(t.Context(), "t", state{Text: "acme"}, runtime.Detach()))
+		for range 9 {
+			time.Sleep(time.Second)
+			listedBy(t, g, "Text", "acme")
+		}
+		time.Sleep(time.Second)
+		equal(t, "threads", listedBy(t, g, "Text", "acme"), names("t"))
+	})
 }
 
 func TestListMissesNoThreadThatOldCodeHolds(t *testing.T) {

@@ -18,16 +18,17 @@ const timeoutGrace = time.Second
 // An Attempt is one try of a node, an item or a child, and the context that it gets.
 type Attempt struct {
 	context.Context
-	identity identity
-	level    *level
-	task     *journal.Task
-	node     *node
+	identity
+	level *level
+	task  *journal.Task
+	node  *node
 	// parent is the attempt that called a child, and batch an item's list.
 	parent *Attempt
 	batch  *items
 
 	// These are copied from the position, so that a node reads them without the lock.
-	via        *journal.Via
+	via *journal.Via
+	// checkpoint is the one that it begins from.
 	checkpoint int64
 	number     int32
 	item       int32
@@ -87,6 +88,17 @@ func put[K comparable, V any](m *map[K]V, key K, value V) {
 		*m = map[K]V{}
 	}
 	(*m)[key] = value
+}
+
+// remove takes v out of s, if it is there, and puts the last element in its place.
+func remove[T comparable](s []T, v T) []T {
+	i, last := slices.Index(s, v), len(s)-1
+	if i < 0 {
+		return s
+	}
+	var zero T
+	s[i], s[last] = s[last], zero
+	return s[:last]
 }
 
 // count returns how often key has been counted before.
@@ -205,15 +217,18 @@ func (a *Attempt) try(state, base State) (o outcome) {
 		r.setState(a.task, journal.Due)
 		return outcome{kind: journal.CutShort, err: stop}
 	}
-	if err = cmp.Or(err, a.overOuterBudget()); err != nil {
+	if err == nil {
+		err = a.overOuterBudget()
+	}
+	if err != nil {
 		a.fail(err, false)
 		return outcome{kind: journal.Errored, err: err}
 	}
 
 	began := r.clock()
 	a.inCode = true
-	if r.events.observed() { // each event needs it
-		a.identity.id = a.ExecutionID()
+	if r.events.observed() && a.derived == nil { // each event needs it
+		a.derived = &derived{id: a.ExecutionID()}
 	}
 	defer func() {
 		if a.inCode { // the goroutine is exiting
@@ -260,9 +275,7 @@ func (a *Attempt) stopping() error {
 // release takes the attempt off the list of those that are running.
 func (a *Attempt) release() {
 	r := a.level.r
-	if i := slices.Index(r.attempts, a); i >= 0 {
-		r.attempts = slices.Delete(r.attempts, i, i+1)
-	}
+	r.attempts = remove(r.attempts, a)
 	a.over = true
 	if a.slot {
 		a.slot = false

@@ -15,7 +15,10 @@ func (r *runner) overspent() error {
 	if budget := r.root.guards.Budget; budget != nil && r.t.Root.Spent.Exceeds(*budget) {
 		return fmt.Errorf("%w: thread %q has spent %v of %v; resume it with a higher budget", ErrBudget, r.t.ID, r.t.Root.Spent.Float(), budget.Float())
 	}
-	return r.root.graph.restore(r.t.ID, r.t.Overrun, nil)
+	if r.t.Overrun != nil {
+		return r.root.graph.restore(r.t.ID, r.t.Overrun, nil)
+	}
+	return nil
 }
 
 // budgets yields each budget over work in l, with the task whose spending it covers: those of

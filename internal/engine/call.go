@@ -112,17 +112,13 @@ func (l *level) settle() (stop error) {
 		a.note().cutOff = true
 		l.fail(l.task, plainFault(stop), stop)
 	}
-	var failure error
-	if l.task.State == journal.Failed {
-		failure = l.failure(l.task)
-	}
 	saving := r.unsaved()
 	r.commit()
-	if saving && r.hold.Err() != nil {
-		r.lostFailure = cmp.Or(r.lostFailure, failure)
-	}
 	if l.over {
 		return errOver
+	}
+	if saving && r.hold.Err() != nil && l.task.State == journal.Failed {
+		r.lostFailure = cmp.Or(r.lostFailure, l.failure(l.task))
 	}
 	return stop
 }
@@ -166,7 +162,7 @@ func (a *Attempt) CallChild(ctx context.Context, name, key string, s State) erro
 		}
 		child := &Attempt{
 			Context: ctx, level: l, task: task, node: n, parent: a, batch: a.batch, item: a.item, via: a.via, checkpoint: a.checkpoint, recovered: a.recovered,
-			identity: identity{origin: l.origin, node: n.Name, id: id, parentID: caller},
+			identity: identity{origin: l.origin, name: n.Name, derived: &derived{id, caller}},
 		}
 		o := child.try(state, base)
 		if a.over {
@@ -215,7 +211,7 @@ func (a *Attempt) Call(ctx context.Context, key string, g *Graph, initial State)
 	}
 	caller := a.ExecutionID()
 	id := journal.Derive(caller, "call", key)
-	l := &level{r: r, graph: g, caller: a, origin: &origin{thread: a.identity.origin.thread, graph: g.Name(), name: id.String(), seed: id, caller: caller}}
+	l := &level{r: r, graph: g, caller: a, origin: &origin{thread: a.origin.thread, graph: g.Name(), name: id.String(), seed: id, caller: caller}}
 	l.ctx, l.cancel = a.callContext(ctx)
 	defer l.cancel(nil)
 

@@ -25,26 +25,34 @@ type origin struct {
 // An identity is all that it takes to work out an execution's id. It refers to no task, so that a record keeps none alive.
 type identity struct {
 	origin *origin
-	node   string
+	name   string
 	// since is the checkpoint at which a node became due.
 	since int64
-	// id is the execution id if it has been worked out, and parentID that of an item's or a child's node.
-	id, parentID string
+	// derived is nil until the id has been worked out.
+	derived *derived
 }
 
+// derived has an execution id, and for an item or a child that of its node.
+type derived struct{ id, parentID string }
+
 func (l *level) identityOf(node *journal.Task) identity {
-	id := identity{origin: l.origin, node: node.Name, since: node.Since}
+	id := identity{origin: l.origin, name: node.Name, since: node.Since}
 	if node.Via != nil && node.Via.Origin != "" { // it keeps the id that it had under its first name
-		id.id = (&identity{origin: l.origin, node: node.Via.Origin, since: node.Since}).executionID()
+		id.derived = &derived{id: id.under(node.Via.Origin)}
 	}
 	return id
 }
 
 func (id *identity) executionID() string {
-	if id.id != "" {
-		return id.id
+	if id.derived != nil {
+		return id.derived.id
 	}
-	return journal.Derive(id.origin.name, id.node, journal.CheckpointID(id.origin.seed, id.since).String()).String()
+	return id.under(id.name)
+}
+
+// under returns the execution id of a node that became due under the given name.
+func (id *identity) under(name string) string {
+	return journal.Derive(id.origin.name, name, journal.CheckpointID(id.origin.seed, id.since).String()).String()
 }
 
 type attemptKey struct{}
@@ -68,7 +76,7 @@ func (a *Attempt) Value(key any) any {
 }
 
 // String keeps a printed context from showing the run's state.
-func (a *Attempt) String() string { return "takeln node " + a.identity.node }
+func (a *Attempt) String() string { return "takeln node " + a.node.Name }
 
 // lock is for the methods that nodes call. It returns the runner, whose lock the caller then frees.
 func (a *Attempt) lock() *runner {
@@ -87,7 +95,7 @@ type Info struct {
 // Info returns what the attempt knows of itself.
 func (a *Attempt) Info() Info {
 	info := Info{
-		ThreadID: a.identity.origin.thread, NodeName: a.identity.node, Attempt: int(a.number),
+		ThreadID: a.origin.thread, NodeName: a.node.Name, Attempt: int(a.number),
 		Recovered: a.recovered, Failure: a.via.Get().Cause,
 	}
 	if a.batch != nil && a.parent == nil {
@@ -97,11 +105,11 @@ func (a *Attempt) Info() Info {
 }
 
 // ExecutionID returns the idempotency key.
-func (a *Attempt) ExecutionID() string { return a.identity.executionID() }
+func (a *Attempt) ExecutionID() string { return a.executionID() }
 
 // LastCheckpointID returns the id of the checkpoint that the node began from.
 func (a *Attempt) LastCheckpointID() string {
-	return journal.CheckpointID(a.identity.origin.seed, a.checkpoint).String()
+	return journal.CheckpointID(a.origin.seed, a.checkpoint).String()
 }
 
 // AttemptID returns a random id for this attempt.
@@ -154,7 +162,10 @@ func (a *Attempt) Emit(v any) {
 func (a *Attempt) event(kind EventKind) Event {
 	e, info := a.level.event(kind), a.Info()
 	e.Node, e.ExecutionID, e.Attempt, e.Item, e.Items = info.NodeName, a.ExecutionID(), info.Attempt, info.Item, info.Items
-	e.ParentID, e.Context = cmp.Or(a.identity.parentID, e.ParentID), a
+	e.Context = a
+	if a.derived != nil {
+		e.ParentID = cmp.Or(a.derived.parentID, e.ParentID)
+	}
 	return e
 }
 

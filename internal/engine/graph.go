@@ -52,7 +52,7 @@ type Graph struct {
 	// own are the guards given to the graph, and guards those over the defaults.
 	own, guards journal.Guards
 	cache       thread.Cache
-	// indexed maps an index field to the time.Time up to which every thread is known to have it.
+	// indexed maps an index field to its indexSearches.
 	indexed sync.Map
 }
 

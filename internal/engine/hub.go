@@ -79,7 +79,7 @@ func (h *Hub) Records() []ExecutionRecord {
 	for i, r := range kept {
 		s := cmp.Or(r.details, new(details))
 		records[i] = ExecutionRecord{
-			Thread: r.identity.origin.thread, Node: r.identity.node, ExecutionID: r.identity.executionID(), Attempts: r.attempts,
+			Thread: r.identity.origin.thread, Node: r.identity.name, ExecutionID: r.identity.executionID(), Attempts: r.attempts,
 			Start: r.began.Go(), Duration: r.duration, Usage: Total(s.usage...), Err: s.err,
 		}
 	}

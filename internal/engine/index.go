@@ -13,8 +13,11 @@ import (
 )
 
 const (
-	// clockSkew is how far the clock of a process that writes threads may be behind this one's.
-	clockSkew = time.Minute
+	// A thread's time may be behind this process's, by a slow commit or a wrong clock. Each search for threads
+	// that lack an index field allows for usualLag, and one in each thoroughEvery for worstLag.
+	usualLag      = 2 * time.Second
+	worstLag      = time.Minute
+	thoroughEvery = 10 * time.Second
 	// holderPatience is how long a holder is given to save its thread's index fields.
 	holderPatience = time.Second
 )
@@ -39,16 +42,30 @@ func (g *Graph) List(ctx context.Context, q checkpoint.Query, opts Option) (chec
 	return page, errors.Join(err, unfilled)
 }
 
+// indexSearches has when an index field's last search began, and its last thorough one.
+type indexSearches struct{ last, thorough time.Time }
+
+// next returns them as they are after a search at now, and how far back that must look.
+func (s indexSearches) next(now time.Time) (_ indexSearches, since time.Time) {
+	switch {
+	case s.last.IsZero():
+		return indexSearches{now, now}, time.Time{}
+	case now.Sub(s.thorough) >= thoroughEvery:
+		return indexSearches{now, now}, s.thorough.Add(-worstLag)
+	default:
+		return indexSearches{now, s.thorough}, s.last.Add(-usualLag)
+	}
+}
+
 // fillIndex looks at all the threads that lack a field the first time, and after that only at those that have changed.
 func (g *Graph) fillIndex(ctx context.Context, store thread.Store, name string) error {
-	since, _ := g.indexed.Load(name)
-	q, began := checkpoint.Query{Unindexed: name}, time.Now()
-	q.UpdatedAfter, _ = since.(time.Time)
+	kept, _ := g.indexed.LoadOrStore(name, indexSearches{})
+	searches, since := kept.(indexSearches).next(time.Now())
 	lacks := func(head *checkpoint.Head) bool {
 		_, has := head.Index[name]
 		return !has && head.GraphVersion != g.edition.Hash
 	}
-	err := store.Tend(ctx, q, func(head *checkpoint.Head) error {
+	err := store.Tend(ctx, checkpoint.Query{Unindexed: name, UpdatedAfter: since}, func(head *checkpoint.Head) error {
 		if !lacks(head) {
 			return nil
 		}
@@ -59,7 +76,7 @@ func (g *Graph) fillIndex(ctx context.Context, store thread.Store, name string) 
 		return err
 	})
 	if err == nil {
-		g.indexed.Store(name, began.Add(-clockSkew))
+		g.indexed.Store(name, searches)
 	}
 	return err
 }
@@ -100,7 +117,7 @@ func (g *Graph) reindex(ctx context.Context, store thread.Store, id string, othe
 func (g *Graph) Reseal(ctx context.Context, opts Option) (int, error) {
 	op, err := g.prepare("Reseal", 0, opts)
 	if a := Current(ctx); a != nil && err == nil {
-		op.ctx, op.id = ctx, a.identity.origin.thread
+		op.ctx, op.id = ctx, a.origin.thread
 		err = op.checkNotOwn()
 	}
 	if err != nil {

@@ -31,7 +31,9 @@ type items struct {
 }
 
 func (it *items) identityOf(item *journal.Task) identity {
-	return identity{origin: it.node.origin, node: item.Name, id: journal.Derive(it.node.id, "item", item.Label()).String(), parentID: it.node.id}
+	id, parentID := it.node, it.node.executionID()
+	id.derived = &derived{journal.Derive(parentID, "item", item.Label()).String(), parentID}
+	return id
 }
 
 func (it *items) needs(i int) []int {
@@ -85,7 +87,7 @@ func (g *Graph) itemsOf(n *node, state State) *items {
 func (l *level) list(node *journal.Task) {
 	it := l.graph.itemsOf(l.nodeOf(node), l.states.saved)
 	it.node = l.identityOf(node)
-	it.node.id = it.node.executionID()
+	it.node.derived = &derived{id: it.node.executionID()}
 	count := it.batch.Len()
 	var err error
 	if limit := l.guards.MaxDAGNodes; count > limit {

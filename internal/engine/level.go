@@ -51,7 +51,6 @@ type level struct {
 	next      lineup
 	room      []byte
 	sizeCheck sizeCheck
-	lastName  string
 	lastNode  *node
 }
 
@@ -209,8 +208,7 @@ func (l *level) engaged(group *journal.Task) bool { return slices.Contains(l.eng
 func (l *level) engage(group *journal.Task) { l.engagements = append(l.engagements, group) }
 
 func (l *level) disengage(group *journal.Task) {
-	i := slices.Index(l.engagements, group)
-	l.engagements = slices.Delete(l.engagements, i, i+1)
+	l.engagements = remove(l.engagements, group)
 	l.r.announce()
 }
 
@@ -272,8 +270,8 @@ func (l *level) interrupt() {
 
 // nodeOf returns the node of a task that the level was decoded with, or has made.
 func (l *level) nodeOf(task *journal.Task) *node {
-	if l.lastNode == nil || l.lastName != task.Name {
-		l.lastName, l.lastNode = task.Name, l.graph.byName[task.Name]
+	if l.lastNode == nil || l.lastNode.Name != task.Name {
+		l.lastNode = l.graph.byName[task.Name]
 	}
 	return l.lastNode
 }
@@ -299,6 +297,9 @@ func (l *level) contextOf(group *journal.Task) context.Context {
 
 // cancelChildren ends the contexts of a group and of those in it.
 func (l *level) cancelChildren(group *journal.Task, cause error) {
+	if len(l.contexts) == 0 {
+		return
+	}
 	l.contexts = slices.DeleteFunc(l.contexts, func(c groupContext) bool {
 		below := c.group.Under(group)
 		if below {

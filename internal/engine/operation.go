@@ -66,7 +66,7 @@ func (g *Graph) operate(ctx context.Context, id, name string, usable Use, opts O
 // checkNotOwn refuses to wait for a thread from inside one of its own nodes, which would be for ever.
 func (op *operation) checkNotOwn() error {
 	for a := Current(op.ctx); a != nil; a = Current(a.level.r.op.ctx) {
-		if a.identity.origin.thread != op.id {
+		if a.origin.thread != op.id {
 			continue
 		}
 		r := a.lock()
@@ -74,7 +74,7 @@ func (op *operation) checkNotOwn() error {
 		r.hold.Unlock()
 		if v, err := op.store.Load(op.ctx, op.id); running && err == nil && v.Root.Scope.Seed == seed {
 			return fmt.Errorf("%w: node %s called %s on its own thread %q, which would wait for the node itself; change the state in the node, or call from outside it",
-				thread.ErrInvalidInput, a.identity.node, op.name, op.id)
+				thread.ErrInvalidInput, a.node.Name, op.name, op.id)
 		}
 	}
 	return nil

@@ -132,6 +132,9 @@ func (l *level) advance(last *result, finished *journal.Finished) (err error) {
 	}
 	r.entries.advanced = journal.Advanced{Graph: l.task, Patch: patch, Lineup: l.next.Lineup}
 	l.addCheckpoint(&r.entries.advanced)
+	if len(l.next.nodes) > 0 {
+		l.lastNode = l.next.nodes[0]
+	}
 	if slices.ContainsFunc(results, func(res result) bool { return res.node.PauseAfter || l.graph.lists(guards.PauseAfter, res.node) }) {
 		l.interrupt()
 	}

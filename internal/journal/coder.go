@@ -36,10 +36,22 @@ type integer interface {
 }
 
 func number[T integer](c *coder, v *T) {
-	if !c.reading {
-		c.buf = binary.AppendUvarint(c.buf, uint64(*v))
-		return
+	if c.reading {
+		readNumber(c, v)
+	} else {
+		c.put(uint64(*v))
 	}
+}
+
+// put is binary.AppendUvarint, but grows the buffer in place, which needs no write barrier.
+func (c *coder) put(n uint64) {
+	for ; n >= 0x80; n >>= 7 {
+		c.buf = append(c.buf, byte(n)|0x80)
+	}
+	c.buf = append(c.buf, byte(n))
+}
+
+func readNumber[T integer](c *coder, v *T) {
 	n, size := binary.Uvarint(c.buf)
 	if size <= 0 || T(n) < 0 || uint64(T(n)) != n {
 		c.fail()
@@ -59,8 +71,12 @@ func bounded[T integer](c *coder, v *T, limit T) {
 
 // count codes the length of something whose elements take at least a byte each.
 func (c *coder) count(n int) int {
-	number(c, &n)
-	if c.reading && (c.err != nil || n > len(c.buf)) {
+	if !c.reading {
+		c.put(uint64(n))
+		return n
+	}
+	readNumber(c, &n)
+	if c.err != nil || n > len(c.buf) {
 		c.fail()
 		return 0
 	}
@@ -113,11 +129,13 @@ func (c *coder) flags(vs ...*bool) {
 			bits |= 1 << i
 		}
 	}
-	number(c, &bits)
-	if c.reading {
-		for i, v := range vs {
-			*v = bits&(1<<i) != 0
-		}
+	if !c.reading {
+		c.put(uint64(bits))
+		return
+	}
+	readNumber(c, &bits)
+	for i, v := range vs {
+		*v = bits&(1<<i) != 0
 	}
 }
 

@@ -159,21 +159,30 @@ func (t *Thread) checkpoint(graph *Task, patch []byte) {
 	graph.Decoded, s.Shown = nil, nil
 }
 
-// setWave replaces a graph's nodes with those of a lineup. It reuses wave's memory.
-func (t *Thread) setWave(graph *Task, l *Lineup, wave []*Task) {
+// setWave replaces a graph's nodes with those of a lineup. It reuses the
+// memory of spare, a wave that nothing refers to any more.
+func (t *Thread) setWave(graph *Task, l *Lineup, spare []*Task) {
 	s := graph.Scope
 	for _, node := range graph.Children {
 		t.remove(node)
 	}
-	*graph.Group, graph.Children, s.Begun, s.Passed = Group{}, wave[:0], false, false
+	*graph.Group, graph.Children, s.Begun, s.Passed = Group{}, spare[:0], false, false
 	dated := func(a Arrival) Arrival {
 		if a.Since == 0 {
 			a.Since = s.Checkpoint
 		}
 		return a
 	}
-	for _, a := range l.Wave {
-		t.add(graph, &Task{Kind: Node, Name: a.Node, Since: dated(a).Since, Via: a.Via})
+	for i, a := range l.Wave {
+		var node *Task
+		if i < len(spare) {
+			node = spare[i]
+			*node = Task{}
+		} else {
+			node = new(Task)
+		}
+		node.Kind, node.Name, node.Since, node.Via = Node, a.Node, dated(a).Since, a.Via
+		t.add(graph, node)
 	}
 	s.Ahead = Ahead{Detours: l.Detours}
 	for _, a := range l.Held {

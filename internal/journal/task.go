@@ -38,14 +38,14 @@ func (s State) String() string {
 	return [states]string{"due", "running", "waiting", "done", "failed", "withdrawn"}[s]
 }
 
-// transitions lists the states that can follow each. docs/architecture.md draws it.
-var transitions = [states][]State{
-	Due:       {Running, Waiting, Done, Failed, Withdrawn},
-	Running:   {Due, Waiting, Done, Failed, Withdrawn},
-	Waiting:   {Due, Running, Failed, Withdrawn},
-	Done:      {Due},
-	Failed:    {Due},
-	Withdrawn: {Due},
+// transitions says which states can follow each. docs/architecture.md draws it.
+var transitions = [states][states]bool{
+	Due:       {Running: true, Waiting: true, Done: true, Failed: true, Withdrawn: true},
+	Running:   {Due: true, Waiting: true, Done: true, Failed: true, Withdrawn: true},
+	Waiting:   {Due: true, Running: true, Failed: true, Withdrawn: true},
+	Done:      {Due: true},
+	Failed:    {Due: true},
+	Withdrawn: {Due: true},
 }
 
 // A Task is a piece of work in a thread's tree. Only entries change it.
@@ -168,7 +168,7 @@ func (t *Thread) setState(task *Task, to State) {
 	if task.State == to {
 		return
 	}
-	if !slices.Contains(transitions[task.State], to) {
+	if !transitions[task.State][to] {
 		t.broken = fmt.Errorf("%w: %s is %v, and cannot become %v", errMalformed, task.Name, task.State, to)
 		return
 	}

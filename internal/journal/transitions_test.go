@@ -18,7 +18,7 @@ func TestStateDiagramDrawsTheTransitions(t *testing.T) {
 	}
 	diagram, _, _ = strings.Cut(diagram, "```")
 
-	var drawn []string
+	var drawn, listed []string
 	for line := range strings.Lines(diagram) {
 		line, _, _ = strings.Cut(line, ":") // an edge may have a label
 		from, to, isEdge := strings.Cut(line, "-->")
@@ -27,16 +27,13 @@ func TestStateDiagramDrawsTheTransitions(t *testing.T) {
 		}
 	}
 	for from, next := range transitions {
-		for _, to := range next {
-			edge := State(from).String() + " --> " + to.String()
-			if i := slices.Index(drawn, edge); i >= 0 {
-				drawn = slices.Delete(drawn, i, i+1)
-			} else {
-				t.Errorf("the diagram lacks %s", edge)
+		for to, allowed := range next {
+			if allowed {
+				listed = append(listed, State(from).String()+" --> "+State(to).String())
 			}
 		}
 	}
-	for _, edge := range drawn {
-		t.Errorf("the diagram has an extra %s", edge)
+	if !slices.Equal(drawn, listed) {
+		t.Errorf("the diagram has %q, and the table %q", drawn, listed)
 	}
 }

@@ -4,10 +4,23 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
 )
+
+const largestPooled = 64 << 10
+
+// An outbox is what the next commit will carry.
+type outbox struct {
+	draft  journal.Draft
+	commit checkpoint.Commit
+	frames []byte
+}
+
+// emptyOutboxes spares a short run most of its allocations.
+var emptyOutboxes = sync.Pool{New: func() any { return new(outbox) }}
 
 // Note moves the position by e, which the caller may then reuse. It is saved with whatever is next.
 // A hold that has failed still moves, so that its run can wind down, but saves nothing more.
@@ -318,4 +331,12 @@ func (h *Hold) Drop() {
 		h.lease.Release(h.detached)
 		h.lease = nil
 	}
+	if h.pooled != nil && h.released() && cap(h.frames) <= largestPooled {
+		*h.pooled, h.outbox = h.outbox, outbox{}
+		emptyOutboxes.Put(h.pooled)
+		h.pooled = nil
+	}
 }
+
+// released reports whether the hold has ended with all of its position saved.
+func (h *Hold) released() bool { return h.err == errReleased && !h.pending() } //nolint:errorlint // never wrapped

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -27,6 +28,7 @@ type Hold struct {
 	thawed sync.Cond
 
 	store  Store
+	saves  bool
 	framer journal.Framer
 	// caller bounds retries, and writes go under detached, which never ends.
 	caller, detached context.Context
@@ -35,10 +37,9 @@ type Hold struct {
 	// err, once set, is why nothing more can be added.
 	err error
 
-	// draft and commit are what the next commit will carry, and index the index fields as of then.
-	draft  journal.Draft
-	commit checkpoint.Commit
-	frames []byte
+	// pooled is where the outbox's buffers came from, and index has the index fields as of the next commit.
+	outbox
+	pooled *outbox
 	index  map[string]string
 	// reindex says that the index has changed, and sealed that the last saved record is sealed.
 	reindex, sealed bool
@@ -82,14 +83,19 @@ func (h *Hold) slowly(f func() error) error {
 // Attach says which thread the hold is for. It comes before Create or Acquire.
 func (h *Hold) Attach(ctx context.Context, s Store, id string) {
 	h.store, h.caller, h.detached, h.free.L, h.thawed.L = s, ctx, ctx, h, &h.mu
-	h.framer = journal.NewFramer(id, s.Keys)
-	if h.Saves() && ctx.Done() != nil {
+	h.framer, h.saves = journal.NewFramer(id, s.Keys), s.Backend != checkpoint.Discard
+	if !h.saves {
+		return
+	}
+	h.pooled = emptyOutboxes.Get().(*outbox)
+	h.outbox = *h.pooled
+	if ctx.Done() != nil {
 		h.detached = context.WithoutCancel(ctx)
 	}
 }
 
 // Saves reports whether the thread is written to a store.
-func (h *Hold) Saves() bool { return h.store.Backend != checkpoint.Discard }
+func (h *Hold) Saves() bool { return h.saves }
 
 // Err returns why the hold takes no more entries, or nil.
 func (h *Hold) Err() error { return h.err }
@@ -102,8 +108,8 @@ func (h *Hold) Create(t *journal.Thread, index map[string]string) error {
 		return nil
 	}
 	h.Thread, h.index, t.Time, t.Seq = t, index, journal.Now(), 0
-	h.addRecord(h.framer.AppendSnapshot(make([]byte, 0, 1024+len(t.Root.Scope.State.Base)), t, 1), true)
-	h.frames = h.commit.Records[0].Data
+	h.frames = h.framer.AppendSnapshot(slices.Grow(h.frames, len(t.Root.Scope.State.Base)+1024), t, 1)
+	h.addRecord(h.frames, true)
 	h.commit.Index, h.commit.Release = index, t.Status != checkpoint.Running
 	h.prepare(nil)
 	creating, tries := h.detached, 0
@@ -210,7 +216,7 @@ func (h *Hold) Acquire(wait bool) error {
 
 // Keepable reports whether the hold has ended with a position that is the store's, and worth keeping.
 func (h *Hold) Keepable() bool {
-	return h.Thread != nil && h.Saves() && errors.Is(h.err, errReleased) && !h.pending() && h.store.Cache.wants(h.Thread)
+	return h.Thread != nil && h.saves && h.released() && h.store.Cache.wants(h.Thread)
 }
 
 // Keep gives a keepable position to the cache. The caller must then leave it alone.

@@ -292,7 +292,7 @@ func (s specimen) finish(t *testing.T, store checkpoint.Store, id string) {
 
 func TestFixturesCoverTheFormat(t *testing.T) {
 	const entries = "Advanced Attempted Called Cancelled Claimed Configured Continued Dropped Edited Finished GaveUp Lapsed " +
-		"Listed Transition Opened Overran Rebased Refused Replied Resumed Retimed Shown Signalled Spent Stopped"
+		"Listed Opened Overran Rebased Refused Replied Resumed Retimed Shown Signalled Spent Stopped Transition"
 	eachFixture(t, current, func(t *testing.T, store checkpoint.Store) {
 		ctx, seen := t.Context(), map[string]bool{}
 		keys, err := journal.NewKeys(key)
