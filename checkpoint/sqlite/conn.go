@@ -23,7 +23,7 @@ var errBusy = errors.New("another connection has the file locked")
 
 // A conn is one connection, for one goroutine at a time. It calls the driver
 // directly, since database/sql would add locks, copies and goroutines to each
-// step. Statements take no context: an interrupt would roll back a whole batch.
+// step. Writes take no context: an interrupt would roll back a whole batch.
 type conn struct {
 	driver     driver.Conn
 	statements map[string]statement
@@ -37,11 +37,24 @@ type statement interface {
 	driver.StmtQueryContext
 }
 
+// An access is a way to open a database, as the options of its URI.
+type access string
+
+const (
+	shared    access = "mode=rw"
+	exclusive access = "mode=rw&_locking_mode=EXCLUSIVE"
+	// unlocked reads the database file alone, and makes no other.
+	unlocked access = "mode=ro&immutable=1"
+	// unlockedWithWAL reads the WAL too. An exclusive connection indexes that
+	// in memory, not in a -shm file, and this one only believes that it is exclusive.
+	unlockedWithWAL access = "mode=ro&_locking_mode=EXCLUSIVE&vfs=" + locklessVFS
+)
+
 // connect opens a file that exists. Waiting for locks is left to [whileBusy].
-func connect(path string, p *presence) (*conn, error) {
+func connect(path string, how access, p *presence) (*conn, error) {
 	c := &conn{statements: map[string]statement{}, living: map[int64]bool{}}
 	var err error
-	c.driver, err = dial(uri(path, "mode=rw&_mutex=no&_busy_timeout=0&_synchronous=FULL"), func(owner int64) bool {
+	c.driver, err = dial(uri(path, string(how)+"&_mutex=no&_busy_timeout=0&_synchronous=FULL"), how == unlockedWithWAL, func(owner int64) bool {
 		alive, known := c.living[owner]
 		if !known {
 			alive = p.alive(owner)
@@ -123,13 +136,18 @@ func (c *conn) execAll(statements ...string) error {
 }
 
 func (c *conn) query(sql string, args []any, each func(sqlstore.Row) error) error {
+	return c.queryContext(context.Background(), sql, args, each)
+}
+
+// queryContext is for statements that take long enough to be worth interrupting.
+func (c *conn) queryContext(ctx context.Context, sql string, args []any, each func(sqlstore.Row) error) error {
 	s, err := c.bind(sql, args)
 	if err != nil {
 		return err
 	}
 	defer clear(c.args)
 	clear(c.living)
-	rows, err := s.QueryContext(context.Background(), c.args)
+	rows, err := s.QueryContext(ctx, c.args)
 	if err != nil {
 		return classify(err)
 	}
@@ -156,17 +174,12 @@ func (c *conn) get(sql string, args []any, dest ...any) (found bool, err error) 
 	return found, err
 }
 
-// transact commits what do writes, unless it fails.
-func (c *conn) transact(ctx context.Context, do func() error) error {
-	if err := whileBusy(ctx, func() error { return c.execAll("BEGIN IMMEDIATE") }); err != nil {
-		return err
-	}
-	err := do()
-	if err == nil {
-		err = c.execAll("COMMIT")
-	}
-	if err != nil {
-		_ = c.execAll("ROLLBACK") // fails if SQLite has rolled back already
+// tryCheckpoint copies the WAL into the database, or fails with errBusy.
+func (c *conn) tryCheckpoint(mode string) error {
+	var busy bool
+	_, err := c.get("PRAGMA wal_checkpoint("+mode+")", nil, &busy, new(int64), new(int64))
+	if err == nil && busy {
+		return errBusy
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -29,10 +28,11 @@ type database struct {
 	presence *presence
 	readers  chan *conn // a nil one is yet to be opened
 	closed   chan struct{}
+	watching sync.WaitGroup
 	group    group.Group[write]
 
 	mu        sync.Mutex
-	writer    *conn
+	writer    *anchor
 	unchecked int   // bytes written since the WAL was measured
 	walFloor  int64 // its size when a reader last refused to let go
 }
@@ -45,10 +45,7 @@ type write struct {
 }
 
 func openDatabase(ctx context.Context, path string, create bool) (*database, error) {
-	if err := cmp.Or(errNoDriver, ctx.Err()); err != nil {
-		return nil, err
-	}
-	path, err := locate(path, create)
+	path, err := locate(ctx, path, create)
 	if err != nil {
 		return nil, err
 	}
@@ -63,19 +60,35 @@ func openDatabase(ctx context.Context, path string, create bool) (*database, err
 		return db.batch(ctx, []write{w})
 	}}
 	err = whileBusy(ctx, func() (err error) {
-		if db.writer, err = connect(path, db.presence); err != nil {
-			return err
-		}
-		if err = prepare(ctx, db.writer, path, create); err != nil {
-			_ = db.writer.close()
-		}
+		db.writer, err = openWriter(ctx, path, db.presence, create)
 		return err
 	})
-	return db, err
+	if err != nil {
+		return nil, err
+	}
+	db.watching.Go(db.watch)
+	return db, nil
+}
+
+// watch saves the WAL of a store whose files are moved while it has nothing to write.
+func (db *database) watch() {
+	ticker := time.NewTicker(beat)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-db.closed:
+			return
+		case <-ticker.C:
+		}
+		db.mu.Lock()
+		_ = db.writer.verify() // the next call reports it
+		db.mu.Unlock()
+	}
 }
 
 func (db *database) Close() error {
 	close(db.closed)
+	db.watching.Wait()
 	var err error
 	for range cap(db.readers) {
 		if c := <-db.readers; c != nil {
@@ -87,7 +100,7 @@ func (db *database) Close() error {
 	if db.presence.leave() {
 		_ = db.ringIfHolding() // only a hint
 	}
-	err = errors.Join(err, db.writer.close())
+	err = errors.Join(err, db.writer.verify(), db.writer.close())
 	db.writer = nil
 	return err
 }
@@ -98,7 +111,10 @@ func (db *database) ringIfHolding() error {
 	if err != nil || !held {
 		return err
 	}
-	return ring(db.writer)
+	// A hint is not worth waiting for another writer.
+	once, cancel := context.WithCancel(context.Background())
+	cancel()
+	return db.writer.transact(once, func() error { return ring(db.writer.conn) })
 }
 
 func (db *database) Query(ctx context.Context, _ sqlstore.Purpose, sql string, args []any, each func(sqlstore.Row) error) error {
@@ -114,10 +130,16 @@ func (db *database) Query(ctx context.Context, _ sqlstore.Purpose, sql string, a
 		return ctx.Err()
 	}
 	defer func() { db.readers <- c }()
+	if err := db.writer.failed(); err != nil {
+		return err
+	}
 	// A reader can find the file locked only before its first row.
 	return whileBusy(ctx, func() (err error) {
 		if c == nil {
-			if c, err = connect(db.path, db.presence); err != nil {
+			if err := db.writer.check(); err != nil {
+				return err // the name may be another database's
+			}
+			if c, err = connect(db.path, shared, db.presence); err != nil {
 				return err
 			}
 		}
@@ -127,7 +149,9 @@ func (db *database) Query(ctx context.Context, _ sqlstore.Purpose, sql string, a
 
 func (db *database) Renew(context.Context) error { return db.presence.renew() }
 
-func (db *database) Listen(ctx context.Context, s *sqlstore.Store) {
+func (db *database) Listen(ctx context.Context, s *sqlstore.Store) { listen(ctx, s, db) }
+
+func listen(ctx context.Context, s *sqlstore.Store, db sqlstore.Querier) {
 	sqlstore.Poll(ctx, s, func(ctx context.Context) (rings int64, err error) {
 		err = db.Query(ctx, sqlstore.Upkeep, `SELECT rings FROM bell`, nil, func(r sqlstore.Row) error { return r.Scan(&rings) })
 		return rings, err
@@ -150,7 +174,7 @@ func (db *database) batch(ctx context.Context, writes []write) error {
 	err := db.writer.transact(ctx, func() error {
 		began = true
 		for _, w := range writes {
-			if err := w.do(db.writer); err != nil {
+			if err := w.do(db.writer.conn); err != nil {
 				return err
 			}
 			db.unchecked += w.size + 2*pageSize
@@ -170,7 +194,7 @@ func (db *database) batch(ctx context.Context, writes []write) error {
 // trimWAL holds writers back until readers have left an overgrown WAL. Reads
 // that always overlap would otherwise make it grow for ever.
 func (db *database) trimWAL() {
-	info, err := os.Stat(db.path + "-wal")
+	info, err := os.Stat(db.path + suffixes[walFile])
 	if err != nil || info.Size() <= walLimit {
 		db.walFloor = 0
 		return
@@ -178,16 +202,7 @@ func (db *database) trimWAL() {
 	if info.Size() < db.walFloor+walLimit {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), walPatience)
-	defer cancel()
-	err = whileBusy(ctx, func() error {
-		var busy bool
-		if _, err := db.writer.get("PRAGMA wal_checkpoint(RESTART)", nil, &busy, new(int64), new(int64)); err != nil || !busy {
-			return err
-		}
-		return errBusy
-	})
-	if err != nil {
+	if err := db.writer.checkpoint("RESTART"); err != nil {
 		db.walFloor = info.Size() // a long reader, such as a backup, must not slow every commit
 	}
 }

@@ -143,10 +143,3 @@ func readsUseIndexes(t *testing.T, fill func(checkpoint.Store, storetest.Offer))
 		}
 	})
 }
-
-func TestBackupOfAStoreInUse(t *testing.T) {
-	path, backup := tempPath(t), tempPath(t)
-	storetest.Create(t, mustOpen(t, path), "a", storetest.Step(1))
-	ok(t, storetest.Err(outsider(t, path, "").Exec(`VACUUM INTO ?`, backup)))
-	storetest.Restored(t, mustOpen(t, backup), "a")
-}

@@ -14,9 +14,14 @@ import (
 
 var errNoDriver error
 
-// dial opens a connection on which SQL can call alive.
-func dial(uri string, alive func(owner int64) bool) (driver.Conn, error) {
+// dial opens a connection on which SQL can call alive. With keepWAL, it never deletes the WAL as it closes.
+func dial(uri string, keepWAL bool, alive func(owner int64) bool) (driver.Conn, error) {
 	d := sqlite3.SQLiteDriver{ConnectHook: func(c *sqlite3.SQLiteConn) error {
+		if keepWAL {
+			if err := c.SetFileControlInt("main", sqlite3.SQLITE_FCNTL_PERSIST_WAL, 1); err != nil {
+				return err
+			}
+		}
 		return c.RegisterFunc("alive", alive, false)
 	}}
 	return d.Open(uri)
@@ -35,6 +40,8 @@ func classify(err error) error {
 		return sqlstore.Unavailable(err)
 	case sqlite3.ErrNotADB:
 		return errNotSQLite
+	case sqlite3.ErrCorrupt:
+		return fmt.Errorf("%w: %w", errDamaged, err)
 	}
 	return err
 }

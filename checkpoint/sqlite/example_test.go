@@ -3,6 +3,7 @@ package sqlite_test
 import (
 	"context"
 	"log"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint/sqlite"
 )
@@ -14,4 +15,12 @@ func ExampleOpen() {
 		log.Fatal(err)
 	}
 	defer store.Close()
+}
+
+func ExampleBackup() {
+	ctx := context.Background()
+	name := time.Now().Format("backups/threads-2006-01-02T1504.db")
+	if err := sqlite.Backup(ctx, "threads.db", name); err != nil {
+		log.Print(err)
+	}
 }

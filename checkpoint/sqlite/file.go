@@ -1,6 +1,8 @@
 package sqlite
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"net/url"
@@ -16,16 +18,21 @@ const (
 	minSize = 512
 )
 
+var errNoPath = errors.New("the path is empty")
+
 // creating keeps SQLite from opening a file that this process is still making,
 // because closing any descriptor of a file drops all the process's POSIX locks on it.
 var creating sync.Mutex
 
 // locate returns the one name of the file at path, free of links, by which all
 // processes find the lock files beside it.
-func locate(path string, create bool) (string, error) {
+func locate(ctx context.Context, path string, create bool) (string, error) {
+	if err := cmp.Or(errNoDriver, ctx.Err()); err != nil {
+		return "", err
+	}
 	switch {
 	case path == "":
-		return "", errors.New("the path is empty")
+		return "", errNoPath
 	case path == ":memory:":
 		return "", errors.New("this store needs a file; memory.New keeps threads in memory")
 	case strings.HasPrefix(path, "file:"):
@@ -49,6 +56,23 @@ func locate(path string, create bool) (string, error) {
 	case !info.Mode().IsRegular(), 0 < info.Size() && info.Size() < minSize:
 		return "", errNotSQLite
 	}
+	return resolve(path)
+}
+
+// locateNew is locate for a file that need not exist, in a directory that must.
+func locateNew(path string) (string, error) {
+	if path == "" {
+		return "", errNoPath
+	}
+	dir, name := filepath.Split(path)
+	dir, err := resolve(dir + ".")
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(dir, name), nil
+}
+
+func resolve(path string) (string, error) {
 	// The working directory may itself be reached through a link, and Abs would misread ".." after one.
 	if !filepath.IsAbs(path) && filepath.Separator == '/' {
 		dir, err := os.Getwd()
@@ -57,7 +81,8 @@ func locate(path string, create bool) (string, error) {
 		}
 		path = dir + "/" + path
 	}
-	if path, err = filepath.EvalSymlinks(path); err != nil {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
 		return "", err
 	}
 	return filepath.Abs(path)

@@ -26,10 +26,7 @@ func createLocked(path, database string) (*os.File, error) {
 		return nil, err
 	}
 	// Whoever can use the database must be able to test the lock, even one that root took.
-	if stat, ok := info.Sys().(*syscall.Stat_t); ok && f.Chown(int(stat.Uid), int(stat.Gid)) != nil {
-		_ = f.Chown(-1, int(stat.Gid))
-	}
-	_ = f.Chmod(info.Mode().Perm())
+	inherit(f, info)
 	if err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
 		err = os.Rename(draft, path)
 	}

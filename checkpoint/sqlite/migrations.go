@@ -5,6 +5,7 @@ import "fmt"
 // migrations[n] takes a store from format n to n+1, and an empty file has format 0.
 // One that is released never changes. Each must be quick on a large store, and
 // leave the tables fit for processes of the format before, which may have them open.
+// OpenReadOnly runs none, so the queries must work on the tables of every format.
 var migrations = [...][]string{format1, format2}
 
 // format is the one that this version writes.

@@ -70,6 +70,12 @@ func (c *child) finish(t *testing.T) {
 	}
 }
 
+// kill ends the process as a crash would.
+func (c *child) kill() {
+	_ = c.Process.Kill() // it may have finished
+	_ = c.Wait()
+}
+
 func waitForParent() { _, _ = io.Copy(io.Discard, os.Stdin) }
 
 func TestKilledHolder(t *testing.T) {

@@ -44,48 +44,83 @@ var (
 	errNotSQLite = errors.New("the file is not a SQLite database")
 	errForeign   = errors.New("the file is a SQLite database, but not a takeln store; give takeln a file of its own")
 	errEmpty     = errors.New("the file holds no store")
+	errDamaged   = errors.New("the file is damaged")
 )
 
-// inspect returns the store's format, or zero if the database is empty. It refuses one that this version cannot use.
-func inspect(c *conn) (version int64, err error) {
+// identify returns the format that a store claims, and whether the database is empty. It refuses another program's.
+func identify(c *conn) (version int64, empty bool, err error) {
 	var application, objects int64
 	_, err = c.get(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
 		FROM pragma_application_id, pragma_user_version`, nil, &application, &version, &objects)
 	switch {
 	case err != nil:
-		return 0, err
+		return 0, false, err
 	case application == 0 && version == 0 && objects == 0:
-		return 0, nil
+		return 0, true, nil
 	case application != applicationID:
-		return 0, errForeign
+		return 0, false, errForeign
+	}
+	return version, false, nil
+}
+
+// inspect returns the store's format, or zero if the database is empty. It refuses one that this version cannot use.
+func inspect(c *conn) (int64, error) {
+	version, empty, err := identify(c)
+	if err != nil || empty {
+		return 0, err
 	}
 	return version, sqlstore.CheckFormat(version, format)
 }
 
-// prepare makes c fit to write, and brings the tables to the current format.
-// It writes nothing until it knows that the file is ours.
-func prepare(ctx context.Context, c *conn, path string, create bool) error {
+// requireStore refuses a database that this version cannot read as a store.
+func requireStore(c *conn) error {
+	version, err := inspect(c)
+	if err == nil && version == 0 {
+		return errEmpty
+	}
+	return err
+}
+
+// prepare makes c fit to write, and returns the store's format. It writes nothing until it knows that the file is ours.
+func prepare(c *conn, path string, create bool) (int64, error) {
 	version, err := inspect(c)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if version == 0 {
 		if !create {
-			return errEmpty
+			return 0, errEmpty
 		}
 		// The file may have been made for us, with a looser mode. SQLite gives its own files the same.
 		if err := os.Chmod(path, private); err != nil && !errors.Is(err, os.ErrPermission) {
-			return err
+			return 0, err
 		}
 	}
-	if err := configure(c); err != nil || version == format {
+	return version, configure(c)
+}
+
+// openWriter connects to the store at path, and brings its tables to the current format.
+func openWriter(ctx context.Context, path string, p *presence, create bool) (*anchor, error) {
+	if err := requireWritable(path); err != nil {
+		return nil, err
+	}
+	var version int64
+	w, err := openAnchor(path, p, func(c *conn) (err error) {
+		version, err = prepare(c, path, create)
 		return err
+	})
+	if err != nil || version == format {
+		return w, err
 	}
-	err = c.transact(ctx, func() error { return migrate(c) })
-	if err != nil && version > 0 {
-		return fmt.Errorf("migrate the store from format %d to %d: %w", version, format, err)
+	err = w.transact(ctx, func() error { return migrate(w.conn) })
+	if err == nil {
+		return w, nil
 	}
-	return err
+	_ = w.close()
+	if version > 0 {
+		err = fmt.Errorf("migrate the store from format %d to %d: %w", version, format, err)
+	}
+	return nil, err
 }
 
 // migrate reads the format again, now that no other process can change it.

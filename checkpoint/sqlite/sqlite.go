@@ -5,6 +5,9 @@
 // share syncs. A holder is alive for as long as the operating system keeps its
 // lock, so a slow process never loses a thread and a killed one loses it at once.
 //
+// Copy a store with [Backup], never as files. If its files are moved, replaced
+// or deleted while it is open, it refuses further calls.
+//
 // The package needs cgo. The file must be on a local disk.
 package sqlite
 
@@ -17,7 +20,7 @@ import (
 	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
 )
 
-// beat is how often a store in use checks its lock file and its leases.
+// beat is how often a store in use checks its files and its leases.
 const beat = 2 * time.Second
 
 // A Store is a [checkpoint.Store] in a SQLite file.
@@ -39,6 +42,19 @@ func Open(ctx context.Context, path string) (*Store, error) { return open(ctx, p
 
 // OpenExisting is like [Open], but makes no store. If there is no file, its error wraps [io/fs.ErrNotExist].
 func OpenExisting(ctx context.Context, path string) (*Store, error) { return open(ctx, path, false) }
+
+// OpenReadOnly opens the store at path for reading, and calls that would write
+// fail. It migrates nothing and leaves no file behind, so it suits a backup or
+// a read-only directory. It sees each commit of a store that is in use.
+//
+// If there is no file, its error wraps [io/fs.ErrNotExist].
+func OpenReadOnly(ctx context.Context, path string) (*Store, error) {
+	v, err := openViewer(ctx, path)
+	if err != nil {
+		return nil, fmt.Errorf("open SQLite store %q: %w", path, err)
+	}
+	return &Store{sqlstore.New(v, &dialect, v.presence.owner, beat)}, nil
+}
 
 func open(ctx context.Context, path string, create bool) (*Store, error) {
 	db, err := openDatabase(ctx, path, create)
