@@ -40,7 +40,7 @@ application's next Run, Resume, Serve or worker acts on it.`,
   echo '{"OK": true}' | takeln answer draft-7 6f1c0a9e-3b52-4d0f-9d4e-0c8a7a51b2e3 -`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id, question := args[0], args[1]
-			return a.with(cmd.Context(), func(ctx context.Context, store session) error {
+			return a.with(cmd.Context(), writing, func(ctx context.Context, store session) error {
 				value, err := a.readValue(ctx, args[2])
 				if err != nil {
 					return err
@@ -109,7 +109,7 @@ queued, and checked when a node takes it.`,
 		Example: `  takeln signal order-12 paid payment.json
   echo '{"Cents": 1250}' | takeln signal order-12 paid - --request-id evt_881`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.with(cmd.Context(), func(ctx context.Context, store session) (err error) {
+			return a.with(cmd.Context(), writing, func(ctx context.Context, store session) (err error) {
 				if sig.Value, err = a.readValue(ctx, args[2]); err != nil {
 					return err
 				}
@@ -137,7 +137,7 @@ type outcome struct {
 
 // eachThread applies do to each thread, whatever becomes of the others.
 func (a *app) eachThread(ctx context.Context, ids []string, do func(context.Context, session, checkpoint.Head) (string, error)) error {
-	return a.with(ctx, func(ctx context.Context, store session) error {
+	return a.with(ctx, writing, func(ctx context.Context, store session) error {
 		outcomes := []outcome{}
 		var errs []error
 		for _, id := range ids {

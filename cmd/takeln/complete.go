@@ -29,7 +29,7 @@ func (a *app) complete(cmd *cobra.Command, args []string, typed string) ([]strin
 	defer cancel()
 	var words []string
 	// A store that cannot be read offers nothing; the command will say why.
-	_ = a.with(ctx, func(ctx context.Context, store session) (err error) {
+	_ = a.with(ctx, reading, func(ctx context.Context, store session) (err error) {
 		if name == "THREAD" {
 			words, err = threadWords(ctx, store, cmd.Name() == "answer" || cmd.Name() == "questions")
 		} else {

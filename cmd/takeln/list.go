@@ -79,7 +79,7 @@ func (a *app) list() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.with(cmd.Context(), func(ctx context.Context, store session) error {
+			return a.with(cmd.Context(), reading, func(ctx context.Context, store session) error {
 				rows, more, err := collect(ctx, q, s.limit, store.List)
 				if err != nil {
 					return err

@@ -113,6 +113,7 @@ Environment:
 		{"Look:", []*cobra.Command{a.list(), a.show(), a.history(), a.questions(), a.serve()}},
 		{"Act:", []*cobra.Command{a.answer(), a.signal(), a.cancel()}},
 		{"Tidy:", []*cobra.Command{a.delete(), a.prune(), a.reseal()}},
+		{"Keep:", []*cobra.Command{a.backup(), a.restore()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

@@ -28,7 +28,7 @@ func (a *app) questions() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.with(cmd.Context(), func(ctx context.Context, store session) error {
+			return a.with(cmd.Context(), reading, func(ctx context.Context, store session) error {
 				askers, more, err := collect(ctx, q, s.limit, store.Askers)
 				if err != nil {
 					return err

@@ -29,7 +29,11 @@ nothing is served. The inspector is read-only unless --actor is given.`,
 		Example: `  takeln serve --store drafts.db
   takeln serve --actor on-call --port 7070`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.with(cmd.Context(), func(ctx context.Context, store session) error {
+			how := writing
+			if actor == "" {
+				how = reading
+			}
+			return a.with(cmd.Context(), how, func(ctx context.Context, store session) error {
 				opts := []inspector.Option{inspector.WithActor(func(*http.Request) string { return actor })}
 				if store.keys != nil {
 					opts = append(opts, inspector.WithKeys(store.keys[0], store.keys[1:]...))

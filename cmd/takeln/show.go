@@ -43,7 +43,7 @@ Secret fields are hidden.`,
 }
 
 func (a *app) withThread(ctx context.Context, id string, do func(context.Context, session, *report.Thread) error) error {
-	return a.with(ctx, func(ctx context.Context, store session) error {
+	return a.with(ctx, reading, func(ctx context.Context, store session) error {
 		t, err := store.Thread(ctx, id)
 		if err != nil {
 			return err

@@ -30,14 +30,33 @@ type session struct {
 	keys [][]byte
 }
 
-// with opens the store for the length of do.
-func (a *app) with(ctx context.Context, do func(context.Context, session) error) error {
+// An access is what a command may do to the store.
+type access int
+
+const (
+	reading access = iota
+	writing
+)
+
+// location returns the path or the connection string of the store.
+func (a *app) location() (string, error) {
 	location := strings.TrimSpace(cmp.Or(a.store, a.getenv(envStore)))
-	if location == "" {
-		return errors.New("no store is given; use --store or set " + envStore)
+	switch {
+	case location == "":
+		return "", errors.New("no store is given; use --store or set " + envStore)
+	case a.schema != "" && !connection.MatchString(location):
+		return "", errors.New("--schema is for Postgres, and the store is a file")
+	case strings.HasPrefix(location, "sqlite:"), strings.HasPrefix(location, "file:"):
+		return "", failure{errors.New("give a SQLite store as a plain path, such as --store drafts.db")}
 	}
-	if a.schema != "" && !connection.MatchString(location) {
-		return errors.New("--schema is for Postgres, and the store is a file")
+	return location, nil
+}
+
+// with opens the store for the length of do.
+func (a *app) with(ctx context.Context, how access, do func(context.Context, session) error) error {
+	location, err := a.location()
+	if err != nil {
+		return err
 	}
 	keys, err := a.readKeys()
 	var threads thread.Store
@@ -47,7 +66,7 @@ func (a *app) with(ctx context.Context, do func(context.Context, session) error)
 	if err != nil {
 		return failure{err}
 	}
-	store, err := openStore(ctx, location, cmp.Or(a.schema, a.getenv(envSchema)))
+	store, err := openStore(ctx, location, cmp.Or(a.schema, a.getenv(envSchema)), how)
 	if err != nil {
 		return failure{masked{err, location}}
 	}
@@ -66,10 +85,10 @@ type closableStore interface {
 	io.Closer
 }
 
-func openStore(ctx context.Context, location, schema string) (closableStore, error) {
+func openStore(ctx context.Context, location, schema string, how access) (closableStore, error) {
 	switch {
-	case strings.HasPrefix(location, "sqlite:"), strings.HasPrefix(location, "file:"):
-		return nil, errors.New("give a SQLite store as a plain path, such as --store drafts.db")
+	case !connection.MatchString(location) && how == reading:
+		return sqlite.OpenReadOnly(ctx, location)
 	case !connection.MatchString(location):
 		return sqlite.OpenExisting(ctx, location)
 	case schema != "":

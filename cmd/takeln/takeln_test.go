@@ -21,7 +21,22 @@ import (
 	"github.com/takeln/takeln/runtime"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+// envBeTakeln makes the test binary the command itself.
+const envBeTakeln = "TAKELN_TEST_MAIN"
+
+func TestMain(m *testing.M) {
+	if os.Getenv(envBeTakeln) != "" {
+		main()
+	}
+	pgtest.Main(m)
+}
+
+func ok(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
 
 // A shell runs the command in this process.
 type shell struct {

@@ -66,7 +66,11 @@ checkpoint, its spend and its open questions, and can still be resumed.`,
 			case r.KeepLast == 0 && age == "":
 				return errors.New("say what to drop, with --keep-last or --older-than")
 			}
-			return a.with(cmd.Context(), func(ctx context.Context, store session) error {
+			how := writing
+			if r.DryRun {
+				how = reading
+			}
+			return a.with(cmd.Context(), how, func(ctx context.Context, store session) error {
 				threads, err := onlyGraph(ctx, store, graph)
 				if err != nil {
 					return err
@@ -132,7 +136,7 @@ with that key can run them. So give every process the new key first.`,
 			if all == (graph != "") {
 				return errors.New("say which threads to seal, with either --graph or --all")
 			}
-			return a.with(cmd.Context(), func(ctx context.Context, store session) error {
+			return a.with(cmd.Context(), writing, func(ctx context.Context, store session) error {
 				if store.keys == nil {
 					return errors.New("resealing needs keys; give --key-file or set " + envKeys)
 				}
