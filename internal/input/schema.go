@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
+	"github.com/takeln/takeln/internal/input/pattern"
 	"github.com/takeln/takeln/runtime/codec"
 	"github.com/takeln/takeln/runtime/spec"
 )
@@ -27,19 +28,32 @@ func (noLoader) Load(string) (any, error) {
 	return nil, errors.New("a schema may not refer to a file or a URL")
 }
 
-func compile(schema []byte) (*jsonschema.Schema, error) {
-	const location = "takeln:question"
+// A compiledSchema is good for one input if it has patterns, since they use up its budget.
+type compiledSchema struct {
+	root     *jsonschema.Schema
+	patterns *pattern.Budget
+}
+
+func compile(schema []byte) (*compiledSchema, error) {
+	// A relative $id or $ref needs a base that has a path.
+	const location = "takeln://question/"
 	doc, err := Parse(schema)
 	if err != nil {
 		return nil, Locate(err, "", nil)
 	}
+	patterns := new(pattern.Budget)
 	c := jsonschema.NewCompiler()
+	c.UseRegexpEngine(func(source string) (jsonschema.Regexp, error) { return patterns.Compile(source) })
 	c.UseLoader(noLoader{})
 	c.AssertFormat()
 	if err := c.AddResource(location, doc.value); err != nil {
 		return nil, err
 	}
-	return c.Compile(location)
+	root, err := c.Compile(location)
+	if patterns.Exceeded() {
+		return nil, errors.New("its patterns are too long")
+	}
+	return &compiledSchema{root, patterns}, err
 }
 
 // CheckSchema reports why no answer could be checked against schema.
@@ -62,9 +76,12 @@ func (in Value) Validate(schema []byte, generated bool) error {
 	if err != nil {
 		return err
 	}
-	err = compiled.Validate(in.value)
+	err = compiled.root.Validate(in.value)
+	if compiled.patterns.Exceeded() {
+		return &Error{Problems: []Problem{{Message: "it takes too much work to match against the schema's patterns"}}}
+	}
 	if failure, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-		problems := in.problems(failure, newRedactor(compiled))
+		problems := in.problems(failure, newRedactor(compiled.root))
 		slices.SortFunc(problems, func(a, b Problem) int {
 			return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
 		})
@@ -74,16 +91,16 @@ func (in Value) Validate(schema []byte, generated bool) error {
 }
 
 // usable compiles a schema, or finds it among those of the input types.
-func usable(schema []byte, generated bool) (*jsonschema.Schema, error) {
+func usable(schema []byte, generated bool) (*compiledSchema, error) {
 	cached, _ := generatedSchemas.Load(string(schema))
-	if compiled, ok := cached.(*jsonschema.Schema); ok {
+	if compiled, ok := cached.(*compiledSchema); ok {
 		return compiled, nil
 	}
 	compiled, err := compile(schema)
 	if err != nil {
 		return nil, fmt.Errorf("the question's schema is not usable: %w", err)
 	}
-	if generated {
+	if generated && !compiled.patterns.Used() {
 		generatedSchemas.Store(string(schema), compiled)
 	}
 	return compiled, nil
@@ -106,7 +123,7 @@ func Locate(err error, typeName string, schema []byte) error {
 		if unusable != nil {
 			return err
 		}
-		r = newRedactor(compiled)
+		r = newRedactor(compiled.root)
 	}
 	message := invalid.Problems[0].Message
 	// Text that is not JSON may have spilt out of a secret, wherever it stands.
