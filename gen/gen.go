@@ -63,7 +63,7 @@ func eachPackage(ctx context.Context, cfg Config, visit func(*model.Package) err
 		}
 		if p.Diags.Failed() {
 			p.ExplainImports()
-		} else if !p.Excluded {
+		} else {
 			errs = append(errs, visit(p))
 		}
 		failed = failed || p.Diags.Failed()

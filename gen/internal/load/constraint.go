@@ -30,10 +30,39 @@ func (p *Package) checkUnbuilt(files []*file) {
 			p.Diags.Add(f.first, fmt.Sprintf("this build leaves out %s, but not the package's other annotated files, and %s serves every build", name, naming.Output),
 				"annotate a file that always builds and have it call this code, or move this to a package of its own")
 		default:
-			p.Excluded = true
-			p.Diags.Warn(f.first, "this build leaves out "+name+", so the package is skipped", "run takelngen with the -tags, GOOS, GOARCH or CGO_ENABLED that the file needs")
+			needs := conjunction(f.conditions())
+			p.Diags.Add(f.first, fmt.Sprintf("this build leaves out %s, which needs %s", name, needs), howToInclude(needs))
 		}
 	}
+}
+
+// howToInclude says how to get a build that meets a condition.
+func howToInclude(condition string) string {
+	expr, _ := constraint.Parse("//go:build " + condition)
+	tags := slices.DeleteFunc(wantedTags(expr), setByGo)
+	if len(tags) == 0 {
+		return "run takelngen with the GOOS, GOARCH, CGO_ENABLED or -tags that the file needs, or name only the other packages"
+	}
+	slices.Sort(tags)
+	return "run takelngen -tags " + strings.Join(slices.Compact(tags), ",") + "; go generate does not pass its own -tags on, so write them on the //go:generate line"
+}
+
+// wantedTags returns the tags that expr asks to be set, taking the first of any alternatives.
+func wantedTags(expr constraint.Expr) []string {
+	switch expr := expr.(type) {
+	case *constraint.TagExpr:
+		return []string{expr.Tag}
+	case *constraint.AndExpr:
+		return append(wantedTags(expr.X), wantedTags(expr.Y)...)
+	case *constraint.OrExpr:
+		return wantedTags(expr.X)
+	}
+	return nil
+}
+
+// setByGo reports whether a tag comes from the platform or the toolchain, rather than from -tags.
+func setByGo(tag string) bool {
+	return slices.Contains([]string{"cgo", "unix", "gc", "gccgo"}, tag) || strings.Contains(tag, ".") || len(platformTags("file_"+tag+".go")) > 0
 }
 
 // findConstraint makes the output build only where all the annotated files do.
@@ -44,10 +73,7 @@ func (p *Package) findConstraint() {
 		if len(f.roots) == 0 {
 			continue
 		}
-		terms = append(terms, f.constraint())
-		if slices.ContainsFunc(f.syntax.Imports, func(spec *ast.ImportSpec) bool { return importPath(spec) == "C" }) {
-			terms = append(terms, "cgo")
-		}
+		terms = append(terms, f.conditions()...)
 		for r := range rootsOf([]*file{f}, directive.Graph) {
 			if firstGraph == nil {
 				firstGraph = f
@@ -60,6 +86,14 @@ func (p *Package) findConstraint() {
 	}
 	slices.Sort(terms)
 	p.Constraint = conjunction(slices.Compact(terms))
+}
+
+// conditions returns all that a build needs to have the file.
+func (f *file) conditions() []string {
+	if slices.ContainsFunc(f.syntax.Imports, func(spec *ast.ImportSpec) bool { return importPath(spec) == "C" }) {
+		return []string{f.constraint(), "cgo"}
+	}
+	return []string{f.constraint()}
 }
 
 // constraint returns the condition that the file's name and //go:build line set, or "".

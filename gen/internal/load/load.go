@@ -28,8 +28,6 @@ type Package struct {
 	Dir string
 	// ModuleDir is the root of the package's module, if it has one.
 	ModuleDir string
-	// Excluded is set if build constraints leave out all the package's annotations.
-	Excluded bool
 	// Constraint is the //go:build expression under which the annotated files build, or "".
 	Constraint string
 	// Types is nil if the package declares no graph, node, route, input or migration, or cannot be parsed.
@@ -76,6 +74,11 @@ func Load(ctx context.Context, cfg Config, patterns []string) ([]*Package, error
 	if err != nil {
 		return nil, err
 	}
+	hidden, err := l.listHidden(patterns, listed)
+	if err != nil {
+		return nil, err
+	}
+	listed = append(listed, hidden...)
 	if len(listed) == 0 {
 		return nil, fmt.Errorf("no Go packages match %s", strings.Join(patterns, " "))
 	}
