@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -111,7 +110,7 @@ func Parse(raw []byte) (Value, error) {
 		return Value{}, err
 	}
 	if rest := text[p.InputOffset():]; len(rest) > 0 {
-		return Value{}, invalid(nil, "more follows the JSON value that ends on line %d", p.line())
+		return Value{}, invalid(nil, "more follows the JSON value that ends on line %d", p.line(p.InputOffset()))
 	}
 	return Value{Text: bytes.Clone(text), value: value}, nil
 }
@@ -130,18 +129,22 @@ type inputParser struct {
 	path []string
 }
 
-func (p *inputParser) line() int { return 1 + bytes.Count(p.text[:p.InputOffset()], []byte("\n")) }
+func (p *inputParser) line(offset int64) int { return 1 + bytes.Count(p.text[:offset], []byte("\n")) }
 
 func (p *inputParser) token() (json.Token, error) {
 	token, err := p.Token()
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, invalid(p.path, "the JSON ends too soon")
-	} else if err != nil {
-		malformed := invalid(p.path, "not JSON, near line %d", p.line())
-		malformed.withheld.detail = err.Error()
-		return nil, malformed
+	if err == nil {
+		return token, nil
 	}
-	return token, nil
+	// What Token says of a mistake differs between versions of Go. Decode agrees on its kind and place.
+	err = json.NewDecoder(bytes.NewReader(p.text)).Decode(new(json.RawMessage))
+	syntax, ok := errors.AsType[*json.SyntaxError](err)
+	if !ok {
+		return nil, invalid(p.path, "the JSON ends too soon")
+	}
+	malformed := invalid(p.path, "not JSON, near line %d", p.line(min(syntax.Offset, int64(len(p.text)))))
+	malformed.withheld.detail = err.Error()
+	return nil, malformed
 }
 
 func (p *inputParser) value() (any, error) {

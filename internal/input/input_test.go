@@ -109,3 +109,16 @@ func TestTypedTextThatIsNotUTF8(t *testing.T) {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }
+
+func TestParsingSaysWhereJSONGoesWrong(t *testing.T) {
+	for text, want := range map[string]string{
+		"[":                "the JSON ends too soon",
+		`{"a":["b`:         "the JSON ends too soon",
+		"{\n\"a\":\n\nx}":  "not JSON, near line 4",
+		"[1,\n2\n\n3\n\n]": "not JSON, near line 4",
+	} {
+		if _, err := input.Parse([]byte(text)); err == nil || !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", text, err, want)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dave/jennifer/jen"
 
+	"github.com/takeln/takeln/gen/internal/emitstate"
 	"github.com/takeln/takeln/gen/internal/model"
 	"github.com/takeln/takeln/gen/internal/naming"
 )
@@ -89,7 +90,7 @@ func (g graphEmitter) constructor() {
 func (g graphEmitter) signals() *jen.Statement {
 	var entries fields
 	for _, key := range slices.Sorted(maps.Keys(g.Signals)) {
-		entries = append(entries, jen.Lit(key).Op(":").ValuesFunc(func(inputs *jen.Group) {
+		entries = append(entries, emitstate.Quote(key).Op(":").ValuesFunc(func(inputs *jen.Group) {
 			for _, name := range g.Signals[key] {
 				inputs.Lit(name)
 			}

@@ -86,9 +86,12 @@ func (e *Emitter) unionBody(v verb, t *shape.Type) []jen.Code {
 		return []jen.Code{typeSwitch("v", cases), jen.Return(e.codec("Stranger").Call(e.id("w"), e.id("b"), e.at("v")))}
 	case parse:
 		var names []string
-		for i, variant := range t.Variants {
-			names = append(names, variant.Name)
-			cases = append(cases, jen.Case(jen.Lit(i)).Block(
+		for _, variant := range t.Variants {
+			var indexes []jen.Code
+			for _, name := range variant.Names() {
+				indexes, names = append(indexes, jen.Lit(len(names))), append(names, name)
+			}
+			cases = append(cases, jen.Case(indexes...).Block(
 				e.at("v").Op("=").Add(e.codec("ParseVariant")).Call(e.id("r"), e.instance(parse, variant.Type))))
 		}
 		return []jen.Code{jen.Switch(e.id("r").Dot("Variant").Call(texts(names)...)).Block(cases...)}

@@ -151,7 +151,7 @@ func (e *Emitter) label(t types.Type) string {
 		runes := []rune(s)
 		return string(unicode.ToUpper(runes[0])) + string(runes[1:])
 	}
-	switch t := types.Unalias(t).(type) {
+	switch t := shape.Namesake(t).(type) {
 	case *types.Basic:
 		return capital(t.Name())
 	case *types.Named:

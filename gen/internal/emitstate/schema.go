@@ -223,7 +223,8 @@ func enum(t *shape.Type) (values []any) {
 	for _, c := range t.Enum {
 		switch t.Kind {
 		case shape.String:
-			values = append(values, constant.StringVal(c))
+			// Versions of encoding/json differ in how they write the replacement for a byte that is not UTF-8.
+			values = append(values, string([]rune(constant.StringVal(c))))
 		case shape.Int, shape.Uint:
 			values = append(values, json.Number(constant.ToInt(c).ExactString()))
 		}

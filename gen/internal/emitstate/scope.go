@@ -106,13 +106,12 @@ func (s *Scope) fresh(want string) string {
 func (s *Scope) Type(t types.Type) *jen.Statement {
 	switch t := t.(type) {
 	case *types.Alias:
-		// An alias is spelt out where it can be, so that build guards notice when it changes.
-		if t.Obj().Pkg() == nil && shape.Visible(t.Obj(), s.pkg) || !shape.Nameable(t.Rhs(), s.pkg) {
-			return s.Object(t.Obj())
+		if shape.KeepsAlias(t, s.pkg) {
+			return s.declared(t)
 		}
 		return s.Type(t.Rhs())
 	case *types.Named:
-		return s.instance(t.Obj(), slices.Collect(t.TypeArgs().Types()))
+		return s.declared(shape.Namesake(t).(*types.Named))
 	case *types.Pointer:
 		return jen.Op("*").Add(s.Type(t.Elem()))
 	case *types.Slice:
@@ -140,6 +139,10 @@ func (s *Scope) Type(t types.Type) *jen.Statement {
 	return jen.Id(t.String())
 }
 
+func (s *Scope) declared(t shape.Declared) *jen.Statement {
+	return s.instance(t.Obj(), slices.Collect(t.TypeArgs().Types()))
+}
+
 // instance refers to a declaration with its type arguments, if any.
 func (s *Scope) instance(obj types.Object, args []types.Type) *jen.Statement {
 	name := s.Object(obj)
@@ -153,13 +156,13 @@ func (s *Scope) instance(obj types.Object, args []types.Type) *jen.Statement {
 	})
 }
 
-// embedded keeps an alias, which is then the field's name.
+// embedded keeps the name that the type was given, which is also the field's.
 func (s *Scope) embedded(t types.Type) *jen.Statement {
 	switch t := t.(type) {
 	case *types.Pointer:
 		return jen.Op("*").Add(s.embedded(t.Elem()))
-	case *types.Alias:
-		return s.instance(t.Obj(), slices.Collect(t.TypeArgs().Types()))
+	case shape.Declared:
+		return s.declared(t)
 	}
 	return s.Type(t)
 }
@@ -212,10 +215,14 @@ func (s *Scope) structType(t *types.Struct) *jen.Statement {
 	})
 }
 
+// Quote returns the literal for a text that the user chose. Unlike [jen.Lit], it does
+// not ask which characters are printable, which changes with the version of Go.
+func Quote(s string) *jen.Statement { return jen.Id(strconv.QuoteToASCII(s)) }
+
 // text returns the most readable literal for s.
 func text(s string) *jen.Statement {
 	if strings.Contains(s, `"`) && strconv.CanBackquote(s) {
 		return jen.Id("`" + s + "`")
 	}
-	return jen.Lit(s)
+	return Quote(s)
 }

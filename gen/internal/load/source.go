@@ -9,10 +9,11 @@ import (
 	"github.com/takeln/takeln/gen/internal/shape"
 )
 
-// Field implements [shape.Source].
+// Field implements [shape.Source]. Like [Package.Type], it leaves out the
+// standard library's comments, which change with the version of Go.
 func (p *Package) Field(v *types.Var) shape.FieldNotes {
 	f, n := p.noteOf(v)
-	if n == nil {
+	if n == nil || p.Standard(v.Pkg()) {
 		return shape.FieldNotes{}
 	}
 	return shape.FieldNotes{Doc: n.doc(), Merge: p.mergeRule(f, v.Pkg(), n), Was: n.names(directive.Was), OneOf: p.oneOf(f, v.Pkg(), n)}
@@ -21,7 +22,7 @@ func (p *Package) Field(v *types.Var) shape.FieldNotes {
 // Type implements [shape.Source].
 func (p *Package) Type(t *types.TypeName) shape.TypeNotes {
 	f, n := p.noteOf(t)
-	if n == nil {
+	if n == nil || p.Standard(t.Pkg()) {
 		return shape.TypeNotes{}
 	}
 	return shape.TypeNotes{Doc: n.doc(), Dropped: n.names(directive.Dropped), OneOf: p.oneOf(f, t.Pkg(), n)}

@@ -44,6 +44,10 @@ func (a *Analyzer) constants(t types.Type) (declared []*types.Const) {
 	if !ok || named.Obj().Pkg() == nil {
 		return nil
 	}
+	// A new version of Go may add to a standard type's constants, though not to the months or the days.
+	if home := named.Obj().Pkg(); a.src.Standard(home) && home.Path() != "time" {
+		return nil
+	}
 	positions := map[*types.Const]token.Position{}
 	scope := named.Obj().Pkg().Scope()
 	for _, name := range scope.Names() {

@@ -97,7 +97,7 @@ func (t *Type) scalarName() string {
 }
 
 func shortName(t types.Type) string {
-	return types.TypeString(types.Unalias(t), (*types.Package).Name)
+	return types.TypeString(Namesake(t), (*types.Package).Name)
 }
 
 // Hash returns text that changes whenever the encoding of t could.
@@ -154,7 +154,7 @@ func (c *comparison) compare(name string, now *Type, path string, pos token.Posi
 		c.compareMembers(was, now, path, pos)
 	case was.Kind == Union && now.Kind == Union:
 		for _, old := range was.Members {
-			if i := slices.IndexFunc(now.Variants, func(v *Variant) bool { return v.Name == old.Name }); i >= 0 {
+			if i := slices.IndexFunc(now.Variants, func(v *Variant) bool { return slices.Contains(v.Names(), old.Name) }); i >= 0 {
 				c.compare(old.Type, now.Variants[i].Type, path+".("+old.Name+")", pos)
 			} else {
 				c.found.Add(pos, fmt.Sprintf("saved threads may hold the type %s in %s, which its oneof no longer lists", old.Name, path), "list it again, or "+migrate)

@@ -45,10 +45,7 @@ func (a *Analyzer) intern(t types.Type, key modelKey) (model *Type, fresh bool) 
 	model = &Type{Go: t, Kind: key.kind, Key: key.key, Elem: key.elem}
 	if named, ok := types.Unalias(t).(*types.Named); ok && named.Obj().Pkg() != nil {
 		notes := a.src.Type(named.Obj())
-		model.dropped = notes.Dropped
-		if !model.is(Time, Raw, Number) && !isNamed(t, "time", "Duration") {
-			model.Doc = notes.Doc
-		}
+		model.Doc, model.dropped = notes.Doc, notes.Dropped
 	}
 	a.models[key] = model
 	return model, true
@@ -99,7 +96,7 @@ func (a *Analyzer) classify(t types.Type, use usage) *Type {
 	switch {
 	case IsTime(t):
 		return a.leaf(t, Time)
-	case isNamed(t, "encoding/json", "RawMessage"), isNamed(t, "encoding/json/jsontext", "Value"):
+	case isNamed(Namesake(t), "encoding/json", "RawMessage"):
 		return a.leaf(t, Raw)
 	case isNamed(t, "encoding/json", "Number"):
 		return a.leaf(t, Number)

@@ -36,12 +36,9 @@ func Nameable(t types.Type, pkg *types.Package) bool {
 	case *types.Basic:
 		return t.Kind() != types.Invalid && t.Kind() != types.UnsafePointer
 	case *types.Alias:
-		return Visible(t.Obj(), pkg) && t.TypeArgs().Len() == 0 || Nameable(t.Rhs(), pkg)
+		return byOwnName(t, pkg) || Nameable(t.Rhs(), pkg)
 	case *types.Named:
-		for arg := range t.TypeArgs().Types() {
-			ok = ok && Nameable(arg, pkg)
-		}
-		return ok && Visible(t.Obj(), pkg) && t.TypeParams().Len() == t.TypeArgs().Len()
+		return byOwnName(t, pkg)
 	case *types.Map:
 		return Nameable(t.Key(), pkg) && Nameable(t.Elem(), pkg)
 	case interface{ Elem() types.Type }:
@@ -67,4 +64,38 @@ func Nameable(t types.Type, pkg *types.Package) bool {
 		return false
 	}
 	return ok
+}
+
+// A Declared type is a [types.Named] or a [types.Alias].
+type Declared interface {
+	types.Type
+	Obj() *types.TypeName
+	TypeParams() *types.TypeParamList
+	TypeArgs() *types.TypeList
+}
+
+// byOwnName reports whether code in pkg can write t as its name and type arguments.
+func byOwnName(t Declared, pkg *types.Package) bool {
+	for arg := range t.TypeArgs().Types() {
+		if !Nameable(arg, pkg) {
+			return false
+		}
+	}
+	return Visible(t.Obj(), pkg) && t.TypeParams().Len() == t.TypeArgs().Len()
+}
+
+// KeepsAlias reports whether code in pkg should write the alias rather than what
+// it stands for. That is spelt out where it can be, so that build guards notice
+// when it changes. But where another package keeps a type is its own affair, and
+// may differ between its versions and builds.
+func KeepsAlias(t *types.Alias, pkg *types.Package) bool {
+	if !byOwnName(t, pkg) {
+		return false
+	}
+	home := t.Obj().Pkg()
+	if home == nil || !Nameable(t.Rhs(), pkg) {
+		return true
+	}
+	target, ok := t.Rhs().(Declared)
+	return ok && home.Path() != pkg.Path() && target.Obj().Pkg() != nil && target.Obj().Pkg().Path() != home.Path()
 }

@@ -33,7 +33,10 @@ func (a *Analyzer) union(t types.Type, u *types.Interface, use usage) *Type {
 			model.problems = append(model.problems, problem{pos: oneOf.Pos, reason: "oneof lists " + a.spell(listed) + reason, fix: fix})
 			continue
 		}
-		model.Variants = append(model.Variants, &Variant{variantName(listed, oneOf.Types), a.named(a.model(listed, use))})
+		model.Variants = append(model.Variants, &Variant{
+			Name: variantName(listed, oneOf.Types, Namesake), movedName: variantName(listed, oneOf.Types, movedNamesake),
+			Type: a.named(a.model(listed, use)),
+		})
 	}
 	return model
 }
@@ -72,12 +75,12 @@ func (a *Analyzer) unfitVariant(listed, t types.Type, u *types.Interface, earlie
 }
 
 // variantName leaves packages out where it can, so that a type may move between them.
-func variantName(t types.Type, all []types.Type) string {
+func variantName(t types.Type, all []types.Type, namesake func(types.Type) types.Type) string {
 	short := func(t types.Type) string {
-		return types.TypeString(types.Unalias(t), func(*types.Package) string { return "" })
+		return types.TypeString(namesake(t), func(*types.Package) string { return "" })
 	}
 	if slices.ContainsFunc(all, func(other types.Type) bool { return !types.Identical(other, t) && short(other) == short(t) }) {
-		return types.TypeString(types.Unalias(t), nil)
+		return types.TypeString(namesake(t), nil)
 	}
 	return short(t)
 }

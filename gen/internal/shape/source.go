@@ -14,6 +14,8 @@ type Source interface {
 	Constant(*types.Const) ConstantNotes
 	// Position returns where a declaration is.
 	Position(types.Object) token.Position
+	// Standard reports whether a package belongs to the standard library.
+	Standard(*types.Package) bool
 }
 
 // FieldNotes are the directives on a struct field.

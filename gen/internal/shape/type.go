@@ -123,7 +123,12 @@ type Variant struct {
 	// Name is the member under which its values are saved.
 	Name string
 	Type *Type
+	// movedName is what Name was for an earlier takelngen on Go 1.27.
+	movedName string
 }
+
+// Names returns the members from which the variant's values load.
+func (v *Variant) Names() []string { return slices.Compact([]string{v.Name, v.movedName}) }
 
 func (t *Type) is(kinds ...Kind) bool { return slices.Contains(kinds, t.Kind) }
 
