@@ -20,14 +20,7 @@ func (l *loader) listHidden(patterns []string, listed []*packages.Package) ([]*p
 	}
 	var dirs []string
 	for _, pattern := range patterns {
-		root, wild := strings.CutSuffix(filepath.ToSlash(pattern), "/...")
-		if build.IsLocalImport(root) {
-			root = filepath.Join(l.config.Dir, root)
-		}
-		if !wild || !filepath.IsAbs(root) {
-			continue
-		}
-		for _, dir := range directoriesUnder(filepath.Clean(root)) {
+		for _, dir := range directoriesUnder(l.wildcardRoot(pattern, listed)) {
 			if !seen[dir] && l.hasRoots(dir) {
 				dirs, seen[dir] = append(dirs, dir), true
 			}
@@ -43,8 +36,27 @@ func (l *loader) listHidden(patterns []string, listed []*packages.Package) ([]*p
 	}), err
 }
 
+// wildcardRoot returns the directory of a pattern that ends in /..., or "".
+func (l *loader) wildcardRoot(pattern string, listed []*packages.Package) string {
+	root, wild := strings.CutSuffix(filepath.ToSlash(pattern), "/...")
+	switch {
+	case !wild:
+		return ""
+	case filepath.IsAbs(root):
+		return filepath.Clean(root)
+	case build.IsLocalImport(root):
+		return filepath.Join(l.config.Dir, root)
+	}
+	for _, meta := range listed {
+		if m := meta.Module; m != nil && m.Main && strings.HasPrefix(root+"/", m.Path+"/") {
+			return filepath.Join(m.Dir, strings.TrimPrefix(root, m.Path))
+		}
+	}
+	return ""
+}
+
 // directoriesUnder returns the directories in which the go command looks for root/...
-// It is for that command to complain of those that cannot be read.
+// There are none under "". It is for that command to complain of those that cannot be read.
 func directoriesUnder(root string) (dirs []string) {
 	_ = filepath.WalkDir(root, func(dir string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
