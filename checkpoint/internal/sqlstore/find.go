@@ -94,8 +94,8 @@ func (b *builder) scan(s search.Scan, filtered bool, limit string) (with, from, 
 	case search.ByField:
 		from = b.Prefix + "terms f"
 		if filtered {
-			from += " CROSS JOIN " + threads
-			filter += " AND t.id = f.thread"
+			// Given a plain join, Postgres may compare each term with every thread.
+			from += " " + b.Each("WHERE t.id = f.thread LIMIT 1")
 		}
 		from += " WHERE f.term = " + b.arg(term(s.Key, s.Index[s.Key])) + " AND " + span("f.created", "f.thread") + filter
 	case search.ByAsking:

@@ -2,8 +2,9 @@
 //
 // [URL] is all that most need: it returns an empty database on a server that
 // the test binary shares. That is the one named by TAKELN_TEST_POSTGRES, or
-// else a throwaway on loopback, run from the installed binaries. Tests that
-// crash the server take one of their own from [New].
+// else a throwaway on loopback. Tests that crash the server take one of their
+// own from [New]. Throwaways run the installed binaries, or those in the
+// directory that TAKELN_TEST_POSTGRES_BIN names.
 //
 // Whatever the package starts ends with the process, however that ends. Without
 // Postgres a test is skipped or, if CI is "true", fails.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -44,6 +45,12 @@ func Start() (*Server, error) {
 }
 
 func findBinaries() (string, error) {
+	if dir := os.Getenv("TAKELN_TEST_POSTGRES_BIN"); dir != "" {
+		if _, err := exec.LookPath(filepath.Join(dir, "postgres")); err != nil {
+			return "", fmt.Errorf("TAKELN_TEST_POSTGRES_BIN: %w", err)
+		}
+		return filepath.Abs(dir)
+	}
 	candidates, _ := filepath.Glob("/usr/lib/postgresql/*/bin/postgres")
 	slices.Reverse(candidates)
 	path, err := lookPath(append([]string{"postgres"}, candidates...)...)
@@ -74,12 +81,13 @@ func (s *Server) init() error {
 	if out, err := initdb.CombinedOutput(); err != nil {
 		return fmt.Errorf("initdb: %w\n%s", err, out)
 	}
+	return s.firstBoot(url.UserPassword("postgres", password))
+}
+
+func (s *Server) firstBoot(user *url.Userinfo) error {
 	return onFreePort(func(port int) error {
 		s.port = port
-		s.url = url.URL{
-			Scheme: "postgres", User: url.UserPassword("postgres", password),
-			Host: loopback(port), Path: "/postgres", RawQuery: "sslmode=disable",
-		}
+		s.url = url.URL{Scheme: "postgres", User: user, Host: loopback(port), Path: "/postgres", RawQuery: "sslmode=disable"}
 		return s.Boot()
 	})
 }
