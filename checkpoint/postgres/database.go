@@ -28,9 +28,11 @@ const (
 		set_config('enable_sort', 'off', true), set_config('jit', 'off', true)`
 	// oncePlanned has a lookup keep one plan, which must suit the tables once they have grown.
 	oncePlanned = `SELECT set_config('enable_seqscan', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)`
-	// strictly undoes defaults under which a commit could be lost, or would often conflict.
+	// strictly undoes defaults under which a commit could be lost, or would often conflict, or
+	// that hide the warning that [hearCancelledWaits] needs.
 	strictly = `BEGIN ISOLATION LEVEL READ COMMITTED;
-		SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
+		SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
+		SET LOCAL client_min_messages = warning`
 )
 
 // A database is the [sqlstore.Backend] of one schema.
@@ -44,27 +46,33 @@ type database struct {
 	pooled bool          // PgBouncer or its like is in the way
 	group  group.Group[*sqlstore.Commit]
 	takes  group.Group[*sqlstore.Handover]
+	lines  lines
 
 	closed    atomic.Bool
 	forgetful atomic.Bool               // something has dropped a prepared statement
 	renewed   atomic.Pointer[time.Time] // when the last renewal that succeeded was sent
 
-	news       chan struct{} // holds a token while other processes are yet to be told
-	stopRinger context.CancelFunc
-	ringer     sync.WaitGroup
+	news     chan struct{} // holds a token while other processes are yet to be told
+	follower *follower
+	stop     context.CancelFunc
+	running  sync.WaitGroup
 }
 
-type statements struct{ commit, write, step, hand, take, post, rewrite, delete, renew, leave, ring, rings string }
+type statements struct {
+	commit, write, step, hand, take, post, rewrite, delete string
+	renew, leave, confirm, ring, rings, ended              string
+}
 
 func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*database, error) {
 	config := pool.Config()
 	config.MaxConns, config.MinConns, config.MinIdleConns = 1, 0, 0
 	config.ConnConfig.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) {}
+	hearCancelledWaits(config)
 	aside, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	if err != nil {
 		return nil, err
 	}
-	db := &database{settings: s, owner: sqlstore.NewToken(), pool: pool, aside: aside, news: make(chan struct{}, 1)}
+	db := &database{settings: s, owner: sqlstore.NewToken(), pool: pool, aside: aside, news: make(chan struct{}, 1), follower: newFollower()}
 	db.sql = statements{
 		commit: s.qualify(`SELECT takeln_commit2($1, $2, $3, $4::jsonb, $5, $6, $7, $8, $9)`),
 		step:   s.qualify(`SELECT takeln_step2($1, $2, $3, $4, $5::jsonb, $6, $7, $8)`),
@@ -78,8 +86,10 @@ func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*databas
 		delete:  s.qualify(`SELECT takeln_delete($1, $2)`),
 		renew:   s.qualify(`SELECT takeln_renew($1, $2)`),
 		leave:   s.qualify(`DELETE FROM takeln_owners WHERE id = $1 OR expires < now() - interval '1 day'`),
+		confirm: `SELECT setval($1::regclass, nextval($1::regclass)) WHERE current_setting('synchronous_standby_names') <> ''`,
 		ring:    `SELECT pg_notify($1, ''), nextval($2::regclass), set_config('synchronous_commit', 'off', true)`,
 		rings:   s.qualify(`SELECT last_value + is_called::integer FROM takeln_bell`),
+		ended:   `SELECT ARRAY(SELECT id FROM unnest($1) id WHERE pg_visible_in_snapshot(id::text::xid8, pg_current_snapshot()))`,
 	}
 	db.group = group.Group[*sqlstore.Commit]{Lanes: lanes, Batch: db.batch, Alone: db.alone}
 	db.takes = group.Group[*sqlstore.Handover]{Lanes: 1, Batch: db.take} // one lane makes larger batches
@@ -94,32 +104,35 @@ func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*databas
 			return err
 		}
 		return c.QueryRow(ctx, `SELECT current_setting('synchronous_commit') = 'off'
+			OR current_setting('client_min_messages') = 'error'
 			OR current_setting('default_transaction_isolation') <> 'read committed'`, unprepared).Scan(&db.lax)
 	})
 	if err != nil {
 		aside.Close()
-		if _, ok := errors.AsType[*pgconn.ConnectError](err); ok || cut {
+		// Unlike an open store, this one has no reason to think that its URL is right.
+		if _, ok := errors.AsType[*pgconn.ConnectError](err); (ok || cut) && passingCode(err) {
 			err = classify(err)
 		}
 		return nil, err
 	}
-	ringing, stop := context.WithCancel(context.Background())
-	db.stopRinger = stop
-	db.ringer.Go(func() { db.keepRinging(ringing) })
+	lifetime, stop := context.WithCancel(context.Background())
+	db.stop = stop
+	db.running.Go(func() { db.keepRinging(lifetime) })
+	db.running.Go(func() { db.keepFollowing(lifetime) })
 	return db, nil
 }
 
 // Close gives up on a database that it cannot reach, where the leases run out by themselves.
 func (db *database) Close() error {
-	db.stopRinger()
-	db.ringer.Wait()
+	db.stop()
+	db.running.Wait()
 	ctx, cancel := context.WithTimeout(context.Background(), db.upkeepPatience())
 	defer cancel()
 	held := db.renewed.Load() != nil
 	if held {
 		_ = db.write(ctx, db.aside, request{sql: db.sql.leave, args: []any{db.owner}})
 	}
-	if held || len(db.news) > 0 {
+	if held || len(db.news) > 0 || len(db.follower.ids()) > 0 {
 		_ = db.ring(ctx)
 	}
 	db.closed.Store(true)
@@ -132,7 +145,7 @@ func (db *database) Close() error {
 
 // run sends r on a connection from pool. If ctx ends once r is on its way, the
 // error wraps both ctx's and ErrUnavailable, for r may yet take effect.
-func (db *database) run(ctx context.Context, pool *pgxpool.Pool, r *request) error {
+func (db *database) run(ctx context.Context, pool *pgxpool.Pool, r request) error {
 	if db.closed.Load() {
 		return contract.ErrClosed
 	}
@@ -147,10 +160,13 @@ func (db *database) run(ctx context.Context, pool *pgxpool.Pool, r *request) err
 		return cmp.Or(ctx.Err(), classify(timedOut(bounded, limit, err)))
 	}
 	defer conn.Release() // which ends a connection left in a failed transaction
+	if r.impatient {
+		r.before += ";" + db.lines.timeout() // only now, as many may have joined during the wait for a connection
+	}
 	err = r.send(bounded, conn.Conn())
 	switch {
 	case err == nil:
-		return nil
+		return classify(replicated(conn.Conn().PgConn()))
 	case ctx.Err() != nil:
 		return sqlstore.Unavailable(ctx.Err())
 	case sqlState(err) == readOnly:
@@ -171,13 +187,24 @@ func (db *database) write(ctx context.Context, pool *pgxpool.Pool, r request) er
 	if db.lax {
 		r.before, r.after = strictly, "COMMIT"
 	}
-	return db.runPrepared(ctx, pool, r)
+	sent := time.Now()
+	if err := db.runPrepared(ctx, pool, r); err != nil {
+		return err
+	}
+	if r.renews {
+		db.renewed.Store(&sent)
+	}
+	// The store hears no warning on a caller's pool, so it cannot tell how a long wait ended.
+	if pool == db.pool && !db.ownPool && time.Since(sent) >= longWrite {
+		return db.confirm(ctx, db.aside)
+	}
+	return nil
 }
 
 // runPrepared is run for a statement whose text never varies.
 func (db *database) runPrepared(ctx context.Context, pool *pgxpool.Pool, r request) error {
 	r.named = !db.pooled && !db.forgetful.Load()
-	err := db.run(ctx, pool, &r)
+	err := db.run(ctx, pool, r)
 	if r.named && sqlState(err) == noSuchStatement {
 		db.forgetful.Store(true)
 		return db.runPrepared(ctx, pool, r)
@@ -193,9 +220,9 @@ func (db *database) Query(ctx context.Context, purpose sqlstore.Purpose, sql str
 		r.before = oncePlanned
 		err = db.runPrepared(ctx, db.pool, r)
 	case sqlstore.Upkeep:
-		err = db.run(ctx, db.aside, &r)
+		err = db.run(ctx, db.aside, r)
 	default:
-		err = db.run(ctx, db.pool, &r)
+		err = db.run(ctx, db.pool, r)
 	}
 	if err != nil {
 		return cmp.Or(ctx.Err(), err)
@@ -209,12 +236,7 @@ func (db *database) beat() time.Duration { return db.lease / 4 }
 func (db *database) upkeepPatience() time.Duration { return max(db.beat(), 2*time.Second) }
 
 func (db *database) Renew(ctx context.Context) error {
-	sent := time.Now()
-	err := db.write(ctx, db.aside, request{sql: db.sql.renew, args: []any{db.owner, db.lease.Microseconds()}})
-	if err == nil {
-		db.renewed.Store(&sent)
-	}
-	return err
+	return db.write(ctx, db.aside, request{sql: db.sql.renew, args: []any{db.owner, db.lease.Microseconds()}, renews: true})
 }
 
 // overdue reports whether no heartbeat is recent.
@@ -223,17 +245,13 @@ func (db *database) overdue() bool {
 	return last == nil || time.Since(*last) > db.lease/3
 }
 
-// writeHolding sends a write whose first two arguments are the owner and a
-// renewal. If the write keeps a lease and one is overdue, it renews too.
-func (db *database) writeHolding(ctx context.Context, keeps bool, r request) error {
-	sent, renews := time.Now(), keeps && db.overdue()
+// asHolder fills in a write's first two arguments, the owner and a renewal.
+// If the write keeps a lease and one is overdue, it renews too.
+func (db *database) asHolder(keeps bool, r request) request {
+	r.renews = keeps && db.overdue()
 	r.args[0], r.args[1] = db.owner, int64(0)
-	if renews {
+	if r.renews {
 		r.args[1] = db.lease.Microseconds()
 	}
-	err := db.write(ctx, db.pool, r)
-	if err == nil && renews {
-		db.renewed.Store(&sent)
-	}
-	return err
+	return r
 }

@@ -70,6 +70,9 @@ func (s *Store) Dispatch(ctx context.Context) (*Dispatch, error) {
 	return &Dispatch{Pool: pool, Pooled: s.db.pooled, Schema: s.db.schema, store: s}, nil
 }
 
+// MayPass reports whether an error from the pool is a fault that may pass.
+func (*Dispatch) MayPass(err error) bool { return mayPass(err) }
+
 // Due is [Store.Due] without the threads that have a job.
 func (d *Dispatch) Due(ctx context.Context, graphs []string, now time.Time, limit int) (checkpoint.Agenda, error) {
 	return sqlstore.Undispatched(ctx, d.store.core, graphs, now, limit)

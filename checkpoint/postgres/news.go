@@ -50,7 +50,7 @@ func (db *database) keepRinging(ctx context.Context) {
 
 // ring notifies those who listen, and moves the sequence for those who poll.
 func (db *database) ring(ctx context.Context) error {
-	return db.run(ctx, db.aside, &request{sql: db.sql.ring, args: []any{db.channel(), db.qualify("takeln_bell")}})
+	return db.run(ctx, db.aside, request{sql: db.sql.ring, args: []any{db.channel(), db.qualify("takeln_bell")}})
 }
 
 func (db *database) Listen(ctx context.Context, s *sqlstore.Store) {
@@ -61,11 +61,9 @@ func (db *database) Listen(ctx context.Context, s *sqlstore.Store) {
 			return
 		}
 	}
-	// A caller's transaction can only NOTIFY: a sequence would move before it
-	// committed. Counting the seconds too covers that.
 	sqlstore.Poll(ctx, s, func(ctx context.Context) (rings int64, err error) {
-		err = db.run(ctx, db.aside, &request{sql: db.sql.rings, each: into(&rings)})
-		return rings + time.Now().Unix(), err
+		err = db.run(ctx, db.aside, request{sql: db.sql.rings, each: into(&rings)})
+		return rings, err
 	})
 }
 

@@ -86,6 +86,9 @@ func TestOpenErrors(t *testing.T) {
 
 	ok(t, pgtest.Exec(admin, `GRANT INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA takeln TO app;
 		GRANT SELECT, UPDATE ON ALL SEQUENCES IN SCHEMA takeln TO app; CREATE SCHEMA own AUTHORIZATION app`))
+	ok(t, pgtest.Exec(admin, `REVOKE EXECUTE ON ALL FUNCTIONS IN SCHEMA takeln FROM PUBLIC`))
+	wantError(t, open(app), "the role lacks EXECUTE on takeln_")
+	ok(t, pgtest.Exec(admin, `GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA takeln TO app`))
 	ok(t, storetest.Thread(ctx, mustOpen(t, app), "b"))
 	ok(t, storetest.Thread(ctx, mustOpen(t, app, WithSchema("own")), "b"))
 	wantError(t, open(app+"&default_transaction_read_only=on"), "read-only")

@@ -68,6 +68,9 @@ func (s *settings) apply(opts []Option) error {
 // they are missing. It migrates a store in an earlier format, which earlier
 // versions of takeln then refuse to open. Its errors never hold the password.
 //
+// Open does not wait for a database that refuses connections. Once the store is
+// open, such a refusal is [checkpoint.ErrUnavailable], whatever its cause.
+//
 // ctx bounds only the opening.
 func Open(ctx context.Context, url string, opts ...Option) (*Store, error) {
 	return dial(ctx, url, settings{create: true, ownPool: true}, opts)
@@ -94,6 +97,7 @@ func dial(ctx context.Context, url string, s settings, opts []Option) (*Store, e
 	if err != nil {
 		return nil, openError(err)
 	}
+	hearCancelledWaits(config)
 	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	if err != nil {
 		return nil, openError(err)

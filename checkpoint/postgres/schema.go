@@ -52,8 +52,9 @@ func (s *settings) dialect() *sqlstore.Dialect {
 		Between: func(thread, first, last string) string {
 			return "l.thread = " + thread + " AND l.seq >= " + first + " AND l.seq <= " + last
 		},
-		Lacks: func(key string) string { return "NOT t.fields ? " + key },
-		Seq:   "l.seq", Key: "l.seq", MaxSeq: math.MaxInt64,
+		Lacks:    func(key string) string { return "NOT t.fields ? " + key },
+		Unlocked: unlocked,
+		Seq:      "l.seq", Key: "l.seq", MaxSeq: math.MaxInt64,
 	}
 }
 
@@ -131,10 +132,15 @@ func (s *settings) checkRights(ctx context.Context, conn *pgx.Conn) error {
 	var readOnly bool
 	var lacking string
 	err := conn.QueryRow(ctx, `
-		SELECT current_setting('transaction_read_only')::boolean, coalesce(min(p || ' on ' || c.relname), '')
-		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p
-		WHERE n.nspname = $1 AND c.relname ~ '^takeln_(owners|threads|log|inbox|terms|bell)$'
-			AND (c.relkind = 'r' OR p IN ('SELECT', 'UPDATE')) AND NOT has_table_privilege(c.oid, p)`,
+		SELECT current_setting('transaction_read_only')::boolean, coalesce((
+			SELECT min(p || ' on ' || c.relname) FROM pg_class c, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p
+			WHERE c.relnamespace = n.oid AND c.relname ~ '^takeln_(owners|threads|log|inbox|terms|bell)$'
+				AND (c.relkind = 'r' OR p IN ('SELECT', 'UPDATE')) AND NOT has_table_privilege(c.oid, p)
+		), (
+			SELECT min('EXECUTE on ' || f.proname) FROM pg_proc f
+			WHERE f.pronamespace = n.oid AND f.proname ~ '^takeln_(commit2|step2|write|hand|take|post|rewrite|delete|renew)$'
+				AND NOT has_function_privilege(f.oid, 'EXECUTE')
+		), '') FROM pg_namespace n WHERE n.nspname = $1`,
 		unprepared, s.schema).Scan(&readOnly, &lacking)
 	switch {
 	case err != nil:

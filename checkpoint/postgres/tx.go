@@ -39,23 +39,25 @@ type view struct {
 
 var _ checkpoint.Queuer = (*view)(nil)
 
-func (v *view) send(ctx context.Context, r request) error {
-	// An ended Tx still gives out its connection, which may be in another's hands by now.
-	if _, err := v.tx.Exec(ctx, ";"); err != nil {
-		return fmt.Errorf("use the caller's transaction: %w", err)
-	}
-	return r.send(ctx, v.tx.Conn())
-}
+func txError(err error) error { return fmt.Errorf("use the caller's transaction: %w", err) }
 
 // Query changes no setting of the planner, as it would last for the rest of the transaction.
 func (v *view) Query(ctx context.Context, _ sqlstore.Purpose, sql string, args []any, each func(sqlstore.Row) error) error {
-	return v.send(ctx, request{sql: sql, args: args, each: each})
+	// An ended Tx still gives out its connection, which may be in another's hands by now.
+	if _, err := v.tx.Exec(ctx, ";"); err != nil {
+		return txError(err)
+	}
+	return (&request{sql: sql, args: args, each: each}).send(ctx, v.tx.Conn())
 }
 
-// write sends r with a notification, which Postgres holds back until the commit.
+// write sends r, and has other processes told when the transaction ends.
 func (v *view) write(ctx context.Context, r request) error {
-	r.after = "NOTIFY " + v.store.db.channel()
-	return v.send(ctx, r)
+	var id int64
+	if err := v.tx.QueryRow(ctx, `SELECT pg_current_xact_id()::text::bigint`, unprepared).Scan(&id); err != nil {
+		return txError(err)
+	}
+	v.store.db.follower.add(id)
+	return r.send(ctx, v.tx.Conn())
 }
 
 func (v *view) Create(ctx context.Context, thread, graph string, first checkpoint.Commit, _ checkpoint.Holder) (checkpoint.Lease, error) {

@@ -4,15 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
-	"github.com/jackc/puddle/v2"
 
 	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
 )
@@ -25,6 +22,8 @@ type request struct {
 	each          func(sqlstore.Row) error
 	// named has the statement prepared once for each connection, which a pooler does not allow.
 	named bool
+	// impatient has it wait only briefly for a lock, and renews says that it renews the owner's leases.
+	impatient, renews bool
 }
 
 var (
@@ -149,37 +148,4 @@ func notNull(data []byte) []byte {
 
 func into(dest ...any) func(sqlstore.Row) error {
 	return func(r sqlstore.Row) error { return r.Scan(dest...) }
-}
-
-const (
-	readOnly         = "25006" // as a former primary says of a write
-	noSuchStatement  = "26000"
-	deadlock         = "40P01"
-	permissionDenied = "42501"
-	lockNotAvailable = "55P03"
-)
-
-// passingCodes begin the SQLSTATEs of faults that may pass: connections,
-// conflicts between transactions, resources, shutdowns, the server's files and locks.
-var passingCodes = []string{"08", "40", "53", "57", "58", lockNotAvailable, readOnly}
-
-// sqlState returns the code of an error from the server, or "" for any other.
-func sqlState(err error) string {
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return e.Code
-	}
-	return ""
-}
-
-// classify marks the errors of connecting and sending that may pass.
-func classify(err error) error {
-	if e, ok := errors.AsType[rowError](err); ok {
-		return e.error
-	}
-	code := sqlState(err)
-	passing := code == "" || slices.ContainsFunc(passingCodes, func(prefix string) bool { return strings.HasPrefix(code, prefix) })
-	if err == nil || !passing || errors.Is(err, puddle.ErrClosedPool) {
-		return err
-	}
-	return sqlstore.Unavailable(err)
 }

@@ -16,6 +16,9 @@ import (
 func (db *database) Commit(ctx context.Context, c *sqlstore.Commit) error {
 	route(ctx, c)
 	err := db.group.Commit(ctx, c, c.Size())
+	if err == nil && !c.Done {
+		err = db.confirm(ctx, db.pool)
+	}
 	// A commit whose reply was lost is refused when it is repeated, so a fault is announced too.
 	if err == nil && c.Rings() || c.Release && errors.Is(err, checkpoint.ErrUnavailable) {
 		db.announce()
@@ -35,24 +38,15 @@ func (db *database) batch(ctx context.Context, commits []*sqlstore.Commit) error
 	return err
 }
 
-func blocked(err error) bool {
-	code := sqlState(err)
-	return code == lockNotAvailable || code == deadlock
-}
-
-// alone does most of its waiting for a lock without a connection, which other threads need.
+// alone sends a commit whose batch was split.
 func (db *database) alone(ctx context.Context, c *sqlstore.Commit) error {
-	start := time.Now()
-	for {
-		err := db.commit(ctx, []*sqlstore.Commit{c})
-		waited := time.Since(start)
-		if !blocked(err) || waited > patience {
-			return err
-		}
-		if !sqlstore.Sleep(ctx, min(waited/2, time.Second)) {
-			return ctx.Err()
-		}
+	var outcomes []int64
+	r := db.commitRequest([]*sqlstore.Commit{c}, true, &outcomes)
+	if err := db.inLine(ctx, c.Thread, patience, db.asHolder(!c.Release, r)); err != nil {
+		return err
 	}
+	setOutcome(c, outcomes[0])
+	return nil
 }
 
 func (db *database) commit(ctx context.Context, commits []*sqlstore.Commit) error {
@@ -61,7 +55,7 @@ func (db *database) commit(ctx context.Context, commits []*sqlstore.Commit) erro
 		return db.commitOne(ctx, c)
 	}
 	var outcomes []int64
-	if err := db.writeHolding(ctx, keeps, db.commitRequest(commits, false, &outcomes)); err != nil {
+	if err := db.write(ctx, db.pool, db.asHolder(keeps, db.commitRequest(commits, false, &outcomes))); err != nil {
 		return err
 	}
 	for i, c := range commits {
@@ -179,14 +173,17 @@ func appendName(b []byte, name string) []byte {
 	return append(b, '"')
 }
 
+// handPatience is short, as the runtime heeds its caller's context only between tries to acquire a thread.
+const handPatience = time.Second
+
 func (db *database) Hand(ctx context.Context, h *sqlstore.Handover) error {
-	err := db.writeHolding(ctx, h.To != 0, request{
+	err := db.inLine(ctx, h.Thread, handPatience, db.asHolder(h.To != 0, request{
 		sql: db.sql.hand, args: []any{nil, nil, h.ID, h.From, h.To},
 		each: func(r sqlstore.Row) error {
 			h.Done = true
 			return r.Scan(&h.Seq, &h.Pending)
 		},
-	})
+	}))
 	if err == nil && h.Rings() {
 		db.announce()
 	}
@@ -202,7 +199,7 @@ func (db *database) take(ctx context.Context, batch []*sqlstore.Handover) error 
 	for i, h := range batch {
 		names[i], tokens[i] = h.Thread, h.To
 	}
-	return db.writeHolding(ctx, true, request{
+	return db.write(ctx, db.pool, db.asHolder(true, request{
 		sql: db.sql.take, args: []any{nil, nil, names, tokens},
 		each: func(r sqlstore.Row) error {
 			var place, id, seq int64
@@ -210,7 +207,7 @@ func (db *database) take(ctx context.Context, batch []*sqlstore.Handover) error 
 			batch[place].Done, batch[place].ID, batch[place].Seq = err == nil, id, seq
 			return err
 		},
-	})
+	}))
 }
 
 // refusal translates the negative results of takeln_post and takeln_rewrite.
@@ -229,8 +226,11 @@ func (db *database) postRequest(thread string, stamp int64, key string, data []b
 }
 
 func (db *database) Post(ctx context.Context, thread string, stamp int64, key string, data []byte) (token int64, err error) {
-	err = db.write(ctx, db.pool, db.postRequest(thread, stamp, key, data, &token))
-	if err = cmp.Or(err, refusal(token)); err == nil || errors.Is(err, checkpoint.ErrUnavailable) {
+	err = db.inLine(ctx, thread, patience, db.postRequest(thread, stamp, key, data, &token))
+	if err == nil && token < 0 {
+		return 0, cmp.Or(db.confirm(ctx, db.pool), refusal(token))
+	}
+	if err == nil || errors.Is(err, checkpoint.ErrUnavailable) {
 		db.announce()
 	}
 	return token, err
@@ -242,13 +242,19 @@ func (db *database) Rewrite(ctx context.Context, thread string, r *checkpoint.Re
 		snapshots[i], payloads[i] = record.Snapshot, notNull(record.Data)
 	}
 	var result int64
-	err := db.write(ctx, db.pool, request{
+	err := db.inLine(ctx, thread, patience, request{
 		sql: db.sql.rewrite, args: []any{thread, r.Records[0].Seq, r.Was, r.Trim, snapshots, payloads}, each: into(&result),
 	})
-	return cmp.Or(err, refusal(result))
+	if err == nil && result < 0 {
+		return cmp.Or(db.confirm(ctx, db.pool), refusal(result))
+	}
+	return err
 }
 
 func (db *database) Delete(ctx context.Context, id, token int64) (deleted bool, err error) {
-	err = db.write(ctx, db.pool, request{sql: db.sql.delete, args: []any{id, token}, each: into(&deleted)})
+	err = db.inLine(ctx, strconv.FormatInt(id, 10), patience, request{sql: db.sql.delete, args: []any{id, token}, each: into(&deleted)})
+	if err == nil && !deleted {
+		err = db.confirm(ctx, db.pool)
+	}
 	return deleted, err
 }

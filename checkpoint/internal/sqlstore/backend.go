@@ -103,6 +103,8 @@ type Dialect struct {
 	Between func(thread, first, last string) string
 	// Lacks returns the condition that the JSON object t.fields has no such key.
 	Lacks func(key string) string
+	// Unlocked, if not empty, is the condition that thread t can be written without waiting for another transaction.
+	Unlocked string
 	// Seq is the sequence number of log row l, and Key orders one thread's rows by the log's index.
 	Seq, Key string
 	// MaxSeq is the greatest sequence number that Between takes.

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -56,9 +57,11 @@ func (r Reader) due(ctx context.Context, dispatchedToo bool, graphs []string, no
 	heads := func(where, since, limit string) string {
 		return `SELECT ` + b.headColumns + `, ` + since + ` AS since, t.id AS tie FROM ` + b.freeThreads(where, since, limit)
 	}
+	// Threads that cannot be taken just now must not crowd out those that can.
+	unlocked := cmp.Or(b.Unlocked, "true") + " AND "
 	sql := `WITH RECURSIVE graphs(value) AS (` + rows(b, graphs) + `), ` + b.free(dispatchedToo) + `
-		SELECT *, true FROM (` + heads("t.ready IS NOT NULL", "t.ready", most) + `
-			UNION ALL ` + heads(asleep+"<= "+at, "t.wake", most) + ` ORDER BY since, tie` + most + `) due
+		SELECT *, true FROM (` + heads(unlocked+"t.ready IS NOT NULL", "t.ready", most) + `
+			UNION ALL ` + heads(unlocked+asleep+"<= "+at, "t.wake", most) + ` ORDER BY since, tie` + most + `) due
 		UNION ALL SELECT *, false FROM (` + heads(asleep+"> "+at, "t.wake", " LIMIT 1") + ` ORDER BY since LIMIT 1) later
 		ORDER BY since, tie`
 

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/bell"
 )
@@ -99,10 +101,12 @@ func (s *Store) audit(ctx context.Context) error {
 			l.holder.Lost()
 		}
 	}
+	// Side by side, since any of them may have to wait for a lock.
+	var releases errgroup.Group
 	for i := range litter {
-		err = errors.Join(err, s.hand(ctx, &litter[i]))
+		releases.Go(func() error { return s.hand(ctx, &litter[i]) })
 	}
-	return err
+	return releases.Wait()
 }
 
 // deliverMail tells holders of the messages that other processes have posted.
