@@ -5,10 +5,15 @@ import (
 	"fmt"
 	goruntime "runtime"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/takeln/takeln/internal/tests/graphs/chores"
+	"github.com/takeln/takeln/internal/tests/pgtest"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/worker"
 )
@@ -156,5 +161,68 @@ func BenchmarkTakeover(b *testing.B) {
 		killed := time.Now()
 		b.ReportMetric(receive(b, moved).Sub(killed).Seconds(), "s")
 	}
+	b.ReportMetric(0, "ns/op")
+}
+
+// Sixteen clients each insert a row in a transaction whose commit takes 20 ms, and also start a thread in it or do not.
+// Rounds alternate, and a worker runs the threads meanwhile.
+func BenchmarkInTxAgainstPlain(b *testing.B) {
+	const clients, perClient = 16, 50
+	url := pgtest.URL(b)
+	ok(b, pgtest.Exec(url, `CREATE TABLE orders (id text PRIMARY KEY); DO $$ BEGIN
+		EXECUTE format('ALTER DATABASE %I SET commit_delay = 20000', current_database());
+		EXECUTE format('ALTER DATABASE %I SET commit_siblings = 0', current_database()); END $$`))
+	app, far := siteAt(b, fmt.Sprint(url, "&pool_max_conns=", clients)), siteAt(b, url)
+	var committed sync.Map
+	waits := make(chan time.Duration, clients*perClient)
+	work(far, far.counter(func(ctx context.Context) error {
+		at, _ := committed.LoadAndDelete(threadOf(ctx))
+		waits <- time.Since(at.(time.Time))
+		return nil
+	}), nil)
+	g := app.counter(nil)
+
+	round := func(inTx bool) time.Duration {
+		began := time.Now()
+		var all errgroup.Group
+		all.SetLimit(clients)
+		for range clients * perClient {
+			all.Go(func() error {
+				return pgx.BeginFunc(b.Context(), app.pool, func(tx pgx.Tx) error {
+					id := pgtest.Name()
+					_, err := tx.Exec(b.Context(), `INSERT INTO orders VALUES ($1)`, id)
+					if err == nil && inTx {
+						_, err = g.Run(b.Context(), id, chores.Tally{Steps: 1}, worker.InTx(tx))
+						committed.Store(id, time.Now())
+					}
+					return err
+				})
+			})
+		}
+		ok(b, all.Wait())
+		return time.Since(began)
+	}
+	var starts []time.Duration
+	withThreads := func() time.Duration {
+		took := round(true)
+		for range clients * perClient {
+			starts = append(starts, receive(b, waits))
+		}
+		app.awaitCount("takeln_threads WHERE status <> 'complete'", 0)
+		return took
+	}
+	withThreads() // the worker has now started
+	starts = nil
+	var plain, inTx time.Duration
+	for b.Loop() {
+		plain += round(false)
+		inTx += withThreads()
+	}
+	slices.Sort(starts)
+	b.ReportMetric(float64(len(starts))/plain.Seconds(), "plain-tx/s")
+	b.ReportMetric(float64(len(starts))/inTx.Seconds(), "InTx-tx/s")
+	b.ReportMetric(100*plain.Seconds()/inTx.Seconds(), "%-of-plain")
+	b.ReportMetric(starts[len(starts)/2].Seconds()*1000, "median-ms-to-start")
+	b.ReportMetric(starts[len(starts)-1].Seconds()*1000, "most-ms-to-start")
 	b.ReportMetric(0, "ns/op")
 }

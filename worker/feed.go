@@ -3,7 +3,6 @@ package worker
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -17,17 +16,8 @@ import (
 	"github.com/takeln/takeln/internal/dispatch"
 )
 
-const (
-	// batch is how many threads are queued in one transaction.
-	batch = 500
-	// auditInterval is the time between two looks for lost jobs, and auditPage
-	// how many queued threads each one checks.
-	auditInterval = time.Second
-	auditPage     = 1000
-	auditPatience = 10 * time.Second
-	// overdue matches the running jobs that have had ample time to take their threads.
-	overdue = `state = 'running' AND attempted_at < now() - interval '4 seconds'`
-)
+// batch is how many threads are queued in one transaction.
+const batch = 500
 
 // A feeder gives each due thread a job. Every worker has one, so there is no
 // leader to wait for when a machine dies.
@@ -53,7 +43,8 @@ func (u unqueued) Due(ctx context.Context, graphs []string, now time.Time, limit
 // feed queues due threads until ctx ends, or the store fails in a way that will not pass.
 func (w *Worker) feed(ctx context.Context, d *postgres.Dispatch, client *river.Client[pgx.Tx]) error {
 	f := &feeder{Worker: w, dispatch: d, client: client}
-	if err := f.audit(ctx); err != nil { // which shows that River's tables are within reach
+	// The first audit shows that River's tables are within reach.
+	if err := w.retry(ctx, d, func() error { return f.audit(ctx) }); err != nil {
 		return err
 	}
 	var auditing sync.WaitGroup
@@ -63,21 +54,19 @@ func (w *Worker) feed(ctx context.Context, d *postgres.Dispatch, client *river.C
 	auditing.Go(func() { f.keepAuditing(ctx) })
 
 	f.sweeper.Store, f.sweeper.Graphs = unqueued{w.store, d}, slices.Collect(maps.Keys(w.graphs))
+	f.sweeper.Log = w.log
+	outage := dispatch.Outage{Log: w.log}
 	f.sweeper.Want = func() int { return batch }
 	f.sweeper.Offer = func(due []checkpoint.Head) {
 		queued, err := d.Enqueue(ctx, due, f.insert)
-		f.report(ctx, err)
+		if err != nil {
+			outage.Note(ctx, err)
+		}
 		if queued > 0 && len(due) == batch {
 			f.sweeper.Poke()
 		}
 	}
 	return f.sweeper.Run(ctx)
-}
-
-func (f *feeder) report(ctx context.Context, err error) {
-	if err != nil && ctx.Err() == nil {
-		f.log.WarnContext(ctx, "takeln worker will try again", "error", err)
-	}
 }
 
 func (f *feeder) insert(ctx context.Context, tx pgx.Tx, tickets []postgres.Ticket) ([]int64, error) {
@@ -97,66 +86,20 @@ func (f *feeder) insert(ctx context.Context, tx pgx.Tx, tickets []postgres.Ticke
 	}
 	// River leaves out a notification that closely follows another, and the job
 	// then waits for a poll. Where it has sent this one, Postgres merges the two.
+	// River has no call that sends one, so a test holds it to this channel and payload.
 	_, err = tx.Exec(ctx, `SELECT pg_notify(coalesce(nullif($1, ''), current_schema()) || '.river_insert',
 		format('{"queue": "%s"}', queue)) FROM unnest($2::text[]) queue`, f.client.Schema(), slices.Collect(maps.Keys(queues)))
 	return jobs, err
 }
 
 func (f *feeder) keepAuditing(ctx context.Context) {
-	ticker := time.NewTicker(auditInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
+	outage := dispatch.Outage{Log: f.log}
+	for sleep(ctx, auditInterval) {
+		if err := f.audit(ctx); err != nil {
+			outage.Note(ctx, err)
 		}
-		f.report(ctx, f.audit(ctx))
 		for _, g := range f.graphs {
 			g.waker.Tidy()
 		}
 	}
-}
-
-// audit frees the threads that wait for a job that will never take them: one
-// that was deleted, cancelled or discarded, or fetched by a machine that then
-// died. Giving up a job that is alive after all costs only a second job.
-func (f *feeder) audit(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, auditPatience)
-	defer cancel()
-	awaited, err := f.dispatch.Jobs(ctx, f.audited, auditPage)
-	if err != nil {
-		return fmt.Errorf("list queued threads: %w", err)
-	}
-	f.audited = 0
-	if len(awaited) == auditPage {
-		f.audited = awaited[auditPage-1]
-	}
-
-	table := pgx.Identifier{"river_job"}
-	if schema := f.client.Schema(); schema != "" {
-		table = pgx.Identifier{schema, "river_job"}
-	}
-	// Jobs that were fetched lately are all checked each time, so that a dead
-	// machine's threads do not wait for their page of a long queue.
-	var lost []int64
-	err = f.dispatch.Pool.QueryRow(ctx, fmt.Sprintf(`SELECT ARRAY(
-		SELECT x FROM unnest($1::bigint[]) x
-		WHERE (SELECT finalized_at IS NULL AND NOT (%[2]s) FROM %[1]s WHERE id = x) IS NOT TRUE
-		UNION ALL SELECT id FROM %[1]s WHERE %[2]s AND kind LIKE 'takeln:%%' AND attempted_at > now() - interval '1 minute')`,
-		table.Sanitize(), overdue), pgx.QueryExecModeExec, awaited).Scan(&lost)
-	if err != nil {
-		return fmt.Errorf("read River's jobs: %w", err)
-	}
-	if len(lost) == 0 {
-		return nil
-	}
-	freed, err := f.dispatch.GiveUp(ctx, lost)
-	if err != nil {
-		return fmt.Errorf("give up lost jobs: %w", err)
-	}
-	if freed > 0 {
-		f.sweeper.Poke()
-	}
-	return nil
 }

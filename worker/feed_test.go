@@ -19,14 +19,18 @@ var idle = map[string]int{"idle": 1}
 
 func TestLostJobsAreReplaced(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
-	g := s.counter(nil)
-	work(s, g, idle)
+	eachRoute(t, lostJobsAreReplaced)
+}
+
+func lostJobsAreReplaced(t *testing.T, far *site, database string) {
+	s, g := siteAt(t, database), far.counter(nil)
+	work(far, g, idle)
 	losses := map[string]string{
 		"deleted":   "DELETE FROM takeln.river_job",
 		"cancelled": "UPDATE takeln.river_job SET state = 'cancelled', finalized_at = now()",
 		"fetched":   "UPDATE takeln.river_job SET state = 'running', attempted_at = now() - interval '3s'",
 		"forgotten": "UPDATE takeln.river_job SET state = 'running', attempted_at = now() - interval '1h'",
+		"snoozed":   "UPDATE takeln.river_job SET state = 'scheduled', scheduled_at = now() - interval '1h'",
 	}
 	for thread := range losses {
 		start(t, g, thread, chores.Tally{})
@@ -35,7 +39,7 @@ func TestLostJobsAreReplaced(t *testing.T) {
 	for thread, lose := range losses {
 		s.exec(lose + " WHERE args->>'thread' = '" + thread + "'")
 	}
-	work(s, g, nil)
+	work(far, g, nil)
 	for thread := range losses {
 		await(t, g, thread, runtime.Complete)
 	}

@@ -3,8 +3,10 @@ package worker_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -64,19 +66,59 @@ type site struct {
 	url   string
 	store *postgres.Store
 	pool  *pgxpool.Pool
+	log   logBook
+}
+
+// A logBook keeps what a site's workers have logged.
+type logBook struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *logBook) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(p)
+}
+
+func (s *site) logger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(io.MultiWriter(&s.log, s.Output()), nil))
+}
+
+func (s *site) awaitLog(text string) {
+	s.Helper()
+	eventually(s, "the log says "+text, func() bool {
+		s.log.mu.Lock()
+		defer s.log.mu.Unlock()
+		return strings.Contains(s.log.text.String(), text)
+	})
+}
+
+// eachRoute runs a test on a site that reaches its database directly, and on one behind PgBouncer.
+func eachRoute(t *testing.T, test func(t *testing.T, s *site, database string)) {
+	for name, reach := range map[string]func(testing.TB, string) string{
+		"directly":          func(_ testing.TB, url string) string { return url },
+		"through PgBouncer": pgtest.Bouncer,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			database := pgtest.URL(t)
+			test(t, siteAt(t, reach(t, database)), database)
+		})
+	}
 }
 
 func newSite(t testing.TB) *site { return siteAt(t, pgtest.URL(t)) }
 
-func siteAt(t testing.TB, url string) *site {
+func siteAt(t testing.TB, url string, opts ...postgres.Option) *site {
 	t.Helper()
-	store, err := postgres.Open(t.Context(), url)
+	store, err := postgres.Open(t.Context(), url, opts...)
 	ok(t, err)
 	t.Cleanup(func() { store.Close() })
 	pool, err := pgxpool.New(t.Context(), url)
 	ok(t, err)
 	t.Cleanup(pool.Close)
-	return &site{t, url, store, pool}
+	return &site{TB: t, url: url, store: store, pool: pool}
 }
 
 func (s *site) counter(visit chores.Hook) *runtime.Graph[chores.Tally] {
@@ -114,7 +156,7 @@ func (s *site) awaitCount(from string, want int) {
 }
 
 func (s *site) newWorker(queues map[string]int) *worker.Worker {
-	return worker.New(s.store, worker.Config{Queues: queues, Logger: slog.New(slog.NewTextHandler(s.Output(), nil))})
+	return worker.New(s.store, worker.Config{Queues: queues, Logger: s.logger()})
 }
 
 // background calls run until stop is called or the test ends. stop waits for it.

@@ -14,11 +14,19 @@ import (
 )
 
 const (
-	// longestJob is finite because River never clears away a dead machine's job
-	// that has no timeout. A thread that runs for longer is drained and queued again.
+	// longestJob is finite so that a dead machine's job can be told from a live
+	// one, and cleared away. A thread that runs for longer is drained and queued again.
 	longestJob = 24 * time.Hour
 	// turns is how often in one delay the thread's job is offered to the other workers.
 	turns = 8
+	// longestSnooze is short enough that River needs no leader to wake the job.
+	longestSnooze = 4 * time.Second
+	// mostListed is the most jobs that River lists or deletes in one call.
+	mostListed = 10_000
+
+	// kindPrefix begins the kind of each of takeln's jobs, and ourJob is the condition that a job has it.
+	kindPrefix = "takeln:"
+	ourJob     = `kind LIKE '` + kindPrefix + `%'`
 )
 
 // wakeArgs are a job's arguments.
@@ -35,11 +43,18 @@ var notInKind = regexp.MustCompile(`[^\w./-]`)
 func kindOf(graph string) string {
 	name := notInKind.ReplaceAllString(graph, "_")
 	if name = name[:min(len(name), 100)]; name == graph {
-		return "takeln:" + name
+		return kindPrefix + name
 	}
 	hash := fnv.New64a()
 	hash.Write([]byte(graph))
-	return fmt.Sprintf("takeln:%s:%x", name, hash.Sum64())
+	return fmt.Sprintf("%s%s:%x", kindPrefix, name, hash.Sum64())
+}
+
+func (w *Worker) kinds() (kinds []string) {
+	for _, g := range w.graphs {
+		kinds = append(kinds, g.kind)
+	}
+	return kinds
 }
 
 // A graphWorker is the River worker of one graph.
@@ -56,7 +71,7 @@ func (*graphWorker) Timeout(*river.Job[wakeArgs]) time.Duration { return longest
 func (g *graphWorker) Work(ctx context.Context, job *river.Job[wakeArgs]) error {
 	thread := job.Args.Thread
 	if length, delayed := g.waker.Delayed(thread); delayed {
-		return river.JobSnooze(length / turns)
+		return river.JobSnooze(min(length/turns, longestSnooze))
 	}
 	if ctx.Err() != nil || !g.shift.enter() {
 		return river.JobSnooze(dispatch.FirstDelay / turns)

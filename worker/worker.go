@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -107,34 +108,46 @@ func Register[S any](w *Worker, g *runtime.Graph[S]) {
 // saved, their threads go to other workers, and Run returns nil. No node is cancelled.
 //
 // Run has a River client of its own, whose tables it makes or upgrades in the
-// store's schema. It returns an error only if the set-up or the database is unusable.
+// store's schema. If another program uses River's tables there, Run neither
+// migrates them nor touches its jobs; such a program should use [Worker.AddTo].
+//
+// While the database is out of reach or refuses connections, Run logs that and
+// keeps trying. It returns an error only for a fault that will not pass.
 func (w *Worker) Run(ctx context.Context) error {
-	config := &river.Config{Logger: quietly(w.log), FetchCooldown: fetchCooldown, CompletedJobRetentionPeriod: time.Minute}
+	config := &river.Config{Logger: quietly(w.log), FetchCooldown: fetchCooldown, LeaderElectionDisabled: true}
 	if err := w.AddTo(config); err != nil {
 		return err
 	}
-	return w.run(ctx, func(d *postgres.Dispatch) error {
-		config.Schema = d.Schema
-		if d.Pooled {
-			config.PollOnly, config.FetchPollInterval = true, pooledPoll
-		}
-		client, err := river.NewClient(riverpgxv5.New(d.Pool), config)
-		if err != nil {
-			return fmt.Errorf("set up River in schema %q: %w", d.Schema, err)
-		}
-		if err := migrate(ctx, d, config.Logger); err != nil {
-			return fmt.Errorf("make River's tables in schema %q: %w", d.Schema, err)
-		}
-		fetching, stop := context.WithCancel(ctx)
-		defer stop()
-		if err := client.Start(fetching); err != nil {
-			return fmt.Errorf("start River: %w", err)
-		}
-		err = w.feed(ctx, d, client)
-		stop()
-		<-client.Stopped()
-		return err
-	})
+	return w.run(ctx, func(d *postgres.Dispatch) error { return w.runOwnClient(ctx, d, config) })
+}
+
+func (w *Worker) runOwnClient(ctx context.Context, d *postgres.Dispatch, config *river.Config) error {
+	config.Schema = d.Schema
+	if d.Pooled {
+		config.PollOnly, config.FetchPollInterval = true, pooledPoll
+	}
+	client, err := river.NewClient(riverpgxv5.New(d.Pool), config)
+	if err != nil { // AddTo has checked all but the schema's name
+		return fmt.Errorf("River cannot keep its tables in schema %q (%w); give the store another with postgres.WithSchema, "+ //nolint:staticcheck // River is a name
+			"or use Worker.AddTo with a River client whose tables are elsewhere", d.Schema, err)
+	}
+	if err := w.retry(ctx, d, func() error { return migrate(ctx, d, config.Logger) }); err != nil {
+		return fmt.Errorf("set up River's tables in schema %q: %w", d.Schema, err)
+	}
+
+	var tidying sync.WaitGroup
+	defer tidying.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if err := w.retry(ctx, d, func() error { return client.Start(ctx) }); err != nil {
+		return fmt.Errorf("start River: %w", err)
+	}
+	j := &janitor{Worker: w, dispatch: d, client: client}
+	tidying.Go(func() { j.keepTidying(ctx) })
+	err = w.feed(ctx, d, client)
+	stop()
+	<-client.Stopped()
+	return err
 }
 
 // AddTo adds a River worker for each graph to the configuration of a client of

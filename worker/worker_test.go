@@ -19,7 +19,6 @@ import (
 	"github.com/takeln/takeln/internal/tests/graphs/chores"
 	"github.com/takeln/takeln/internal/tests/graphs/testgraph/before"
 	"github.com/takeln/takeln/internal/tests/graphs/testgraph/migrated"
-	"github.com/takeln/takeln/internal/tests/pgtest"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/worker"
 )
@@ -46,23 +45,16 @@ func runErrand(s *site, thread string) {
 
 func TestWorkersStartTogether(t *testing.T) {
 	t.Parallel()
-	for name, reach := range map[string]func(testing.TB, string) string{
-		"directly":          func(_ testing.TB, url string) string { return url },
-		"through PgBouncer": pgtest.Bouncer,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			url := reach(t, pgtest.URL(t))
-			var sites []*site
-			for range 6 { // more than PgBouncer has connections
-				sites = append(sites, siteAt(t, url))
-			}
-			for _, s := range sites {
-				work(s, s.errand(nil), nil)
-			}
-			runErrand(siteAt(t, url), "t")
-		})
-	}
+	eachRoute(t, func(t *testing.T, first *site, _ string) {
+		var sites []*site
+		for range 6 { // more than PgBouncer has connections
+			sites = append(sites, siteAt(t, first.url))
+		}
+		for _, s := range sites {
+			work(s, s.errand(nil), nil)
+		}
+		runErrand(first, "t")
+	})
 }
 
 type greeting struct{}
@@ -74,11 +66,10 @@ func TestOwnRiverClient(t *testing.T) {
 	s := newSite(t)
 	driver := riverpgxv5.New(s.pool)
 	greeted := make(chan struct{})
-	config := &river.Config{Workers: river.NewWorkers(), Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 1}}}
-	river.AddWorker(config.Workers, river.WorkFunc(func(context.Context, *river.Job[greeting]) error {
+	config := greeter(func() error {
 		close(greeted)
 		return nil
-	}))
+	})
 	w := s.newWorker(nil)
 	worker.Register(w, s.errand(nil))
 	ok(t, w.AddTo(config))

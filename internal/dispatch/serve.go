@@ -1,7 +1,9 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
 	"sync"
 
 	"github.com/takeln/takeln/checkpoint"
@@ -14,7 +16,7 @@ func (w *Waker) Serve(ctx context.Context, store checkpoint.Store, graph string,
 	var threads sync.WaitGroup
 	defer threads.Wait()
 
-	s := &Sweeper{Store: store, Graphs: []string{graph}}
+	s := &Sweeper{Store: store, Graphs: []string{graph}, Log: cmp.Or(w.Log, slog.Default())}
 	// Enough to fill every free place, even if all those that cannot be started come first.
 	s.Want = func() int {
 		mu.Lock()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -11,9 +12,13 @@ import (
 	"github.com/takeln/takeln/internal/thread"
 )
 
-// sweepInterval is how often the store is asked unprompted, which is how the
-// threads of a dead holder are found.
-const sweepInterval = 500 * time.Millisecond
+const (
+	// sweepInterval is how often the store is asked unprompted, which is how the
+	// threads of a dead holder are found.
+	sweepInterval = 500 * time.Millisecond
+	// respite is how long holders are given to renew their leases, after an outage at least as long.
+	respite = time.Second
+)
 
 // A Sweeper finds the threads that are due, as they become so.
 type Sweeper struct {
@@ -23,6 +28,8 @@ type Sweeper struct {
 	Want func() int
 	// Offer receives due threads. One that stays due is offered again.
 	Offer func(due []checkpoint.Head)
+	// Log hears of the store's faults.
+	Log *slog.Logger
 
 	once  sync.Once
 	poked chan struct{}
@@ -50,6 +57,7 @@ func (s *Sweeper) Run(ctx context.Context) error {
 	// Watching only makes waking quicker. If it fails, the sweeps will tell why.
 	watching.Go(func() { _ = s.Store.Watch(ctx, s.Poke) })
 
+	outage := Outage{Log: s.Log}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -59,15 +67,18 @@ func (s *Sweeper) Run(ctx context.Context) error {
 		case <-timer.C:
 		case <-s.pokes():
 		}
-		pause, err := s.sweep(ctx)
-		if err != nil && ctx.Err() == nil && !errors.Is(err, checkpoint.ErrUnavailable) {
+		pause, err := s.sweep(ctx, &outage)
+		switch {
+		case errors.Is(err, checkpoint.ErrUnavailable):
+			outage.Note(ctx, fmt.Errorf("looking for due threads: %w", err))
+		case err != nil && ctx.Err() == nil:
 			return fmt.Errorf("%w: looking for due threads: %w", thread.ErrCheckpoint, err)
 		}
 		timer.Reset(pause)
 	}
 }
 
-func (s *Sweeper) sweep(ctx context.Context) (pause time.Duration, err error) {
+func (s *Sweeper) sweep(ctx context.Context, outage *Outage) (pause time.Duration, err error) {
 	want := s.Want()
 	if want == 0 {
 		return sweepInterval, nil
@@ -75,6 +86,14 @@ func (s *Sweeper) sweep(ctx context.Context) (pause time.Duration, err error) {
 	agenda, err := s.Store.Due(ctx, s.Graphs, time.Now(), want)
 	if err != nil {
 		return sweepInterval, err
+	}
+	// The outage may have kept every holder from the store, and their threads would be taken as they run.
+	if outage.End() >= respite {
+		select {
+		case <-ctx.Done():
+		case <-time.After(respite):
+		}
+		return 0, nil
 	}
 	if len(agenda.Due) > 0 {
 		s.Offer(agenda.Due)

@@ -1,0 +1,6 @@
+package worker
+
+const (
+	LongestSnooze = longestSnooze
+	Bloat         = bloat
+)
