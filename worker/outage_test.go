@@ -2,7 +2,7 @@ package worker_test
 
 import (
 	"context"
-	"log/slog"
+	"log"
 	"net/url"
 	"strings"
 	"sync/atomic"
@@ -69,8 +69,8 @@ func TestRunOutlivesRefusedConnections(t *testing.T) {
 
 func TestServeOutlivesRefusedConnections(t *testing.T) {
 	s := newSite(t)
-	defer slog.SetDefault(slog.Default())
-	slog.SetDefault(s.logger())
+	defer log.SetOutput(log.Writer())
+	log.SetOutput(&s.log) // where slog.Default writes
 	outlivesRefusals(t, s, s.url, func(g *runtime.Graph[chores.Tally]) {
 		background(t, func(ctx context.Context) error { return g.Serve(ctx) })
 	})

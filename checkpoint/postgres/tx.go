@@ -23,8 +23,9 @@ var errInTx = errors.New("a thread cannot be run or changed inside the caller's 
 // [checkpoint.ErrStale] leave tx usable. No error is [checkpoint.ErrUnavailable],
 // since only the caller can try its transaction again.
 //
-// A thread that was posted to cannot take a step until tx ends. Like tx, the
-// view is for one goroutine at a time.
+// A thread that was posted to cannot be written to or found due until tx ends;
+// no other thread waits. Keep the store open until then, as it is the store that
+// tells other processes. Like tx, the view is for one goroutine at a time.
 func (s *Store) InTx(tx pgx.Tx) checkpoint.Store {
 	v := &view{store: s, tx: tx}
 	v.Reader = sqlstore.Through(s.core, v)
