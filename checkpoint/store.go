@@ -33,8 +33,9 @@ const Latest int64 = math.MaxInt64
 // its one holder appends to, and an inbox that anybody may post to.
 //
 // Methods are safe for concurrent use. A write that returns nil is as durable
-// as the store can make it. A store keeps no slice or map that it is given,
-// and callers do not change the bytes that it returns. Times come back in UTC.
+// as the store can make it, and so is whatever makes it refuse a write. A store
+// keeps no slice or map that it is given, and callers do not change the bytes
+// that it returns. Times come back in UTC.
 // A method that is given a thread id applies [CheckThreadID], and returns
 // [ErrNotFound] if it needs a thread that is not there.
 //
@@ -76,7 +77,8 @@ type Store interface {
 	// Due finds the threads of the given graphs that nobody holds and that were
 	// left [Running] or [Queued] or, whatever their status, have messages or a
 	// WakeAt not after now. Their heads are as Head would return them. Its cost
-	// does not grow with the number of other threads.
+	// does not grow with the number of other threads. It may pass over a thread
+	// that an open transaction has written to.
 	Due(ctx context.Context, graphs []string, now time.Time, limit int) (Agenda, error)
 
 	// Watch calls changed soon after any process posts a message, or lets go

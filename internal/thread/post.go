@@ -74,8 +74,11 @@ func (s Store) post(ctx context.Context, id, key string, compose func(*mailbox) 
 	}
 	for {
 		message, stamp, err := s.draftMessage(ctx, id, compose)
-		if message == nil || err != nil {
+		if err != nil {
 			return false, err
+		}
+		if message == nil {
+			return false, s.confirm(ctx, id, stamp)
 		}
 		switch err = retry(ctx, 0, func() error { return s.Backend.Post(ctx, id, stamp, key, message) }); {
 		case err == nil:
@@ -86,6 +89,16 @@ func (s Store) post(ctx context.Context, id, key string, compose func(*mailbox) 
 			return false, ctx.Err()
 		}
 	}
+}
+
+// confirm returns once what has been read of a thread is durable. A sender may find its message there,
+// left by a try that failed before a standby had it. A post with a wrong stamp writes nothing, yet waits for that.
+func (s Store) confirm(ctx context.Context, id string, stamp int64) error {
+	err := retry(ctx, 0, func() error { return s.Backend.Post(ctx, id, ^stamp, "", nil) })
+	if err == nil || errors.Is(err, checkpoint.ErrStale) {
+		return nil
+	}
+	return storeError("posting to", id, err)
 }
 
 func (s Store) draftMessage(ctx context.Context, id string, compose func(*mailbox) (journal.Entry, error)) (message []byte, stamp int64, err error) {
@@ -108,7 +121,7 @@ func (s Store) draftMessage(ctx context.Context, id string, compose func(*mailbo
 	}
 	e, err := compose(m)
 	if e == nil || err != nil {
-		return nil, 0, err
+		return nil, stored.Head.Stamp, err
 	}
 	return f.Message(t, e), stored.Head.Stamp, nil
 }

@@ -103,6 +103,9 @@ func (s Store) deleteIf(ctx context.Context, id string, wait bool, wanted func(*
 		return false, err
 	}
 	if err := retry(ctx, 0, func() error { return h.lease.Delete(h.detached) }); err != nil {
+		if errors.Is(err, checkpoint.ErrUnavailable) { // the thread may look gone, and be back after a failover
+			return false, storeError("deleting", id, err)
+		}
 		if _, gone := s.Head(ctx, id); !errors.Is(gone, ErrNoThread) { // a lost reply makes the retry fail
 			return false, storeError("deleting", id, err)
 		}
