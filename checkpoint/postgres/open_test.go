@@ -101,6 +101,15 @@ func TestOpenErrors(t *testing.T) {
 	storetest.Is(t, open(proxy.URL()), checkpoint.ErrUnavailable)
 }
 
+func TestRenamedSchemaIsRefused(t *testing.T) {
+	url := pgtest.URL(t)
+	ok(t, mustOpen(t, url).Close())
+	_, err := newPool(t, url).Exec(t.Context(), "ALTER SCHEMA takeln RENAME TO before")
+	ok(t, err)
+	mustOpen(t, url)
+	wantError(t, storetest.Err(OpenExisting(t.Context(), url, WithSchema("before"))), "rename it back")
+}
+
 func TestConcurrentStartUp(t *testing.T) {
 	t.Parallel()
 	direct := pgtest.URL(t)

@@ -84,13 +84,17 @@ func (s *settings) prepare(ctx context.Context, conn *pgx.Conn) error {
 // inspect reports whether the schema exists, and returns the format of its store, or zero if it has none.
 func (s *settings) inspect(ctx context.Context, conn *pgx.Conn) (schema bool, version int64, err error) {
 	// This reads the catalogue itself, since to_regclass may answer from a cache that is out of date.
-	var tables bool
+	var tables, renamed bool
 	err = conn.QueryRow(ctx, `
-		SELECT count(n.oid) > 0, count(c.oid) > 0 FROM pg_namespace n
+		SELECT count(n.oid) > 0, count(c.oid) > 0, count(f.oid) > 0 FROM pg_namespace n
+		LEFT JOIN pg_proc f ON f.pronamespace = n.oid AND f.proname = 'takeln_post' AND strpos(f.prosrc, $2) = 0
 		LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = 'takeln_format'
-		WHERE n.nspname = $1`, unprepared, s.schema).Scan(&schema, &tables)
+		WHERE n.nspname = $1`, unprepared, s.schema, " "+s.qualify("takeln_threads")).Scan(&schema, &tables, &renamed)
 	if err != nil || !tables {
 		return schema, 0, err
+	}
+	if renamed {
+		return false, 0, fmt.Errorf("the store in schema %q was made in a schema of another name, to which its functions would still write; rename it back", s.schema)
 	}
 	if err := conn.QueryRow(ctx, s.qualify(`SELECT version FROM takeln_format`), unprepared).Scan(&version); err != nil {
 		return false, 0, fmt.Errorf("read the format of the store in schema %q: %w", s.schema, err)

@@ -132,7 +132,6 @@ func (a *anchor) transact(ctx context.Context, do func() error) error {
 	if err := whileBusy(ctx, a.begin); err != nil {
 		return err
 	}
-	defer a.guard.endTurn()
 	err := do()
 	if err == nil {
 		err = a.execAll("COMMIT")
@@ -147,25 +146,12 @@ func (a *anchor) begin() error {
 	if err := a.verify(); err != nil {
 		return err
 	}
-	if err := a.guard.takeTurn(); err != nil {
-		return err
-	}
-	err := a.execAll("BEGIN IMMEDIATE")
-	if err != nil {
-		a.guard.endTurn()
-	}
-	return err
+	return a.execAll("BEGIN IMMEDIATE")
 }
 
 // checkpoint copies the WAL into the database. It waits for readers no longer than walPatience.
 func (a *anchor) checkpoint(mode string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), walPatience)
 	defer cancel()
-	return whileBusy(ctx, func() error {
-		if err := a.guard.takeTurn(); err != nil {
-			return err
-		}
-		defer a.guard.endTurn()
-		return a.tryCheckpoint(mode)
-	})
+	return whileBusy(ctx, func() error { return a.tryCheckpoint(mode) })
 }

@@ -30,6 +30,11 @@ func backup(ctx context.Context, path, to string) error {
 		return err
 	}
 	defer source.Close()
+	if source.anchor == nil { // it may be a backup itself, whose damage a new checksum would hide
+		if err := checkBytes(source.path); err != nil {
+			return err
+		}
+	}
 	if to, err = locateNew(to); err != nil {
 		return err
 	}

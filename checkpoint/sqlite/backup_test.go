@@ -111,3 +111,21 @@ func TestBackupPaths(t *testing.T) {
 	}
 	equal(t, len(contents(t, ".")), 2*len(names))
 }
+
+func TestBackupThatWasWrittenToRestores(t *testing.T) {
+	backup, path := mustBackup(t, closedStore(t, "a")), tempPath(t)
+	s, err := Open(t.Context(), backup)
+	ok(t, err)
+	add(t, s, "b")
+	ok(t, s.Close())
+	// SQLite pads the file to whole pages if it writes the last one.
+	ok(t, os.Truncate(backup, (size(t, backup)/pageSize+1)*pageSize))
+	ok(t, Restore(t.Context(), path, backup))
+	equal(t, threadsAt(t, path), "a b")
+}
+
+func TestDamagedBackupGetsNoNewChecksum(t *testing.T) {
+	backup := mustBackup(t, closedStore(t, "a"))
+	ok(t, os.WriteFile(backup, bytes.ReplaceAll(readFile(t, backup), []byte("complete"), []byte("comqlete")), private))
+	refused(t, Backup(t.Context(), backup, tempPath(t)), "checksum")
+}

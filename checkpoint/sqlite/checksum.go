@@ -59,10 +59,10 @@ func checkBytes(path string) error {
 		return nil // only SQLite can say
 	case length == h.size():
 		return nil
+	case h.inWALMode() && length > h.size():
+		return nil // it has since been opened as a store, which changes the header
 	case length != h.size()+trailerSize:
 		return fmt.Errorf("%w: it has %d bytes, and its pages take %d; was it cut short?", errDamaged, length, h.size())
-	case h.inWALMode():
-		return nil // it has since been opened as a store, which changes the header
 	}
 	want, err := trailer(f, h.size())
 	if err != nil {

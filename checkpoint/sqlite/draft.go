@@ -26,7 +26,9 @@ func newDraft(path string) (*draft, error) {
 // discard removes the draft, unless it has its name.
 func (d *draft) discard() {
 	d.file.Close()
-	os.Remove(d.file.Name())
+	for _, name := range append(companions(d.file.Name()), d.file.Name()) {
+		os.Remove(name)
+	}
 }
 
 // create names the draft, unless the name is taken.

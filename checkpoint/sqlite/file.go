@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
@@ -18,7 +19,17 @@ const (
 	minSize = 512
 )
 
-var errNoPath = errors.New("the path is empty")
+func checkPath(path string) error {
+	switch {
+	case path == "":
+		return errors.New("the path is empty")
+	case path == ":memory:":
+		return errors.New("this store needs a file; memory.New keeps threads in memory")
+	case strings.HasPrefix(path, "file:"):
+		return errors.New(`give the file's path, not a URI; write "./file:" if the name really begins so`)
+	}
+	return nil
+}
 
 // creating keeps SQLite from opening a file that this process is still making,
 // because closing any descriptor of a file drops all the process's POSIX locks on it.
@@ -27,16 +38,8 @@ var creating sync.Mutex
 // locate returns the one name of the file at path, free of links, by which all
 // processes find the lock files beside it.
 func locate(ctx context.Context, path string, create bool) (string, error) {
-	if err := cmp.Or(errNoDriver, ctx.Err()); err != nil {
+	if err := cmp.Or(errNoDriver, ctx.Err(), checkPath(path)); err != nil {
 		return "", err
-	}
-	switch {
-	case path == "":
-		return "", errNoPath
-	case path == ":memory:":
-		return "", errors.New("this store needs a file; memory.New keeps threads in memory")
-	case strings.HasPrefix(path, "file:"):
-		return "", errors.New(`give the file's path, not a URI; write "./file:" if the name really begins so`)
 	}
 	creating.Lock()
 	defer creating.Unlock()
@@ -53,6 +56,8 @@ func locate(ctx context.Context, path string, create bool) (string, error) {
 		return "", err
 	case info.IsDir():
 		return "", errors.New("the path names a directory, not a file")
+	case info.Mode()&fs.ModeNamedPipe != 0:
+		return "", errors.New("the path names a pipe; save its contents to a file first")
 	case !info.Mode().IsRegular(), 0 < info.Size() && info.Size() < minSize:
 		return "", errNotSQLite
 	}
@@ -61,8 +66,11 @@ func locate(ctx context.Context, path string, create bool) (string, error) {
 
 // locateNew is locate for a file that need not exist, in a directory that must.
 func locateNew(path string) (string, error) {
-	if path == "" {
-		return "", errNoPath
+	if err := checkPath(path); err != nil {
+		return "", err
+	}
+	if target, err := os.Readlink(path); err == nil {
+		return "", fmt.Errorf("%s is a link to %s; name that file itself: %w", path, target, fs.ErrExist)
 	}
 	dir, name := filepath.Split(path)
 	dir, err := resolve(dir + ".")

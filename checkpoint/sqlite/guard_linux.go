@@ -17,12 +17,10 @@ type span struct{ start, length int64 }
 var (
 	// SQLite's SHARED lock on the database keeps a process that closes from deleting the WAL.
 	sharedSpan = span{1<<30 + 2, 510}
-	// SQLite's "dead man switch" on the -shm file keeps a process that opens from emptying that file.
+	// SQLite's "dead man switch" on the -shm file is locked by every process that has the WAL open.
 	switchSpan = span{128, 1}
 	// Every open store locks markSpan in all three files, which shows that they belong together.
-	markSpan = span{1<<30 + 1024, 1}
-	// A store locks turnSpan in the database while it writes.
-	turnSpan  = span{1<<30 + 1026, 1}
+	markSpan  = span{1<<30 + 1024, 1}
 	wholeFile span
 )
 
@@ -31,19 +29,19 @@ var (
 	errStrayWAL   = errors.New("the -wal file beside it belongs to another database, as when a backup is copied over a store; use takeln restore")
 )
 
-// A guard backs up SQLite's locks. Those are POSIX locks, which a process loses
+// A guard backs up SQLite's lock on the database. That is a POSIX lock, which a process loses
 // when it closes any descriptor of the file, as it does in copying its own
 // directory. A guard's locks belong to its own descriptors ("OFD locks"), and
 // other processes' SQLite respects them all the same.
 type guard struct {
-	path   string
-	files  [len(suffixes)]*os.File // nil if missing
-	copies map[*os.File]span       // the locks of SQLite's that the guard holds too
+	path    string
+	files   [len(suffixes)]*os.File // nil if missing
+	sharing bool                    // it holds sharedSpan too
 }
 
 // newGuard comes before the first connection. It refuses files that SQLite would damage by using them together.
 func newGuard(path string) (*guard, error) {
-	g := &guard{path: path, copies: map[*os.File]span{}}
+	g := &guard{path: path}
 	descriptors.join(path)
 	if err := g.vet(); err != nil {
 		g.close()
@@ -76,7 +74,7 @@ func (g *guard) vet() error {
 		return err
 	case h.inWALMode():
 		// In any other mode, this lock would keep SQLite from changing to WAL.
-		return g.copyLock(dbFile, sharedSpan)
+		return g.share()
 	case h.isSQLite() && files.hasWAL():
 		return errStrayWAL
 	}
@@ -93,31 +91,23 @@ func (g *guard) open(i int) (err error) {
 // inUse reports whether any connection has the WAL open.
 func (g *guard) inUse() bool { return isLocked(g.files[shmFile], switchSpan) }
 
-// hold takes the locks, once a connection has opened the WAL. Any earlier,
-// SQLite would trust what a crash had left in the -shm file.
+// hold takes the locks, once a connection has opened the WAL.
 func (g *guard) hold() error {
 	if err := errors.Join(g.open(walFile), g.open(shmFile)); err != nil {
 		return err
 	}
-	err := errors.Join(g.copyLock(dbFile, sharedSpan), g.copyLock(shmFile, switchSpan))
+	err := g.share()
 	for _, f := range g.files {
 		err = errors.Join(err, setLock(f, unix.F_RDLCK, markSpan))
 	}
 	return err
 }
 
-func (g *guard) copyLock(i int, s span) error {
-	if err := setLock(g.files[i], unix.F_RDLCK, s); err != nil {
-		return err
-	}
-	g.copies[g.files[i]] = s
-	return nil
+func (g *guard) share() error {
+	err := setLock(g.files[dbFile], unix.F_RDLCK, sharedSpan)
+	g.sharing = g.sharing || err == nil
+	return err
 }
-
-// takeTurn keeps other stores from writing until endTurn, even if SQLite loses its own lock meanwhile.
-func (g *guard) takeTurn() error { return setLock(g.files[dbFile], unix.F_WRLCK, turnSpan) }
-
-func (g *guard) endTurn() { _ = setLock(g.files[dbFile], unix.F_UNLCK, turnSpan) }
 
 // overwritten reports whether the database has been emptied, or a backup copied into it.
 func (g *guard) overwritten() bool {
@@ -125,12 +115,12 @@ func (g *guard) overwritten() bool {
 	return err == nil && !h.inWALMode()
 }
 
-// yield gives SQLite back the locks that it may have lost, and drops the
+// yield gives SQLite back the lock that it may have lost, and drops the
 // guard's, which would keep the last connection from tidying up as it closes.
 func (g *guard) yield() {
-	for f, s := range g.copies {
-		_, _ = fcntl(f, unix.F_SETLK, unix.F_RDLCK, s)
-		_ = setLock(f, unix.F_UNLCK, s)
+	if g.sharing {
+		_, _ = fcntl(g.files[dbFile], unix.F_SETLK, unix.F_RDLCK, sharedSpan)
+		_ = setLock(g.files[dbFile], unix.F_UNLCK, sharedSpan)
 	}
 }
 

@@ -66,6 +66,8 @@ func TestCopyDuringACommitLetsNoOtherWriterIn(t *testing.T) {
 	duringACommit(t, db, func() {
 		ok(t, os.CopyFS(t.TempDir(), os.DirFS(filepath.Dir(path))))
 		spawn(t, path).finish(t)
+		output, _ := shell(t, path, "BEGIN IMMEDIATE").CombinedOutput()
+		refused(t, fmt.Errorf("the shell said %q", output), "database is locked")
 	})
 }
 

@@ -14,8 +14,6 @@ func newGuard(string) (*guard, error) { return new(guard), nil }
 // inUse cannot tell, so it supposes that a WAL is.
 func (*guard) inUse() bool       { return true }
 func (*guard) hold() error       { return nil }
-func (*guard) takeTurn() error   { return nil }
-func (*guard) endTurn()          {}
 func (*guard) overwritten() bool { return false }
 func (*guard) yield()            {}
 func (*guard) close()            {}

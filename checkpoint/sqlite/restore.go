@@ -42,7 +42,7 @@ func restore(ctx context.Context, path, from string) error {
 	}
 	defer d.discard()
 	if err := copyBackup(ctx, from, d); err != nil {
-		return fmt.Errorf("read the backup: %w", err)
+		return fmt.Errorf("copy the backup: %w", err)
 	}
 	patience, cancel := context.WithTimeout(ctx, claimPatience)
 	defer cancel()

@@ -36,6 +36,7 @@ func compile(source string, b *Budget) (*program, error) {
 	c := compiler{program: program{source: source, registers: 2 * p.groups, budget: b}, groups: p.groups, names: p.names}
 	root(&c, forward)
 	c.add(instruction{op: accept})
+	c.inGo, c.linear = p.translated()
 	return &c.program, c.err
 }
 

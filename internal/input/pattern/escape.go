@@ -20,12 +20,17 @@ var (
 // atomEscape reads what follows a backslash outside brackets.
 func (p *parser) atomEscape() node {
 	if found := p.scan(groupNumber); found != nil {
+		p.inGo.impossible = true
 		return numberedReference(number(found[0])-1, p.flags.ignoreCase)
 	}
 	if p.eat("k") {
 		return namedReference(p.name(), p.flags.ignoreCase)
 	}
+	inGo, space := map[string]string{"s": "[" + spaces + "]", "S": "[^" + spaces + "]"}[p.rest[:min(1, len(p.rest))]]
 	c, _ := p.escape()
+	if space {
+		p.respell(2, inGo)
+	}
 	return p.anyOf([]class{c}, false)
 }
 

@@ -45,11 +45,24 @@ type program struct {
 	code      []instruction
 	registers int
 	budget    *Budget
+	// inGo is the source for Go's regexp, if linear is set. compiled is nil until that is needed.
+	inGo     string
+	linear   bool
+	compiled *goPattern
 }
 
 func (p *program) String() string { return p.source }
 
+// MatchString leaves a long text to Go's regexp where it can, since backtracking may take quadratic time or worse.
 func (p *program) MatchString(text string) bool {
+	const short = 20
+	if p.linear && len(text) > short && p.compiled == nil {
+		compiled, err := compileGo(p.inGo, p.budget)
+		p.compiled, p.linear = &compiled, err == nil
+	}
+	if p.linear && len(text) > short && p.budget.covers(1+len(text), p.compiled.size) {
+		return p.compiled.MatchString(text)
+	}
 	if !p.budget.spend(p.registers, 1) {
 		return false
 	}

@@ -17,6 +17,7 @@ type parser struct {
 	depth        int
 	// names holds the numbers of the named groups. Alternatives may share a name.
 	names map[string][]int
+	inGo  translation
 	err   error
 }
 
@@ -138,6 +139,7 @@ func (p *parser) atom() node {
 	case '[':
 		return p.bracketed()
 	case '.':
+		p.respell(1, "[^"+lineEnds+"]")
 		dotAll := p.flags.dotAll
 		return oneOf(func(r rune) bool { return dotAll || !endsLine(r) }, 0)
 	case '\\':
@@ -159,6 +161,7 @@ var (
 func (p *parser) group() node {
 	if found := p.scan(modifiers); found != nil {
 		outer := p.flags
+		p.inGo.impossible = p.inGo.impossible || found[0] != "?:"
 		set := func(was bool, letter string) bool {
 			return (was || strings.Contains(found[1], letter)) && !strings.Contains(found[2], letter)
 		}
@@ -205,6 +208,7 @@ func (p *parser) body() node {
 // bracketed reads what follows an opening bracket.
 func (p *parser) bracketed() node {
 	negated := p.eat("^")
+	p.inGo.impossible = p.inGo.impossible || strings.HasPrefix(p.rest, "]")
 	var parts []class
 	for p.err == nil && !p.eat("]") {
 		part, first := p.member()
@@ -225,7 +229,13 @@ func (p *parser) member() (class, rune) {
 	switch {
 	case p.eat(`\b`):
 		return span('\b', '\b'), '\b'
-	case p.eat(`\`):
+	case p.eat(`\s`):
+		p.respell(2, spaces)
+		return isSpace, several
+	case strings.HasPrefix(p.rest, `\S`), strings.HasPrefix(p.rest, "[:"):
+		p.inGo.impossible = true
+	}
+	if p.eat(`\`) {
 		return p.escape()
 	}
 	r := p.next()

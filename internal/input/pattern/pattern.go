@@ -43,6 +43,8 @@ func (b *Budget) spend(n, stepsEach int) bool {
 	return !b.Exceeded()
 }
 
+func (b *Budget) covers(n, stepsEach int) bool { return b.spent+int64(n)*int64(stepsEach) <= maxSteps }
+
 // A Pattern is a compiled regular expression.
 type Pattern interface {
 	// MatchString reports whether the pattern matches anywhere in text.

@@ -2,6 +2,7 @@ package pattern
 
 import (
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -31,6 +32,8 @@ func TestMeanings(t *testing.T) {
 		{`^.$`, "🙂", "\r"},
 		{`^.$`, "\u0085", "\u2029"},
 		{`^[^]$`, "\n", ""},
+		{`^[\s][^\s]\S[\S]$`, "\u00a0abc", "\u00a0ab\u00a0"},
+		{`^[][a]|^b`, "b", "a"},
 		{`^a[]?$`, "a", "a]"},
 		{`^\u00e9\u{1F642}\ud83d\ude42$`, "é🙂🙂", "u00e9"},
 		{`^\cJ\0\x41$`, "\n\x00A", "cJ0A"},
@@ -63,6 +66,11 @@ func TestMeanings(t *testing.T) {
 		p := mustCompile(t, new(Budget), c.source)
 		if !p.MatchString(c.yes) || p.MatchString(c.no) {
 			t.Errorf("%s should match %.20q and not %.20q", c.source, c.yes, c.no)
+		}
+		if p, ok := p.(*program); ok && p.linear {
+			if inGo, err := regexp.Compile(p.inGo); err == nil && (!inGo.MatchString(c.yes) || inGo.MatchString(c.no)) {
+				t.Errorf("%s means something else to Go, as %s", c.source, p.inGo)
+			}
 		}
 	}
 }
@@ -121,6 +129,17 @@ func TestTheLargestAnswerFits(t *testing.T) {
 	p := mustCompile(t, new(Budget), `^(?!.*\s)(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==)?$`)
 	if !p.MatchString(strings.Repeat("aB3+", 1<<18)) {
 		t.Error("it does not match")
+	}
+}
+
+func TestOrdinaryPatternsTakeLinearTime(t *testing.T) {
+	long := strings.Repeat("a", 1<<20-20)
+	for source, text := range map[string]string{
+		`.*APPROVED.*`: long + "\nAPPROVED", `\S+@\S+`: long + " a@b", `^(.|\n)*$`: long, `^(a+)+$|[\s!]`: long + "\u00a0",
+	} {
+		if !mustCompile(t, new(Budget), source).MatchString(text) {
+			t.Errorf("%s does not match", source)
+		}
 	}
 }
 
