@@ -5,6 +5,7 @@ import (
 
 	"github.com/takeln/takeln/internal/engine"
 	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/runtime/codec"
 	"github.com/takeln/takeln/runtime/spec"
 )
 
@@ -93,8 +94,8 @@ func (p *program[S]) CallChild(ctx context.Context, node, key string, s *S) erro
 type state[S any] struct {
 	spec *spec.State[S]
 	v    *S
-	// owned is for the codec to tell which memory of an adopted state no node has replaced.
-	owned *S
+	// owner knows which of the memory is the state's own, once users' code is to have it.
+	owner *codec.Owner
 }
 
 func newState[S any](described *spec.State[S]) *state[S] {
@@ -125,20 +126,16 @@ func (s *state[S]) Patch(other engine.State) ([]byte, error) {
 }
 
 func (s *state[S]) Adopt(dst []byte, other engine.State, check engine.PatchCheck) (_ []byte, err error) {
-	codec, v := s.spec.Type, valueOf[S](other)
+	o := other.(*state[S])
 	if check != nil {
-		dst, err = codec.Adopt(dst, s.v, v, check.Accept)
+		dst, err = s.spec.Type.Adopt(dst, s.v, o.v, check.Accept)
 	} else {
-		err = codec.Assign(s.v, v)
+		err = s.spec.Type.Assign(s.v, o.v)
 	}
-	if err != nil {
-		return dst, err
+	if err == nil {
+		o.owner = s.spec.Type.Unshare(o.v, o.owner)
 	}
-	if s.owned == nil {
-		s.owned = new(S)
-	}
-	codec.Unshare(v, s.owned)
-	return dst, nil
+	return dst, err
 }
 
 func (s *state[S]) Merge(m *spec.Merge, base, branch engine.State) {

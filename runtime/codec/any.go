@@ -96,7 +96,9 @@ func parseNull[T any](r *Reader, _ *T) {
 }
 
 // ParseAny reads what PutAny writes.
-func ParseAny(r *Reader, v *any) {
+func ParseAny(r *Reader, v *any) { parseAny(r, v, anyForms, ParseAny) }
+
+func parseAny(r *Reader, v *any, forms map[string]func(*Reader) any, within Parser[any]) {
 	switch r.peek() {
 	case 'n':
 		parseNull(r, v)
@@ -106,18 +108,18 @@ func ParseAny(r *Reader, v *any) {
 		*v = r.string()
 	case '[':
 		var items []any
-		ParseSlice(r, &items, ParseAny)
+		ParseSlice(r, &items, within)
 		*v = items
 	case '{':
 		start := r.i
-		if parse := anyForms[r.anyForm()]; parse != nil {
+		if parse := forms[r.anyForm()]; parse != nil {
 			*v = parse(r)
 			r.closeForm()
 			return
 		}
 		r.i = start
 		var members map[string]any
-		ParseMap(r, &members, anyKeys, ParseAny)
+		ParseMap(r, &members, anyKeys, within)
 		*v = members
 	default:
 		*v = r.float(64)

@@ -98,7 +98,7 @@ func pathAt(unfinished string) string {
 			}
 		case l.array:
 			path.WriteString("/" + strconv.Itoa(l.index))
-		case l.name != "":
+		case l.name != "" && l.name != `"`+Reserved+`fields"`:
 			path.WriteString("/" + printable(tokenEscaper.Replace((&Reader{s: []byte(l.name)}).text())))
 		}
 	}

@@ -30,7 +30,7 @@ func StringKeys[K ~string]() *Keys[K] {
 func TextKeys[K comparable](m *Marshaler[K]) *Keys[K] {
 	return &Keys[K]{
 		text: func(w *Writer, b []byte, k K) string {
-			text := m.checked(w, b, &k)
+			text, _ := m.checked(w, b, &k)
 			// Patches made after a resume must find the key under the same name.
 			if !m.becomes(text, text) {
 				w.fail(b, "a key's text changes when it is read back", nil)

@@ -2,25 +2,28 @@ package codec
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 )
 
 // A Marshaler saves a type through its own methods, or through encoding/json.
-// Its methods are the type's Putter, Parser, Comparer and Copier.
+// Its methods are the type's Putter, Parser, Comparer, Copier and Unsharer.
 type Marshaler[T any] struct {
 	Marshal   func(v *T) ([]byte, error)
 	Unmarshal func(v *T, data []byte) error
 	// Text is set if the data is text rather than JSON.
 	Text bool
+	// Inside is nil if some field is out of the generated code's reach.
+	Inside *Inside[T]
 }
 
-// Reflected returns the Marshaler for the tag takeln:"json". The caller passes
-// json.Marshal and json.Unmarshal, so that other programs need not link them.
-func Reflected[T any](marshal func(any) ([]byte, error), unmarshal func([]byte, any) error) *Marshaler[T] {
+// Reflected returns the Marshaler for the tag takeln:"json".
+func Reflected[T any](inside *Inside[T]) *Marshaler[T] {
 	return &Marshaler[T]{
-		Marshal:   func(v *T) ([]byte, error) { return marshal(v) },
-		Unmarshal: func(v *T, data []byte) error { return unmarshal(data, v) },
+		Marshal:   func(v *T) ([]byte, error) { return json.Marshal(v) },
+		Unmarshal: func(v *T, data []byte) error { return json.Unmarshal(data, v) },
+		Inside:    inside,
 	}
 }
 
@@ -67,12 +70,11 @@ func (m *Marshaler[T]) blame(method string, err error) string {
 	if errors.Is(err, errPanicked) {
 		how = "panicked"
 	}
-	return fmt.Sprintf("the %s of %s %s", method, fmt.Sprintf("%T", (*T)(nil))[1:], how)
+	return fmt.Sprintf("the %s of %s %s", method, typeName[T](), how)
 }
 
-// checked returns the data of v, having seen that it can be read back: a thread
-// that saved anything else could never be loaded.
-func (m *Marshaler[T]) checked(w *Writer, b []byte, v *T) []byte {
+// marshaled returns the data of v.
+func (m *Marshaler[T]) marshaled(w *Writer, b []byte, v *T) []byte {
 	data, err := m.marshal(v)
 	if err != nil {
 		w.fail(b, m.blame("marshaler", err), err)
@@ -82,17 +84,43 @@ func (m *Marshaler[T]) checked(w *Writer, b []byte, v *T) []byte {
 			w.fail(b, "its MarshalJSON wrote something that is not JSON", nil)
 		}
 	}
-	if err := m.decode(new(T), data); err != nil {
+	return data
+}
+
+// checked returns the data of v and what is read from that: a thread that saved
+// data which cannot be read could never be loaded.
+func (m *Marshaler[T]) checked(w *Writer, b []byte, v *T) (data []byte, back *T) {
+	data, back = m.marshaled(w, b, v), new(T)
+	if err := m.decode(back, data); err != nil {
 		w.fail(b, m.blame("unmarshaler", err)+" on what its marshaler wrote", err)
 	}
-	return data
+	return data, back
+}
+
+func (m *Marshaler[T]) writes(v *T, want []byte) bool {
+	got, err := m.borrow(v)
+	return err == nil && bytes.Equal(got, want)
 }
 
 // Put is a Putter.
 func (m *Marshaler[T]) Put(w *Writer, b []byte, v *T) []byte {
-	data := m.checked(w, b, v)
+	switch {
+	case m.Inside == nil:
+		data, _ := m.checked(w, b, v)
+		return m.appendData(w, b, data)
+	case m.Inside.Exact:
+		return m.putExact(w, b, v)
+	default:
+		return m.putInexact(w, b, v)
+	}
+}
+
+func (m *Marshaler[T]) appendData(w *Writer, b, data []byte) []byte {
 	if m.Text {
 		return w.string(b, string(data))
+	}
+	if isFieldsForm(data) {
+		w.fail(b, "its MarshalJSON wrote a member whose name is reserved", nil)
 	}
 	return append(b, data...)
 }
@@ -101,23 +129,56 @@ func (m *Marshaler[T]) Put(w *Writer, b []byte, v *T) []byte {
 func (m *Marshaler[T]) Parse(r *Reader, v *T) {
 	start := r.i
 	var data []byte
-	if m.Text {
+	var err error
+	switch {
+	case m.Text:
 		data = []byte(r.string())
-	} else {
+	case !r.form("fields"):
 		data = r.raw()
+	case !m.Inside.lists():
+		r.failAt(start, "it was saved field by field, and "+typeName[T]()+" now has a field that is out of reach", nil)
+	default:
+		if parseRestOfFields(r, v, m.Inside.Fields); m.Inside.Request {
+			return
+		}
+		// The fields may be an outsider's answer, which must not get round the unmarshaler's checks.
+		data, err = m.marshal(v)
+		v = new(T)
 	}
-	if err := m.decode(v, data); err != nil {
+	if err == nil {
+		err = m.decode(v, data)
+	}
+	if err != nil {
 		r.failAt(start, m.blame("unmarshaler", err), err)
 	}
 }
 
-// Same is a Comparer. A value is also the same as its copy, even if the type
-// respells it on the way; otherwise it would count as changed in every step.
+// Same is a Comparer.
 func (m *Marshaler[T]) Same(a, b *T) bool {
+	in := m.Inside
+	switch {
+	case in.current() && in.Same(a, b):
+		return true
+	case in != nil && in.Exact:
+		return m.savedAlike(a, b)
+	}
+	same := m.marshaledAlike(a, b)
+	if same && in != nil {
+		in.lossy.Store(true)
+	}
+	return same
+}
+
+// marshaledAlike also counts a value as the same as its copy, even if the type
+// respells it on the way; otherwise it would count as changed in every step.
+func (m *Marshaler[T]) marshaledAlike(a, b *T) bool {
 	x, errA := m.marshal(a)
 	y, errB := m.borrow(b)
 	if failed := errA != nil || errB != nil; failed || bytes.Equal(x, y) {
 		return !failed
+	}
+	if m.Inside.lists() {
+		return m.savedAlike(a, b)
 	}
 	y = bytes.Clone(y)
 	return m.becomes(y, x) || m.becomes(x, y)
@@ -125,27 +186,40 @@ func (m *Marshaler[T]) Same(a, b *T) bool {
 
 func (m *Marshaler[T]) becomes(data, want []byte) bool {
 	v := new(T)
-	if m.decode(v, data) != nil {
-		return false
-	}
-	got, err := m.borrow(v)
-	return err == nil && bytes.Equal(got, want)
+	return m.decode(v, data) == nil && m.writes(v, want)
 }
 
 // Copy is a Copier.
 func (m *Marshaler[T]) Copy(dst, src *T) {
-	data, err := m.marshal(src)
-	if err != nil {
-		panic(&failure{reason: m.blame("marshaler", err)})
-	}
-	if held, err := m.borrow(dst); err == nil && bytes.Equal(held, data) {
+	if in := m.Inside; in.copies() {
+		if *dst = *src; in.Own != nil {
+			in.Own(nil, dst)
+		}
 		return
 	}
 	var fresh T
-	if err := m.decode(&fresh, data); err != nil {
+	if m.Inside.lists() {
+		m.Parse(&Reader{s: m.Put(new(Writer), nil, src)}, &fresh)
+	} else if data, err := m.marshal(src); err != nil {
+		panic(&failure{reason: m.blame("marshaler", err)})
+	} else if err := m.decode(&fresh, data); err != nil {
 		panic(&failure{reason: m.blame("unmarshaler", err)})
 	}
 	*dst = fresh
+}
+
+// Own is an Unsharer. If it cannot see what v refers to, it copies all of it.
+func (m *Marshaler[T]) Own(o *Owner, v *T) {
+	switch in := m.Inside; {
+	case in.copies() && in.Own != nil:
+		in.Own(o, v)
+	case !in.copies() && (o == nil || o.task == unsharing):
+		// Only a marshaler that has changed its mind can fail; the next save reports it.
+		defer func() { _ = asFailure(recover()) }()
+		var fresh T
+		m.Copy(&fresh, v)
+		Set(o, v, fresh)
+	}
 }
 
 // Text returns a value's JSON without any quotes and escapes, for an index.

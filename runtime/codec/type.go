@@ -1,9 +1,9 @@
 // Package codec holds the JSON and JSON Patch primitives that generated code
 // is made of. It changes with the generator; programs use package runtime.
 //
-// Each kind of value has up to five functions with fixed signatures: a [Putter],
-// a [Parser], a [Comparer], a [Copier] and a [Differ]. Those of a container take
-// those of its elements. takelngen writes them for structs and gathers a root's
+// Each kind of value has up to six functions with fixed signatures: a [Putter],
+// a [Parser], a [Comparer], a [Copier], a [Differ] and an [Unsharer]. Those of a
+// container take those of its elements. takelngen writes them for structs and gathers a root's
 // into a [Type], with an [Updater] if the root is a state. A failure unwinds
 // to the Type's method, which makes it an error.
 package codec
@@ -22,6 +22,9 @@ type (
 	// A Differ adds the operations that turn *old into *now. A value that is
 	// only ever replaced whole has none.
 	Differ[T any] = func(p *Patch, old, now *T)
+	// An Unsharer replaces whatever memory of *v is not known to be its own with a
+	// copy. It writes to none of that memory, which may be somebody else's.
+	Unsharer[T any] = func(o *Owner, v *T)
 	// An Updater is a Copier that skips what a Differ has just found unchanged.
 	Updater[T any] = func(c *Changes, dst, src *T)
 )
@@ -36,8 +39,8 @@ type Funcs[T any] struct {
 	Diff Differ[T]
 	// Update is nil if Copy is, and for types that are not states.
 	Update Updater[T]
-	// Unshare is nil if Update is.
-	Unshare func(v, owned *T)
+	// Own is nil for types that are not states, or have no references and no transient fields.
+	Own Unsharer[T]
 	// Fallible marks a type with values that Copy cannot handle, such as cycles.
 	Fallible bool
 }
@@ -148,6 +151,21 @@ func (t *Type[T]) Assign(dst, src *T) error {
 		return t.assignChecked(dst, src)
 	}
 	t.funcs.Copy(dst, src)
+	return nil
+}
+
+// Clone is Assign for a zero dst, and a src that Parse, Assign or Adopt has made and that nothing has changed since.
+func (t *Type[T]) Clone(dst, src *T) (err error) {
+	defer func() {
+		if f := asFailure(recover()); f != nil {
+			err = t.locate(f, src)
+		}
+	}()
+	if t.funcs.Copy == nil {
+		*dst = *src
+	} else {
+		t.funcs.Copy(dst, src)
+	}
 	return nil
 }
 

@@ -24,6 +24,8 @@ type Writer struct {
 	hidden   bool
 	// dry is set when only failures are of interest, so text can be left out.
 	dry bool
+	// sketching is set while types with marshalers are written by their fields alone, to be compared.
+	sketching bool
 	// marks are the references on the current path at each depth that is a power
 	// of two. A walk round a cycle soon meets one again (Brent's method).
 	marks []any

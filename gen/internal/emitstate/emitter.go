@@ -28,6 +28,8 @@ type Emitter struct {
 	pending map[*shape.Type][]func() jen.Code
 	// order lists the types that have any, oldest first.
 	order []*shape.Type
+	// sdks has a stand-in for each SDK's package param, under which its declarations go.
+	sdks map[*types.Package]*shape.Type
 }
 
 // A declaration is one top-level name that serves a type.
@@ -38,7 +40,9 @@ type declaration struct {
 
 // New returns an Emitter that writes to the scope's file.
 func New(scope *Scope) *Emitter {
-	return &Emitter{scope: scope, names: map[declaration]string{}, pending: map[*shape.Type][]func() jen.Code{}}
+	return &Emitter{
+		scope: scope, names: map[declaration]string{}, pending: map[*shape.Type][]func() jen.Code{}, sdks: map[*types.Package]*shape.Type{},
+	}
 }
 
 // Codec returns an expression of type *codec.Type[T], for a root in any role.
@@ -54,8 +58,12 @@ func (e *Emitter) Codec(t *shape.Type) *jen.Statement {
 		if descends(t) {
 			funcs = append(funcs, keyed("Diff", e.instance(diff, t)))
 		}
-		if isState := e.names[declaration{statePattern, t}] != ""; isState && !t.Flat() {
-			funcs = append(funcs, keyed("Update", e.updater(t)), keyed("Unshare", e.unshare(t)))
+		isState := e.names[declaration{statePattern, t}] != ""
+		if isState && !t.Flat() {
+			funcs = append(funcs, keyed("Update", e.updater(t)))
+		}
+		if isState && needsOwning(t) {
+			funcs = append(funcs, keyed("Own", e.instance(own, t)))
 		}
 		if t.Fallible() {
 			funcs = append(funcs, keyed("Fallible", jen.True()))

@@ -9,7 +9,7 @@ import (
 	"github.com/takeln/takeln/gen/internal/shape"
 )
 
-// A verb is one of the five functions that package codec defines for each type.
+// A verb is one of the six functions that package codec defines for each type.
 type verb string
 
 const (
@@ -18,12 +18,18 @@ const (
 	same      verb = "Same"
 	duplicate verb = "Copy"
 	diff      verb = "Diff"
+	own       verb = "Own"
 )
 
 // fn returns t's function for the verb, for use where Go infers type arguments.
 func (e *Emitter) fn(v verb, t *shape.Type) *jen.Statement {
 	if name, _ := builtin(v, t); name != "" {
 		return e.codec(name)
+	}
+	if t.SecretAsWhole() && t.Inside != nil && (v == put || v == parse) {
+		return e.declare(string(v)+"%", t, func(name string) jen.Code {
+			return jen.Func().Id(name).Add(e.signature(v, t)).Block(e.forward(v, e.codec(string(v)+"Secret"), asIs, e.marshaler(t).Dot(string(v)))...)
+		})
 	}
 	if t.Opaque() && (v != same || !t.EqualIsSame()) {
 		return e.marshaler(t).Dot(string(v))
@@ -48,6 +54,8 @@ func builtin(v verb, t *shape.Type) (name string, generic bool) {
 		shape.Float: "Float", shape.Complex: "Complex", shape.Bytes: "Bytes", shape.Raw: "Raw",
 	}[t.Kind]
 	switch {
+	case v == own:
+		return builtinUnsharer(t)
 	case v == duplicate && t.Flat():
 		return "CopyValue", true
 	case v == duplicate && (suffix != "" || t.Kind == shape.Slice && t.Elem.Flat()):
@@ -56,7 +64,7 @@ func builtin(v verb, t *shape.Type) (name string, generic bool) {
 		return "CopyFlatMap", true
 	case v == same && t.Exact() && t.Kind != shape.Struct:
 		return "SameValue", true
-	case v == same && t.Kind == shape.Map && t.Elem.Exact():
+	case v == same && t.Kind == shape.Map && t.Elem.Exact() && t.Params == nil:
 		return "SameExactMap", true
 	case v == same && t.Kind == shape.Raw:
 		return "SameBytes", true
@@ -68,6 +76,8 @@ func builtin(v verb, t *shape.Type) (name string, generic bool) {
 		return string(v) + "Time", false
 	case t.Kind == shape.Any && types.Identical(t.Go, t.Go.Underlying()):
 		return string(v) + "Any", false
+	case t.Kind == shape.Loose && types.Identical(t.Go, t.Go.Underlying()):
+		return string(v) + "Loose", false
 	}
 	return "", false
 }
@@ -98,6 +108,8 @@ func (e *Emitter) signature(v verb, t *shape.Type) *jen.Statement {
 		return jen.Params(e.id("r").Op("*").Add(e.codec("Reader")), values)
 	case diff:
 		return jen.Params(e.id("p").Op("*").Add(e.codec("Patch")), values)
+	case own:
+		return jen.Params(e.id("o").Op("*").Add(e.codec("Owner")), values)
 	case same:
 		return jen.Params(values).Bool()
 	}
@@ -107,7 +119,7 @@ func (e *Emitter) signature(v verb, t *shape.Type) *jen.Statement {
 // forward returns a body that hands its parameters, as operand presents them, and then extra to callee.
 func (e *Emitter) forward(v verb, callee *jen.Statement, operand func(*jen.Statement) *jen.Statement, extra ...jen.Code) []jen.Code {
 	var args []jen.Code
-	for _, name := range map[verb][]string{put: {"w", "b"}, parse: {"r"}, diff: {"p"}}[v] {
+	for _, name := range map[verb][]string{put: {"w", "b"}, parse: {"r"}, diff: {"p"}, own: {"o"}}[v] {
 		args = append(args, e.id(name))
 	}
 	for _, name := range v.operands() {
@@ -127,7 +139,16 @@ func (e *Emitter) body(v verb, t *shape.Type) []jen.Code {
 	converted := func(to jen.Code) func(*jen.Statement) *jen.Statement {
 		return func(x *jen.Statement) *jen.Statement { return jen.Parens(jen.Op("*").Add(to)).Call(x) }
 	}
+	if v == own {
+		return e.ownBody(t)
+	}
 	switch t.Kind {
+	case shape.Fields:
+		return e.fieldsBody(v, t)
+	case shape.Option:
+		return e.optionBody(v, t)
+	case shape.Loose:
+		return e.forward(v, helper("Loose"), converted(jen.Interface()))
 	case shape.Struct:
 		return e.structBody(v, t)
 	case shape.Union:
@@ -135,9 +156,9 @@ func (e *Emitter) body(v verb, t *shape.Type) []jen.Code {
 	case shape.Pointer:
 		return e.pointerBody(v, t)
 	case shape.Slice:
-		return e.sliceBody(v, t)
+		return e.mindingNull(v, t, e.sliceBody(v, t))
 	case shape.Map:
-		return e.mapBody(v, t)
+		return e.mindingNull(v, t, e.mapBody(v, t))
 	case shape.Array:
 		return e.forward(v, helper("Array"), func(x *jen.Statement) *jen.Statement { return x.Index(jen.Op(":")) }, e.element(v, t.Elem))
 	case shape.Quoted:
@@ -192,22 +213,4 @@ func (e *Emitter) compare(t *shape.Type, equal bool, x, y string, path ...*shape
 // replace returns the statement that replaces the whole of *now.
 func (e *Emitter) replace(t *shape.Type) jen.Code {
 	return e.codec("Replace").Call(e.id("p"), jen.Lit(""), e.id("now"), e.fn(put, t))
-}
-
-func (e *Emitter) marshaler(t *shape.Type) *jen.Statement {
-	return e.declare("%Marshaler", t, func(name string) jen.Code {
-		declared := jen.Var().Id(name).Op("=")
-		if t.Kind == shape.Reflected {
-			return declared.Add(e.codec("Reflected")).Types(e.typ(t)).
-				Call(e.scope.Qual("encoding/json", "Marshal"), e.scope.Qual("encoding/json", "Unmarshal"))
-		}
-		format, fields := "JSON", []jen.Code(nil)
-		if t.Kind == shape.TextMarshaler {
-			format, fields = "Text", []jen.Code{keyed("Text", jen.True())}
-		}
-		for _, method := range []string{"Marshal", "Unmarshal"} {
-			fields = append(fields, keyed(method, jen.Parens(e.pointerTo(t)).Dot(method+format)))
-		}
-		return declared.Op("&").Add(e.codec("Marshaler")).Types(e.typ(t)).Add(lines(fields))
-	})
 }

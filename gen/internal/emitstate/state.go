@@ -8,25 +8,6 @@ import (
 	"github.com/takeln/takeln/gen/internal/shape"
 )
 
-func (e *Emitter) unshare(t *shape.Type) *jen.Statement {
-	return e.declare("Unshare%", t, func(name string) jen.Code {
-		var body []jen.Code
-		owned := jen.Id("_")
-		for _, part := range t.Shared() {
-			switch field := e.ref("v", part.Path...); {
-			case !part.Type.ShallowItems():
-				body = append(body, e.codec("Recopy").Call(field, e.fn(duplicate, part.Type)))
-			case part.Type.Kind == shape.Map:
-				body = append(body, e.codec("OwnMap").Call(field))
-			default:
-				body, owned = append(body, e.codec("OwnSlice").Call(field, e.ref("owned", part.Path...))), e.id("owned")
-			}
-		}
-		return jen.Commentf("%s copies anew the fields that could share memory with anything else.", name).
-			Line().Func().Id(name).Params(jen.List(e.id("v"), owned).Add(e.pointerTo(t))).Block(body...)
-	})
-}
-
 func (e *Emitter) merge(t *shape.Type) *jen.Statement {
 	return e.declare("Merge%", t, func(name string) jen.Code {
 		var body []jen.Code

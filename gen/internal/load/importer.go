@@ -108,7 +108,14 @@ func (l *loader) importCompiled(meta *packages.Package) (*types.Package, error) 
 	if err != nil {
 		return nil, err
 	}
-	return gcexportdata.Read(data, l.fset, l.imported, meta.PkgPath)
+	pkg, err := gcexportdata.Read(data, l.fset, l.imported, meta.PkgPath)
+	// Export data has only the parts of other packages that it mentions, and generated code needs more of an SDK's package param.
+	for path, other := range l.imported {
+		if err == nil && other.Name() == "param" && !other.Complete() {
+			_, err = l.Import(path)
+		}
+	}
+	return pkg, err
 }
 
 // importSource reads a package that does not compile, most often because its own output is missing or stale.

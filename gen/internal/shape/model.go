@@ -23,6 +23,9 @@ type modelKey struct {
 	key, elem *Type
 	oneOf     token.Position
 	reflected bool
+	// inside is set for a part of an opaque type.
+	inside bool
+	view   view
 }
 
 // maxNesting stops at generic types that expand for ever, which only broken code has.
@@ -53,6 +56,15 @@ func (a *Analyzer) intern(t types.Type, key modelKey) (model *Type, fresh bool) 
 
 func (a *Analyzer) leaf(t types.Type, kind Kind) *Type {
 	model, _ := a.intern(t, modelKey{kind: kind})
+	return model
+}
+
+// reflected models a type that goes through encoding/json.
+func (a *Analyzer) reflected(t types.Type) *Type {
+	model, fresh := a.intern(t, modelKey{kind: Reflected})
+	if fresh {
+		a.lookInside(model)
+	}
 	return model
 }
 
@@ -115,7 +127,7 @@ func (a *Analyzer) classify(t types.Type, use usage) *Type {
 		return a.basic(t, u)
 	case *types.Struct:
 		if use.reflected && showsJSON(t) {
-			return a.leaf(t, Reflected)
+			return a.reflected(t)
 		}
 		return a.structure(t, u)
 	case *types.Interface:
@@ -168,7 +180,7 @@ func (a *Analyzer) basic(t types.Type, u *types.Basic) *Type {
 
 func (a *Analyzer) container(t types.Type, kind Kind, key, elem types.Type, use usage) *Type {
 	if use.reflected && (!Nameable(elem, a.pkg) || key != nil && !Nameable(key, a.pkg)) {
-		return a.leaf(t, Reflected)
+		return a.reflected(t)
 	}
 	parts := func() (k, e *Type) {
 		if key != nil {

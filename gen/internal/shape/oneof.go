@@ -15,7 +15,7 @@ func (a *Analyzer) union(t types.Type, u *types.Interface, use usage) *Type {
 	switch {
 	case oneOf != nil:
 	case u.Empty() && use.reflected:
-		return a.leaf(t, Reflected)
+		return a.reflected(t)
 	case u.Empty():
 		return a.leaf(t, Any)
 	case types.Identical(t, errorType):

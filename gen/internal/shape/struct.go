@@ -121,6 +121,9 @@ func (f *Field) complain(reason, fix string) {
 // opaque models a type that marshals itself. What its fields say about saving has no effect.
 func (a *Analyzer) opaque(t types.Type, kind Kind) *Type {
 	model, fresh := a.intern(t, modelKey{kind: kind})
+	if fresh {
+		a.lookInside(model)
+	}
 	u, isStruct := t.Underlying().(*types.Struct)
 	if !fresh || !isStruct {
 		return model

@@ -37,6 +37,13 @@ const (
 	Reflected     Kind = "json" // under the tag takeln:"json"
 )
 
+// The kinds that are only found within an [Inside].
+const (
+	Fields Kind = "fields" // a struct
+	Option Kind = "option" // an SDK's param.Opt of Elem
+	Loose  Kind = "loose"  // an any, which may hold any type
+)
+
 // A Type is the model of one saved Go type. A Go type has several models if
 // fields save it in different ways.
 type Type struct {
@@ -58,6 +65,15 @@ type Type struct {
 	Dropped []string
 
 	Variants []*Variant
+
+	// Inside is set for an opaque type whose fields are within reach. The rest describes what lies in one.
+	Inside *Inside
+	// Params is the SDK's package param, for its request structs, options, slices and maps.
+	Params *types.Package
+	// Skips says that a struct has other fields, which encoding/json does not save.
+	Skips bool
+	// MayBeOmitted says that it matters whether a value is zero.
+	MayBeOmitted bool
 
 	dropped  []Name
 	problems []problem
@@ -145,7 +161,8 @@ func (t *Type) Opaque() bool { return t.is(JSONMarshaler, TextMarshaler, Reflect
 
 // Nullable reports whether a value of t may be written as null.
 func (t *Type) Nullable() bool {
-	return t.is(Bytes, Raw, Any, Pointer, Slice, Map, Union, JSONMarshaler, Reflected)
+	return t.is(Bytes, Raw, Any, Pointer, Slice, Map, Union, JSONMarshaler, Reflected, Option, Loose) ||
+		t.Kind == Fields && t.Params != nil
 }
 
 // Flat reports whether assignment makes a deep copy of t.
@@ -155,12 +172,14 @@ func (t *Type) Flat() bool {
 		return !slices.ContainsFunc(t.Fields, func(f *Field) bool {
 			return f.Type == nil && holdsLock(f.Var.Type()) || f.Type != nil && !f.Type.Flat()
 		})
+	case Fields:
+		return t.Params == nil && !t.Skips && !slices.ContainsFunc(t.Fields, func(f *Field) bool { return !f.Type.Flat() })
 	case Array:
 		return t.Elem.Flat()
 	case JSONMarshaler, TextMarshaler, Reflected:
 		return !holdsLock(t.Go) && !holdsInline(t.Go, isReference)
 	}
-	return !t.is(Bytes, Raw, Any, Pointer, Slice, Map, Union)
+	return !t.is(Bytes, Raw, Any, Loose, Pointer, Slice, Map, Union)
 }
 
 // Exact reports whether == tells exactly if two values of t are saved alike.
@@ -168,7 +187,7 @@ func (t *Type) Exact() bool {
 	switch t.Kind {
 	case Struct:
 		return types.Comparable(t.Go) && !slices.ContainsFunc(t.Fields, func(f *Field) bool { return f.Type == nil || !f.Type.Exact() })
-	case Array, Quoted:
+	case Array, Quoted, Option:
 		return t.Elem.Exact()
 	}
 	return t.is(Bool, Int, Uint, String, Number)

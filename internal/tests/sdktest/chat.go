@@ -8,6 +8,8 @@ import (
 	"github.com/anthropics/anthropic-sdk-go"
 	"github.com/cloudwego/eino/schema"
 	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/responses"
+	"google.golang.org/genai"
 )
 
 //go:generate go tool takelngen
@@ -15,8 +17,13 @@ import (
 // Chat holds one conversation in the types of each SDK.
 type Chat struct {
 	OpenAI    []openai.ChatCompletionMessageParamUnion //takeln:merge append
-	Anthropic []anthropic.MessageParam                 //takeln:merge append
-	Eino      []*schema.Message                        `takeln:"json"` //takeln:merge append
+	Responses []responses.ResponseInputItemUnionParam  //takeln:merge append
+	Beta      []anthropic.BetaMessageParam             //takeln:merge append
+	Gemini    []*genai.Content                         //takeln:merge append
+	// Tagged is Gemini by way of encoding/json.
+	Tagged    []*genai.Content         `takeln:"json"` //takeln:merge append
+	Anthropic []anthropic.MessageParam //takeln:merge append
+	Eino      []*schema.Message        `takeln:"json"` //takeln:merge append
 
 	// Pending is often zero, a value that its SDK writes but refuses to read.
 	Pending openai.ChatCompletionMessageParamUnion

@@ -50,7 +50,7 @@ func register[S any](s *plan.State[S]) {
 		},
 		assign:      func(dst, src any) error { return s.Type.Assign(dst.(*S), src.(*S)) },
 		same:        func(a, b any) bool { return s.Type.Same(a.(*S), b.(*S)) },
-		unshare:     func(v any) { s.Type.Unshare(v.(*S), new(S)) },
+		unshare:     func(v any) { s.Type.Unshare(v.(*S), nil) },
 		mergeOfLone: func(merged, base, branch any) { s.Merge(new(plan.Merge), merged.(*S), base.(*S), branch.(*S)) },
 	})
 }
