@@ -109,13 +109,20 @@ func newState[S any](described *spec.State[S]) *state[S] {
 
 func valueOf[S any](s engine.State) *S { return s.(*state[S]).v }
 
-func (s *state[S]) Clone() (engine.State, error) {
+func (s *state[S]) Clone() (engine.State, error)  { return s.copied(s.spec.Type.Clone) }
+func (s *state[S]) Import() (engine.State, error) { return s.copied(s.spec.Type.Assign) }
+
+func (s *state[S]) copied(assign func(dst, src *S) error) (engine.State, error) {
 	clone := newState(s.spec)
-	if err := s.spec.Type.Assign(clone.v, s.v); err != nil {
+	if err := assign(clone.v, s.v); err != nil {
 		return nil, err
 	}
 	return clone, nil
 }
+
+func (s *state[S]) Claim()          { s.owner = s.spec.Type.Claim(s.v) }
+func (s *state[S]) Disclaim()       { s.owner = nil }
+func (s *state[S]) DropTransients() { s.spec.Type.DropTransients(s.v) }
 
 func (s *state[S]) Same(other engine.State) bool { return s.spec.Type.Same(s.v, valueOf[S](other)) }
 

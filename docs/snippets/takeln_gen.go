@@ -319,13 +319,13 @@ var takelnReportState = &spec.State[Report]{
 }
 
 var takelnReportCodec = codec.New(codec.Funcs[Report]{
-	Put:     takelnPutReport,
-	Parse:   takelnParseReport,
-	Same:    takelnSameReport,
-	Copy:    takelnCopyReport,
-	Diff:    takelnDiffReport,
-	Update:  takelnUpdateReport,
-	Unshare: takelnUnshareReport,
+	Put:    takelnPutReport,
+	Parse:  takelnParseReport,
+	Same:   takelnSameReport,
+	Copy:   takelnCopyReport,
+	Diff:   takelnDiffReport,
+	Update: takelnUpdateReport,
+	Own:    takelnOwnReport,
 })
 
 // takelnMergeReport folds one branch's changes, relative to base, into merged.
@@ -413,12 +413,11 @@ func takelnUpdateReport(c *codec.Changes, dst, src *Report) {
 	dst.Summary = src.Summary
 }
 
-// takelnUnshareReport copies anew the fields that could share memory with anything else.
-func takelnUnshareReport(v, owned *Report) {
-	codec.OwnSlice(&v.Queries, &owned.Queries)
-	codec.OwnSlice(&v.Pages, &owned.Pages)
-	codec.Recopy(&v.Tasks, takelnCopyTaskSlice)
-	codec.OwnSlice(&v.Answers, &owned.Answers)
+func takelnOwnReport(o *codec.Owner, v *Report) {
+	codec.OwnFlatSlice(o, &v.Queries)
+	codec.OwnFlatSlice(o, &v.Pages)
+	takelnOwnTaskSlice(o, &v.Tasks)
+	codec.OwnFlatSlice(o, &v.Answers)
 }
 
 var takelnReportMembers = codec.NewStruct([]string{"Queries", "Pages", "Tasks", "Answers", "Summary"}, nil)
@@ -572,4 +571,12 @@ func takelnCopyTaskSlice(dst, src *[]Task) {
 func takelnDiffTaskSlice(p *codec.Patch, old, now *[]Task) {
 	matched := codec.Match(*old, *now, takelnSameTask)
 	codec.DiffSlice(p, old, now, matched, codec.Parts[Task]{Put: takelnPutTask, Same: takelnSameTask, Diff: takelnDiffTask})
+}
+
+func takelnOwnTaskSlice(o *codec.Owner, v *[]Task) {
+	codec.OwnSlice(o, v, takelnOwnTask)
+}
+
+func takelnOwnTask(o *codec.Owner, v *Task) {
+	codec.OwnFlatSlice(o, &v.After)
 }

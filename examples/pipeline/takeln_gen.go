@@ -205,13 +205,13 @@ var takelnIndexState = &spec.State[Index]{
 }
 
 var takelnIndexCodec = codec.New(codec.Funcs[Index]{
-	Put:     takelnPutIndex,
-	Parse:   takelnParseIndex,
-	Same:    takelnSameIndex,
-	Copy:    takelnCopyIndex,
-	Diff:    takelnDiffIndex,
-	Update:  takelnUpdateIndex,
-	Unshare: takelnUnshareIndex,
+	Put:    takelnPutIndex,
+	Parse:  takelnParseIndex,
+	Same:   takelnSameIndex,
+	Copy:   takelnCopyIndex,
+	Diff:   takelnDiffIndex,
+	Update: takelnUpdateIndex,
+	Own:    takelnOwnIndex,
 })
 
 // takelnMergeIndex folds one branch's changes, relative to base, into merged.
@@ -310,13 +310,12 @@ func takelnUpdateIndex(c *codec.Changes, dst, src *Index) {
 	codec.UpdateSlice(c, &dst.Packages, &src.Packages, codec.CopyFlatSlice, codec.CopyValue)
 }
 
-// takelnUnshareIndex copies anew the fields that could share memory with anything else.
-func takelnUnshareIndex(v, owned *Index) {
-	codec.OwnSlice(&v.Paths, &owned.Paths)
-	codec.Recopy(&v.Files, takelnCopyFileSlice)
-	codec.OwnMap(&v.Scores)
-	codec.OwnMap(&v.Ranks)
-	codec.OwnSlice(&v.Packages, &owned.Packages)
+func takelnOwnIndex(o *codec.Owner, v *Index) {
+	codec.OwnFlatSlice(o, &v.Paths)
+	takelnOwnFileSlice(o, &v.Files)
+	codec.OwnFlatMap(o, &v.Scores)
+	codec.OwnFlatMap(o, &v.Ranks)
+	codec.OwnFlatSlice(o, &v.Packages)
 }
 
 var takelnIndexMembers = codec.NewStruct([]string{"Root", "Paths", "Files", "Scores", "Ranks", "Packages"}, nil)
@@ -374,6 +373,10 @@ func takelnCopyFileSlice(dst, src *[]File) {
 func takelnDiffFileSlice(p *codec.Patch, old, now *[]File) {
 	matched := codec.Match(*old, *now, takelnSameFile)
 	codec.DiffSlice(p, old, now, matched, codec.Parts[File]{Put: takelnPutFile, Same: takelnSameFile, Diff: takelnDiffFile})
+}
+
+func takelnOwnFileSlice(o *codec.Owner, v *[]File) {
+	codec.OwnSlice(o, v, takelnOwnFile)
 }
 
 func takelnSameFloat64ByString(a, b *map[string]float64) bool {
@@ -464,6 +467,11 @@ func takelnDiffSymbol(p *codec.Patch, old, now *Symbol) {
 }
 
 var takelnSymbolMembers = codec.NewStruct([]string{"Name", "Line", "Documented"}, nil)
+
+func takelnOwnFile(o *codec.Owner, v *File) {
+	codec.OwnFlatSlice(o, &v.Imports)
+	codec.OwnFlatSlice(o, &v.Symbols)
+}
 
 var takelnStringKeys = codec.StringKeys[string]()
 

@@ -90,13 +90,13 @@ var takelnDraftState = &spec.State[Draft]{
 }
 
 var takelnDraftCodec = codec.New(codec.Funcs[Draft]{
-	Put:     takelnPutDraft,
-	Parse:   takelnParseDraft,
-	Same:    takelnSameDraft,
-	Copy:    takelnCopyDraft,
-	Diff:    takelnDiffDraft,
-	Update:  takelnUpdateDraft,
-	Unshare: takelnUnshareDraft,
+	Put:    takelnPutDraft,
+	Parse:  takelnParseDraft,
+	Same:   takelnSameDraft,
+	Copy:   takelnCopyDraft,
+	Diff:   takelnDiffDraft,
+	Update: takelnUpdateDraft,
+	Own:    takelnOwnDraft,
 })
 
 // takelnMergeDraft folds one branch's changes, relative to base, into merged.
@@ -165,9 +165,8 @@ func takelnUpdateDraft(c *codec.Changes, dst, src *Draft) {
 	codec.UpdateSlice(c, &dst.Notes, &src.Notes, codec.CopyFlatSlice, codec.CopyValue)
 }
 
-// takelnUnshareDraft copies anew the fields that could share memory with anything else.
-func takelnUnshareDraft(v, owned *Draft) {
-	codec.OwnSlice(&v.Notes, &owned.Notes)
+func takelnOwnDraft(o *codec.Owner, v *Draft) {
+	codec.OwnFlatSlice(o, &v.Notes)
 }
 
 var takelnDraftMembers = codec.NewStruct([]string{"Topic", "Text", "Notes"}, nil)

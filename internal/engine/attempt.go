@@ -155,14 +155,14 @@ func (l *level) start(task *journal.Task) {
 	if l.recoverTask(a) {
 		return
 	}
+	var state State
+	if a.batch == nil {
+		state, l.states.spare = l.states.spare, nil
+	} else {
+		state, _ = l.shared(a.batch) // try says why not
+	}
 	a.slot = true
 	l.r.slots++
-	var state State
-	if a.batch != nil {
-		state = a.batch.shared
-	} else {
-		state, l.states.spare = l.states.spare, nil
-	}
 	a.try(state, l.states.saved)
 }
 
@@ -211,7 +211,8 @@ func (a *Attempt) try(state, base State) (o outcome) {
 	}
 	var err error
 	if state == nil {
-		r.unlocked(func() { state, err = base.Clone() })
+		lone := a.task.Kind == journal.Node && len(l.task.Children) == 1
+		r.unlocked(func() { state, err = workingCopy(base, lone) })
 	}
 	if stop := a.stopping(); stop != nil { // a commit may have brought a cancel
 		r.setState(a.task, journal.Due)
@@ -282,7 +283,7 @@ func (a *Attempt) release() {
 		r.slots--
 	}
 	if a.leftBehind && a.batch != nil {
-		a.batch.disturbed = true
+		a.batch.shared = nil // it may yet change that
 	}
 	r.announce()
 }

@@ -129,7 +129,7 @@ func (a *Attempt) CallChild(ctx context.Context, name, key string, s State) erro
 	if n == nil || !n.Child {
 		return fmt.Errorf("%w: %s has no child %s", ErrNodeNotFound, l.graph.Name(), name)
 	}
-	base, err := s.Clone()
+	base, err := s.Import()
 	if err != nil {
 		return err
 	}
@@ -205,7 +205,7 @@ func (a *Attempt) Call(ctx context.Context, key string, g *Graph, initial State)
 	if err := cmp.Or(g.settings.Err, g.checkSecrets(r.op.settings), thread.CheckLabel("key", key)); err != nil {
 		return nil, err
 	}
-	argument, err := initial.Clone()
+	argument, err := initial.Import()
 	if err != nil {
 		return nil, err
 	}
@@ -237,11 +237,11 @@ func (a *Attempt) Call(ctx context.Context, key string, g *Graph, initial State)
 	if l.over {
 		return nil, errOver
 	}
+	l.states.spare = nil
 	put(&a.owner().note().called, l.task, l.task.State == journal.Waiting && stop == nil)
 	if err := cmp.Or(a.relay(l, l.task, stop), r.hold.Err()); err != nil {
 		return nil, err
 	}
-	l.states.spare = nil
 	return l.states.saved.Clone()
 }
 

@@ -154,6 +154,9 @@ func (a *Attempt) Emit(v any) {
 	if events := &a.level.r.events; events.observed() {
 		e := a.event(EventEmit)
 		e.Data = v
+		if _, text := v.(string); !text {
+			a.level.emitted.Store(true)
+		}
 		events.emit(e)
 	}
 }

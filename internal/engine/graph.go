@@ -191,7 +191,7 @@ func (g *Graph) decode(data []byte, version int) (s State, err error) {
 	if panicked := shield(func() { s, err = g.program.Decode(data, version) }); panicked != nil || err != nil {
 		return nil, fmt.Errorf("%w: migrating from version %d: %w", codec.ErrDecode, version, cmp.Or(panicked, vetted(err)))
 	}
-	return s.Clone()
+	return s.Import()
 }
 
 // encode returns s as it is saved, unless that is more than limit bytes.

@@ -23,9 +23,8 @@ type items struct {
 	plan *plan.Tasks
 	// parsed says which results are in the batch.
 	parsed []bool
-	// shared is the copy of the state that the items read. disturbed says that one that was left behind may still.
-	shared    State
-	disturbed bool
+	// shared is the copy of the state that the items read. It is nil until one needs it, and again once it has been checked.
+	shared State
 	// unchecked counts the attempts since shared was last compared with the saved state, or is all of them if it never was.
 	unchecked int
 }
@@ -96,9 +95,6 @@ func (l *level) list(node *journal.Task) {
 		it.plan, err = plan.NewTasks(count, it.batch.Task, it.listing.Secret)
 		err = planError(err)
 	}
-	if err == nil {
-		it.shared, err = l.states.saved.Clone()
-	}
 	if err != nil {
 		l.failNode(node, err, true)
 		return
@@ -119,6 +115,17 @@ func (l *level) list(node *journal.Task) {
 		l.r.hold.Note(listed)
 	}
 	node.Decoded = it
+}
+
+// shared returns the state that the items read.
+func (l *level) shared(it *items) (_ State, err error) {
+	if it.shared == nil {
+		it.shared, l.states.spare = l.states.spare, nil
+	}
+	if it.shared == nil {
+		it.shared, err = workingCopy(l.states.saved, len(l.task.Children) == 1)
+	}
+	return it.shared, err
 }
 
 func planError(err error) error {
@@ -171,9 +178,9 @@ func (l *level) collect(node *journal.Task) {
 	if l.checkShared(node) {
 		return
 	}
-	state, err := it.shared, it.parseAll(node)
-	if err == nil && it.disturbed {
-		state, err = l.states.saved.Clone()
+	state, err := l.shared(it)
+	if err == nil {
+		err = it.parseAll(node)
 	}
 	if err != nil {
 		l.r.refuse(fmt.Errorf("thread %q: %w", l.r.t.ID, err))
@@ -189,7 +196,7 @@ func (l *level) collect(node *journal.Task) {
 func (l *level) checkShared(node *journal.Task) bool {
 	it := node.Decoded.(*items)
 	it.unchecked = 0
-	if it.disturbed || it.shared.Same(l.states.saved) {
+	if it.shared == nil || it.shared.Same(l.states.saved) {
 		return false
 	}
 	afresh := &journal.Listed{Node: node} // any item may have read the change, so no result can be trusted
@@ -205,9 +212,14 @@ func (l *level) checkShared(node *journal.Task) bool {
 // is, so it waits until a sixteenth of the items have run: waking them one by one would otherwise be quadratic.
 func (l *level) checkItems() (failed bool) {
 	for _, node := range l.task.Children {
-		if it, open := node.Decoded.(*items); open && node.State < journal.Done && 16*it.unchecked >= it.batch.Len() && l.checkShared(node) {
+		it, open := node.Decoded.(*items)
+		if !open || node.State >= journal.Done || 16*it.unchecked < it.batch.Len() {
+			continue
+		}
+		if l.checkShared(node) {
 			return true
 		}
+		it.shared = nil // users' code has had it, so it is not for the cache
 	}
 	return false
 }

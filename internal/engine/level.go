@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/takeln/takeln/internal/journal"
@@ -43,6 +44,8 @@ type level struct {
 	wake               chan struct{}
 	// starved says that the level is in the runner's queue for room.
 	starved bool
+	// emitted says that a node has given observers a value, which may be part of its state. It needs no lock.
+	emitted atomic.Bool
 	// over says that the level's call has ended or was left behind. It then touches nothing.
 	over bool
 

@@ -89,7 +89,7 @@ func (g *Graph) Run(ctx context.Context, id string, initial State, opts Option) 
 			return res, err
 		}
 		var v *thread.View
-		switch v, err = op.store.Load(ctx, id); {
+		switch v, err = op.load(ctx); {
 		case errors.Is(err, thread.ErrNoThread):
 			err = nil // it has just been deleted
 		case errors.Is(err, thread.ErrWrongGraph):
@@ -171,6 +171,7 @@ func (g *Graph) Resume(ctx context.Context, id string, opts Option) (Result, err
 // Continue begins a thread's next turn, or its first.
 func (g *Graph) Continue(ctx context.Context, id string, edit func(State) error, opts Option) (Result, error) {
 	op, err := g.operate(ctx, id, "Continue", saved|UseLive|UseRoute, opts)
+	g.cache.ExpectTurns()
 	for err == nil {
 		if res, err := op.nextTurn(edit); res.Status != "" || !errors.Is(err, thread.ErrNoThread) {
 			return res, err
@@ -265,7 +266,7 @@ func (op *operation) takeUp(v *thread.View) (res Result, err error) {
 		} else if op.served {
 			return op.get(op.ctx)
 		}
-		if v, err = op.store.Load(op.ctx, op.id); err != nil {
+		if v, err = op.load(op.ctx); err != nil {
 			return Result{}, err
 		}
 	}

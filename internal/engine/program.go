@@ -32,8 +32,16 @@ type Program interface {
 
 // A State is a value of a program's state type. Every State that a method is given has the same type.
 type State interface {
-	// Clone returns a copy that shares nothing, but for what transient fields refer to.
+	// Clone returns a copy that shares nothing, but for what transient fields refer to. The state is one that users' code
+	// has not had. Import is Clone for any other, which may hold what cannot be saved.
 	Clone() (State, error)
+	Import() (State, error)
+	// Claim notes that a new clone's memory is its own, so that Adopt need replace only what comes into it.
+	// Disclaim forgets that, for a state whose memory somebody else may have kept.
+	Claim()
+	Disclaim()
+	// DropTransients zeroes the transient fields of a state that users' code has not had.
+	DropTransients()
 	Same(other State) bool
 	Encode() ([]byte, error)
 	// Patch returns the patch that turns the state into other.

@@ -18,7 +18,7 @@ func (l *level) begin(initial State) (encoded []byte, err error) {
 	}
 	l.states = &states{size: len(encoded)}
 	l.r.transient = l.r.transient || l.graph.outline.Transient
-	l.states.saved, err = initial.Clone()
+	l.states.saved, err = initial.Import()
 	return encoded, err
 }
 

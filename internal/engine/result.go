@@ -116,11 +116,31 @@ func (op *operation) get(ctx context.Context) (Result, error) {
 		head, err := op.store.Head(ctx, op.id)
 		return Result{Status: head.Status}, err
 	}
-	v, err := op.store.Load(ctx, op.id)
+	v, err := op.load(ctx)
 	if err != nil {
 		return Result{}, err
 	}
 	return op.view(v)
+}
+
+// load reads the thread. It decodes the state only if that is to be kept, and has not been already.
+func (op *operation) load(ctx context.Context) (*thread.View, error) {
+	g := op.graph
+	return op.store.Recall(ctx, op.id, func(root *journal.Task) any {
+		if op.brief || root.Scope.Hash != g.edition.Hash {
+			return nil
+		}
+		kept, err := g.statesOf(root)
+		if err != nil {
+			return nil // whoever needs the state is told why not
+		}
+		root.Decoded = kept
+		saved, err := kept.saved.Clone()
+		if err != nil {
+			return nil
+		}
+		return &states{saved: saved, size: kept.size}
+	})
 }
 
 func (op *operation) view(v *thread.View) (Result, error) { return op.read(v.Thread, v.Standing()) }

@@ -44,6 +44,8 @@ type runner struct {
 	lostFailure error
 	// retried has the records of the executions that are between attempts.
 	retried map[*journal.Task]*record
+	// branches has the nodes whose Decoded is the very state that they ran on.
+	branches map[*journal.Task]bool
 	// news are events that wait for the next commit.
 	news []Event
 	// refusal is why saved work has no place in this program.
@@ -111,15 +113,32 @@ func (r *runner) close() {
 	for _, unfinished := range r.retried {
 		r.events.hub.record(unfinished)
 	}
-	if len(r.attempts) > 0 || !r.hold.Keepable() {
+	if len(r.attempts) == 0 && r.hold.Keepable() {
+		r.seclude()
+		r.hold.Keep()
+	}
+}
+
+// seclude leaves in the position nothing that users' code has had, and no transient field.
+func (r *runner) seclude() {
+	if r.root.states != nil {
+		r.root.states.spare = nil
+	}
+	for node := range r.branches {
+		if branch, ok := node.Decoded.(State); ok {
+			node.Decoded, _ = branch.Import() // without it, the node's result is decoded
+		}
+	}
+	if !r.transient {
 		return
 	}
-	if r.transient {
-		for task := range r.t.Root.All {
+	for task := range r.t.Root.All {
+		if s, isGraph := task.Decoded.(*states); isGraph {
+			s.saved.DropTransients()
+		} else {
 			task.Decoded = nil
 		}
 	}
-	r.hold.Keep()
 }
 
 // unlocked runs f without the lock.

@@ -58,7 +58,7 @@ func (g *Graph) Answer(ctx context.Context, id, question string, in Input, opts 
 	if fresh && !op.settings.Detach {
 		return op.takeUp(nil)
 	}
-	v, err := op.store.Load(ctx, id)
+	v, err := op.load(ctx)
 	if err != nil {
 		return Result{}, err
 	}

@@ -33,17 +33,12 @@ func (g *Graph) Update(ctx context.Context, id string, edit func(State) error, o
 
 // edited returns a copy of s as edit leaves it.
 func (r *runner) edited(s State, edit func(State) error) (edited State, err error) {
-	if edited, err = s.Clone(); err != nil {
-		return nil, err
-	}
-	r.unlocked(func() { err = edit(edited) })
-	if err != nil {
-		return nil, err
-	}
-	if edited, err = edited.Clone(); err != nil { // edit may have put the caller's own memory there
-		return nil, fmt.Errorf("thread %q: %w", r.t.ID, err)
-	}
-	return edited, nil
+	r.unlocked(func() {
+		if edited, err = workingCopy(s, true); err == nil {
+			err = edit(edited)
+		}
+	})
+	return edited, err
 }
 
 // update shows edit the state with the finished nodes' changes. The fields that it changes take its values, in
@@ -67,7 +62,9 @@ func (l *level) update(edit func(State) error) error {
 	}
 	e, base := new(journal.Edited), edited
 	if len(results) > 0 {
-		base, e.Fields, err = overlay(l.states.saved, seen, edited)
+		if edited, err = edited.Import(); err == nil { // edit may have left what cannot be merged
+			base, e.Fields, err = overlay(l.states.saved, seen, edited)
+		}
 	}
 	var relisted []*journal.Listed
 	for i := 0; i < len(results) && err == nil; i++ {

@@ -19,6 +19,15 @@ type states struct {
 	size int
 }
 
+// workingCopy returns a copy of s for users' code. lone says that it is to be adopted as it is, with no merge.
+func workingCopy(s State, lone bool) (State, error) {
+	s, err := s.Clone()
+	if err == nil && lone {
+		s.Claim()
+	}
+	return s, err
+}
+
 // A result is a finished node.
 type result struct {
 	task *journal.Task
@@ -81,6 +90,9 @@ func (l *level) finishNode(res result, handoff *journal.Wait) {
 	r.entries.finished = finished
 	r.hold.Add(&r.entries.finished)
 	node.Decoded = res.branch
+	if r.hold.Saves() {
+		put(&r.branches, node, true)
+	}
 	if stuck != nil {
 		l.fail(l.task, faultOf(stuck), stuck)
 	}
@@ -230,6 +242,10 @@ func (l *level) adopt(s State, guards *journal.Guards) (patch []byte, err error)
 		if cap(l.room) < 128 {
 			l.room = make([]byte, 0, 640)
 		}
+	}
+	if l.emitted.Load() {
+		l.emitted.Store(false)
+		s.Disclaim()
 	}
 	if patch, err = l.states.saved.Adopt(l.room, s, check); err != nil {
 		return nil, err

@@ -146,6 +146,27 @@ func (t *Thread) relink(parent, task *Task) {
 	}
 }
 
+// Copy returns a position that can move without moving t. It has nothing that was decoded.
+func (t *Thread) Copy() (*Thread, error) {
+	// The root's state may be large, and its bytes never change.
+	scope := t.Root.Scope
+	state, initial := scope.State, scope.Initial
+	scope.State, scope.Initial = Document{}, Initial{}
+	defer func() { scope.State, scope.Initial = state, initial }()
+	if err := t.Flatten(); err != nil {
+		return nil, err
+	}
+	c := coder{format: Format}
+	t.code(&c)
+	other := new(Thread)
+	if err := other.restore(&coder{buf: c.buf, reading: true, format: Format}, t.ID, t.Time); err != nil {
+		return nil, err
+	}
+	other.Seq, other.Sealed = t.Seq, t.Sealed
+	other.Root.Scope.State, other.Root.Scope.Initial = Document{state.Base, slices.Clip(state.Patches)}, initial
+	return other, nil
+}
+
 // Flatten applies every document's patches, as a snapshot requires.
 func (t *Thread) Flatten() error {
 	for task := range t.Root.All {

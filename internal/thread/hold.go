@@ -194,7 +194,9 @@ func (h *Hold) Acquire(wait bool) error {
 	var stored checkpoint.Thread
 	err := h.slowly(func() (err error) {
 		if err = h.takeLease(wait); err == nil {
-			t, stored, err = s.catchUp(ctx, id, &h.framer, s.Cache.take(cacheKey{id: id, holder: true}))
+			known, giveBack := s.Cache.borrow(cacheKey{id: id, holder: true}, ctx.Done())
+			giveBack(nil)
+			t, stored, err = s.catchUp(ctx, id, &h.framer, known)
 		}
 		return err
 	})

@@ -110,6 +110,7 @@ func (s Store) deleteIf(ctx context.Context, id string, wait bool, wanted func(*
 			return false, storeError("deleting", id, err)
 		}
 	}
+	s.Cache.forget(id)
 	return true, nil
 }
 

@@ -28,13 +28,31 @@ func (v *View) Due() bool {
 
 // Load reads a thread's present position.
 func (s Store) Load(ctx context.Context, id string) (*View, error) {
+	s.Cache = nil
+	return s.Recall(ctx, id, nil)
+}
+
+// Recall is Load by way of the cache. If the position is one to keep, the view is of a
+// copy, and decode makes its root's Decoded from the root that is kept.
+func (s Store) Recall(ctx context.Context, id string, decode func(root *journal.Task) any) (*View, error) {
 	if err := checkpoint.CheckThreadID(id); err != nil {
 		return nil, err
 	}
 	f := journal.NewFramer(id, s.Keys)
-	t, stored, err := s.catchUp(ctx, id, &f, nil)
+	var keep *journal.Thread
+	known, giveBack := s.Cache.borrow(cacheKey{id: id, holder: true}, ctx.Done())
+	defer func() { giveBack(keep) }()
+	t, stored, err := s.catchUp(ctx, id, &f, known)
 	if err != nil {
 		return nil, err
+	}
+	if s.Cache.wants(t) && (t == known || !stored.Head.Held) {
+		keep = t
+		decoded := decode(keep.Root)
+		if t, err = keep.Copy(); err != nil {
+			return nil, unreadable(err)
+		}
+		t.Root.Decoded = decoded
 	}
 	if t.Legacy {
 		t.Upgrade()

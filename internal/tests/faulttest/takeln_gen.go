@@ -221,13 +221,13 @@ var takelnJobState = &spec.State[Job]{
 }
 
 var takelnJobCodec = codec.New(codec.Funcs[Job]{
-	Put:     takelnPutJob,
-	Parse:   takelnParseJob,
-	Same:    takelnSameJob,
-	Copy:    takelnCopyJob,
-	Diff:    takelnDiffJob,
-	Update:  takelnUpdateJob,
-	Unshare: takelnUnshareJob,
+	Put:    takelnPutJob,
+	Parse:  takelnParseJob,
+	Same:   takelnSameJob,
+	Copy:   takelnCopyJob,
+	Diff:   takelnDiffJob,
+	Update: takelnUpdateJob,
+	Own:    takelnOwnJob,
 })
 
 // takelnMergeJob folds one branch's changes, relative to base, into merged.
@@ -414,12 +414,11 @@ func takelnUpdateJob(c *codec.Changes, dst, src *Job) {
 	codec.UpdateSlice(c, &dst.Signals, &src.Signals, codec.CopyFlatSlice, codec.CopyValue)
 }
 
-// takelnUnshareJob copies anew the fields that could share memory with anything else.
-func takelnUnshareJob(v, owned *Job) {
-	codec.OwnSlice(&v.Items, &owned.Items)
-	codec.OwnSlice(&v.Trail, &owned.Trail)
-	codec.OwnSlice(&v.Answers, &owned.Answers)
-	codec.OwnSlice(&v.Signals, &owned.Signals)
+func takelnOwnJob(o *codec.Owner, v *Job) {
+	codec.OwnFlatSlice(o, &v.Items)
+	codec.OwnFlatSlice(o, &v.Trail)
+	codec.OwnFlatSlice(o, &v.Answers)
+	codec.OwnFlatSlice(o, &v.Signals)
 }
 
 var takelnJobMembers = codec.NewStruct([]string{"Name", "Round", "Until", "Rounds", "Bulk", "Filler", "Slow", "Items", "Trail", "Total", "Answers", "Signals"}, nil)

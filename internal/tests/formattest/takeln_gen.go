@@ -208,7 +208,7 @@ var takelnOrderCodec = codec.New(codec.Funcs[Order]{
 	Copy:     takelnCopyOrder,
 	Diff:     takelnDiffOrder,
 	Update:   takelnUpdateOrder,
-	Unshare:  takelnUnshareOrder,
+	Own:      takelnOwnOrder,
 	Fallible: true,
 })
 
@@ -357,16 +357,11 @@ func takelnUpdateOrder(c *codec.Changes, dst, src *Order) {
 	takelnUpdateOddities(c, &dst.Oddities, &src.Oddities)
 }
 
-// takelnUnshareOrder copies anew the fields that could share memory with anything else.
-func takelnUnshareOrder(v, owned *Order) {
-	codec.OwnSlice(&v.Items, &owned.Items)
-	codec.OwnSlice(&v.Prices, &owned.Prices)
-	codec.OwnSlice(&v.Trail, &owned.Trail)
-	codec.Recopy(&v.Oddities.Bytes, codec.CopyFlatSlice)
-	codec.OwnSlice(&v.Oddities.Empty, &owned.Oddities.Empty)
-	codec.OwnSlice(&v.Oddities.Nil, &owned.Oddities.Nil)
-	codec.OwnMap(&v.Oddities.ByNumber)
-	codec.Recopy(&v.Oddities.Anything, codec.CopyAny)
+func takelnOwnOrder(o *codec.Owner, v *Order) {
+	codec.OwnFlatSlice(o, &v.Items)
+	codec.OwnFlatSlice(o, &v.Prices)
+	codec.OwnFlatSlice(o, &v.Trail)
+	takelnOwnOddities(o, &v.Oddities)
 }
 
 var takelnOrderMembers = codec.NewStruct([]string{"Customer", "Items", "Prices", "Trail", "Approver", "Paid", "Oddities"}, nil)
@@ -378,13 +373,13 @@ var takelnParcelState = &spec.State[Parcel]{
 }
 
 var takelnParcelCodec = codec.New(codec.Funcs[Parcel]{
-	Put:     takelnPutParcel,
-	Parse:   takelnParseParcel,
-	Same:    takelnSameParcel,
-	Copy:    takelnCopyParcel,
-	Diff:    takelnDiffParcel,
-	Update:  takelnUpdateParcel,
-	Unshare: takelnUnshareParcel,
+	Put:    takelnPutParcel,
+	Parse:  takelnParseParcel,
+	Same:   takelnSameParcel,
+	Copy:   takelnCopyParcel,
+	Diff:   takelnDiffParcel,
+	Update: takelnUpdateParcel,
+	Own:    takelnOwnParcel,
 })
 
 // takelnMergeParcel folds one branch's changes, relative to base, into merged.
@@ -426,9 +421,8 @@ func takelnUpdateParcel(c *codec.Changes, dst, src *Parcel) {
 	codec.UpdateSlice(c, &dst.Trail, &src.Trail, codec.CopyFlatSlice, codec.CopyValue)
 }
 
-// takelnUnshareParcel copies anew the fields that could share memory with anything else.
-func takelnUnshareParcel(v, owned *Parcel) {
-	codec.OwnSlice(&v.Trail, &owned.Trail)
+func takelnOwnParcel(o *codec.Owner, v *Parcel) {
+	codec.OwnFlatSlice(o, &v.Trail)
 }
 
 var takelnParcelMembers = codec.NewStruct([]string{"Trail"}, nil)
@@ -685,6 +679,14 @@ func takelnUpdateOddities(c *codec.Changes, dst, src *Oddities) {
 	dst.Instant = src.Instant
 	dst.Span = src.Span
 	codec.Update(c, &dst.Anything, &src.Anything, codec.CopyAny)
+}
+
+func takelnOwnOddities(o *codec.Owner, v *Oddities) {
+	codec.OwnFlatSlice(o, &v.Bytes)
+	codec.OwnFlatSlice(o, &v.Empty)
+	codec.OwnFlatSlice(o, &v.Nil)
+	codec.OwnFlatMap(o, &v.ByNumber)
+	codec.OwnLoose(o, &v.Anything)
 }
 
 var takelnOdditiesMembers = codec.NewStruct([]string{"Infinity", "Large", "NotUTF8", "Bytes", "Empty", "Nil", "ByNumber", "Instant", "Span", "Anything"}, nil)

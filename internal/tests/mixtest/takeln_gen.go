@@ -145,13 +145,13 @@ var takelnStateState = &spec.State[State]{
 }
 
 var takelnStateCodec = codec.New(codec.Funcs[State]{
-	Put:     takelnPutState,
-	Parse:   takelnParseState,
-	Same:    takelnSameState,
-	Copy:    takelnCopyState,
-	Diff:    takelnDiffState,
-	Update:  takelnUpdateState,
-	Unshare: takelnUnshareState,
+	Put:    takelnPutState,
+	Parse:  takelnParseState,
+	Same:   takelnSameState,
+	Copy:   takelnCopyState,
+	Diff:   takelnDiffState,
+	Update: takelnUpdateState,
+	Own:    takelnOwnState,
 })
 
 // takelnMergeState folds one branch's changes, relative to base, into merged.
@@ -337,11 +337,10 @@ func takelnUpdateState(c *codec.Changes, dst, src *State) {
 	dst.Ballast = src.Ballast
 }
 
-// takelnUnshareState copies anew the fields that could share memory with anything else.
-func takelnUnshareState(v, owned *State) {
-	codec.OwnSlice(&v.Trail, &owned.Trail)
-	codec.OwnSlice(&v.Results, &owned.Results)
-	codec.Recopy(&v.Items, takelnCopyItemSlice)
+func takelnOwnState(o *codec.Owner, v *State) {
+	codec.OwnFlatSlice(o, &v.Trail)
+	codec.OwnFlatSlice(o, &v.Results)
+	takelnOwnItemSlice(o, &v.Items)
 }
 
 var takelnStateMembers = codec.NewStruct([]string{"Max", "Sum", "Last", "Trail", "Results", "Owner", "Topic", "Note", "Items", "Path", "Place", "Ballast"}, nil)
@@ -434,4 +433,12 @@ func takelnCopyItemSlice(dst, src *[]Item) {
 func takelnDiffItemSlice(p *codec.Patch, old, now *[]Item) {
 	matched := codec.Match(*old, *now, takelnSameItem)
 	codec.DiffSlice(p, old, now, matched, codec.Parts[Item]{Put: takelnPutItem, Same: takelnSameItem, Diff: takelnDiffItem})
+}
+
+func takelnOwnItemSlice(o *codec.Owner, v *[]Item) {
+	codec.OwnSlice(o, v, takelnOwnItem)
+}
+
+func takelnOwnItem(o *codec.Owner, v *Item) {
+	codec.OwnFlatSlice(o, &v.Needs)
 }

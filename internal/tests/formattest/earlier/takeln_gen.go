@@ -61,13 +61,13 @@ var takelnOrderState = &spec.State[Order]{
 }
 
 var takelnOrderCodec = codec.New(codec.Funcs[Order]{
-	Put:     takelnPutOrder,
-	Parse:   takelnParseOrder,
-	Same:    takelnSameOrder,
-	Copy:    takelnCopyOrder,
-	Diff:    takelnDiffOrder,
-	Update:  takelnUpdateOrder,
-	Unshare: takelnUnshareOrder,
+	Put:    takelnPutOrder,
+	Parse:  takelnParseOrder,
+	Same:   takelnSameOrder,
+	Copy:   takelnCopyOrder,
+	Diff:   takelnDiffOrder,
+	Update: takelnUpdateOrder,
+	Own:    takelnOwnOrder,
 })
 
 // takelnMergeOrder folds one branch's changes, relative to base, into merged.
@@ -127,9 +127,8 @@ func takelnUpdateOrder(c *codec.Changes, dst, src *Order) {
 	codec.UpdateSlice(c, &dst.Items, &src.Items, codec.CopyFlatSlice, codec.CopyValue)
 }
 
-// takelnUnshareOrder copies anew the fields that could share memory with anything else.
-func takelnUnshareOrder(v, owned *Order) {
-	codec.OwnSlice(&v.Items, &owned.Items)
+func takelnOwnOrder(o *codec.Owner, v *Order) {
+	codec.OwnFlatSlice(o, &v.Items)
 }
 
 var takelnOrderMembers = codec.NewStruct([]string{"Customer", "Items"}, nil)

@@ -218,13 +218,13 @@ var takelnDiaryState = &spec.State[Diary]{
 }
 
 var takelnDiaryCodec = codec.New(codec.Funcs[Diary]{
-	Put:     takelnPutDiary,
-	Parse:   takelnParseDiary,
-	Same:    takelnSameDiary,
-	Copy:    takelnCopyDiary,
-	Diff:    takelnDiffDiary,
-	Update:  takelnUpdateDiary,
-	Unshare: takelnUnshareDiary,
+	Put:    takelnPutDiary,
+	Parse:  takelnParseDiary,
+	Same:   takelnSameDiary,
+	Copy:   takelnCopyDiary,
+	Diff:   takelnDiffDiary,
+	Update: takelnUpdateDiary,
+	Own:    takelnOwnDiary,
 })
 
 // takelnMergeDiary folds one branch's changes, relative to base, into merged.
@@ -278,9 +278,8 @@ func takelnUpdateDiary(c *codec.Changes, dst, src *Diary) {
 	codec.UpdateSlice(c, &dst.Entries, &src.Entries, codec.CopyFlatSlice, codec.CopyValue)
 }
 
-// takelnUnshareDiary copies anew the fields that could share memory with anything else.
-func takelnUnshareDiary(v, owned *Diary) {
-	codec.OwnSlice(&v.Entries, &owned.Entries)
+func takelnOwnDiary(o *codec.Owner, v *Diary) {
+	codec.OwnFlatSlice(o, &v.Entries)
 }
 
 var takelnDiaryMembers = codec.NewStruct([]string{"Nap", "Entries"}, nil)

@@ -91,13 +91,13 @@ var takelnClaimState = &spec.State[Claim]{
 }
 
 var takelnClaimCodec = codec.New(codec.Funcs[Claim]{
-	Put:     takelnPutClaim,
-	Parse:   takelnParseClaim,
-	Same:    takelnSameClaim,
-	Copy:    takelnCopyClaim,
-	Diff:    takelnDiffClaim,
-	Update:  takelnUpdateClaim,
-	Unshare: takelnUnshareClaim,
+	Put:    takelnPutClaim,
+	Parse:  takelnParseClaim,
+	Same:   takelnSameClaim,
+	Copy:   takelnCopyClaim,
+	Diff:   takelnDiffClaim,
+	Update: takelnUpdateClaim,
+	Own:    takelnOwnClaim,
 })
 
 // takelnMergeClaim folds one branch's changes, relative to base, into merged.
@@ -270,10 +270,10 @@ func takelnUpdateClaim(c *codec.Changes, dst, src *Claim) {
 	dst.Seal = src.Seal
 }
 
-// takelnUnshareClaim copies anew the fields that could share memory with anything else.
-func takelnUnshareClaim(v, owned *Claim) {
-	codec.OwnSlice(&v.List, &owned.List)
-	codec.OwnMap(&v.Map)
+func takelnOwnClaim(o *codec.Owner, v *Claim) {
+	codec.OwnFlatSlice(o, &v.List)
+	codec.OwnFlatMap(o, &v.Map)
+	codec.OwnTransient(o, &v.Cache)
 }
 
 var takelnClaimMembers = codec.NewStruct([]string{"Max", "Min", "Last", "Sum", "Custom", "List", "Map", "Plain", "Note", "Seal"}, nil)

@@ -81,13 +81,13 @@ var takelnStateState = &spec.State[State]{
 }
 
 var takelnStateCodec = codec.New(codec.Funcs[State]{
-	Put:     takelnPutState,
-	Parse:   takelnParseState,
-	Same:    takelnSameState,
-	Copy:    takelnCopyState,
-	Diff:    takelnDiffState,
-	Update:  takelnUpdateState,
-	Unshare: takelnUnshareState,
+	Put:    takelnPutState,
+	Parse:  takelnParseState,
+	Same:   takelnSameState,
+	Copy:   takelnCopyState,
+	Diff:   takelnDiffState,
+	Update: takelnUpdateState,
+	Own:    takelnOwnState,
 })
 
 // takelnMergeState folds one branch's changes, relative to base, into merged.
@@ -155,10 +155,9 @@ func takelnUpdateState(c *codec.Changes, dst, src *State) {
 	dst.Secret = src.Secret
 }
 
-// takelnUnshareState copies anew the fields that could share memory with anything else.
-func takelnUnshareState(v, owned *State) {
-	codec.OwnMap(&v.Values)
-	codec.OwnSlice(&v.Times, &owned.Times)
+func takelnOwnState(o *codec.Owner, v *State) {
+	codec.OwnFlatMap(o, &v.Values)
+	codec.OwnFlatSlice(o, &v.Times)
 }
 
 var takelnStateMembers = codec.NewStruct([]string{"Values", "Times", "Secret"}, nil)

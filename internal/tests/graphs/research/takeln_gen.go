@@ -160,13 +160,13 @@ var takelnReportState = &spec.State[Report]{
 }
 
 var takelnReportCodec = codec.New(codec.Funcs[Report]{
-	Put:     takelnPutReport,
-	Parse:   takelnParseReport,
-	Same:    takelnSameReport,
-	Copy:    takelnCopyReport,
-	Diff:    takelnDiffReport,
-	Update:  takelnUpdateReport,
-	Unshare: takelnUnshareReport,
+	Put:    takelnPutReport,
+	Parse:  takelnParseReport,
+	Same:   takelnSameReport,
+	Copy:   takelnCopyReport,
+	Diff:   takelnDiffReport,
+	Update: takelnUpdateReport,
+	Own:    takelnOwnReport,
 })
 
 // takelnMergeReport folds one branch's changes, relative to base, into merged.
@@ -245,10 +245,9 @@ func takelnUpdateReport(c *codec.Changes, dst, src *Report) {
 	dst.Summary = src.Summary
 }
 
-// takelnUnshareReport copies anew the fields that could share memory with anything else.
-func takelnUnshareReport(v, owned *Report) {
-	codec.OwnSlice(&v.Queries, &owned.Queries)
-	codec.OwnSlice(&v.Hits, &owned.Hits)
+func takelnOwnReport(o *codec.Owner, v *Report) {
+	codec.OwnFlatSlice(o, &v.Queries)
+	codec.OwnFlatSlice(o, &v.Hits)
 }
 
 var takelnReportMembers = codec.NewStruct([]string{"Topic", "Queries", "Hits", "Summary"}, nil)

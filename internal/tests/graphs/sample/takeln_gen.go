@@ -250,13 +250,13 @@ var takelnArticleState = &spec.State[Article]{
 }
 
 var takelnArticleCodec = codec.New(codec.Funcs[Article]{
-	Put:     takelnPutArticle,
-	Parse:   takelnParseArticle,
-	Same:    takelnSameArticle,
-	Copy:    takelnCopyArticle,
-	Diff:    takelnDiffArticle,
-	Update:  takelnUpdateArticle,
-	Unshare: takelnUnshareArticle,
+	Put:    takelnPutArticle,
+	Parse:  takelnParseArticle,
+	Same:   takelnSameArticle,
+	Copy:   takelnCopyArticle,
+	Diff:   takelnDiffArticle,
+	Update: takelnUpdateArticle,
+	Own:    takelnOwnArticle,
 })
 
 // takelnMergeArticle folds one branch's changes, relative to base, into merged.
@@ -403,12 +403,11 @@ func takelnUpdateArticle(c *codec.Changes, dst, src *Article) {
 	dst.URL = src.URL
 }
 
-// takelnUnshareArticle copies anew the fields that could share memory with anything else.
-func takelnUnshareArticle(v, owned *Article) {
-	codec.OwnSlice(&v.Queries, &owned.Queries)
-	codec.OwnSlice(&v.Sources, &owned.Sources)
-	codec.OwnSlice(&v.Notes, &owned.Notes)
-	codec.OwnMap(&v.Tokens)
+func takelnOwnArticle(o *codec.Owner, v *Article) {
+	codec.OwnFlatSlice(o, &v.Queries)
+	codec.OwnFlatSlice(o, &v.Sources)
+	codec.OwnFlatSlice(o, &v.Notes)
+	codec.OwnFlatMap(o, &v.Tokens)
 }
 
 var takelnArticleMembers = codec.NewStruct([]string{"Topic", "Desk", "Queries", "Sources", "Text", "Drafts", "Notes", "Tokens", "URL"}, nil)
@@ -422,13 +421,13 @@ var takelnJobState = &spec.State[Job]{
 }
 
 var takelnJobCodec = codec.New(codec.Funcs[Job]{
-	Put:     takelnPutJob,
-	Parse:   takelnParseJob,
-	Same:    takelnSameJob,
-	Copy:    takelnCopyJob,
-	Diff:    takelnDiffJob,
-	Update:  takelnUpdateJob,
-	Unshare: takelnUnshareJob,
+	Put:    takelnPutJob,
+	Parse:  takelnParseJob,
+	Same:   takelnSameJob,
+	Copy:   takelnCopyJob,
+	Diff:   takelnDiffJob,
+	Update: takelnUpdateJob,
+	Own:    takelnOwnJob,
 })
 
 // takelnMergeJob folds one branch's changes, relative to base, into merged.
@@ -567,9 +566,8 @@ func takelnUpdateJob(c *codec.Changes, dst, src *Job) {
 	dst.Got = src.Got
 }
 
-// takelnUnshareJob copies anew the fields that could share memory with anything else.
-func takelnUnshareJob(v, owned *Job) {
-	codec.OwnSlice(&v.Log, &owned.Log)
+func takelnOwnJob(o *codec.Owner, v *Job) {
+	codec.OwnFlatSlice(o, &v.Log)
 }
 
 var takelnJobMembers = codec.NewStruct([]string{"Owner", "Steps", "Log", "Fail", "Ask", "Schema", "Await", "Got"}, nil)

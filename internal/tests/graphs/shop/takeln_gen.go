@@ -124,13 +124,13 @@ var takelnOrderState = &spec.State[Order]{
 }
 
 var takelnOrderCodec = codec.New(codec.Funcs[Order]{
-	Put:     takelnPutOrder,
-	Parse:   takelnParseOrder,
-	Same:    takelnSameOrder,
-	Copy:    takelnCopyOrder,
-	Diff:    takelnDiffOrder,
-	Update:  takelnUpdateOrder,
-	Unshare: takelnUnshareOrder,
+	Put:    takelnPutOrder,
+	Parse:  takelnParseOrder,
+	Same:   takelnSameOrder,
+	Copy:   takelnCopyOrder,
+	Diff:   takelnDiffOrder,
+	Update: takelnUpdateOrder,
+	Own:    takelnOwnOrder,
 })
 
 // takelnMergeOrder folds one branch's changes, relative to base, into merged.
@@ -221,11 +221,10 @@ func takelnUpdateOrder(c *codec.Changes, dst, src *Order) {
 	codec.UpdateSlice(c, &dst.Log, &src.Log, codec.CopyFlatSlice, codec.CopyValue)
 }
 
-// takelnUnshareOrder copies anew the fields that could share memory with anything else.
-func takelnUnshareOrder(v, owned *Order) {
-	codec.OwnSlice(&v.Items, &owned.Items)
-	codec.OwnSlice(&v.Labels, &owned.Labels)
-	codec.OwnSlice(&v.Log, &owned.Log)
+func takelnOwnOrder(o *codec.Owner, v *Order) {
+	codec.OwnFlatSlice(o, &v.Items)
+	codec.OwnFlatSlice(o, &v.Labels)
+	codec.OwnFlatSlice(o, &v.Log)
 }
 
 var takelnOrderMembers = codec.NewStruct([]string{"Total", "Receipt", "Items", "Labels", "Log"}, nil)

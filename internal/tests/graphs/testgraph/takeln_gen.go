@@ -207,7 +207,7 @@ var takelnStateCodec = codec.New(codec.Funcs[State]{
 	Copy:     takelnCopyState,
 	Diff:     takelnDiffState,
 	Update:   takelnUpdateState,
-	Unshare:  takelnUnshareState,
+	Own:      takelnOwnState,
 	Fallible: true,
 })
 
@@ -367,14 +367,13 @@ func takelnUpdateState(c *codec.Changes, dst, src *State) {
 	codec.UpdateSlice(c, &dst.Results, &src.Results, codec.CopyFlatSlice, codec.CopyValue)
 }
 
-// takelnUnshareState copies anew the fields that could share memory with anything else.
-func takelnUnshareState(v, owned *State) {
-	codec.OwnSlice(&v.Trail, &owned.Trail)
-	codec.OwnMap(&v.Seen)
-	codec.OwnMap(&v.Prev)
-	codec.Recopy(&v.Extra, codec.CopyAny)
-	codec.Recopy(&v.Items, takelnCopyItemSlice)
-	codec.OwnSlice(&v.Results, &owned.Results)
+func takelnOwnState(o *codec.Owner, v *State) {
+	codec.OwnFlatSlice(o, &v.Trail)
+	codec.OwnFlatMap(o, &v.Seen)
+	codec.OwnFlatMap(o, &v.Prev)
+	codec.OwnLoose(o, &v.Extra)
+	takelnOwnItemSlice(o, &v.Items)
+	codec.OwnFlatSlice(o, &v.Results)
 }
 
 var takelnStateMembers = codec.NewStruct([]string{"N", "Text", "Topic", "Trail", "Total", "Seen", "Prev", "Extra", "Items", "Results"}, nil)
@@ -629,6 +628,10 @@ func takelnDiffItemSlice(p *codec.Patch, old, now *[]Item) {
 	codec.DiffSlice(p, old, now, matched, codec.Parts[Item]{Put: takelnPutItem, Same: takelnSameItem, Diff: takelnDiffItem})
 }
 
+func takelnOwnItemSlice(o *codec.Owner, v *[]Item) {
+	codec.OwnSlice(o, v, takelnOwnItem)
+}
+
 func takelnPutIntByString(w *codec.Writer, b []byte, v *map[string]int) []byte {
 	return codec.PutMap(w, b, v, takelnStringKeys, codec.PutInt)
 }
@@ -639,6 +642,10 @@ func takelnParseIntByString(r *codec.Reader, v *map[string]int) {
 
 func takelnDiffIntByString(p *codec.Patch, old, now *map[string]int) {
 	codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[int]{Put: codec.PutInt[int], Same: codec.SameValue[int]})
+}
+
+func takelnOwnItem(o *codec.Owner, v *Item) {
+	codec.OwnFlatSlice(o, &v.Needs)
 }
 
 var takelnStringKeys = codec.StringKeys[string]()

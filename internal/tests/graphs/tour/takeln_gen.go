@@ -735,13 +735,13 @@ var takelnStateState = &spec.State[State]{
 }
 
 var takelnStateCodec = codec.New(codec.Funcs[State]{
-	Put:     takelnPutState,
-	Parse:   takelnParseState,
-	Same:    takelnSameState,
-	Copy:    takelnCopyState,
-	Diff:    takelnDiffState,
-	Update:  takelnUpdateState,
-	Unshare: takelnUnshareState,
+	Put:    takelnPutState,
+	Parse:  takelnParseState,
+	Same:   takelnSameState,
+	Copy:   takelnCopyState,
+	Diff:   takelnDiffState,
+	Update: takelnUpdateState,
+	Own:    takelnOwnState,
 })
 
 // takelnMergeState folds one branch's changes, relative to base, into merged.
@@ -900,13 +900,12 @@ func takelnUpdateState(c *codec.Changes, dst, src *State) {
 	codec.UpdateSlice(c, &dst.Answers, &src.Answers, codec.CopyFlatSlice, codec.CopyValue)
 }
 
-// takelnUnshareState copies anew the fields that could share memory with anything else.
-func takelnUnshareState(v, owned *State) {
-	codec.OwnSlice(&v.Trail, &owned.Trail)
-	codec.OwnSlice(&v.Items, &owned.Items)
-	codec.OwnSlice(&v.Results, &owned.Results)
-	codec.Recopy(&v.Tasks, takelnCopyTaskSlice)
-	codec.OwnSlice(&v.Answers, &owned.Answers)
+func takelnOwnState(o *codec.Owner, v *State) {
+	codec.OwnFlatSlice(o, &v.Trail)
+	codec.OwnFlatSlice(o, &v.Items)
+	codec.OwnFlatSlice(o, &v.Results)
+	takelnOwnTaskSlice(o, &v.Tasks)
+	codec.OwnFlatSlice(o, &v.Answers)
 }
 
 var takelnStateMembers = codec.NewStruct([]string{"Path", "Note", "Round", "Fixed", "Trail", "Total", "Items", "Results", "Tasks", "Answers"}, nil)
@@ -1060,4 +1059,12 @@ func takelnCopyTaskSlice(dst, src *[]Task) {
 func takelnDiffTaskSlice(p *codec.Patch, old, now *[]Task) {
 	matched := codec.Match(*old, *now, takelnSameTask)
 	codec.DiffSlice(p, old, now, matched, codec.Parts[Task]{Put: takelnPutTask, Same: takelnSameTask, Diff: takelnDiffTask})
+}
+
+func takelnOwnTaskSlice(o *codec.Owner, v *[]Task) {
+	codec.OwnSlice(o, v, takelnOwnTask)
+}
+
+func takelnOwnTask(o *codec.Owner, v *Task) {
+	codec.OwnFlatSlice(o, &v.Needs)
 }

@@ -215,13 +215,13 @@ var takelnBasketState = &spec.State[Basket]{
 }
 
 var takelnBasketCodec = codec.New(codec.Funcs[Basket]{
-	Put:     takelnPutBasket,
-	Parse:   takelnParseBasket,
-	Same:    takelnSameBasket,
-	Copy:    takelnCopyBasket,
-	Diff:    takelnDiffBasket,
-	Update:  takelnUpdateBasket,
-	Unshare: takelnUnshareBasket,
+	Put:    takelnPutBasket,
+	Parse:  takelnParseBasket,
+	Same:   takelnSameBasket,
+	Copy:   takelnCopyBasket,
+	Diff:   takelnDiffBasket,
+	Update: takelnUpdateBasket,
+	Own:    takelnOwnBasket,
 })
 
 // takelnMergeBasket folds one branch's changes, relative to base, into merged.
@@ -273,10 +273,9 @@ func takelnUpdateBasket(c *codec.Changes, dst, src *Basket) {
 	takelnUpdateStruct(c, &dst.Bill, &src.Bill)
 }
 
-// takelnUnshareBasket copies anew the fields that could share memory with anything else.
-func takelnUnshareBasket(v, owned *Basket) {
-	codec.OwnSlice(&v.Goods, &owned.Goods)
-	codec.OwnSlice(&v.Bill.Dollars, &owned.Bill.Dollars)
+func takelnOwnBasket(o *codec.Owner, v *Basket) {
+	codec.OwnFlatSlice(o, &v.Goods)
+	takelnOwnStruct(o, &v.Bill)
 }
 
 var takelnBasketMembers = codec.NewStruct([]string{"Goods", "Bill"}, nil)
@@ -344,6 +343,12 @@ func takelnUpdateStruct(c *codec.Changes, dst, src *struct {
 	Dollars []int `json:"usd"`
 }) {
 	codec.UpdateSlice(c, &dst.Dollars, &src.Dollars, codec.CopyFlatSlice, codec.CopyValue)
+}
+
+func takelnOwnStruct(o *codec.Owner, v *struct {
+	Dollars []int `json:"usd"`
+}) {
+	codec.OwnFlatSlice(o, &v.Dollars)
 }
 
 var takelnStructMembers = codec.NewStruct([]string{"usd"}, nil)

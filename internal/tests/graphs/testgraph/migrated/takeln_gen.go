@@ -307,13 +307,13 @@ var takelnBasketState = &spec.State[Basket]{
 }
 
 var takelnBasketCodec = codec.New(codec.Funcs[Basket]{
-	Put:     takelnPutBasket,
-	Parse:   takelnParseBasket,
-	Same:    takelnSameBasket,
-	Copy:    takelnCopyBasket,
-	Diff:    takelnDiffBasket,
-	Update:  takelnUpdateBasket,
-	Unshare: takelnUnshareBasket,
+	Put:    takelnPutBasket,
+	Parse:  takelnParseBasket,
+	Same:   takelnSameBasket,
+	Copy:   takelnCopyBasket,
+	Diff:   takelnDiffBasket,
+	Update: takelnUpdateBasket,
+	Own:    takelnOwnBasket,
 })
 
 // takelnMergeBasket folds one branch's changes, relative to base, into merged.
@@ -365,10 +365,9 @@ func takelnUpdateBasket(c *codec.Changes, dst, src *Basket) {
 	codec.UpdateSlice(c, &dst.Cents, &src.Cents, codec.CopyFlatSlice, codec.CopyValue)
 }
 
-// takelnUnshareBasket copies anew the fields that could share memory with anything else.
-func takelnUnshareBasket(v, owned *Basket) {
-	codec.OwnSlice(&v.Goods, &owned.Goods)
-	codec.OwnSlice(&v.Cents, &owned.Cents)
+func takelnOwnBasket(o *codec.Owner, v *Basket) {
+	codec.OwnFlatSlice(o, &v.Goods)
+	codec.OwnFlatSlice(o, &v.Cents)
 }
 
 var takelnBasketMembers = codec.NewStruct([]string{"Goods", "Cents"}, nil)
