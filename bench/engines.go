@@ -116,7 +116,7 @@ func dbosOnPostgres(l *lab, script []graphs.Message) engine {
 	return e
 }
 
-func launchDBOS(l *lab, config dbos.Config, script []graphs.Message) engine {
+func newDBOS(l *lab, config dbos.Config) dbos.Context {
 	// DBOS contacts its maker only if its configuration or these variables tell it to.
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "DBOS_") {
@@ -126,7 +126,11 @@ func launchDBOS(l *lab, config dbos.Config, script []graphs.Message) engine {
 	config.AppName, config.ApplicationVersion, config.Logger = "bench", "1", slog.New(slog.DiscardHandler)
 	ctx := must(dbos.NewContext(l.ctx, config))
 	l.closeLater(func() error { return dbos.Shutdown(ctx, 10*time.Second) })
+	return ctx
+}
 
+func launchDBOS(l *lab, config dbos.Config, script []graphs.Message) engine {
+	ctx := newDBOS(l, config)
 	chain := func(ctx dbos.Context, c graphs.Count) (_ graphs.Count, err error) {
 		for i := 0; i < graphs.Nodes && err == nil; i++ {
 			c, err = dbos.RunAsStep(ctx, func(context.Context) (graphs.Count, error) {

@@ -23,7 +23,7 @@ var peers = section{
 		unsynced := matchup{takelnOn(onSQLite), []engineKind{dbosOnSQLite(syncNormal, 1), dbosOnSQLite(syncNormal, 8)}, nil}
 		postgres := matchup{takelnOn(onPostgres), []engineKind{dbosOnPostgres}, postgresInsert}
 		ticket, chat := smallState(), largeState(english, 96)
-		return []row{
+		return append(turnRows(),
 			race("chain, `Discard`", goal{faster: 5}, besideEino(discard, false)),
 			race("chain, memory store", goal{faster: 2}, besideEino(inMemory, false)),
 			race("10 parallel nodes, `Discard`", goal{faster: 3}, besideEino(discard, true)),
@@ -43,7 +43,7 @@ var peers = section{
 			race("decode 100 KB", goal{}, chat.decoding),
 			race("`takelngen`, 200 nodes, after an edit", goal{slower: 1.5}, besideVet(true)),
 			race("`takelngen`, 200 nodes, nothing changed", goal{slower: 1.5}, besideVet(false)),
-		}
+		)
 	},
 }
 
@@ -142,11 +142,11 @@ func besideEino(kind storeKind, parallel bool) func(*lab) field {
 		if parallel {
 			g = graphs.NewFanGraph(new(graphs.Fan), s.Store)
 		}
-		eino := func(mode compose.NodeTriggerMode) trial {
+		peerIn := func(mode compose.NodeTriggerMode) trial {
 			return repeating(l.size(1000), graphs.Nodes, einoCount(l, parallel, mode))
 		}
 		return field{ours: counting(l, g, s), peers: []peer{
-			{"Eino, Pregel", eino(compose.AnyPredecessor)}, {"Eino, DAG", eino(compose.AllPredecessor)},
+			{"Eino, Pregel", peerIn(compose.AnyPredecessor)}, {"Eino, DAG", peerIn(compose.AllPredecessor)},
 		}}
 	}
 }

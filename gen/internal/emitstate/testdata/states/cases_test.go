@@ -187,7 +187,8 @@ func TestDepthLimit(t *testing.T) {
 
 func TestFlatStateDoesNotAllocate(t *testing.T) {
 	typ, buffer := stateOf[FlatState]().Type, make([]byte, 0, 1024)
-	live, shadow, owned := &FlatState{Name: "n", Ratio: 0.5, At: time.Now()}, &FlatState{}, &FlatState{}
+	live, shadow := &FlatState{Name: "n", Ratio: 0.5, At: time.Now()}, &FlatState{}
+	owner := typ.Claim(live)
 	equal(t, testing.AllocsPerRun(100, func() {
 		live.N++
 		typ.Append(buffer, live)
@@ -195,7 +196,7 @@ func TestFlatStateDoesNotAllocate(t *testing.T) {
 		typ.Same(shadow, live)
 		typ.Adopt(buffer, shadow, live, acceptAll)
 		typ.Assign(shadow, live)
-		typ.Unshare(live, owned)
+		typ.Unshare(live, owner)
 	}), 0.0)
 }
 
@@ -204,10 +205,10 @@ func TestUnshareWritesToNothingOutsideTheState(t *testing.T) {
 	outside := []Box[*Chain]{{chain}, {chain}}
 	live := &ChatState{Messages: []Message{{}}}
 	live.Plan.Steps = outside
-	typ, owned, given := stateOf[ChatState]().Type, new(ChatState), &live.Messages[0]
-	typ.Unshare(live, owned)
+	typ, given := stateOf[ChatState]().Type, &live.Messages[0]
+	owner := typ.Unshare(live, nil)
 	first := &live.Messages[0]
-	typ.Unshare(live, owned)
+	typ.Unshare(live, owner)
 	if outside[0].Value != chain || outside[1].Value != chain || live.Plan.Steps[0].Value == live.Plan.Steps[1].Value || first == given || &live.Messages[0] != first {
 		t.Error("Unshare copied too much or too little")
 	}
