@@ -1,5 +1,5 @@
 // Package gen is takelngen as a library. It turns the //takeln: directives of
-// Go packages into one takeln_gen.go each.
+// Go packages into takeln_gen.go and takeln_codec_gen.go.
 //
 // Work flows one way: packages are loaded, modelled, checked and then emitted.
 // Every mistake that is found on the way is reported, and a package that has

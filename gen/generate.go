@@ -14,19 +14,23 @@ import (
 	"github.com/takeln/takeln/gen/internal/naming"
 )
 
-// Generate brings each package's takeln_gen.go up to date. It touches the file
-// only if it would change, and removes it once the package needs none.
+// Generate brings each package's generated files up to date. It touches one
+// only if it would change, and removes them once the package needs none.
 func Generate(ctx context.Context, cfg Config) error {
 	return eachPackage(ctx, cfg, func(p *model.Package) error {
-		out, err := render(p)
-		switch {
-		case err != nil || p.Diags.Failed() || out.fresh():
+		stale, err := staleOutputs(p)
+		if err != nil || p.Diags.Failed() || len(stale) == 0 {
 			return err
-		case out.want == nil:
-			return os.Remove(out.path)
 		}
-		warnIfNotVendored(p)
-		return replaceFile(out.path, out.want)
+		if p.Types != nil {
+			warnIfNotVendored(p)
+		}
+		for _, out := range stale {
+			if err := out.write(); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
@@ -34,18 +38,18 @@ func Generate(ctx context.Context, cfg Config) error {
 // and changes since [Lock] that would strand saved threads.
 func Check(ctx context.Context, cfg Config) error {
 	return eachPackage(ctx, cfg, func(p *model.Package) error {
-		out, err := render(p)
+		stale, err := staleOutputs(p)
 		if err != nil || p.Diags.Failed() {
 			return err
 		}
-		if !out.fresh() {
-			p.Diags.Add(token.Position{Filename: out.path}, out.staleness(), "run go generate")
+		if len(stale) > 0 { // one remedy serves both
+			p.Diags.Add(token.Position{Filename: stale[0].path}, stale[0].staleness(), "run go generate")
 		}
 		return checkLock(p)
 	})
 }
 
-// An output is a package's generated file as it is and as it should be. Nil means no file.
+// An output is a generated file as it is and as it should be. Nil means no file.
 type output struct {
 	path       string
 	have, want []byte
@@ -65,26 +69,36 @@ func (o output) staleness() string {
 	return "this file is out of date"
 }
 
-func render(p *model.Package) (output, error) {
-	out := output{path: filepath.Join(p.Dir, naming.Output)}
-	var err error
-	if out.have, err = readText(out.path); err != nil {
-		return out, err
+func (o output) write() error {
+	if o.want == nil {
+		return os.Remove(o.path)
 	}
-	if p.Types == nil {
-		if !bytes.Contains(out.have, []byte(naming.Header)) {
-			out.have = nil
+	return replaceFile(o.path, o.want)
+}
+
+// staleOutputs returns the package's generated files that are not as they should be.
+func staleOutputs(p *model.Package) (stale []output, err error) {
+	var wanted map[string][]byte
+	if p.Types != nil {
+		if wanted, err = emit.Files(p); err != nil {
+			return nil, err
 		}
-		return out, nil
 	}
-	if handwritten(out.have) {
-		p.Diags.Add(token.Position{Filename: out.path}, "takelngen did not write this file, and will not replace it", "rename the file, or delete it")
-		return out, nil
+	for _, name := range []string{naming.Output, naming.CodecOutput} {
+		out := output{path: filepath.Join(p.Dir, name), want: wanted[name]}
+		if out.have, err = readText(out.path); err != nil {
+			return nil, err
+		}
+		switch {
+		case out.want == nil && !bytes.Contains(out.have, []byte(naming.Header)), out.fresh():
+		case handwritten(out.have):
+			p.Diags.Add(token.Position{Filename: out.path}, "takelngen did not write this file, and will not replace it", "rename the file, or delete it")
+		default:
+			stale = append(stale, out)
+		}
+		check.Shadowing(p, name, out.want)
 	}
-	if out.want, err = emit.File(p); err == nil {
-		check.Shadowing(p, out.want)
-	}
-	return out, err
+	return stale, nil
 }
 
 // handwritten tells someone's own code from output, however damaged that is.

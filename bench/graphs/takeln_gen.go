@@ -4,17 +4,181 @@ package graphs
 
 import (
 	"context"
-	"encoding/json"
+	anthropic "github.com/anthropics/anthropic-sdk-go"
 	"github.com/cloudwego/eino/schema"
 	openai "github.com/openai/openai-go/v3"
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/runtime"
-	"github.com/takeln/takeln/runtime/codec"
 	"github.com/takeln/takeln/runtime/spec"
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
 var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
+
+// OpenAIAgentNode names a node of [OpenAIAgent].
+type OpenAIAgentNode string
+
+// The nodes of [OpenAIAgent], and the target that ends a branch.
+const (
+	OpenAIAgentNodeModel OpenAIAgentNode = "model"
+	OpenAIAgentNodeTool  OpenAIAgentNode = "tool"
+	OpenAIAgentNodeEnd   OpenAIAgentNode = "END"
+)
+
+// NewOpenAIAgentGraph returns the graph declared on [OpenAIAgent]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewOpenAIAgentGraph(w *OpenAIAgent, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[OpenAIChat] {
+	return runtime.NewGraph(&spec.Graph[OpenAIChat]{
+		Name:    "graphs.OpenAIAgent",
+		Version: 1,
+		State:   takelnOpenAIChatState,
+		Start:   spec.Names(OpenAIAgentNodeModel),
+		Nodes: []spec.Node[OpenAIChat]{
+			{
+				Name: string(OpenAIAgentNodeModel),
+				Pick: spec.PickOne(w.model),
+				Next: spec.Names(OpenAIAgentNodeTool, OpenAIAgentNodeEnd),
+			},
+			{
+				Name: string(OpenAIAgentNodeTool),
+				Each: &spec.Items[OpenAIChat, string, openai.ChatCompletionMessageParamUnion]{
+					Field: "Calls",
+					From: func(s *OpenAIChat) []string {
+						return s.Calls
+					},
+					FieldPointer: "/Calls",
+					Appends:      true,
+					Into: func(s *OpenAIChat, results []openai.ChatCompletionMessageParamUnion) {
+						s.Messages = append(s.Messages, results...)
+					},
+					Pointer: "/Messages",
+					Results: func(s *OpenAIChat) []openai.ChatCompletionMessageParamUnion {
+						return s.Messages
+					},
+					Item:   takelnStringCodec,
+					Result: takelnOpenaiChatCompletionMessageParamUnionCodec,
+					Run:    w.tool,
+				},
+				Next: spec.Names(OpenAIAgentNodeModel),
+			},
+		},
+	}, store, opts...)
+}
+
+// AnthropicAgentNode names a node of [AnthropicAgent].
+type AnthropicAgentNode string
+
+// The nodes of [AnthropicAgent], and the target that ends a branch.
+const (
+	AnthropicAgentNodeModel AnthropicAgentNode = "model"
+	AnthropicAgentNodeTool  AnthropicAgentNode = "tool"
+	AnthropicAgentNodeEnd   AnthropicAgentNode = "END"
+)
+
+// NewAnthropicAgentGraph returns the graph declared on [AnthropicAgent]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewAnthropicAgentGraph(w *AnthropicAgent, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[AnthropicChat] {
+	return runtime.NewGraph(&spec.Graph[AnthropicChat]{
+		Name:    "graphs.AnthropicAgent",
+		Version: 1,
+		State:   takelnAnthropicChatState,
+		Start:   spec.Names(AnthropicAgentNodeModel),
+		Nodes: []spec.Node[AnthropicChat]{
+			{
+				Name: string(AnthropicAgentNodeModel),
+				Pick: spec.PickOne(w.model),
+				Next: spec.Names(AnthropicAgentNodeTool, AnthropicAgentNodeEnd),
+			},
+			{
+				Name: string(AnthropicAgentNodeTool),
+				Each: &spec.Items[AnthropicChat, string, anthropic.MessageParam]{
+					Field: "Calls",
+					From: func(s *AnthropicChat) []string {
+						return s.Calls
+					},
+					FieldPointer: "/Calls",
+					Appends:      true,
+					Into: func(s *AnthropicChat, results []anthropic.MessageParam) {
+						s.Messages = append(s.Messages, results...)
+					},
+					Pointer: "/Messages",
+					Results: func(s *AnthropicChat) []anthropic.MessageParam {
+						return s.Messages
+					},
+					Item:   takelnStringCodec,
+					Result: takelnAnthropicMessageParamCodec,
+					Run:    w.tool,
+				},
+				Next: spec.Names(AnthropicAgentNodeModel),
+			},
+		},
+	}, store, opts...)
+}
+
+// EinoAgentNode names a node of [EinoAgent].
+type EinoAgentNode string
+
+// The nodes of [EinoAgent], and the target that ends a branch.
+const (
+	EinoAgentNodeModel EinoAgentNode = "model"
+	EinoAgentNodeTool  EinoAgentNode = "tool"
+	EinoAgentNodeEnd   EinoAgentNode = "END"
+)
+
+// NewEinoAgentGraph returns the graph declared on [EinoAgent]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewEinoAgentGraph(w *EinoAgent, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[EinoChat] {
+	return runtime.NewGraph(&spec.Graph[EinoChat]{
+		Name:    "graphs.EinoAgent",
+		Version: 1,
+		State:   takelnEinoChatState,
+		Start:   spec.Names(EinoAgentNodeModel),
+		Nodes: []spec.Node[EinoChat]{
+			{
+				Name: string(EinoAgentNodeModel),
+				Pick: spec.PickOne(w.model),
+				Next: spec.Names(EinoAgentNodeTool, EinoAgentNodeEnd),
+			},
+			{
+				Name: string(EinoAgentNodeTool),
+				Each: &spec.Items[EinoChat, string, *schema.Message]{
+					Field: "Calls",
+					From: func(s *EinoChat) []string {
+						return s.Calls
+					},
+					FieldPointer: "/Calls",
+					Appends:      true,
+					Into: func(s *EinoChat, results []*schema.Message) {
+						s.Messages = append(s.Messages, results...)
+					},
+					Pointer: "/Messages",
+					Results: func(s *EinoChat) []*schema.Message {
+						return s.Messages
+					},
+					Item:   takelnStringCodec,
+					Result: takelnSchemaMessagePointerCodec,
+					Run:    w.tool,
+				},
+				Next: spec.Names(EinoAgentNodeModel),
+			},
+		},
+	}, store, opts...)
+}
 
 // MapperNode names a node of [Mapper].
 type MapperNode string
@@ -622,918 +786,78 @@ func NewScribeGraph(w *Scribe, store checkpoint.Store, opts ...runtime.Option) *
 	}, store, opts...)
 }
 
-// A compile error here means that a saved type has changed: run go generate.
-func _() {
-	var _ struct {
-		ID    string
-		Needs []string
-		Value int
-	} = codec.RunGoGenerate[Task]() // if this fails to compile, run go generate
-	var _ struct {
-		Tasks   []Task
-		Results []int
-	} = codec.RunGoGenerate[Batch]() // if this fails to compile, run go generate
-	var _ struct {
-		Topic    string    `json:"topic" takeln:"index"`
-		Turn     int       `json:"turn"`
-		Turns    int       `json:"turns"`
-		Messages []Message `json:"messages"`
-	} = codec.RunGoGenerate[Chat]() // if this fails to compile, run go generate
-	var _ struct {
-		Role    string `json:"role"`
-		Content string `json:"content"`
-		Tokens  int    `json:"tokens"`
-	} = codec.RunGoGenerate[Message]() // if this fails to compile, run go generate
-	var _ struct {
-		N int
-	} = codec.RunGoGenerate[Count]() // if this fails to compile, run go generate
-	var _ struct {
-		Turn   int
-		Turns  int
-		Scores map[string]int
-	} = codec.RunGoGenerate[Ledger]() // if this fails to compile, run go generate
-	var _ struct {
-		Turn   int
-		Turns  int
-		OpenAI []openai.ChatCompletionMessageParamUnion
-		Eino   []*schema.Message `takeln:"json"`
-	} = codec.RunGoGenerate[Transcript]() // if this fails to compile, run go generate
-	var _ struct {
-		OK   bool
-		Note string `json:",omitempty"`
-	} = codec.RunGoGenerate[Approval]() // if this fails to compile, run go generate
-	var _ struct {
-		ID       int64    `json:"id"`
-		Customer string   `json:"customer"`
-		Subject  string   `json:"subject"`
-		Score    float64  `json:"score"`
-		Urgent   bool     `json:"urgent"`
-		Attempts int      `json:"attempts"`
-		Labels   []string `json:"labels"`
-	} = codec.RunGoGenerate[Ticket]() // if this fails to compile, run go generate
+// ClerkNode names a node of [Clerk].
+type ClerkNode string
+
+// The nodes of [Clerk], and the target that ends a branch.
+const (
+	ClerkNodeOpen  ClerkNode = "open"
+	ClerkNodeSplit ClerkNode = "split"
+	ClerkNodeLeft  ClerkNode = "left"
+	ClerkNodeRight ClerkNode = "right"
+	ClerkNodeCopy  ClerkNode = "copy"
+	ClerkNodeEnd   ClerkNode = "END"
+)
+
+// NewClerkGraph returns the graph declared on [Clerk]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewClerkGraph(w *Clerk, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Dossier] {
+	return runtime.NewGraph(&spec.Graph[Dossier]{
+		Name:    "graphs.Clerk",
+		Version: 1,
+		State:   takelnDossierState,
+		Start:   spec.Names(ClerkNodeOpen),
+		Nodes: []spec.Node[Dossier]{
+			{
+				Name:   string(ClerkNodeOpen),
+				Pick:   spec.PickOne(w.open),
+				Next:   spec.Names(ClerkNodeSplit, ClerkNodeCopy, ClerkNodeEnd),
+				Writes: []string{"Notes"},
+			},
+			{
+				Name: string(ClerkNodeSplit),
+				Run:  w.split,
+				Next: spec.Names(ClerkNodeLeft, ClerkNodeRight),
+			},
+			{
+				Name:   string(ClerkNodeLeft),
+				Run:    w.left,
+				Next:   spec.Names(ClerkNodeEnd),
+				Writes: []string{"Notes"},
+			},
+			{
+				Name:   string(ClerkNodeRight),
+				Run:    w.right,
+				Next:   spec.Names(ClerkNodeEnd),
+				Writes: []string{"Notes"},
+			},
+			{
+				Name: string(ClerkNodeCopy),
+				Each: &spec.Items[Dossier, string, string]{
+					Field: "Notes",
+					From: func(s *Dossier) []string {
+						return s.Notes
+					},
+					FieldPointer: "/Notes",
+					Into: func(s *Dossier, results []string) {
+						s.Copies = results
+					},
+					Pointer: "/Copies",
+					Results: func(s *Dossier) []string {
+						return s.Copies
+					},
+					Item:   takelnStringCodec,
+					Result: takelnStringCodec,
+					Run:    w.copy,
+				},
+				Next:   spec.Names(ClerkNodeEnd),
+				Writes: []string{"Copies"},
+			},
+		},
+	}, store, opts...)
 }
-
-var takelnTaskCodec = codec.New(codec.Funcs[Task]{
-	Put:   takelnPutTask,
-	Parse: takelnParseTask,
-	Same:  takelnSameTask,
-	Copy:  takelnCopyTask,
-	Diff:  takelnDiffTask,
-})
-
-func takelnPutTask(w *codec.Writer, b []byte, v *Task) []byte {
-	b = append(b, `{"ID":`...)
-	b = codec.PutString(w, b, &v.ID)
-	b = append(b, `,"Needs":`...)
-	b = takelnPutStringSlice(w, b, &v.Needs)
-	b = append(b, `,"Value":`...)
-	b = codec.PutInt(w, b, &v.Value)
-	return append(b, '}')
-}
-
-func takelnParseTask(r *codec.Reader, v *Task) {
-	m := takelnTaskMembers.Members()
-	for m.Next(r) {
-		switch m.Index {
-		case 0:
-			codec.ParseString(r, &v.ID)
-		case 1:
-			takelnParseStringSlice(r, &v.Needs)
-		case 2:
-			codec.ParseInt(r, &v.Value)
-		}
-	}
-}
-
-func takelnSameTask(a, b *Task) bool {
-	return a.ID == b.ID &&
-		takelnSameStringSlice(&a.Needs, &b.Needs) &&
-		a.Value == b.Value
-}
-
-func takelnCopyTask(dst, src *Task) {
-	dst.ID = src.ID
-	codec.CopyFlatSlice(&dst.Needs, &src.Needs)
-	dst.Value = src.Value
-}
-
-func takelnDiffTask(p *codec.Patch, old, now *Task) {
-	if old.ID != now.ID {
-		codec.Replace(p, "/ID", &now.ID, codec.PutString)
-	}
-	codec.Descend(p, "/Needs", &old.Needs, &now.Needs, takelnDiffStringSlice)
-	if old.Value != now.Value {
-		codec.Replace(p, "/Value", &now.Value, codec.PutInt)
-	}
-}
-
-var takelnTaskMembers = codec.NewStruct([]string{"ID", "Needs", "Value"}, nil)
-
-var takelnIntCodec = codec.New(codec.Funcs[int]{
-	Put:   codec.PutInt[int],
-	Parse: codec.ParseInt[int],
-	Same:  codec.SameValue[int],
-})
-
-var takelnBatchState = &spec.State[Batch]{
-	Type:  takelnBatchCodec,
-	Shape: "f86c6afcc5732922",
-	Merge: takelnMergeBatch,
-}
-
-var takelnBatchCodec = codec.New(codec.Funcs[Batch]{
-	Put:     takelnPutBatch,
-	Parse:   takelnParseBatch,
-	Same:    takelnSameBatch,
-	Copy:    takelnCopyBatch,
-	Diff:    takelnDiffBatch,
-	Update:  takelnUpdateBatch,
-	Unshare: takelnUnshareBatch,
-})
-
-// takelnMergeBatch folds one branch's changes, relative to base, into merged.
-func takelnMergeBatch(m *spec.Merge, merged, base, branch *Batch) {
-	if !takelnSameTaskSlice(&branch.Tasks, &base.Tasks) && m.Claim("Tasks") {
-		merged.Tasks = branch.Tasks
-	}
-	if !takelnSameIntSlice(&branch.Results, &base.Results) && m.Claim("Results") {
-		merged.Results = branch.Results
-	}
-}
-
-func takelnPutBatch(w *codec.Writer, b []byte, v *Batch) []byte {
-	b = append(b, `{"Tasks":`...)
-	b = takelnPutTaskSlice(w, b, &v.Tasks)
-	b = append(b, `,"Results":`...)
-	b = takelnPutIntSlice(w, b, &v.Results)
-	return append(b, '}')
-}
-
-func takelnParseBatch(r *codec.Reader, v *Batch) {
-	m := takelnBatchMembers.Members()
-	for m.Next(r) {
-		switch m.Index {
-		case 0:
-			takelnParseTaskSlice(r, &v.Tasks)
-		case 1:
-			takelnParseIntSlice(r, &v.Results)
-		}
-	}
-}
-
-func takelnSameBatch(a, b *Batch) bool {
-	return takelnSameTaskSlice(&a.Tasks, &b.Tasks) && takelnSameIntSlice(&a.Results, &b.Results)
-}
-
-func takelnCopyBatch(dst, src *Batch) {
-	takelnCopyTaskSlice(&dst.Tasks, &src.Tasks)
-	codec.CopyFlatSlice(&dst.Results, &src.Results)
-}
-
-func takelnDiffBatch(p *codec.Patch, old, now *Batch) {
-	codec.Descend(p, "/Tasks", &old.Tasks, &now.Tasks, takelnDiffTaskSlice)
-	codec.Descend(p, "/Results", &old.Results, &now.Results, takelnDiffIntSlice)
-}
-
-func takelnUpdateBatch(c *codec.Changes, dst, src *Batch) {
-	codec.UpdateSlice(c, &dst.Tasks, &src.Tasks, takelnCopyTaskSlice, takelnCopyTask)
-	codec.UpdateSlice(c, &dst.Results, &src.Results, codec.CopyFlatSlice, codec.CopyValue)
-}
-
-// takelnUnshareBatch copies anew the fields that could share memory with anything else.
-func takelnUnshareBatch(v, owned *Batch) {
-	codec.Recopy(&v.Tasks, takelnCopyTaskSlice)
-	codec.OwnSlice(&v.Results, &owned.Results)
-}
-
-var takelnBatchMembers = codec.NewStruct([]string{"Tasks", "Results"}, nil)
-
-var takelnChatState = &spec.State[Chat]{
-	Type:    takelnChatCodec,
-	Shape:   "a6d6777a691c6e91",
-	Merge:   takelnMergeChat,
-	Index:   takelnIndexChat,
-	Indexes: []string{"topic"},
-}
-
-var takelnChatInput = spec.NewInput("github.com/takeln/takeln/bench/graphs.Chat", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Chat","type":"object","properties":{"topic":{"type":"string"},"turn":{"type":"integer","minimum":-9223372036854775808,"maximum":9223372036854775807},"turns":{"type":"integer","minimum":-9223372036854775808,"maximum":9223372036854775807},"messages":{"type":["array","null"],"items":{"type":"object","properties":{"role":{"type":"string"},"content":{"type":"string"},"tokens":{"type":"integer","minimum":-9223372036854775808,"maximum":9223372036854775807}},"required":["role","content","tokens"],"additionalProperties":false,"description":"A Message is one turn of a [Chat]."}}},"required":["topic","turn","turns","messages"],"additionalProperties":false,"description":"Chat is a conversation. It is an input type so that its codec can be reached."}`, takelnChatCodec)
-
-// TakelnJSON encodes the value as an answer or a signal.
-func (v Chat) TakelnJSON() ([]byte, error) {
-	return takelnChatCodec.Append(nil, &v)
-}
-
-// TakelnInput describes the type to the runtime.
-func (Chat) TakelnInput() *spec.Input[Chat] {
-	return takelnChatInput
-}
-
-// TakelnType describes the type to code that does not know it.
-func (Chat) TakelnType() *spec.InputType {
-	return &takelnChatInput.InputType
-}
-
-var takelnChatCodec = codec.New(codec.Funcs[Chat]{
-	Put:     takelnPutChat,
-	Parse:   takelnParseChat,
-	Same:    takelnSameChat,
-	Copy:    takelnCopyChat,
-	Diff:    takelnDiffChat,
-	Update:  takelnUpdateChat,
-	Unshare: takelnUnshareChat,
-})
-
-// takelnMergeChat folds one branch's changes, relative to base, into merged.
-func takelnMergeChat(m *spec.Merge, merged, base, branch *Chat) {
-	if branch.Topic != base.Topic && m.Claim("Topic") {
-		merged.Topic = branch.Topic
-	}
-	if branch.Turn != base.Turn && m.Claim("Turn") {
-		merged.Turn = branch.Turn
-	}
-	if branch.Turns != base.Turns && m.Claim("Turns") {
-		merged.Turns = branch.Turns
-	}
-	// Messages: merge append
-	if m.Assigns("Messages") || !takelnSameMessageSlice(&branch.Messages, &base.Messages) {
-		spec.Append(m, "Messages", &merged.Messages, &base.Messages, &branch.Messages, takelnSameMessage)
-	}
-}
-
-func takelnIndexChat(v *Chat) map[string]string {
-	index := map[string]string{}
-	index["topic"] = v.Topic
-	return index
-}
-
-func takelnPutChat(w *codec.Writer, b []byte, v *Chat) []byte {
-	b = append(b, `{"topic":`...)
-	b = codec.PutString(w, b, &v.Topic)
-	b = append(b, `,"turn":`...)
-	b = codec.PutInt(w, b, &v.Turn)
-	b = append(b, `,"turns":`...)
-	b = codec.PutInt(w, b, &v.Turns)
-	b = append(b, `,"messages":`...)
-	b = takelnPutMessageSlice(w, b, &v.Messages)
-	return append(b, '}')
-}
-
-func takelnParseChat(r *codec.Reader, v *Chat) {
-	m := takelnChatMembers.Members()
-	for m.Next(r) {
-		switch m.Index {
-		case 0:
-			codec.ParseString(r, &v.Topic)
-		case 1:
-			codec.ParseInt(r, &v.Turn)
-		case 2:
-			codec.ParseInt(r, &v.Turns)
-		case 3:
-			takelnParseMessageSlice(r, &v.Messages)
-		}
-	}
-}
-
-func takelnSameChat(a, b *Chat) bool {
-	return a.Topic == b.Topic &&
-		a.Turn == b.Turn &&
-		a.Turns == b.Turns &&
-		takelnSameMessageSlice(&a.Messages, &b.Messages)
-}
-
-func takelnCopyChat(dst, src *Chat) {
-	dst.Topic = src.Topic
-	dst.Turn = src.Turn
-	dst.Turns = src.Turns
-	codec.CopyFlatSlice(&dst.Messages, &src.Messages)
-}
-
-func takelnDiffChat(p *codec.Patch, old, now *Chat) {
-	if old.Topic != now.Topic {
-		codec.Replace(p, "/topic", &now.Topic, codec.PutString)
-	}
-	if old.Turn != now.Turn {
-		codec.Replace(p, "/turn", &now.Turn, codec.PutInt)
-	}
-	if old.Turns != now.Turns {
-		codec.Replace(p, "/turns", &now.Turns, codec.PutInt)
-	}
-	codec.Descend(p, "/messages", &old.Messages, &now.Messages, takelnDiffMessageSlice)
-}
-
-func takelnUpdateChat(c *codec.Changes, dst, src *Chat) {
-	dst.Topic = src.Topic
-	dst.Turn = src.Turn
-	dst.Turns = src.Turns
-	codec.UpdateSlice(c, &dst.Messages, &src.Messages, codec.CopyFlatSlice, codec.CopyValue)
-}
-
-// takelnUnshareChat copies anew the fields that could share memory with anything else.
-func takelnUnshareChat(v, owned *Chat) {
-	codec.OwnSlice(&v.Messages, &owned.Messages)
-}
-
-var takelnChatMembers = codec.NewStruct([]string{"topic", "turn", "turns", "messages"}, nil)
-
-var takelnCountState = &spec.State[Count]{
-	Type:  takelnCountCodec,
-	Shape: "ca2ded30e1227629",
-	Merge: takelnMergeCount,
-}
-
-var takelnCountCodec = codec.New(codec.Funcs[Count]{
-	Put:   takelnPutCount,
-	Parse: takelnParseCount,
-	Same:  takelnSameCount,
-	Diff:  takelnDiffCount,
-})
-
-// takelnMergeCount folds one branch's changes, relative to base, into merged.
-func takelnMergeCount(m *spec.Merge, merged, base, branch *Count) {
-	// N: merge sum
-	if m.Assigns("N") || branch.N != base.N {
-		spec.Sum(m, "N", &merged.N, &base.N, &branch.N)
-	}
-}
-
-func takelnPutCount(w *codec.Writer, b []byte, v *Count) []byte {
-	b = append(b, `{"N":`...)
-	b = codec.PutInt(w, b, &v.N)
-	return append(b, '}')
-}
-
-func takelnParseCount(r *codec.Reader, v *Count) {
-	m := takelnCountMembers.Members()
-	for m.Next(r) {
-		switch m.Index {
-		case 0:
-			codec.ParseInt(r, &v.N)
-		}
-	}
-}
-
-func takelnSameCount(a, b *Count) bool {
-	return a.N == b.N
-}
-
-func takelnDiffCount(p *codec.Patch, old, now *Count) {
-	if old.N != now.N {
-		codec.Replace(p, "/N", &now.N, codec.PutInt)
-	}
-}
-
-var takelnCountMembers = codec.NewStruct([]string{"N"}, nil)
-
-var takelnLedgerState = &spec.State[Ledger]{
-	Type:  takelnLedgerCodec,
-	Shape: "f7169a1254738a1a",
-	Merge: takelnMergeLedger,
-}
-
-var takelnLedgerCodec = codec.New(codec.Funcs[Ledger]{
-	Put:     takelnPutLedger,
-	Parse:   takelnParseLedger,
-	Same:    takelnSameLedger,
-	Copy:    takelnCopyLedger,
-	Diff:    takelnDiffLedger,
-	Update:  takelnUpdateLedger,
-	Unshare: takelnUnshareLedger,
-})
-
-// takelnMergeLedger folds one branch's changes, relative to base, into merged.
-func takelnMergeLedger(m *spec.Merge, merged, base, branch *Ledger) {
-	if branch.Turn != base.Turn && m.Claim("Turn") {
-		merged.Turn = branch.Turn
-	}
-	if branch.Turns != base.Turns && m.Claim("Turns") {
-		merged.Turns = branch.Turns
-	}
-	if !codec.SameExactMap(&branch.Scores, &base.Scores) && m.Claim("Scores") {
-		merged.Scores = branch.Scores
-	}
-}
-
-func takelnPutLedger(w *codec.Writer, b []byte, v *Ledger) []byte {
-	b = append(b, `{"Turn":`...)
-	b = codec.PutInt(w, b, &v.Turn)
-	b = append(b, `,"Turns":`...)
-	b = codec.PutInt(w, b, &v.Turns)
-	b = append(b, `,"Scores":`...)
-	b = takelnPutIntByString(w, b, &v.Scores)
-	return append(b, '}')
-}
-
-func takelnParseLedger(r *codec.Reader, v *Ledger) {
-	m := takelnLedgerMembers.Members()
-	for m.Next(r) {
-		switch m.Index {
-		case 0:
-			codec.ParseInt(r, &v.Turn)
-		case 1:
-			codec.ParseInt(r, &v.Turns)
-		case 2:
-			takelnParseIntByString(r, &v.Scores)
-		}
-	}
-}
-
-func takelnSameLedger(a, b *Ledger) bool {
-	return a.Turn == b.Turn &&
-		a.Turns == b.Turns &&
-		codec.SameExactMap(&a.Scores, &b.Scores)
-}
-
-func takelnCopyLedger(dst, src *Ledger) {
-	dst.Turn = src.Turn
-	dst.Turns = src.Turns
-	codec.CopyFlatMap(&dst.Scores, &src.Scores)
-}
-
-func takelnDiffLedger(p *codec.Patch, old, now *Ledger) {
-	if old.Turn != now.Turn {
-		codec.Replace(p, "/Turn", &now.Turn, codec.PutInt)
-	}
-	if old.Turns != now.Turns {
-		codec.Replace(p, "/Turns", &now.Turns, codec.PutInt)
-	}
-	codec.Descend(p, "/Scores", &old.Scores, &now.Scores, takelnDiffIntByString)
-}
-
-func takelnUpdateLedger(c *codec.Changes, dst, src *Ledger) {
-	dst.Turn = src.Turn
-	dst.Turns = src.Turns
-	codec.UpdateMap(c, &dst.Scores, &src.Scores, codec.CopyFlatMap, codec.CopyValue)
-}
-
-// takelnUnshareLedger copies anew the fields that could share memory with anything else.
-func takelnUnshareLedger(v, _ *Ledger) {
-	codec.OwnMap(&v.Scores)
-}
-
-var takelnLedgerMembers = codec.NewStruct([]string{"Turn", "Turns", "Scores"}, nil)
-
-var takelnTranscriptState = &spec.State[Transcript]{
-	Type:  takelnTranscriptCodec,
-	Shape: "eeb3a7b468b79533",
-	Merge: takelnMergeTranscript,
-}
-
-var takelnTranscriptCodec = codec.New(codec.Funcs[Transcript]{
-	Put:      takelnPutTranscript,
-	Parse:    takelnParseTranscript,
-	Same:     takelnSameTranscript,
-	Copy:     takelnCopyTranscript,
-	Diff:     takelnDiffTranscript,
-	Update:   takelnUpdateTranscript,
-	Unshare:  takelnUnshareTranscript,
-	Fallible: true,
-})
-
-// takelnMergeTranscript folds one branch's changes, relative to base, into merged.
-func takelnMergeTranscript(m *spec.Merge, merged, base, branch *Transcript) {
-	if branch.Turn != base.Turn && m.Claim("Turn") {
-		merged.Turn = branch.Turn
-	}
-	if branch.Turns != base.Turns && m.Claim("Turns") {
-		merged.Turns = branch.Turns
-	}
-	if !takelnSameOpenaiChatCompletionMessageParamUnionSlice(&branch.OpenAI, &base.OpenAI) && m.Claim("OpenAI") {
-		merged.OpenAI = branch.OpenAI
-	}
-	if !takelnSameSchemaMessagePointerSlice(&branch.Eino, &base.Eino) && m.Claim("Eino") {
-		merged.Eino = branch.Eino
-	}
-}
-
-func takelnPutTranscript(w *codec.Writer, b []byte, v *Transcript) []byte {
-	b = append(b, `{"Turn":`...)
-	b = codec.PutInt(w, b, &v.Turn)
-	b = append(b, `,"Turns":`...)
-	b = codec.PutInt(w, b, &v.Turns)
-	b = append(b, `,"OpenAI":`...)
-	b = takelnPutOpenaiChatCompletionMessageParamUnionSlice(w, b, &v.OpenAI)
-	b = append(b, `,"Eino":`...)
-	b = takelnPutSchemaMessagePointerSlice(w, b, &v.Eino)
-	return append(b, '}')
-}
-
-func takelnParseTranscript(r *codec.Reader, v *Transcript) {
-	m := takelnTranscriptMembers.Members()
-	for m.Next(r) {
-		switch m.Index {
-		case 0:
-			codec.ParseInt(r, &v.Turn)
-		case 1:
-			codec.ParseInt(r, &v.Turns)
-		case 2:
-			takelnParseOpenaiChatCompletionMessageParamUnionSlice(r, &v.OpenAI)
-		case 3:
-			takelnParseSchemaMessagePointerSlice(r, &v.Eino)
-		}
-	}
-}
-
-func takelnSameTranscript(a, b *Transcript) bool {
-	return a.Turn == b.Turn &&
-		a.Turns == b.Turns &&
-		takelnSameOpenaiChatCompletionMessageParamUnionSlice(&a.OpenAI, &b.OpenAI) &&
-		takelnSameSchemaMessagePointerSlice(&a.Eino, &b.Eino)
-}
-
-func takelnCopyTranscript(dst, src *Transcript) {
-	dst.Turn = src.Turn
-	dst.Turns = src.Turns
-	takelnCopyOpenaiChatCompletionMessageParamUnionSlice(&dst.OpenAI, &src.OpenAI)
-	takelnCopySchemaMessagePointerSlice(&dst.Eino, &src.Eino)
-}
-
-func takelnDiffTranscript(p *codec.Patch, old, now *Transcript) {
-	if old.Turn != now.Turn {
-		codec.Replace(p, "/Turn", &now.Turn, codec.PutInt)
-	}
-	if old.Turns != now.Turns {
-		codec.Replace(p, "/Turns", &now.Turns, codec.PutInt)
-	}
-	codec.Descend(p, "/OpenAI", &old.OpenAI, &now.OpenAI, takelnDiffOpenaiChatCompletionMessageParamUnionSlice)
-	codec.Descend(p, "/Eino", &old.Eino, &now.Eino, takelnDiffSchemaMessagePointerSlice)
-}
-
-func takelnUpdateTranscript(c *codec.Changes, dst, src *Transcript) {
-	dst.Turn = src.Turn
-	dst.Turns = src.Turns
-	codec.UpdateSlice(c, &dst.OpenAI, &src.OpenAI, takelnCopyOpenaiChatCompletionMessageParamUnionSlice, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Copy)
-	codec.UpdateSlice(c, &dst.Eino, &src.Eino, takelnCopySchemaMessagePointerSlice, takelnCopySchemaMessagePointer)
-}
-
-// takelnUnshareTranscript copies anew the fields that could share memory with anything else.
-func takelnUnshareTranscript(v, owned *Transcript) {
-	codec.OwnSlice(&v.OpenAI, &owned.OpenAI)
-	codec.Recopy(&v.Eino, takelnCopySchemaMessagePointerSlice)
-}
-
-var takelnTranscriptMembers = codec.NewStruct([]string{"Turn", "Turns", "OpenAI", "Eino"}, nil)
-
-var takelnApprovalInput = spec.NewInput("github.com/takeln/takeln/bench/graphs.Approval", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Approval","type":"object","properties":{"OK":{"type":"boolean"},"Note":{"type":"string"}},"required":["OK"],"additionalProperties":false,"description":"Approval is an answer, or a signal."}`, takelnApprovalCodec)
-
-// TakelnJSON encodes the value as an answer or a signal.
-func (v Approval) TakelnJSON() ([]byte, error) {
-	return takelnApprovalCodec.Append(nil, &v)
-}
-
-// TakelnInput describes the type to the runtime.
-func (Approval) TakelnInput() *spec.Input[Approval] {
-	return takelnApprovalInput
-}
-
-// TakelnType describes the type to code that does not know it.
-func (Approval) TakelnType() *spec.InputType {
-	return &takelnApprovalInput.InputType
-}
-
-var takelnApprovalCodec = codec.New(codec.Funcs[Approval]{
-	Put:   takelnPutApproval,
-	Parse: takelnParseApproval,
-	Same:  takelnSameApproval,
-	Diff:  takelnDiffApproval,
-})
-
-func takelnPutApproval(w *codec.Writer, b []byte, v *Approval) []byte {
-	b = append(b, `{"OK":`...)
-	b = codec.PutBool(w, b, &v.OK)
-	if v.Note != "" {
-		b = append(b, `,"Note":`...)
-		b = codec.PutString(w, b, &v.Note)
-	}
-	return append(b, '}')
-}
-
-func takelnParseApproval(r *codec.Reader, v *Approval) {
-	m := takelnApprovalMembers.Members()
-	for m.Next(r) {
-		switch m.Index {
-		case 0:
-			codec.ParseBool(r, &v.OK)
-		case 1:
-			codec.ParseString(r, &v.Note)
-		}
-	}
-}
-
-func takelnSameApproval(a, b *Approval) bool {
-	return a.OK == b.OK && a.Note == b.Note
-}
-
-func takelnDiffApproval(p *codec.Patch, old, now *Approval) {
-	if old.OK != now.OK {
-		codec.Replace(p, "/OK", &now.OK, codec.PutBool)
-	}
-	if codec.Present(p, "/Note", old.Note != "", now.Note != "", &now.Note, codec.PutString) && old.Note != now.Note {
-		codec.Replace(p, "/Note", &now.Note, codec.PutString)
-	}
-}
-
-var takelnApprovalMembers = codec.NewStruct([]string{"OK", "Note"}, nil)
-
-var takelnTicketInput = spec.NewInput("github.com/takeln/takeln/bench/graphs.Ticket", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Ticket","type":"object","properties":{"id":{"type":"integer","minimum":-9223372036854775808,"maximum":9223372036854775807},"customer":{"type":"string"},"subject":{"type":"string"},"score":{"type":"number"},"urgent":{"type":"boolean"},"attempts":{"type":"integer","minimum":-9223372036854775808,"maximum":9223372036854775807},"labels":{"type":["array","null"],"items":{"type":"string"}}},"required":["id","customer","subject","score","urgent","attempts","labels"],"additionalProperties":false,"description":"Ticket is a small state of mixed fields. It is an input type so that its codec can be reached."}`, takelnTicketCodec)
-
-// TakelnJSON encodes the value as an answer or a signal.
-func (v Ticket) TakelnJSON() ([]byte, error) {
-	return takelnTicketCodec.Append(nil, &v)
-}
-
-// TakelnInput describes the type to the runtime.
-func (Ticket) TakelnInput() *spec.Input[Ticket] {
-	return takelnTicketInput
-}
-
-// TakelnType describes the type to code that does not know it.
-func (Ticket) TakelnType() *spec.InputType {
-	return &takelnTicketInput.InputType
-}
-
-var takelnTicketCodec = codec.New(codec.Funcs[Ticket]{
-	Put:   takelnPutTicket,
-	Parse: takelnParseTicket,
-	Same:  takelnSameTicket,
-	Copy:  takelnCopyTicket,
-	Diff:  takelnDiffTicket,
-})
-
-func takelnPutTicket(w *codec.Writer, b []byte, v *Ticket) []byte {
-	b = append(b, `{"id":`...)
-	b = codec.PutInt(w, b, &v.ID)
-	b = append(b, `,"customer":`...)
-	b = codec.PutString(w, b, &v.Customer)
-	b = append(b, `,"subject":`...)
-	b = codec.PutString(w, b, &v.Subject)
-	b = append(b, `,"score":`...)
-	b = codec.PutFloat64(w, b, &v.Score)
-	b = append(b, `,"urgent":`...)
-	b = codec.PutBool(w, b, &v.Urgent)
-	b = append(b, `,"attempts":`...)
-	b = codec.PutInt(w, b, &v.Attempts)
-	b = append(b, `,"labels":`...)
-	b = takelnPutStringSlice(w, b, &v.Labels)
-	return append(b, '}')
-}
-
-func takelnParseTicket(r *codec.Reader, v *Ticket) {
-	m := takelnTicketMembers.Members()
-	for m.Next(r) {
-		switch m.Index {
-		case 0:
-			codec.ParseInt(r, &v.ID)
-		case 1:
-			codec.ParseString(r, &v.Customer)
-		case 2:
-			codec.ParseString(r, &v.Subject)
-		case 3:
-			codec.ParseFloat64(r, &v.Score)
-		case 4:
-			codec.ParseBool(r, &v.Urgent)
-		case 5:
-			codec.ParseInt(r, &v.Attempts)
-		case 6:
-			takelnParseStringSlice(r, &v.Labels)
-		}
-	}
-}
-
-func takelnSameTicket(a, b *Ticket) bool {
-	return a.ID == b.ID &&
-		a.Customer == b.Customer &&
-		a.Subject == b.Subject &&
-		codec.SameFloat(&a.Score, &b.Score) &&
-		a.Urgent == b.Urgent &&
-		a.Attempts == b.Attempts &&
-		takelnSameStringSlice(&a.Labels, &b.Labels)
-}
-
-func takelnCopyTicket(dst, src *Ticket) {
-	dst.ID = src.ID
-	dst.Customer = src.Customer
-	dst.Subject = src.Subject
-	dst.Score = src.Score
-	dst.Urgent = src.Urgent
-	dst.Attempts = src.Attempts
-	codec.CopyFlatSlice(&dst.Labels, &src.Labels)
-}
-
-func takelnDiffTicket(p *codec.Patch, old, now *Ticket) {
-	if old.ID != now.ID {
-		codec.Replace(p, "/id", &now.ID, codec.PutInt)
-	}
-	if old.Customer != now.Customer {
-		codec.Replace(p, "/customer", &now.Customer, codec.PutString)
-	}
-	if old.Subject != now.Subject {
-		codec.Replace(p, "/subject", &now.Subject, codec.PutString)
-	}
-	if !codec.SameFloat(&old.Score, &now.Score) {
-		codec.Replace(p, "/score", &now.Score, codec.PutFloat64)
-	}
-	if old.Urgent != now.Urgent {
-		codec.Replace(p, "/urgent", &now.Urgent, codec.PutBool)
-	}
-	if old.Attempts != now.Attempts {
-		codec.Replace(p, "/attempts", &now.Attempts, codec.PutInt)
-	}
-	codec.Descend(p, "/labels", &old.Labels, &now.Labels, takelnDiffStringSlice)
-}
-
-var takelnTicketMembers = codec.NewStruct([]string{"id", "customer", "subject", "score", "urgent", "attempts", "labels"}, nil)
-
-func takelnPutStringSlice(w *codec.Writer, b []byte, v *[]string) []byte {
-	return codec.PutSlice(w, b, v, codec.PutString)
-}
-
-func takelnParseStringSlice(r *codec.Reader, v *[]string) {
-	codec.ParseSlice(r, v, codec.ParseString)
-}
-
-func takelnSameStringSlice(a, b *[]string) bool {
-	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
-}
-
-func takelnDiffStringSlice(p *codec.Patch, old, now *[]string) {
-	matched := codec.Match(*old, *now, codec.SameValue)
-	codec.DiffSlice(p, old, now, matched, codec.Parts[string]{Put: codec.PutString[string], Same: codec.SameValue[string]})
-}
-
-func takelnSameTaskSlice(a, b *[]Task) bool {
-	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameTask)
-}
-
-func takelnPutTaskSlice(w *codec.Writer, b []byte, v *[]Task) []byte {
-	return codec.PutSlice(w, b, v, takelnPutTask)
-}
-
-func takelnParseTaskSlice(r *codec.Reader, v *[]Task) {
-	codec.ParseSlice(r, v, takelnParseTask)
-}
-
-func takelnCopyTaskSlice(dst, src *[]Task) {
-	codec.CopySlice(dst, src, takelnCopyTask)
-}
-
-func takelnDiffTaskSlice(p *codec.Patch, old, now *[]Task) {
-	matched := codec.Match(*old, *now, takelnSameTask)
-	codec.DiffSlice(p, old, now, matched, codec.Parts[Task]{Put: takelnPutTask, Same: takelnSameTask, Diff: takelnDiffTask})
-}
-
-func takelnSameIntSlice(a, b *[]int) bool {
-	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
-}
-
-func takelnPutIntSlice(w *codec.Writer, b []byte, v *[]int) []byte {
-	return codec.PutSlice(w, b, v, codec.PutInt)
-}
-
-func takelnParseIntSlice(r *codec.Reader, v *[]int) {
-	codec.ParseSlice(r, v, codec.ParseInt)
-}
-
-func takelnDiffIntSlice(p *codec.Patch, old, now *[]int) {
-	matched := codec.Match(*old, *now, codec.SameValue)
-	codec.DiffSlice(p, old, now, matched, codec.Parts[int]{Put: codec.PutInt[int], Same: codec.SameValue[int]})
-}
-
-func takelnSameMessageSlice(a, b *[]Message) bool {
-	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameMessage)
-}
-
-func takelnPutMessageSlice(w *codec.Writer, b []byte, v *[]Message) []byte {
-	return codec.PutSlice(w, b, v, takelnPutMessage)
-}
-
-func takelnParseMessageSlice(r *codec.Reader, v *[]Message) {
-	codec.ParseSlice(r, v, takelnParseMessage)
-}
-
-func takelnDiffMessageSlice(p *codec.Patch, old, now *[]Message) {
-	matched := codec.Match(*old, *now, takelnSameMessage)
-	codec.DiffSlice(p, old, now, matched, codec.Parts[Message]{Put: takelnPutMessage, Same: takelnSameMessage, Diff: takelnDiffMessage})
-}
-
-func takelnSameMessage(a, b *Message) bool {
-	return a.Role == b.Role &&
-		a.Content == b.Content &&
-		a.Tokens == b.Tokens
-}
-
-func takelnPutMessage(w *codec.Writer, b []byte, v *Message) []byte {
-	b = append(b, `{"role":`...)
-	b = codec.PutString(w, b, &v.Role)
-	b = append(b, `,"content":`...)
-	b = codec.PutString(w, b, &v.Content)
-	b = append(b, `,"tokens":`...)
-	b = codec.PutInt(w, b, &v.Tokens)
-	return append(b, '}')
-}
-
-func takelnParseMessage(r *codec.Reader, v *Message) {
-	m := takelnMessageMembers.Members()
-	for m.Next(r) {
-		switch m.Index {
-		case 0:
-			codec.ParseString(r, &v.Role)
-		case 1:
-			codec.ParseString(r, &v.Content)
-		case 2:
-			codec.ParseInt(r, &v.Tokens)
-		}
-	}
-}
-
-func takelnDiffMessage(p *codec.Patch, old, now *Message) {
-	if old.Role != now.Role {
-		codec.Replace(p, "/role", &now.Role, codec.PutString)
-	}
-	if old.Content != now.Content {
-		codec.Replace(p, "/content", &now.Content, codec.PutString)
-	}
-	if old.Tokens != now.Tokens {
-		codec.Replace(p, "/tokens", &now.Tokens, codec.PutInt)
-	}
-}
-
-var takelnMessageMembers = codec.NewStruct([]string{"role", "content", "tokens"}, nil)
-
-func takelnPutIntByString(w *codec.Writer, b []byte, v *map[string]int) []byte {
-	return codec.PutMap(w, b, v, takelnStringKeys, codec.PutInt)
-}
-
-func takelnParseIntByString(r *codec.Reader, v *map[string]int) {
-	codec.ParseMap(r, v, takelnStringKeys, codec.ParseInt)
-}
-
-func takelnDiffIntByString(p *codec.Patch, old, now *map[string]int) {
-	codec.DiffMap(p, old, now, takelnStringKeys, codec.Parts[int]{Put: codec.PutInt[int], Same: codec.SameValue[int]})
-}
-
-func takelnSameOpenaiChatCompletionMessageParamUnionSlice(a, b *[]openai.ChatCompletionMessageParamUnion) bool {
-	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same)
-}
-
-func takelnPutOpenaiChatCompletionMessageParamUnionSlice(w *codec.Writer, b []byte, v *[]openai.ChatCompletionMessageParamUnion) []byte {
-	return codec.PutSlice(w, b, v, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Put)
-}
-
-func takelnParseOpenaiChatCompletionMessageParamUnionSlice(r *codec.Reader, v *[]openai.ChatCompletionMessageParamUnion) {
-	codec.ParseSlice(r, v, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Parse)
-}
-
-func takelnCopyOpenaiChatCompletionMessageParamUnionSlice(dst, src *[]openai.ChatCompletionMessageParamUnion) {
-	codec.CopySlice(dst, src, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Copy)
-}
-
-func takelnDiffOpenaiChatCompletionMessageParamUnionSlice(p *codec.Patch, old, now *[]openai.ChatCompletionMessageParamUnion) {
-	matched := codec.Match(*old, *now, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same)
-	codec.DiffSlice(p, old, now, matched, codec.Parts[openai.ChatCompletionMessageParamUnion]{Put: takelnOpenaiChatCompletionMessageParamUnionMarshaler.Put, Same: takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same})
-}
-
-func takelnSameSchemaMessagePointerSlice(a, b *[]*schema.Message) bool {
-	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameSchemaMessagePointer)
-}
-
-func takelnPutSchemaMessagePointerSlice(w *codec.Writer, b []byte, v *[]*schema.Message) []byte {
-	return codec.PutSlice(w, b, v, takelnPutSchemaMessagePointer)
-}
-
-func takelnParseSchemaMessagePointerSlice(r *codec.Reader, v *[]*schema.Message) {
-	codec.ParseSlice(r, v, takelnParseSchemaMessagePointer)
-}
-
-func takelnCopySchemaMessagePointerSlice(dst, src *[]*schema.Message) {
-	codec.CopySlice(dst, src, takelnCopySchemaMessagePointer)
-}
-
-func takelnDiffSchemaMessagePointerSlice(p *codec.Patch, old, now *[]*schema.Message) {
-	matched := codec.Match(*old, *now, takelnSameSchemaMessagePointer)
-	codec.DiffSlice(p, old, now, matched, codec.Parts[*schema.Message]{Put: takelnPutSchemaMessagePointer, Same: takelnSameSchemaMessagePointer})
-}
-
-var takelnOpenaiChatCompletionMessageParamUnionMarshaler = &codec.Marshaler[openai.ChatCompletionMessageParamUnion]{
-	Marshal:   (*openai.ChatCompletionMessageParamUnion).MarshalJSON,
-	Unmarshal: (*openai.ChatCompletionMessageParamUnion).UnmarshalJSON,
-}
-
-func takelnCopySchemaMessagePointer(dst, src **schema.Message) {
-	codec.CopyPointer(dst, src, takelnSchemaMessageMarshaler.Copy)
-}
-
-func takelnSameSchemaMessagePointer(a, b **schema.Message) bool {
-	return codec.SamePointer(a, b, takelnSchemaMessageMarshaler.Same)
-}
-
-func takelnPutSchemaMessagePointer(w *codec.Writer, b []byte, v **schema.Message) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnSchemaMessageMarshaler.Put)
-}
-
-func takelnParseSchemaMessagePointer(r *codec.Reader, v **schema.Message) {
-	codec.ParsePointerToNullable(r, v, takelnSchemaMessageMarshaler.Parse)
-}
-
-var takelnStringKeys = codec.StringKeys[string]()
-
-var takelnSchemaMessageMarshaler = codec.Reflected[schema.Message](json.Marshal, json.Unmarshal)

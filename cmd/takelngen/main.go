@@ -24,7 +24,7 @@ import (
 const usage = `takelngen generates code for the graphs that packages declare with //takeln: directives.
 
 Usage:
-  takelngen [packages]        write takeln_gen.go in each annotated package
+  takelngen [packages]        write the generated files of each annotated package
   takelngen check [packages]  write nothing; fail on a mistake, on stale output,
                               or on a change that would strand saved threads
   takelngen lock [packages]   record in takeln.lock what saved threads depend on

@@ -1,4 +1,4 @@
-// Package emit writes a package's takeln_gen.go from its model.
+// Package emit writes a package's generated files from its model.
 package emit
 
 import (
@@ -20,34 +20,44 @@ const (
 	checkpointPath = "github.com/takeln/takeln/checkpoint"
 )
 
-// File returns the output for a package that has no errors.
-func File(p *model.Package) ([]byte, error) {
-	file := jen.NewFilePathName(p.Types.Path(), p.Types.Name())
-	file.HeaderComment(naming.Header)
-	if p.Constraint != "" {
-		file.HeaderComment("//go:build " + p.Constraint)
-	}
+// Files returns the output for a package that has no errors, by the files' names.
+func Files(p *model.Package) (map[string][]byte, error) {
+	wiring, codecs := newFile(p), newFile(p)
 	reserved := slices.Collect(maps.Keys(p.Declared))
 	for _, g := range p.Graphs {
 		reserved = append(reserved, naming.Constructor(g.Type.Name()))
 	}
-	scope := emitstate.NewScope(file, p.Types, reserved...)
-	e := &emitter{file: file, Scope: scope, states: emitstate.New(scope)}
+	scope := emitstate.NewScope([]*jen.File{wiring, codecs}, p.Types, reserved...)
+	e := &emitter{file: wiring, Scope: scope, states: emitstate.New(scope)}
 
-	e.versionGuard()
+	e.versionGuard(wiring)
+	e.versionGuard(codecs)
 	for _, g := range p.Graphs {
 		e.graph(g)
 	}
 	for _, input := range p.Inputs {
 		e.states.Input(input.Shape)
 	}
-	e.states.Finish()
+	e.states.Finish(codecs)
 
-	var out bytes.Buffer
-	if err := file.Render(&out); err != nil {
-		return nil, fmt.Errorf("takelngen wrote invalid code for %s, which is a bug: %w", p.Types.Path(), err)
+	files := map[string][]byte{}
+	for name, file := range map[string]*jen.File{naming.Output: wiring, naming.CodecOutput: codecs} {
+		var out bytes.Buffer
+		if err := file.Render(&out); err != nil {
+			return nil, fmt.Errorf("takelngen wrote invalid code for %s, which is a bug: %w", p.Types.Path(), err)
+		}
+		files[name] = out.Bytes()
 	}
-	return out.Bytes(), nil
+	return files, nil
+}
+
+func newFile(p *model.Package) *jen.File {
+	file := jen.NewFilePathName(p.Types.Path(), p.Types.Name())
+	file.HeaderComment(naming.Header)
+	if p.Constraint != "" {
+		file.HeaderComment("//go:build " + p.Constraint)
+	}
+	return file
 }
 
 type emitter struct {
@@ -56,9 +66,10 @@ type emitter struct {
 	states *emitstate.Emitter
 }
 
-func (e *emitter) versionGuard() {
-	e.comment("This fails to compile if the runtime is not the one that this file was written for.")
-	e.file.Var().Id("_").Add(e.spec("CurrentOutput")).Op("=").
+func (e *emitter) versionGuard(file *jen.File) {
+	file.Line()
+	file.Comment("// This fails to compile if the runtime is not the one that this file was written for.")
+	file.Var().Id("_").Add(e.spec("CurrentOutput")).Op("=").
 		Add(e.spec("Output")).Types(jen.Index(jen.Lit(spec.Version)).Struct()).
 		Call(jen.Lit("written by another version of takelngen: run go generate"))
 }

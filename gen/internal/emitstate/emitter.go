@@ -38,7 +38,7 @@ type declaration struct {
 	t       *shape.Type
 }
 
-// New returns an Emitter that writes to the scope's file.
+// New returns an Emitter whose names come from scope.
 func New(scope *Scope) *Emitter {
 	return &Emitter{
 		scope: scope, names: map[declaration]string{}, pending: map[*shape.Type][]func() jen.Code{}, sdks: map[*types.Package]*shape.Type{},
@@ -118,9 +118,8 @@ func (e *Emitter) Input(t *shape.Type) {
 	})
 }
 
-// Finish appends the declarations behind all earlier calls to the file.
-// Call it once, after the wiring, which readers want to see first.
-func (e *Emitter) Finish() {
+// Finish appends the declarations behind all earlier calls to one of the scope's files. Call it once.
+func (e *Emitter) Finish(file *jen.File) {
 	var written []jen.Code
 	// Writing one declaration may ask for more.
 	for len(e.order) > 0 {
@@ -135,7 +134,7 @@ func (e *Emitter) Finish() {
 	}
 	// Guards come first, so that theirs is the first error after a type changes.
 	for _, code := range append(e.guards(), written...) {
-		e.scope.file.Line().Add(code)
+		file.Line().Add(code)
 	}
 }
 

@@ -12,21 +12,21 @@ import (
 	"github.com/takeln/takeln/gen/internal/shape"
 )
 
-// A Scope hands out the identifiers of a generated file, so that none clashes
-// with the user's or with another. All code for the file takes its imports,
+// A Scope hands out the identifiers of a package's generated files, so that none clashes
+// with the user's or with another. All code for the files takes its imports,
 // private top-level names and local variables from the one Scope.
 type Scope struct {
-	file    *jen.File
+	files   []*jen.File
 	pkg     *types.Package
 	taken   map[string]bool
 	aliases map[string]string // by import path
 	locals  map[string]string // by wanted name
 }
 
-// NewScope returns the Scope of file, which jen.NewFilePathName made for pkg.
-// Reserved are the top-level names that the file declares without asking Name.
-func NewScope(file *jen.File, pkg *types.Package, reserved ...string) *Scope {
-	s := &Scope{file: file, pkg: pkg, taken: map[string]bool{}, aliases: map[string]string{}, locals: map[string]string{}}
+// NewScope returns the Scope of files, which jen.NewFilePathName made for pkg.
+// Reserved are the top-level names that they declare without asking Name.
+func NewScope(files []*jen.File, pkg *types.Package, reserved ...string) *Scope {
+	s := &Scope{files: files, pkg: pkg, taken: map[string]bool{}, aliases: map[string]string{}, locals: map[string]string{}}
 	for _, name := range append(pkg.Scope().Names(), reserved...) {
 		s.taken[name] = true
 	}
@@ -84,10 +84,12 @@ func (s *Scope) qual(path, pkgName, name string) *jen.Statement {
 			alias = s.fresh(pkgName)
 		}
 		s.aliases[path] = alias
-		if alias == pkgName && strings.HasSuffix("/"+path, "/"+alias) {
-			s.file.ImportName(path, alias)
-		} else {
-			s.file.ImportAlias(path, alias)
+		for _, file := range s.files {
+			if alias == pkgName && strings.HasSuffix("/"+path, "/"+alias) {
+				file.ImportName(path, alias)
+			} else {
+				file.ImportAlias(path, alias)
+			}
 		}
 	}
 	return jen.Qual(path, name)

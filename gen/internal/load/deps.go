@@ -5,7 +5,6 @@ import (
 	"go/token"
 	"go/types"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"golang.org/x/tools/go/packages"
@@ -34,12 +33,11 @@ func (l *loader) usesRuntime(path string) bool {
 
 // ownImports leaves out the imports of a package's output, so that nothing depends on whether that exists yet.
 func ownImports(meta *packages.Package) (paths []string) {
-	isOutput := func(path string) bool { return filepath.Base(path) == naming.Output }
-	if !slices.ContainsFunc(meta.GoFiles, isOutput) {
+	if !slices.ContainsFunc(meta.GoFiles, naming.IsOutput) {
 		return slices.Collect(maps.Keys(meta.Imports))
 	}
 	for _, path := range meta.GoFiles {
-		if file, _ := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly); file != nil && !isOutput(path) {
+		if file, _ := parser.ParseFile(token.NewFileSet(), path, nil, parser.ImportsOnly); file != nil && !naming.IsOutput(path) {
 			for _, spec := range file.Imports {
 				paths = append(paths, importPath(spec))
 			}

@@ -66,7 +66,7 @@ func sourceFiles(dir string) ([]string, error) {
 	var paths []string
 	for _, entry := range entries {
 		name := entry.Name()
-		if strings.HasSuffix(name, ".go") && name != naming.Output && name[0] != '.' && name[0] != '_' && !entry.IsDir() {
+		if strings.HasSuffix(name, ".go") && !naming.IsOutput(name) && name[0] != '.' && name[0] != '_' && !entry.IsDir() {
 			paths = append(paths, filepath.Join(dir, name))
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"go/token"
 	"go/types"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -128,7 +127,7 @@ func (l *loader) importSource(meta *packages.Package) (*types.Package, error) {
 
 	var files []*file
 	for _, path := range meta.GoFiles {
-		if filepath.Base(path) == naming.Output {
+		if naming.IsOutput(path) {
 			continue
 		}
 		f, err := parseFile(l.fset, path)

@@ -8,7 +8,6 @@ import (
 	"github.com/takeln/takeln/gen/internal/analysis"
 	"github.com/takeln/takeln/gen/internal/diag"
 	"github.com/takeln/takeln/gen/internal/directive"
-	"github.com/takeln/takeln/gen/internal/shape"
 )
 
 // readEach resolves the fields of an each= node, and checks its signature against them.
@@ -30,8 +29,8 @@ func (g *graphBuilder) readEach(n *Node, d *directive.Directive) {
 	if item == nil || result == nil {
 		return
 	}
-	each.Item = g.pkg.shapes.Root(item, shape.Value, each.From.Pos)
-	each.Result = g.pkg.shapes.Root(result, shape.Value, each.Into.Pos)
+	each.Item = g.pkg.shapes.Element(g.State, each.From.Path, item, each.From.Pos)
+	each.Result = g.pkg.shapes.Element(g.State, each.Into.Path, result, each.Into.Pos)
 	planned := d.Has("id") || d.Has("needs")
 	if planned {
 		g.readPlan(each, item, d)

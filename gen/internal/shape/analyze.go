@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"go/token"
 	"go/types"
+	"slices"
 
 	"golang.org/x/tools/go/types/typeutil"
 
@@ -56,12 +57,7 @@ func (a *Analyzer) Root(t types.Type, role Role, pos token.Position) *Type {
 	if role == Input && !a.checkInput(t, pos) {
 		return nil
 	}
-	root := a.named(a.model(t, usage{}))
-	for _, s := range a.unfinished {
-		a.finish(s)
-	}
-	a.unfinished = nil
-
+	root := a.root(t)
 	ok := a.reportProblems(root, pos)
 	if role == State {
 		ok = a.checkState(root) && ok
@@ -70,6 +66,30 @@ func (a *Analyzer) Root(t types.Type, role Role, pos token.Position) *Type {
 		return nil
 	}
 	return root
+}
+
+func (a *Analyzer) root(t types.Type) *Type {
+	root := a.named(a.model(t, usage{}))
+	for _, s := range a.unfinished {
+		a.finish(s)
+	}
+	a.unfinished = nil
+	return root
+}
+
+// Element is Root for t, the element of the slice at a path of Go field names in state, which may be nil.
+// If t cannot be saved by itself, it is saved as the field's tag or oneof has it.
+func (a *Analyzer) Element(state *Type, path []string, t types.Type, pos token.Position) *Type {
+	list := state
+	for i := 0; list != nil && i < len(path); i++ {
+		if f := list.field(path[i]); f != nil { // if not, it is an embedded struct that is out of reach
+			list = f.Type
+		}
+	}
+	if list != nil && list.Kind == Slice && slices.ContainsFunc(a.root(t).Reachable(), func(t *Type) bool { return len(t.problems) > 0 }) {
+		return list.Elem
+	}
+	return a.Root(t, Value, pos)
 }
 
 // checkInput sees that t can take the generated methods.

@@ -5,7 +5,6 @@ package earlier
 import (
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/runtime"
-	"github.com/takeln/takeln/runtime/codec"
 	"github.com/takeln/takeln/runtime/spec"
 )
 
@@ -42,110 +41,4 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 			},
 		},
 	}, store, opts...)
-}
-
-// A compile error here means that a saved type has changed: run go generate.
-func _() {
-	var _ struct {
-		Customer string `takeln:"index"`
-		Items    []string
-	} = codec.RunGoGenerate[Order]() // if this fails to compile, run go generate
-}
-
-var takelnOrderState = &spec.State[Order]{
-	Type:    takelnOrderCodec,
-	Shape:   "8d4b21051d632b13",
-	Merge:   takelnMergeOrder,
-	Index:   takelnIndexOrder,
-	Indexes: []string{"Customer"},
-}
-
-var takelnOrderCodec = codec.New(codec.Funcs[Order]{
-	Put:    takelnPutOrder,
-	Parse:  takelnParseOrder,
-	Same:   takelnSameOrder,
-	Copy:   takelnCopyOrder,
-	Diff:   takelnDiffOrder,
-	Update: takelnUpdateOrder,
-	Own:    takelnOwnOrder,
-})
-
-// takelnMergeOrder folds one branch's changes, relative to base, into merged.
-func takelnMergeOrder(m *spec.Merge, merged, base, branch *Order) {
-	if branch.Customer != base.Customer && m.Claim("Customer") {
-		merged.Customer = branch.Customer
-	}
-	if !takelnSameStringSlice(&branch.Items, &base.Items) && m.Claim("Items") {
-		merged.Items = branch.Items
-	}
-}
-
-func takelnIndexOrder(v *Order) map[string]string {
-	index := map[string]string{}
-	index["Customer"] = v.Customer
-	return index
-}
-
-func takelnPutOrder(w *codec.Writer, b []byte, v *Order) []byte {
-	b = append(b, `{"Customer":`...)
-	b = codec.PutString(w, b, &v.Customer)
-	b = append(b, `,"Items":`...)
-	b = takelnPutStringSlice(w, b, &v.Items)
-	return append(b, '}')
-}
-
-func takelnParseOrder(r *codec.Reader, v *Order) {
-	m := takelnOrderMembers.Members()
-	for m.Next(r) {
-		switch m.Index {
-		case 0:
-			codec.ParseString(r, &v.Customer)
-		case 1:
-			takelnParseStringSlice(r, &v.Items)
-		}
-	}
-}
-
-func takelnSameOrder(a, b *Order) bool {
-	return a.Customer == b.Customer && takelnSameStringSlice(&a.Items, &b.Items)
-}
-
-func takelnCopyOrder(dst, src *Order) {
-	dst.Customer = src.Customer
-	codec.CopyFlatSlice(&dst.Items, &src.Items)
-}
-
-func takelnDiffOrder(p *codec.Patch, old, now *Order) {
-	if old.Customer != now.Customer {
-		codec.Replace(p, "/Customer", &now.Customer, codec.PutString)
-	}
-	codec.Descend(p, "/Items", &old.Items, &now.Items, takelnDiffStringSlice)
-}
-
-func takelnUpdateOrder(c *codec.Changes, dst, src *Order) {
-	dst.Customer = src.Customer
-	codec.UpdateSlice(c, &dst.Items, &src.Items, codec.CopyFlatSlice, codec.CopyValue)
-}
-
-func takelnOwnOrder(o *codec.Owner, v *Order) {
-	codec.OwnFlatSlice(o, &v.Items)
-}
-
-var takelnOrderMembers = codec.NewStruct([]string{"Customer", "Items"}, nil)
-
-func takelnSameStringSlice(a, b *[]string) bool {
-	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
-}
-
-func takelnPutStringSlice(w *codec.Writer, b []byte, v *[]string) []byte {
-	return codec.PutSlice(w, b, v, codec.PutString)
-}
-
-func takelnParseStringSlice(r *codec.Reader, v *[]string) {
-	codec.ParseSlice(r, v, codec.ParseString)
-}
-
-func takelnDiffStringSlice(p *codec.Patch, old, now *[]string) {
-	matched := codec.Match(*old, *now, codec.SameValue)
-	codec.DiffSlice(p, old, now, matched, codec.Parts[string]{Put: codec.PutString[string], Same: codec.SameValue[string]})
 }
