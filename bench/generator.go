@@ -14,6 +14,7 @@ import (
 const (
 	rootModule    = "github.com/takeln/takeln"
 	generatedFile = "takeln_gen.go"
+	codecFile     = "takeln_codec_gen.go"
 )
 
 // A project is a user's module, with one annotated package that imports pgx.
@@ -102,7 +103,7 @@ func (p *project) generate(w *watch) int {
 	p.takelngen(w)
 	output := must(os.ReadFile(filepath.Join(p.dir, generatedFile)))
 	expect("that the last node is wired", bytes.Contains(output, []byte("FlowNode"+p.lastNode)), true)
-	return len(output)
+	return len(output) + len(must(os.ReadFile(filepath.Join(p.dir, codecFile))))
 }
 
 // command runs a program and returns what it printed. A watch, if
@@ -159,6 +160,7 @@ func generating(shape func(n int) (nodes, fields int)) workload {
 		return func(w *watch) {
 			p.edit()
 			check(os.Remove(filepath.Join(p.dir, generatedFile)))
+			check(os.Remove(filepath.Join(p.dir, codecFile)))
 			w.stored += int64(p.generate(w))
 		}
 	}

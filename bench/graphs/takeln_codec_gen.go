@@ -109,39 +109,39 @@ var takelnOpenaiChatCompletionMessageParamUnionMarshaler = &codec.Marshaler[open
 		Exact:   true,
 		Request: true,
 		Current: func() bool {
-			return codec.HasFields[openai.ChatCompletionMessageParamUnion](7) &&
-				codec.HasFields[openai.ChatCompletionDeveloperMessageParam](4) &&
-				codec.HasFields[openai.ChatCompletionSystemMessageParam](4) &&
-				codec.HasFields[openai.ChatCompletionUserMessageParam](4) &&
-				codec.HasFields[openai.ChatCompletionAssistantMessageParam](8) &&
-				codec.HasFields[openai.ChatCompletionToolMessageParam](4) &&
-				codec.HasFields[openai.ChatCompletionFunctionMessageParam](4) &&
-				codec.HasFields[openai.ChatCompletionDeveloperMessageParamContentUnion](3) &&
-				codec.HasFields[openai.ChatCompletionSystemMessageParamContentUnion](3) &&
-				codec.HasFields[openai.ChatCompletionUserMessageParamContentUnion](3) &&
-				codec.HasFields[openai.ChatCompletionAssistantMessageParamAudio](2) &&
-				codec.HasFields[openai.ChatCompletionAssistantMessageParamContentUnion](3) &&
-				codec.HasFields[openai.ChatCompletionAssistantMessageParamFunctionCall](3) &&
-				codec.HasFields[openai.ChatCompletionToolMessageParamContentUnion](3) &&
-				codec.HasFields[openai.ChatCompletionMessageToolCallUnionParam](3) &&
-				codec.HasFields[openai.ChatCompletionContentPartTextParam](4) &&
-				codec.HasFields[openai.ChatCompletionContentPartUnionParam](5) &&
-				codec.HasFields[openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion](3) &&
-				codec.HasFields[openai.ChatCompletionContentPartTextPromptCacheBreakpointParam](3) &&
-				codec.HasFields[openai.ChatCompletionMessageFunctionToolCallParam](4) &&
-				codec.HasFields[openai.ChatCompletionMessageCustomToolCallParam](4) &&
-				codec.HasFields[openai.ChatCompletionContentPartImageParam](4) &&
-				codec.HasFields[openai.ChatCompletionContentPartInputAudioParam](4) &&
-				codec.HasFields[openai.ChatCompletionContentPartFileParam](4) &&
-				codec.HasFields[openai.ChatCompletionContentPartRefusalParam](3) &&
-				codec.HasFields[openai.ChatCompletionMessageFunctionToolCallFunctionParam](3) &&
-				codec.HasFields[openai.ChatCompletionMessageCustomToolCallCustomParam](3) &&
-				codec.HasFields[openai.ChatCompletionContentPartImageImageURLParam](3) &&
-				codec.HasFields[openai.ChatCompletionContentPartImagePromptCacheBreakpointParam](3) &&
-				codec.HasFields[openai.ChatCompletionContentPartInputAudioInputAudioParam](3) &&
-				codec.HasFields[openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam](3) &&
-				codec.HasFields[openai.ChatCompletionContentPartFileFileParam](4) &&
-				codec.HasFields[openai.ChatCompletionContentPartFilePromptCacheBreakpointParam](3)
+			return codec.HasFields(new(openai.ChatCompletionMessageParamUnion), 7) &&
+				codec.HasFields(new(openai.ChatCompletionDeveloperMessageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionSystemMessageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionUserMessageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionAssistantMessageParam), 8) &&
+				codec.HasFields(new(openai.ChatCompletionToolMessageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionFunctionMessageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionDeveloperMessageParamContentUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionSystemMessageParamContentUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionUserMessageParamContentUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionAssistantMessageParamAudio), 2) &&
+				codec.HasFields(new(openai.ChatCompletionAssistantMessageParamContentUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionAssistantMessageParamFunctionCall), 3) &&
+				codec.HasFields(new(openai.ChatCompletionToolMessageParamContentUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionMessageToolCallUnionParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartTextParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartUnionParam), 5) &&
+				codec.HasFields(new(openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartTextPromptCacheBreakpointParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionMessageFunctionToolCallParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionMessageCustomToolCallParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartImageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartInputAudioParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartFileParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartRefusalParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionMessageFunctionToolCallFunctionParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionMessageCustomToolCallCustomParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartImageImageURLParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartImagePromptCacheBreakpointParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartInputAudioInputAudioParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartFileFileParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartFilePromptCacheBreakpointParam), 3)
 		},
 	},
 }
@@ -237,84 +237,84 @@ var takelnAnthropicMessageParamMarshaler = &codec.Marshaler[anthropic.MessagePar
 		Exact:   true,
 		Request: true,
 		Current: func() bool {
-			return codec.HasFields[anthropic.MessageParam](3) &&
-				codec.HasFields[anthropic.ContentBlockParamUnion](17) &&
-				codec.HasFields[anthropic.TextBlockParam](5) &&
-				codec.HasFields[anthropic.ImageBlockParam](5) &&
-				codec.HasFields[anthropic.DocumentBlockParam](7) &&
-				codec.HasFields[anthropic.SearchResultBlockParam](7) &&
-				codec.HasFields[anthropic.ThinkingBlockParam](4) &&
-				codec.HasFields[anthropic.RedactedThinkingBlockParam](3) &&
-				codec.HasFields[anthropic.ToolUseBlockParam](8) &&
-				codec.HasFields[anthropic.ToolResultBlockParam](7) &&
-				codec.HasFields[anthropic.ServerToolUseBlockParam](7) &&
-				codec.HasFields[anthropic.WebSearchToolResultBlockParam](6) &&
-				codec.HasFields[anthropic.WebFetchToolResultBlockParam](6) &&
-				codec.HasFields[anthropic.CodeExecutionToolResultBlockParam](5) &&
-				codec.HasFields[anthropic.BashCodeExecutionToolResultBlockParam](5) &&
-				codec.HasFields[anthropic.TextEditorCodeExecutionToolResultBlockParam](5) &&
-				codec.HasFields[anthropic.ToolSearchToolResultBlockParam](5) &&
-				codec.HasFields[anthropic.ContainerUploadBlockParam](4) &&
-				codec.HasFields[anthropic.CacheControlEphemeralParam](3) &&
-				codec.HasFields[anthropic.ImageBlockParamSourceUnion](4) &&
-				codec.HasFields[anthropic.ImageTransformationsParam](2) &&
-				codec.HasFields[anthropic.DocumentBlockParamSourceUnion](6) &&
-				codec.HasFields[anthropic.CitationsConfigParam](2) &&
-				codec.HasFields[anthropic.ToolUseBlockParamCallerUnion](4) &&
-				codec.HasFields[anthropic.ServerToolUseBlockParamCallerUnion](4) &&
-				codec.HasFields[anthropic.WebSearchToolResultBlockParamContentUnion](3) &&
-				codec.HasFields[anthropic.WebSearchToolResultBlockParamCallerUnion](4) &&
-				codec.HasFields[anthropic.WebFetchToolResultBlockParamContentUnion](3) &&
-				codec.HasFields[anthropic.WebFetchToolResultBlockParamCallerUnion](4) &&
-				codec.HasFields[anthropic.CodeExecutionToolResultBlockParamContentUnion](4) &&
-				codec.HasFields[anthropic.BashCodeExecutionToolResultBlockParamContentUnion](3) &&
-				codec.HasFields[anthropic.TextEditorCodeExecutionToolResultBlockParamContentUnion](5) &&
-				codec.HasFields[anthropic.ToolSearchToolResultBlockParamContentUnion](3) &&
-				codec.HasFields[anthropic.TextCitationParamUnion](6) &&
-				codec.HasFields[anthropic.ToolResultBlockParamContentUnion](7) &&
-				codec.HasFields[anthropic.Base64ImageSourceParam](4) &&
-				codec.HasFields[anthropic.URLImageSourceParam](3) &&
-				codec.HasFields[anthropic.FileImageSourceParam](3) &&
-				codec.HasFields[anthropic.Base64PDFSourceParam](4) &&
-				codec.HasFields[anthropic.PlainTextSourceParam](4) &&
-				codec.HasFields[anthropic.ContentBlockSourceParam](3) &&
-				codec.HasFields[anthropic.URLPDFSourceParam](3) &&
-				codec.HasFields[anthropic.FileDocumentSourceParam](3) &&
-				codec.HasFields[anthropic.DirectCallerParam](2) &&
-				codec.HasFields[anthropic.ServerToolCallerParam](3) &&
-				codec.HasFields[anthropic.ServerToolCaller20260120Param](3) &&
-				codec.HasFields[anthropic.WebSearchResultBlockParam](6) &&
-				codec.HasFields[anthropic.WebSearchToolRequestErrorParam](3) &&
-				codec.HasFields[anthropic.WebFetchToolResultErrorBlockParam](3) &&
-				codec.HasFields[anthropic.WebFetchBlockParam](5) &&
-				codec.HasFields[anthropic.CodeExecutionToolResultErrorParam](3) &&
-				codec.HasFields[anthropic.CodeExecutionResultBlockParam](6) &&
-				codec.HasFields[anthropic.EncryptedCodeExecutionResultBlockParam](6) &&
-				codec.HasFields[anthropic.BashCodeExecutionToolResultErrorParam](3) &&
-				codec.HasFields[anthropic.BashCodeExecutionResultBlockParam](6) &&
-				codec.HasFields[anthropic.TextEditorCodeExecutionToolResultErrorParam](4) &&
-				codec.HasFields[anthropic.TextEditorCodeExecutionViewResultBlockParam](7) &&
-				codec.HasFields[anthropic.TextEditorCodeExecutionCreateResultBlockParam](3) &&
-				codec.HasFields[anthropic.TextEditorCodeExecutionStrReplaceResultBlockParam](7) &&
-				codec.HasFields[anthropic.ToolSearchToolResultErrorParam](4) &&
-				codec.HasFields[anthropic.ToolSearchToolSearchResultBlockParam](3) &&
-				codec.HasFields[anthropic.CitationCharLocationParam](7) &&
-				codec.HasFields[anthropic.CitationPageLocationParam](7) &&
-				codec.HasFields[anthropic.CitationContentBlockLocationParam](7) &&
-				codec.HasFields[anthropic.CitationWebSearchResultLocationParam](6) &&
-				codec.HasFields[anthropic.CitationSearchResultLocationParam](8) &&
-				codec.HasFields[anthropic.ContentBlockSourceContentUnionParam](3) &&
-				codec.HasFields[anthropic.ToolReferenceBlockParam](4) &&
-				codec.HasFields[anthropic.BrowserStateBlockParam](5) &&
-				codec.HasFields[anthropic.CodeExecutionOutputBlockParam](3) &&
-				codec.HasFields[anthropic.BashCodeExecutionOutputBlockParam](3) &&
-				codec.HasFields[anthropic.ContentBlockSourceContentItemUnionParam](3) &&
-				codec.HasFields[anthropic.BrowserStateTabEntryParam](5) &&
-				codec.HasFields[anthropic.BrowserStateChangeUnionParam](5) &&
-				codec.HasFields[anthropic.BrowserStateChangeTabOpenedParam](3) &&
-				codec.HasFields[anthropic.BrowserStateChangeDownloadStartedParam](4) &&
-				codec.HasFields[anthropic.BrowserStateChangeDownloadCompletedParam](6) &&
-				codec.HasFields[anthropic.BrowserStateChangeDownloadFailedParam](5)
+			return codec.HasFields(new(anthropic.MessageParam), 3) &&
+				codec.HasFields(new(anthropic.ContentBlockParamUnion), 17) &&
+				codec.HasFields(new(anthropic.TextBlockParam), 5) &&
+				codec.HasFields(new(anthropic.ImageBlockParam), 5) &&
+				codec.HasFields(new(anthropic.DocumentBlockParam), 7) &&
+				codec.HasFields(new(anthropic.SearchResultBlockParam), 7) &&
+				codec.HasFields(new(anthropic.ThinkingBlockParam), 4) &&
+				codec.HasFields(new(anthropic.RedactedThinkingBlockParam), 3) &&
+				codec.HasFields(new(anthropic.ToolUseBlockParam), 8) &&
+				codec.HasFields(new(anthropic.ToolResultBlockParam), 7) &&
+				codec.HasFields(new(anthropic.ServerToolUseBlockParam), 7) &&
+				codec.HasFields(new(anthropic.WebSearchToolResultBlockParam), 6) &&
+				codec.HasFields(new(anthropic.WebFetchToolResultBlockParam), 6) &&
+				codec.HasFields(new(anthropic.CodeExecutionToolResultBlockParam), 5) &&
+				codec.HasFields(new(anthropic.BashCodeExecutionToolResultBlockParam), 5) &&
+				codec.HasFields(new(anthropic.TextEditorCodeExecutionToolResultBlockParam), 5) &&
+				codec.HasFields(new(anthropic.ToolSearchToolResultBlockParam), 5) &&
+				codec.HasFields(new(anthropic.ContainerUploadBlockParam), 4) &&
+				codec.HasFields(new(anthropic.CacheControlEphemeralParam), 3) &&
+				codec.HasFields(new(anthropic.ImageBlockParamSourceUnion), 4) &&
+				codec.HasFields(new(anthropic.ImageTransformationsParam), 2) &&
+				codec.HasFields(new(anthropic.DocumentBlockParamSourceUnion), 6) &&
+				codec.HasFields(new(anthropic.CitationsConfigParam), 2) &&
+				codec.HasFields(new(anthropic.ToolUseBlockParamCallerUnion), 4) &&
+				codec.HasFields(new(anthropic.ServerToolUseBlockParamCallerUnion), 4) &&
+				codec.HasFields(new(anthropic.WebSearchToolResultBlockParamContentUnion), 3) &&
+				codec.HasFields(new(anthropic.WebSearchToolResultBlockParamCallerUnion), 4) &&
+				codec.HasFields(new(anthropic.WebFetchToolResultBlockParamContentUnion), 3) &&
+				codec.HasFields(new(anthropic.WebFetchToolResultBlockParamCallerUnion), 4) &&
+				codec.HasFields(new(anthropic.CodeExecutionToolResultBlockParamContentUnion), 4) &&
+				codec.HasFields(new(anthropic.BashCodeExecutionToolResultBlockParamContentUnion), 3) &&
+				codec.HasFields(new(anthropic.TextEditorCodeExecutionToolResultBlockParamContentUnion), 5) &&
+				codec.HasFields(new(anthropic.ToolSearchToolResultBlockParamContentUnion), 3) &&
+				codec.HasFields(new(anthropic.TextCitationParamUnion), 6) &&
+				codec.HasFields(new(anthropic.ToolResultBlockParamContentUnion), 7) &&
+				codec.HasFields(new(anthropic.Base64ImageSourceParam), 4) &&
+				codec.HasFields(new(anthropic.URLImageSourceParam), 3) &&
+				codec.HasFields(new(anthropic.FileImageSourceParam), 3) &&
+				codec.HasFields(new(anthropic.Base64PDFSourceParam), 4) &&
+				codec.HasFields(new(anthropic.PlainTextSourceParam), 4) &&
+				codec.HasFields(new(anthropic.ContentBlockSourceParam), 3) &&
+				codec.HasFields(new(anthropic.URLPDFSourceParam), 3) &&
+				codec.HasFields(new(anthropic.FileDocumentSourceParam), 3) &&
+				codec.HasFields(new(anthropic.DirectCallerParam), 2) &&
+				codec.HasFields(new(anthropic.ServerToolCallerParam), 3) &&
+				codec.HasFields(new(anthropic.ServerToolCaller20260120Param), 3) &&
+				codec.HasFields(new(anthropic.WebSearchResultBlockParam), 6) &&
+				codec.HasFields(new(anthropic.WebSearchToolRequestErrorParam), 3) &&
+				codec.HasFields(new(anthropic.WebFetchToolResultErrorBlockParam), 3) &&
+				codec.HasFields(new(anthropic.WebFetchBlockParam), 5) &&
+				codec.HasFields(new(anthropic.CodeExecutionToolResultErrorParam), 3) &&
+				codec.HasFields(new(anthropic.CodeExecutionResultBlockParam), 6) &&
+				codec.HasFields(new(anthropic.EncryptedCodeExecutionResultBlockParam), 6) &&
+				codec.HasFields(new(anthropic.BashCodeExecutionToolResultErrorParam), 3) &&
+				codec.HasFields(new(anthropic.BashCodeExecutionResultBlockParam), 6) &&
+				codec.HasFields(new(anthropic.TextEditorCodeExecutionToolResultErrorParam), 4) &&
+				codec.HasFields(new(anthropic.TextEditorCodeExecutionViewResultBlockParam), 7) &&
+				codec.HasFields(new(anthropic.TextEditorCodeExecutionCreateResultBlockParam), 3) &&
+				codec.HasFields(new(anthropic.TextEditorCodeExecutionStrReplaceResultBlockParam), 7) &&
+				codec.HasFields(new(anthropic.ToolSearchToolResultErrorParam), 4) &&
+				codec.HasFields(new(anthropic.ToolSearchToolSearchResultBlockParam), 3) &&
+				codec.HasFields(new(anthropic.CitationCharLocationParam), 7) &&
+				codec.HasFields(new(anthropic.CitationPageLocationParam), 7) &&
+				codec.HasFields(new(anthropic.CitationContentBlockLocationParam), 7) &&
+				codec.HasFields(new(anthropic.CitationWebSearchResultLocationParam), 6) &&
+				codec.HasFields(new(anthropic.CitationSearchResultLocationParam), 8) &&
+				codec.HasFields(new(anthropic.ContentBlockSourceContentUnionParam), 3) &&
+				codec.HasFields(new(anthropic.ToolReferenceBlockParam), 4) &&
+				codec.HasFields(new(anthropic.BrowserStateBlockParam), 5) &&
+				codec.HasFields(new(anthropic.CodeExecutionOutputBlockParam), 3) &&
+				codec.HasFields(new(anthropic.BashCodeExecutionOutputBlockParam), 3) &&
+				codec.HasFields(new(anthropic.ContentBlockSourceContentItemUnionParam), 3) &&
+				codec.HasFields(new(anthropic.BrowserStateTabEntryParam), 5) &&
+				codec.HasFields(new(anthropic.BrowserStateChangeUnionParam), 5) &&
+				codec.HasFields(new(anthropic.BrowserStateChangeTabOpenedParam), 3) &&
+				codec.HasFields(new(anthropic.BrowserStateChangeDownloadStartedParam), 4) &&
+				codec.HasFields(new(anthropic.BrowserStateChangeDownloadCompletedParam), 6) &&
+				codec.HasFields(new(anthropic.BrowserStateChangeDownloadFailedParam), 5)
 		},
 	},
 }
@@ -1275,7 +1275,7 @@ func takelnSameOpenaiChatCompletionMessageParamUnion(a, b *openai.ChatCompletion
 		(a.OfAssistant == b.OfAssistant || takelnSameOpenaiChatCompletionAssistantMessageParamPointer(&a.OfAssistant, &b.OfAssistant)) &&
 		(a.OfTool == b.OfTool || takelnSameOpenaiChatCompletionToolMessageParamPointer(&a.OfTool, &b.OfTool)) &&
 		(a.OfFunction == b.OfFunction || takelnSameOpenaiChatCompletionFunctionMessageParamPointer(&a.OfFunction, &b.OfFunction)) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionMessageParamUnion(o *codec.Owner, v *openai.ChatCompletionMessageParamUnion) {
@@ -1297,17 +1297,20 @@ func takelnOwnOpenaiChatCompletionMessageParamUnion(o *codec.Owner, v *openai.Ch
 	if v.OfFunction != nil {
 		takelnOwnOpenaiChatCompletionFunctionMessageParamPointer(o, &v.OfFunction)
 	}
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
-func takelnListOpenaiChatCompletionMessageParamUnion(f *codec.Fields, v *openai.ChatCompletionMessageParamUnion) {
+func takelnListOpenaiChatCompletionMessageParamUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionMessageParamUnion)
 	codec.Field(f, "OfDeveloper", &v.OfDeveloper, takelnPutOpenaiChatCompletionDeveloperMessageParamPointer, takelnParseOpenaiChatCompletionDeveloperMessageParamPointer, takelnSameOpenaiChatCompletionDeveloperMessageParamPointer)
 	codec.Field(f, "OfSystem", &v.OfSystem, takelnPutOpenaiChatCompletionSystemMessageParamPointer, takelnParseOpenaiChatCompletionSystemMessageParamPointer, takelnSameOpenaiChatCompletionSystemMessageParamPointer)
 	codec.Field(f, "OfUser", &v.OfUser, takelnPutOpenaiChatCompletionUserMessageParamPointer, takelnParseOpenaiChatCompletionUserMessageParamPointer, takelnSameOpenaiChatCompletionUserMessageParamPointer)
 	codec.Field(f, "OfAssistant", &v.OfAssistant, takelnPutOpenaiChatCompletionAssistantMessageParamPointer, takelnParseOpenaiChatCompletionAssistantMessageParamPointer, takelnSameOpenaiChatCompletionAssistantMessageParamPointer)
 	codec.Field(f, "OfTool", &v.OfTool, takelnPutOpenaiChatCompletionToolMessageParamPointer, takelnParseOpenaiChatCompletionToolMessageParamPointer, takelnSameOpenaiChatCompletionToolMessageParamPointer)
 	codec.Field(f, "OfFunction", &v.OfFunction, takelnPutOpenaiChatCompletionFunctionMessageParamPointer, takelnParseOpenaiChatCompletionFunctionMessageParamPointer, takelnSameOpenaiChatCompletionFunctionMessageParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionMessageParamUnionSlice(a, b *[]openai.ChatCompletionMessageParamUnion) bool {
@@ -1319,7 +1322,7 @@ func takelnPutOpenaiChatCompletionMessageParamUnionSlice(w *codec.Writer, b []by
 }
 
 func takelnParseOpenaiChatCompletionMessageParamUnionSlice(r *codec.Reader, v *[]openai.ChatCompletionMessageParamUnion) {
-	codec.ParseSlice(r, v, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Parse)
+	codec.ParseSlowSlice(r, v, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Parse)
 }
 
 func takelnCopyOpenaiChatCompletionMessageParamUnionSlice(dst, src *[]openai.ChatCompletionMessageParamUnion) {
@@ -1355,19 +1358,22 @@ func takelnDiffStringSlice(p *codec.Patch, old, now *[]string) {
 func takelnSameAnthropicMessageParam(a, b *anthropic.MessageParam) bool {
 	return takelnSameAnthropicContentBlockParamUnionSlice(&a.Content, &b.Content) &&
 		a.Role == b.Role &&
-		takelnParamAPIObjects2.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b)) &&
 		(a.Role != "" || a.Content != nil || param.IsOmitted(*a) == param.IsOmitted(*b))
 }
 
 func takelnOwnAnthropicMessageParam(o *codec.Owner, v *anthropic.MessageParam) {
 	takelnOwnAnthropicContentBlockParamUnionSlice(o, &v.Content)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
-func takelnListAnthropicMessageParam(f *codec.Fields, v *anthropic.MessageParam) {
+func takelnListAnthropicMessageParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.MessageParam)
 	codec.Field(f, "content", &v.Content, takelnPutAnthropicContentBlockParamUnionSlice, takelnParseAnthropicContentBlockParamUnionSlice, takelnSameAnthropicContentBlockParamUnionSlice)
 	codec.Field(f, "role", &v.Role, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicMessageParamSlice(a, b *[]anthropic.MessageParam) bool {
@@ -1379,7 +1385,7 @@ func takelnPutAnthropicMessageParamSlice(w *codec.Writer, b []byte, v *[]anthrop
 }
 
 func takelnParseAnthropicMessageParamSlice(r *codec.Reader, v *[]anthropic.MessageParam) {
-	codec.ParseSlice(r, v, takelnAnthropicMessageParamMarshaler.Parse)
+	codec.ParseSlowSlice(r, v, takelnAnthropicMessageParamMarshaler.Parse)
 }
 
 func takelnCopyAnthropicMessageParamSlice(dst, src *[]anthropic.MessageParam) {
@@ -1395,7 +1401,41 @@ func takelnOwnAnthropicMessageParamSlice(o *codec.Owner, v *[]anthropic.MessageP
 	codec.OwnSlice(o, v, takelnAnthropicMessageParamMarshaler.Own)
 }
 
-var takelnSchemaMessageMarshaler = codec.Reflected[schema.Message](nil)
+var takelnSchemaMessageMarshaler = codec.Reflected[schema.Message](&codec.Inside[schema.Message]{
+	Same:   takelnSameSchemaMessage,
+	Own:    takelnOwnSchemaMessage,
+	Fields: takelnListSchemaMessage,
+	Exact:  true,
+	Current: func() bool {
+		return codec.HasFields(new(schema.Message), 12) &&
+			codec.HasFields(new(schema.ChatMessagePart), 6) &&
+			codec.HasFields(new(schema.MessageInputPart), 8) &&
+			codec.HasFields(new(schema.MessageOutputPart), 8) &&
+			codec.HasFields(new(schema.ToolCall), 5) &&
+			codec.HasFields(new(schema.ResponseMeta), 3) &&
+			codec.HasFields(new(schema.FunctionCall), 2) &&
+			codec.HasFields(new(schema.ChatMessageImageURL), 5) &&
+			codec.HasFields(new(schema.ChatMessageAudioURL), 4) &&
+			codec.HasFields(new(schema.ChatMessageVideoURL), 4) &&
+			codec.HasFields(new(schema.ChatMessageFileURL), 5) &&
+			codec.HasFields(new(schema.MessageInputImage), 2) &&
+			codec.HasFields(new(schema.MessageInputAudio), 1) &&
+			codec.HasFields(new(schema.MessageInputVideo), 1) &&
+			codec.HasFields(new(schema.MessageInputFile), 2) &&
+			codec.HasFields(new(schema.ToolSearchResult), 1) &&
+			codec.HasFields(new(schema.MessageOutputImage), 1) &&
+			codec.HasFields(new(schema.MessageOutputAudio), 1) &&
+			codec.HasFields(new(schema.MessageOutputVideo), 1) &&
+			codec.HasFields(new(schema.MessageOutputReasoning), 2) &&
+			codec.HasFields(new(schema.TokenUsage), 5) &&
+			codec.HasFields(new(schema.LogProbs), 1) &&
+			codec.HasFields(new(schema.MessagePartCommon), 5) &&
+			codec.HasFields(new(schema.PromptTokenDetails), 2) &&
+			codec.HasFields(new(schema.CompletionTokensDetails), 1) &&
+			codec.HasFields(new(schema.LogProb), 4) &&
+			codec.HasFields(new(schema.TopLogProb), 3)
+	},
+})
 
 func takelnSameSchemaMessagePointerSlice(a, b *[]*schema.Message) bool {
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameSchemaMessagePointer)
@@ -1406,7 +1446,7 @@ func takelnPutSchemaMessagePointerSlice(w *codec.Writer, b []byte, v *[]*schema.
 }
 
 func takelnParseSchemaMessagePointerSlice(r *codec.Reader, v *[]*schema.Message) {
-	codec.ParseSlice(r, v, takelnParseSchemaMessagePointer)
+	codec.ParseSlowSlice(r, v, takelnParseSchemaMessagePointer)
 }
 
 func takelnCopySchemaMessagePointerSlice(dst, src *[]*schema.Message) {
@@ -1538,99 +1578,177 @@ func takelnDiffIntByString(p *codec.Patch, old, now *map[string]int) {
 }
 
 func takelnSameOpenaiChatCompletionDeveloperMessageParamPointer(a, b **openai.ChatCompletionDeveloperMessageParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionDeveloperMessageParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionDeveloperMessageParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionDeveloperMessageParamPointer(o *codec.Owner, v **openai.ChatCompletionDeveloperMessageParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionDeveloperMessageParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionDeveloperMessageParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionDeveloperMessageParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionDeveloperMessageParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionDeveloperMessageParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionDeveloperMessageParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionDeveloperMessageParamPointer(r *codec.Reader, v **openai.ChatCompletionDeveloperMessageParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionDeveloperMessageParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionDeveloperMessageParam)
+		takelnParseOpenaiChatCompletionDeveloperMessageParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionSystemMessageParamPointer(a, b **openai.ChatCompletionSystemMessageParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionSystemMessageParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionSystemMessageParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionSystemMessageParamPointer(o *codec.Owner, v **openai.ChatCompletionSystemMessageParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionSystemMessageParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionSystemMessageParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionSystemMessageParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionSystemMessageParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionSystemMessageParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionSystemMessageParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionSystemMessageParamPointer(r *codec.Reader, v **openai.ChatCompletionSystemMessageParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionSystemMessageParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionSystemMessageParam)
+		takelnParseOpenaiChatCompletionSystemMessageParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionUserMessageParamPointer(a, b **openai.ChatCompletionUserMessageParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionUserMessageParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionUserMessageParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionUserMessageParamPointer(o *codec.Owner, v **openai.ChatCompletionUserMessageParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionUserMessageParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionUserMessageParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionUserMessageParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionUserMessageParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionUserMessageParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionUserMessageParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionUserMessageParamPointer(r *codec.Reader, v **openai.ChatCompletionUserMessageParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionUserMessageParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionUserMessageParam)
+		takelnParseOpenaiChatCompletionUserMessageParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionAssistantMessageParamPointer(a, b **openai.ChatCompletionAssistantMessageParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionAssistantMessageParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionAssistantMessageParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionAssistantMessageParamPointer(o *codec.Owner, v **openai.ChatCompletionAssistantMessageParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionAssistantMessageParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionAssistantMessageParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionAssistantMessageParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionAssistantMessageParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionAssistantMessageParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionAssistantMessageParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionAssistantMessageParamPointer(r *codec.Reader, v **openai.ChatCompletionAssistantMessageParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionAssistantMessageParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionAssistantMessageParam)
+		takelnParseOpenaiChatCompletionAssistantMessageParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionToolMessageParamPointer(a, b **openai.ChatCompletionToolMessageParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionToolMessageParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionToolMessageParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionToolMessageParamPointer(o *codec.Owner, v **openai.ChatCompletionToolMessageParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionToolMessageParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionToolMessageParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionToolMessageParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionToolMessageParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionToolMessageParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionToolMessageParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionToolMessageParamPointer(r *codec.Reader, v **openai.ChatCompletionToolMessageParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionToolMessageParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionToolMessageParam)
+		takelnParseOpenaiChatCompletionToolMessageParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionFunctionMessageParamPointer(a, b **openai.ChatCompletionFunctionMessageParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionFunctionMessageParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionFunctionMessageParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionFunctionMessageParamPointer(o *codec.Owner, v **openai.ChatCompletionFunctionMessageParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionFunctionMessageParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionFunctionMessageParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionFunctionMessageParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionFunctionMessageParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionFunctionMessageParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionFunctionMessageParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionFunctionMessageParamPointer(r *codec.Reader, v **openai.ChatCompletionFunctionMessageParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionFunctionMessageParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionFunctionMessageParam)
+		takelnParseOpenaiChatCompletionFunctionMessageParam(r, *v)
+	}
 }
 
 var takelnParamAPIObjects = codec.NewParams(param2.SetJSON, param2.IsNull[interface{}], param2.IsOmitted, param2.Omit)
@@ -1667,6 +1785,48 @@ func takelnParseAnthropicContentBlockParamUnionSlice(r *codec.Reader, v *[]anthr
 
 var takelnParamAPIObjects2 = codec.NewParams(param.SetJSON, param.IsNull[interface{}], param.IsOmitted, param.Omit)
 
+func takelnSameSchemaMessage(a, b *schema.Message) bool {
+	return a.Role == b.Role &&
+		a.Content == b.Content &&
+		takelnSameSchemaChatMessagePartSlice(&a.MultiContent, &b.MultiContent) &&
+		takelnSameSchemaMessageInputPartSlice(&a.UserInputMultiContent, &b.UserInputMultiContent) &&
+		takelnSameSchemaMessageOutputPartSlice(&a.AssistantGenMultiContent, &b.AssistantGenMultiContent) &&
+		a.Name == b.Name &&
+		takelnSameSchemaToolCallSlice(&a.ToolCalls, &b.ToolCalls) &&
+		a.ToolCallID == b.ToolCallID &&
+		a.ToolName == b.ToolName &&
+		(a.ResponseMeta == b.ResponseMeta || takelnSameSchemaResponseMetaPointer(&a.ResponseMeta, &b.ResponseMeta)) &&
+		a.ReasoningContent == b.ReasoningContent &&
+		takelnSameAnyByString(&a.Extra, &b.Extra)
+}
+
+func takelnOwnSchemaMessage(o *codec.Owner, v *schema.Message) {
+	takelnOwnSchemaChatMessagePartSlice(o, &v.MultiContent)
+	takelnOwnSchemaMessageInputPartSlice(o, &v.UserInputMultiContent)
+	takelnOwnSchemaMessageOutputPartSlice(o, &v.AssistantGenMultiContent)
+	takelnOwnSchemaToolCallSlice(o, &v.ToolCalls)
+	if v.ResponseMeta != nil {
+		takelnOwnSchemaResponseMetaPointer(o, &v.ResponseMeta)
+	}
+	takelnOwnAnyByString(o, &v.Extra)
+}
+
+func takelnListSchemaMessage(f *codec.Fields, value interface{}) {
+	v := value.(*schema.Message)
+	codec.Field(f, "role", &v.Role, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "content", &v.Content, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "multi_content", &v.MultiContent, takelnPutSchemaChatMessagePartSlice, takelnParseSchemaChatMessagePartSlice, takelnSameSchemaChatMessagePartSlice)
+	codec.Field(f, "user_input_multi_content", &v.UserInputMultiContent, takelnPutSchemaMessageInputPartSlice, takelnParseSchemaMessageInputPartSlice, takelnSameSchemaMessageInputPartSlice)
+	codec.Field(f, "assistant_output_multi_content", &v.AssistantGenMultiContent, takelnPutSchemaMessageOutputPartSlice, takelnParseSchemaMessageOutputPartSlice, takelnSameSchemaMessageOutputPartSlice)
+	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "tool_calls", &v.ToolCalls, takelnPutSchemaToolCallSlice, takelnParseSchemaToolCallSlice, takelnSameSchemaToolCallSlice)
+	codec.Field(f, "tool_call_id", &v.ToolCallID, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "tool_name", &v.ToolName, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "response_meta", &v.ResponseMeta, takelnPutSchemaResponseMetaPointer, takelnParseSchemaResponseMetaPointer, takelnSameSchemaResponseMetaPointer)
+	codec.Field(f, "reasoning_content", &v.ReasoningContent, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "extra", &v.Extra, takelnPutAnyByString, takelnParseAnyByString, takelnSameAnyByString)
+}
+
 func takelnOwnSchemaMessagePointer(o *codec.Owner, v **schema.Message) {
 	codec.OwnPointer(o, v, takelnSchemaMessageMarshaler.Own)
 }
@@ -1681,81 +1841,90 @@ func takelnSameOpenaiChatCompletionDeveloperMessageParam(a, b *openai.ChatComple
 	return takelnSameOpenaiChatCompletionDeveloperMessageParamContentUnion(&a.Content, &b.Content) &&
 		a.Name == b.Name &&
 		a.Role == b.Role &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionDeveloperMessageParam(o *codec.Owner, v *openai.ChatCompletionDeveloperMessageParam) {
 	takelnOwnOpenaiChatCompletionDeveloperMessageParamContentUnion(o, &v.Content)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionDeveloperMessageParam(w *codec.Writer, b []byte, v *openai.ChatCompletionDeveloperMessageParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionDeveloperMessageParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionDeveloperMessageParam), takelnListOpenaiChatCompletionDeveloperMessageParam)
 }
 
 func takelnParseOpenaiChatCompletionDeveloperMessageParam(r *codec.Reader, v *openai.ChatCompletionDeveloperMessageParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionDeveloperMessageParam)
 }
 
-func takelnListOpenaiChatCompletionDeveloperMessageParam(f *codec.Fields, v *openai.ChatCompletionDeveloperMessageParam) {
+func takelnListOpenaiChatCompletionDeveloperMessageParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionDeveloperMessageParam)
 	codec.Field(f, "content", &v.Content, takelnPutOpenaiChatCompletionDeveloperMessageParamContentUnion, takelnParseOpenaiChatCompletionDeveloperMessageParamContentUnion, takelnSameOpenaiChatCompletionDeveloperMessageParamContentUnion)
 	codec.Field(f, "name", &v.Name, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Constant(f, "role", &v.Role)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionSystemMessageParam(a, b *openai.ChatCompletionSystemMessageParam) bool {
 	return takelnSameOpenaiChatCompletionSystemMessageParamContentUnion(&a.Content, &b.Content) &&
 		a.Name == b.Name &&
 		a.Role == b.Role &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionSystemMessageParam(o *codec.Owner, v *openai.ChatCompletionSystemMessageParam) {
 	takelnOwnOpenaiChatCompletionSystemMessageParamContentUnion(o, &v.Content)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionSystemMessageParam(w *codec.Writer, b []byte, v *openai.ChatCompletionSystemMessageParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionSystemMessageParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionSystemMessageParam), takelnListOpenaiChatCompletionSystemMessageParam)
 }
 
 func takelnParseOpenaiChatCompletionSystemMessageParam(r *codec.Reader, v *openai.ChatCompletionSystemMessageParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionSystemMessageParam)
 }
 
-func takelnListOpenaiChatCompletionSystemMessageParam(f *codec.Fields, v *openai.ChatCompletionSystemMessageParam) {
+func takelnListOpenaiChatCompletionSystemMessageParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionSystemMessageParam)
 	codec.Field(f, "content", &v.Content, takelnPutOpenaiChatCompletionSystemMessageParamContentUnion, takelnParseOpenaiChatCompletionSystemMessageParamContentUnion, takelnSameOpenaiChatCompletionSystemMessageParamContentUnion)
 	codec.Field(f, "name", &v.Name, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Constant(f, "role", &v.Role)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionUserMessageParam(a, b *openai.ChatCompletionUserMessageParam) bool {
 	return takelnSameOpenaiChatCompletionUserMessageParamContentUnion(&a.Content, &b.Content) &&
 		a.Name == b.Name &&
 		a.Role == b.Role &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionUserMessageParam(o *codec.Owner, v *openai.ChatCompletionUserMessageParam) {
 	takelnOwnOpenaiChatCompletionUserMessageParamContentUnion(o, &v.Content)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionUserMessageParam(w *codec.Writer, b []byte, v *openai.ChatCompletionUserMessageParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionUserMessageParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionUserMessageParam), takelnListOpenaiChatCompletionUserMessageParam)
 }
 
 func takelnParseOpenaiChatCompletionUserMessageParam(r *codec.Reader, v *openai.ChatCompletionUserMessageParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionUserMessageParam)
 }
 
-func takelnListOpenaiChatCompletionUserMessageParam(f *codec.Fields, v *openai.ChatCompletionUserMessageParam) {
+func takelnListOpenaiChatCompletionUserMessageParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionUserMessageParam)
 	codec.Field(f, "content", &v.Content, takelnPutOpenaiChatCompletionUserMessageParamContentUnion, takelnParseOpenaiChatCompletionUserMessageParamContentUnion, takelnSameOpenaiChatCompletionUserMessageParamContentUnion)
 	codec.Field(f, "name", &v.Name, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Constant(f, "role", &v.Role)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionAssistantMessageParam(a, b *openai.ChatCompletionAssistantMessageParam) bool {
@@ -1766,7 +1935,7 @@ func takelnSameOpenaiChatCompletionAssistantMessageParam(a, b *openai.ChatComple
 		takelnSameOpenaiChatCompletionAssistantMessageParamFunctionCall(&a.FunctionCall, &b.FunctionCall) &&
 		takelnSameOpenaiChatCompletionMessageToolCallUnionParamSlice(&a.ToolCalls, &b.ToolCalls) &&
 		a.Role == b.Role &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionAssistantMessageParam(o *codec.Owner, v *openai.ChatCompletionAssistantMessageParam) {
@@ -1774,18 +1943,21 @@ func takelnOwnOpenaiChatCompletionAssistantMessageParam(o *codec.Owner, v *opena
 	takelnOwnOpenaiChatCompletionAssistantMessageParamContentUnion(o, &v.Content)
 	takelnOwnOpenaiChatCompletionAssistantMessageParamFunctionCall(o, &v.FunctionCall)
 	takelnOwnOpenaiChatCompletionMessageToolCallUnionParamSlice(o, &v.ToolCalls)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionAssistantMessageParam(w *codec.Writer, b []byte, v *openai.ChatCompletionAssistantMessageParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionAssistantMessageParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionAssistantMessageParam), takelnListOpenaiChatCompletionAssistantMessageParam)
 }
 
 func takelnParseOpenaiChatCompletionAssistantMessageParam(r *codec.Reader, v *openai.ChatCompletionAssistantMessageParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionAssistantMessageParam)
 }
 
-func takelnListOpenaiChatCompletionAssistantMessageParam(f *codec.Fields, v *openai.ChatCompletionAssistantMessageParam) {
+func takelnListOpenaiChatCompletionAssistantMessageParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionAssistantMessageParam)
 	codec.Field(f, "refusal", &v.Refusal, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "name", &v.Name, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "audio", &v.Audio, takelnPutOpenaiChatCompletionAssistantMessageParamAudio, takelnParseOpenaiChatCompletionAssistantMessageParamAudio, takelnSameOpenaiChatCompletionAssistantMessageParamAudio)
@@ -1793,60 +1965,66 @@ func takelnListOpenaiChatCompletionAssistantMessageParam(f *codec.Fields, v *ope
 	codec.Field(f, "function_call", &v.FunctionCall, takelnPutOpenaiChatCompletionAssistantMessageParamFunctionCall, takelnParseOpenaiChatCompletionAssistantMessageParamFunctionCall, takelnSameOpenaiChatCompletionAssistantMessageParamFunctionCall)
 	codec.Field(f, "tool_calls", &v.ToolCalls, takelnPutOpenaiChatCompletionMessageToolCallUnionParamSlice, takelnParseOpenaiChatCompletionMessageToolCallUnionParamSlice, takelnSameOpenaiChatCompletionMessageToolCallUnionParamSlice)
 	codec.Constant(f, "role", &v.Role)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionToolMessageParam(a, b *openai.ChatCompletionToolMessageParam) bool {
 	return takelnSameOpenaiChatCompletionToolMessageParamContentUnion(&a.Content, &b.Content) &&
 		a.ToolCallID == b.ToolCallID &&
 		a.Role == b.Role &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionToolMessageParam(o *codec.Owner, v *openai.ChatCompletionToolMessageParam) {
 	takelnOwnOpenaiChatCompletionToolMessageParamContentUnion(o, &v.Content)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionToolMessageParam(w *codec.Writer, b []byte, v *openai.ChatCompletionToolMessageParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionToolMessageParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionToolMessageParam), takelnListOpenaiChatCompletionToolMessageParam)
 }
 
 func takelnParseOpenaiChatCompletionToolMessageParam(r *codec.Reader, v *openai.ChatCompletionToolMessageParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionToolMessageParam)
 }
 
-func takelnListOpenaiChatCompletionToolMessageParam(f *codec.Fields, v *openai.ChatCompletionToolMessageParam) {
+func takelnListOpenaiChatCompletionToolMessageParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionToolMessageParam)
 	codec.Field(f, "content", &v.Content, takelnPutOpenaiChatCompletionToolMessageParamContentUnion, takelnParseOpenaiChatCompletionToolMessageParamContentUnion, takelnSameOpenaiChatCompletionToolMessageParamContentUnion)
 	codec.Field(f, "tool_call_id", &v.ToolCallID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "role", &v.Role)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionFunctionMessageParam(a, b *openai.ChatCompletionFunctionMessageParam) bool {
 	return a.Content == b.Content &&
 		a.Name == b.Name &&
 		a.Role == b.Role &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionFunctionMessageParam(o *codec.Owner, v *openai.ChatCompletionFunctionMessageParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionFunctionMessageParam(w *codec.Writer, b []byte, v *openai.ChatCompletionFunctionMessageParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionFunctionMessageParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionFunctionMessageParam), takelnListOpenaiChatCompletionFunctionMessageParam)
 }
 
 func takelnParseOpenaiChatCompletionFunctionMessageParam(r *codec.Reader, v *openai.ChatCompletionFunctionMessageParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionFunctionMessageParam)
 }
 
-func takelnListOpenaiChatCompletionFunctionMessageParam(f *codec.Fields, v *openai.ChatCompletionFunctionMessageParam) {
+func takelnListOpenaiChatCompletionFunctionMessageParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionFunctionMessageParam)
 	codec.Field(f, "content", &v.Content, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "role", &v.Role)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameAnthropicContentBlockParamUnion(a, b *anthropic.ContentBlockParamUnion) bool {
@@ -1866,7 +2044,7 @@ func takelnSameAnthropicContentBlockParamUnion(a, b *anthropic.ContentBlockParam
 		(a.OfTextEditorCodeExecutionToolResult == b.OfTextEditorCodeExecutionToolResult || takelnSameAnthropicTextEditorCodeExecutionToolResultBlockParamPointer(&a.OfTextEditorCodeExecutionToolResult, &b.OfTextEditorCodeExecutionToolResult)) &&
 		(a.OfToolSearchToolResult == b.OfToolSearchToolResult || takelnSameAnthropicToolSearchToolResultBlockParamPointer(&a.OfToolSearchToolResult, &b.OfToolSearchToolResult)) &&
 		(a.OfContainerUpload == b.OfContainerUpload || takelnSameAnthropicContainerUploadBlockParamPointer(&a.OfContainerUpload, &b.OfContainerUpload)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicContentBlockParamUnion(o *codec.Owner, v *anthropic.ContentBlockParamUnion) {
@@ -1918,18 +2096,21 @@ func takelnOwnAnthropicContentBlockParamUnion(o *codec.Owner, v *anthropic.Conte
 	if v.OfContainerUpload != nil {
 		takelnOwnAnthropicContainerUploadBlockParamPointer(o, &v.OfContainerUpload)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicContentBlockParamUnion(w *codec.Writer, b []byte, v *anthropic.ContentBlockParamUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicContentBlockParamUnion)
+	return codec.PutParam(w, b, v, new(anthropic.ContentBlockParamUnion), takelnListAnthropicContentBlockParamUnion)
 }
 
 func takelnParseAnthropicContentBlockParamUnion(r *codec.Reader, v *anthropic.ContentBlockParamUnion) {
 	codec.ParseParam(r, v, takelnListAnthropicContentBlockParamUnion)
 }
 
-func takelnListAnthropicContentBlockParamUnion(f *codec.Fields, v *anthropic.ContentBlockParamUnion) {
+func takelnListAnthropicContentBlockParamUnion(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ContentBlockParamUnion)
 	codec.Field(f, "OfText", &v.OfText, takelnPutAnthropicTextBlockParamPointer, takelnParseAnthropicTextBlockParamPointer, takelnSameAnthropicTextBlockParamPointer)
 	codec.Field(f, "OfImage", &v.OfImage, takelnPutAnthropicImageBlockParamPointer, takelnParseAnthropicImageBlockParamPointer, takelnSameAnthropicImageBlockParamPointer)
 	codec.Field(f, "OfDocument", &v.OfDocument, takelnPutAnthropicDocumentBlockParamPointer, takelnParseAnthropicDocumentBlockParamPointer, takelnSameAnthropicDocumentBlockParamPointer)
@@ -1946,32 +2127,144 @@ func takelnListAnthropicContentBlockParamUnion(f *codec.Fields, v *anthropic.Con
 	codec.Field(f, "OfTextEditorCodeExecutionToolResult", &v.OfTextEditorCodeExecutionToolResult, takelnPutAnthropicTextEditorCodeExecutionToolResultBlockParamPointer, takelnParseAnthropicTextEditorCodeExecutionToolResultBlockParamPointer, takelnSameAnthropicTextEditorCodeExecutionToolResultBlockParamPointer)
 	codec.Field(f, "OfToolSearchToolResult", &v.OfToolSearchToolResult, takelnPutAnthropicToolSearchToolResultBlockParamPointer, takelnParseAnthropicToolSearchToolResultBlockParamPointer, takelnSameAnthropicToolSearchToolResultBlockParamPointer)
 	codec.Field(f, "OfContainerUpload", &v.OfContainerUpload, takelnPutAnthropicContainerUploadBlockParamPointer, takelnParseAnthropicContainerUploadBlockParamPointer, takelnSameAnthropicContainerUploadBlockParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
+}
+
+func takelnSameSchemaChatMessagePartSlice(a, b *[]schema.ChatMessagePart) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameSchemaChatMessagePart)
+}
+
+func takelnOwnSchemaChatMessagePartSlice(o *codec.Owner, v *[]schema.ChatMessagePart) {
+	codec.OwnSlice(o, v, takelnOwnSchemaChatMessagePart)
+}
+
+func takelnPutSchemaChatMessagePartSlice(w *codec.Writer, b []byte, v *[]schema.ChatMessagePart) []byte {
+	return codec.PutSlice(w, b, v, takelnPutSchemaChatMessagePart)
+}
+
+func takelnParseSchemaChatMessagePartSlice(r *codec.Reader, v *[]schema.ChatMessagePart) {
+	codec.ParseSlice(r, v, takelnParseSchemaChatMessagePart)
+}
+
+func takelnSameSchemaMessageInputPartSlice(a, b *[]schema.MessageInputPart) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameSchemaMessageInputPart)
+}
+
+func takelnOwnSchemaMessageInputPartSlice(o *codec.Owner, v *[]schema.MessageInputPart) {
+	codec.OwnSlice(o, v, takelnOwnSchemaMessageInputPart)
+}
+
+func takelnPutSchemaMessageInputPartSlice(w *codec.Writer, b []byte, v *[]schema.MessageInputPart) []byte {
+	return codec.PutSlice(w, b, v, takelnPutSchemaMessageInputPart)
+}
+
+func takelnParseSchemaMessageInputPartSlice(r *codec.Reader, v *[]schema.MessageInputPart) {
+	codec.ParseSlice(r, v, takelnParseSchemaMessageInputPart)
+}
+
+func takelnSameSchemaMessageOutputPartSlice(a, b *[]schema.MessageOutputPart) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameSchemaMessageOutputPart)
+}
+
+func takelnOwnSchemaMessageOutputPartSlice(o *codec.Owner, v *[]schema.MessageOutputPart) {
+	codec.OwnSlice(o, v, takelnOwnSchemaMessageOutputPart)
+}
+
+func takelnPutSchemaMessageOutputPartSlice(w *codec.Writer, b []byte, v *[]schema.MessageOutputPart) []byte {
+	return codec.PutSlice(w, b, v, takelnPutSchemaMessageOutputPart)
+}
+
+func takelnParseSchemaMessageOutputPartSlice(r *codec.Reader, v *[]schema.MessageOutputPart) {
+	codec.ParseSlice(r, v, takelnParseSchemaMessageOutputPart)
+}
+
+func takelnSameSchemaToolCallSlice(a, b *[]schema.ToolCall) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameSchemaToolCall)
+}
+
+func takelnOwnSchemaToolCallSlice(o *codec.Owner, v *[]schema.ToolCall) {
+	codec.OwnSlice(o, v, takelnOwnSchemaToolCall)
+}
+
+func takelnPutSchemaToolCallSlice(w *codec.Writer, b []byte, v *[]schema.ToolCall) []byte {
+	return codec.PutSlice(w, b, v, takelnPutSchemaToolCall)
+}
+
+func takelnParseSchemaToolCallSlice(r *codec.Reader, v *[]schema.ToolCall) {
+	codec.ParseSlice(r, v, takelnParseSchemaToolCall)
+}
+
+func takelnSameSchemaResponseMetaPointer(a, b **schema.ResponseMeta) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaResponseMeta(*a, *b)
+}
+
+func takelnOwnSchemaResponseMetaPointer(o *codec.Owner, v **schema.ResponseMeta) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSchemaResponseMeta(o, *v)
+}
+
+func takelnPutSchemaResponseMetaPointer(w *codec.Writer, b []byte, v **schema.ResponseMeta) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaResponseMeta(w, b, *v)
+}
+
+func takelnParseSchemaResponseMetaPointer(r *codec.Reader, v **schema.ResponseMeta) {
+	if !r.Nil() {
+		*v = new(schema.ResponseMeta)
+		takelnParseSchemaResponseMeta(r, *v)
+	}
+}
+
+func takelnSameAnyByString(a, b *map[string]any) bool {
+	return codec.SameMap(a, b, codec.SameLoose)
+}
+
+func takelnOwnAnyByString(o *codec.Owner, v *map[string]any) {
+	codec.OwnMap(o, v, codec.OwnLoose)
+}
+
+func takelnPutAnyByString(w *codec.Writer, b []byte, v *map[string]any) []byte {
+	return codec.PutMap(w, b, v, takelnStringKeys, codec.PutLoose)
+}
+
+func takelnParseAnyByString(r *codec.Reader, v *map[string]any) {
+	codec.ParseMap(r, v, takelnStringKeys, codec.ParseLoose)
 }
 
 func takelnSameOpenaiChatCompletionDeveloperMessageParamContentUnion(a, b *openai.ChatCompletionDeveloperMessageParamContentUnion) bool {
 	return a.OfString == b.OfString &&
 		takelnSameOpenaiChatCompletionContentPartTextParamSlice(&a.OfArrayOfContentParts, &b.OfArrayOfContentParts) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionDeveloperMessageParamContentUnion(o *codec.Owner, v *openai.ChatCompletionDeveloperMessageParamContentUnion) {
 	takelnOwnOpenaiChatCompletionContentPartTextParamSlice(o, &v.OfArrayOfContentParts)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionDeveloperMessageParamContentUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionDeveloperMessageParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionDeveloperMessageParamContentUnion)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionDeveloperMessageParamContentUnion), takelnListOpenaiChatCompletionDeveloperMessageParamContentUnion)
 }
 
 func takelnParseOpenaiChatCompletionDeveloperMessageParamContentUnion(r *codec.Reader, v *openai.ChatCompletionDeveloperMessageParamContentUnion) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionDeveloperMessageParamContentUnion)
 }
 
-func takelnListOpenaiChatCompletionDeveloperMessageParamContentUnion(f *codec.Fields, v *openai.ChatCompletionDeveloperMessageParamContentUnion) {
+func takelnListOpenaiChatCompletionDeveloperMessageParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionDeveloperMessageParamContentUnion)
 	codec.Field(f, "OfString", &v.OfString, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "OfArrayOfContentParts", &v.OfArrayOfContentParts, takelnPutOpenaiChatCompletionContentPartTextParamSlice, takelnParseOpenaiChatCompletionContentPartTextParamSlice, takelnSameOpenaiChatCompletionContentPartTextParamSlice)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnPutParamOptString(w *codec.Writer, b []byte, v *param2.Opt[string]) []byte {
@@ -1988,124 +2281,139 @@ func takelnParseParamOptString(r *codec.Reader, v *param2.Opt[string]) {
 func takelnSameOpenaiChatCompletionSystemMessageParamContentUnion(a, b *openai.ChatCompletionSystemMessageParamContentUnion) bool {
 	return a.OfString == b.OfString &&
 		takelnSameOpenaiChatCompletionContentPartTextParamSlice(&a.OfArrayOfContentParts, &b.OfArrayOfContentParts) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionSystemMessageParamContentUnion(o *codec.Owner, v *openai.ChatCompletionSystemMessageParamContentUnion) {
 	takelnOwnOpenaiChatCompletionContentPartTextParamSlice(o, &v.OfArrayOfContentParts)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionSystemMessageParamContentUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionSystemMessageParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionSystemMessageParamContentUnion)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionSystemMessageParamContentUnion), takelnListOpenaiChatCompletionSystemMessageParamContentUnion)
 }
 
 func takelnParseOpenaiChatCompletionSystemMessageParamContentUnion(r *codec.Reader, v *openai.ChatCompletionSystemMessageParamContentUnion) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionSystemMessageParamContentUnion)
 }
 
-func takelnListOpenaiChatCompletionSystemMessageParamContentUnion(f *codec.Fields, v *openai.ChatCompletionSystemMessageParamContentUnion) {
+func takelnListOpenaiChatCompletionSystemMessageParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionSystemMessageParamContentUnion)
 	codec.Field(f, "OfString", &v.OfString, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "OfArrayOfContentParts", &v.OfArrayOfContentParts, takelnPutOpenaiChatCompletionContentPartTextParamSlice, takelnParseOpenaiChatCompletionContentPartTextParamSlice, takelnSameOpenaiChatCompletionContentPartTextParamSlice)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionUserMessageParamContentUnion(a, b *openai.ChatCompletionUserMessageParamContentUnion) bool {
 	return a.OfString == b.OfString &&
 		takelnSameOpenaiChatCompletionContentPartUnionParamSlice(&a.OfArrayOfContentParts, &b.OfArrayOfContentParts) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionUserMessageParamContentUnion(o *codec.Owner, v *openai.ChatCompletionUserMessageParamContentUnion) {
 	takelnOwnOpenaiChatCompletionContentPartUnionParamSlice(o, &v.OfArrayOfContentParts)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionUserMessageParamContentUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionUserMessageParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionUserMessageParamContentUnion)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionUserMessageParamContentUnion), takelnListOpenaiChatCompletionUserMessageParamContentUnion)
 }
 
 func takelnParseOpenaiChatCompletionUserMessageParamContentUnion(r *codec.Reader, v *openai.ChatCompletionUserMessageParamContentUnion) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionUserMessageParamContentUnion)
 }
 
-func takelnListOpenaiChatCompletionUserMessageParamContentUnion(f *codec.Fields, v *openai.ChatCompletionUserMessageParamContentUnion) {
+func takelnListOpenaiChatCompletionUserMessageParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionUserMessageParamContentUnion)
 	codec.Field(f, "OfString", &v.OfString, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "OfArrayOfContentParts", &v.OfArrayOfContentParts, takelnPutOpenaiChatCompletionContentPartUnionParamSlice, takelnParseOpenaiChatCompletionContentPartUnionParamSlice, takelnSameOpenaiChatCompletionContentPartUnionParamSlice)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionAssistantMessageParamAudio(a, b *openai.ChatCompletionAssistantMessageParamAudio) bool {
 	return a.ID == b.ID &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionAssistantMessageParamAudio(o *codec.Owner, v *openai.ChatCompletionAssistantMessageParamAudio) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionAssistantMessageParamAudio(w *codec.Writer, b []byte, v *openai.ChatCompletionAssistantMessageParamAudio) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionAssistantMessageParamAudio)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionAssistantMessageParamAudio), takelnListOpenaiChatCompletionAssistantMessageParamAudio)
 }
 
 func takelnParseOpenaiChatCompletionAssistantMessageParamAudio(r *codec.Reader, v *openai.ChatCompletionAssistantMessageParamAudio) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionAssistantMessageParamAudio)
 }
 
-func takelnListOpenaiChatCompletionAssistantMessageParamAudio(f *codec.Fields, v *openai.ChatCompletionAssistantMessageParamAudio) {
+func takelnListOpenaiChatCompletionAssistantMessageParamAudio(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionAssistantMessageParamAudio)
 	codec.Field(f, "id", &v.ID, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionAssistantMessageParamContentUnion(a, b *openai.ChatCompletionAssistantMessageParamContentUnion) bool {
 	return a.OfString == b.OfString &&
 		takelnSameOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnionSlice(&a.OfArrayOfContentParts, &b.OfArrayOfContentParts) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionAssistantMessageParamContentUnion(o *codec.Owner, v *openai.ChatCompletionAssistantMessageParamContentUnion) {
 	takelnOwnOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnionSlice(o, &v.OfArrayOfContentParts)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionAssistantMessageParamContentUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionAssistantMessageParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionAssistantMessageParamContentUnion)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionAssistantMessageParamContentUnion), takelnListOpenaiChatCompletionAssistantMessageParamContentUnion)
 }
 
 func takelnParseOpenaiChatCompletionAssistantMessageParamContentUnion(r *codec.Reader, v *openai.ChatCompletionAssistantMessageParamContentUnion) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionAssistantMessageParamContentUnion)
 }
 
-func takelnListOpenaiChatCompletionAssistantMessageParamContentUnion(f *codec.Fields, v *openai.ChatCompletionAssistantMessageParamContentUnion) {
+func takelnListOpenaiChatCompletionAssistantMessageParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionAssistantMessageParamContentUnion)
 	codec.Field(f, "OfString", &v.OfString, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "OfArrayOfContentParts", &v.OfArrayOfContentParts, takelnPutOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnionSlice, takelnParseOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnionSlice, takelnSameOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnionSlice)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionAssistantMessageParamFunctionCall(a, b *openai.ChatCompletionAssistantMessageParamFunctionCall) bool {
 	return a.Arguments == b.Arguments &&
 		a.Name == b.Name &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionAssistantMessageParamFunctionCall(o *codec.Owner, v *openai.ChatCompletionAssistantMessageParamFunctionCall) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionAssistantMessageParamFunctionCall(w *codec.Writer, b []byte, v *openai.ChatCompletionAssistantMessageParamFunctionCall) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionAssistantMessageParamFunctionCall)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionAssistantMessageParamFunctionCall), takelnListOpenaiChatCompletionAssistantMessageParamFunctionCall)
 }
 
 func takelnParseOpenaiChatCompletionAssistantMessageParamFunctionCall(r *codec.Reader, v *openai.ChatCompletionAssistantMessageParamFunctionCall) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionAssistantMessageParamFunctionCall)
 }
 
-func takelnListOpenaiChatCompletionAssistantMessageParamFunctionCall(f *codec.Fields, v *openai.ChatCompletionAssistantMessageParamFunctionCall) {
+func takelnListOpenaiChatCompletionAssistantMessageParamFunctionCall(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionAssistantMessageParamFunctionCall)
 	codec.Field(f, "arguments", &v.Arguments, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionMessageToolCallUnionParamSlice(a, b *[]openai.ChatCompletionMessageToolCallUnionParam) bool {
@@ -2141,282 +2449,693 @@ func takelnParseOpenaiChatCompletionMessageToolCallUnionParamSlice(r *codec.Read
 func takelnSameOpenaiChatCompletionToolMessageParamContentUnion(a, b *openai.ChatCompletionToolMessageParamContentUnion) bool {
 	return a.OfString == b.OfString &&
 		takelnSameOpenaiChatCompletionContentPartTextParamSlice(&a.OfArrayOfContentParts, &b.OfArrayOfContentParts) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionToolMessageParamContentUnion(o *codec.Owner, v *openai.ChatCompletionToolMessageParamContentUnion) {
 	takelnOwnOpenaiChatCompletionContentPartTextParamSlice(o, &v.OfArrayOfContentParts)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionToolMessageParamContentUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionToolMessageParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionToolMessageParamContentUnion)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionToolMessageParamContentUnion), takelnListOpenaiChatCompletionToolMessageParamContentUnion)
 }
 
 func takelnParseOpenaiChatCompletionToolMessageParamContentUnion(r *codec.Reader, v *openai.ChatCompletionToolMessageParamContentUnion) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionToolMessageParamContentUnion)
 }
 
-func takelnListOpenaiChatCompletionToolMessageParamContentUnion(f *codec.Fields, v *openai.ChatCompletionToolMessageParamContentUnion) {
+func takelnListOpenaiChatCompletionToolMessageParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionToolMessageParamContentUnion)
 	codec.Field(f, "OfString", &v.OfString, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "OfArrayOfContentParts", &v.OfArrayOfContentParts, takelnPutOpenaiChatCompletionContentPartTextParamSlice, takelnParseOpenaiChatCompletionContentPartTextParamSlice, takelnSameOpenaiChatCompletionContentPartTextParamSlice)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameAnthropicTextBlockParamPointer(a, b **anthropic.TextBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicTextBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicTextBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicTextBlockParamPointer(o *codec.Owner, v **anthropic.TextBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicTextBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicTextBlockParam(o, *v)
 }
 
 func takelnPutAnthropicTextBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.TextBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicTextBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicTextBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicTextBlockParamPointer(r *codec.Reader, v **anthropic.TextBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicTextBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.TextBlockParam)
+		takelnParseAnthropicTextBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicImageBlockParamPointer(a, b **anthropic.ImageBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicImageBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicImageBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicImageBlockParamPointer(o *codec.Owner, v **anthropic.ImageBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicImageBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicImageBlockParam(o, *v)
 }
 
 func takelnPutAnthropicImageBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.ImageBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicImageBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicImageBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicImageBlockParamPointer(r *codec.Reader, v **anthropic.ImageBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicImageBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.ImageBlockParam)
+		takelnParseAnthropicImageBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicDocumentBlockParamPointer(a, b **anthropic.DocumentBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicDocumentBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicDocumentBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicDocumentBlockParamPointer(o *codec.Owner, v **anthropic.DocumentBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicDocumentBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicDocumentBlockParam(o, *v)
 }
 
 func takelnPutAnthropicDocumentBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.DocumentBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicDocumentBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicDocumentBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicDocumentBlockParamPointer(r *codec.Reader, v **anthropic.DocumentBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicDocumentBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.DocumentBlockParam)
+		takelnParseAnthropicDocumentBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicSearchResultBlockParamPointer(a, b **anthropic.SearchResultBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicSearchResultBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicSearchResultBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicSearchResultBlockParamPointer(o *codec.Owner, v **anthropic.SearchResultBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicSearchResultBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicSearchResultBlockParam(o, *v)
 }
 
 func takelnPutAnthropicSearchResultBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.SearchResultBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicSearchResultBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicSearchResultBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicSearchResultBlockParamPointer(r *codec.Reader, v **anthropic.SearchResultBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicSearchResultBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.SearchResultBlockParam)
+		takelnParseAnthropicSearchResultBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicThinkingBlockParamPointer(a, b **anthropic.ThinkingBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicThinkingBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicThinkingBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicThinkingBlockParamPointer(o *codec.Owner, v **anthropic.ThinkingBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicThinkingBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicThinkingBlockParam(o, *v)
 }
 
 func takelnPutAnthropicThinkingBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.ThinkingBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicThinkingBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicThinkingBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicThinkingBlockParamPointer(r *codec.Reader, v **anthropic.ThinkingBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicThinkingBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.ThinkingBlockParam)
+		takelnParseAnthropicThinkingBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicRedactedThinkingBlockParamPointer(a, b **anthropic.RedactedThinkingBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicRedactedThinkingBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicRedactedThinkingBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicRedactedThinkingBlockParamPointer(o *codec.Owner, v **anthropic.RedactedThinkingBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicRedactedThinkingBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicRedactedThinkingBlockParam(o, *v)
 }
 
 func takelnPutAnthropicRedactedThinkingBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.RedactedThinkingBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicRedactedThinkingBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicRedactedThinkingBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicRedactedThinkingBlockParamPointer(r *codec.Reader, v **anthropic.RedactedThinkingBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicRedactedThinkingBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.RedactedThinkingBlockParam)
+		takelnParseAnthropicRedactedThinkingBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicToolUseBlockParamPointer(a, b **anthropic.ToolUseBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicToolUseBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicToolUseBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicToolUseBlockParamPointer(o *codec.Owner, v **anthropic.ToolUseBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicToolUseBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicToolUseBlockParam(o, *v)
 }
 
 func takelnPutAnthropicToolUseBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.ToolUseBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicToolUseBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicToolUseBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicToolUseBlockParamPointer(r *codec.Reader, v **anthropic.ToolUseBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicToolUseBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.ToolUseBlockParam)
+		takelnParseAnthropicToolUseBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicToolResultBlockParamPointer(a, b **anthropic.ToolResultBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicToolResultBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicToolResultBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicToolResultBlockParamPointer(o *codec.Owner, v **anthropic.ToolResultBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicToolResultBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicToolResultBlockParam(o, *v)
 }
 
 func takelnPutAnthropicToolResultBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.ToolResultBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicToolResultBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicToolResultBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicToolResultBlockParamPointer(r *codec.Reader, v **anthropic.ToolResultBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicToolResultBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.ToolResultBlockParam)
+		takelnParseAnthropicToolResultBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicServerToolUseBlockParamPointer(a, b **anthropic.ServerToolUseBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicServerToolUseBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicServerToolUseBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicServerToolUseBlockParamPointer(o *codec.Owner, v **anthropic.ServerToolUseBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicServerToolUseBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicServerToolUseBlockParam(o, *v)
 }
 
 func takelnPutAnthropicServerToolUseBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.ServerToolUseBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicServerToolUseBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicServerToolUseBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicServerToolUseBlockParamPointer(r *codec.Reader, v **anthropic.ServerToolUseBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicServerToolUseBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.ServerToolUseBlockParam)
+		takelnParseAnthropicServerToolUseBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicWebSearchToolResultBlockParamPointer(a, b **anthropic.WebSearchToolResultBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicWebSearchToolResultBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicWebSearchToolResultBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicWebSearchToolResultBlockParamPointer(o *codec.Owner, v **anthropic.WebSearchToolResultBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicWebSearchToolResultBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicWebSearchToolResultBlockParam(o, *v)
 }
 
 func takelnPutAnthropicWebSearchToolResultBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.WebSearchToolResultBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicWebSearchToolResultBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicWebSearchToolResultBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicWebSearchToolResultBlockParamPointer(r *codec.Reader, v **anthropic.WebSearchToolResultBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicWebSearchToolResultBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.WebSearchToolResultBlockParam)
+		takelnParseAnthropicWebSearchToolResultBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicWebFetchToolResultBlockParamPointer(a, b **anthropic.WebFetchToolResultBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicWebFetchToolResultBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicWebFetchToolResultBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicWebFetchToolResultBlockParamPointer(o *codec.Owner, v **anthropic.WebFetchToolResultBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicWebFetchToolResultBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicWebFetchToolResultBlockParam(o, *v)
 }
 
 func takelnPutAnthropicWebFetchToolResultBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.WebFetchToolResultBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicWebFetchToolResultBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicWebFetchToolResultBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicWebFetchToolResultBlockParamPointer(r *codec.Reader, v **anthropic.WebFetchToolResultBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicWebFetchToolResultBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.WebFetchToolResultBlockParam)
+		takelnParseAnthropicWebFetchToolResultBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicCodeExecutionToolResultBlockParamPointer(a, b **anthropic.CodeExecutionToolResultBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicCodeExecutionToolResultBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicCodeExecutionToolResultBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicCodeExecutionToolResultBlockParamPointer(o *codec.Owner, v **anthropic.CodeExecutionToolResultBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicCodeExecutionToolResultBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicCodeExecutionToolResultBlockParam(o, *v)
 }
 
 func takelnPutAnthropicCodeExecutionToolResultBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.CodeExecutionToolResultBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicCodeExecutionToolResultBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicCodeExecutionToolResultBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicCodeExecutionToolResultBlockParamPointer(r *codec.Reader, v **anthropic.CodeExecutionToolResultBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicCodeExecutionToolResultBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.CodeExecutionToolResultBlockParam)
+		takelnParseAnthropicCodeExecutionToolResultBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicBashCodeExecutionToolResultBlockParamPointer(a, b **anthropic.BashCodeExecutionToolResultBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicBashCodeExecutionToolResultBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicBashCodeExecutionToolResultBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicBashCodeExecutionToolResultBlockParamPointer(o *codec.Owner, v **anthropic.BashCodeExecutionToolResultBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicBashCodeExecutionToolResultBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicBashCodeExecutionToolResultBlockParam(o, *v)
 }
 
 func takelnPutAnthropicBashCodeExecutionToolResultBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.BashCodeExecutionToolResultBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicBashCodeExecutionToolResultBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicBashCodeExecutionToolResultBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicBashCodeExecutionToolResultBlockParamPointer(r *codec.Reader, v **anthropic.BashCodeExecutionToolResultBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicBashCodeExecutionToolResultBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.BashCodeExecutionToolResultBlockParam)
+		takelnParseAnthropicBashCodeExecutionToolResultBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicTextEditorCodeExecutionToolResultBlockParamPointer(a, b **anthropic.TextEditorCodeExecutionToolResultBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicTextEditorCodeExecutionToolResultBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicTextEditorCodeExecutionToolResultBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicTextEditorCodeExecutionToolResultBlockParamPointer(o *codec.Owner, v **anthropic.TextEditorCodeExecutionToolResultBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicTextEditorCodeExecutionToolResultBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicTextEditorCodeExecutionToolResultBlockParam(o, *v)
 }
 
 func takelnPutAnthropicTextEditorCodeExecutionToolResultBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.TextEditorCodeExecutionToolResultBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicTextEditorCodeExecutionToolResultBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicTextEditorCodeExecutionToolResultBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicTextEditorCodeExecutionToolResultBlockParamPointer(r *codec.Reader, v **anthropic.TextEditorCodeExecutionToolResultBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicTextEditorCodeExecutionToolResultBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.TextEditorCodeExecutionToolResultBlockParam)
+		takelnParseAnthropicTextEditorCodeExecutionToolResultBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicToolSearchToolResultBlockParamPointer(a, b **anthropic.ToolSearchToolResultBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicToolSearchToolResultBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicToolSearchToolResultBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicToolSearchToolResultBlockParamPointer(o *codec.Owner, v **anthropic.ToolSearchToolResultBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicToolSearchToolResultBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicToolSearchToolResultBlockParam(o, *v)
 }
 
 func takelnPutAnthropicToolSearchToolResultBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.ToolSearchToolResultBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicToolSearchToolResultBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicToolSearchToolResultBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicToolSearchToolResultBlockParamPointer(r *codec.Reader, v **anthropic.ToolSearchToolResultBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicToolSearchToolResultBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.ToolSearchToolResultBlockParam)
+		takelnParseAnthropicToolSearchToolResultBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicContainerUploadBlockParamPointer(a, b **anthropic.ContainerUploadBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicContainerUploadBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicContainerUploadBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicContainerUploadBlockParamPointer(o *codec.Owner, v **anthropic.ContainerUploadBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicContainerUploadBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicContainerUploadBlockParam(o, *v)
 }
 
 func takelnPutAnthropicContainerUploadBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.ContainerUploadBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicContainerUploadBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicContainerUploadBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicContainerUploadBlockParamPointer(r *codec.Reader, v **anthropic.ContainerUploadBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicContainerUploadBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.ContainerUploadBlockParam)
+		takelnParseAnthropicContainerUploadBlockParam(r, *v)
+	}
+}
+
+func takelnSameSchemaChatMessagePart(a, b *schema.ChatMessagePart) bool {
+	return a.Type == b.Type &&
+		a.Text == b.Text &&
+		(a.ImageURL == b.ImageURL || takelnSameSchemaChatMessageImageURLPointer(&a.ImageURL, &b.ImageURL)) &&
+		(a.AudioURL == b.AudioURL || takelnSameSchemaChatMessageAudioURLPointer(&a.AudioURL, &b.AudioURL)) &&
+		(a.VideoURL == b.VideoURL || takelnSameSchemaChatMessageVideoURLPointer(&a.VideoURL, &b.VideoURL)) &&
+		(a.FileURL == b.FileURL || takelnSameSchemaChatMessageFileURLPointer(&a.FileURL, &b.FileURL))
+}
+
+func takelnOwnSchemaChatMessagePart(o *codec.Owner, v *schema.ChatMessagePart) {
+	if v.ImageURL != nil {
+		takelnOwnSchemaChatMessageImageURLPointer(o, &v.ImageURL)
+	}
+	if v.AudioURL != nil {
+		takelnOwnSchemaChatMessageAudioURLPointer(o, &v.AudioURL)
+	}
+	if v.VideoURL != nil {
+		takelnOwnSchemaChatMessageVideoURLPointer(o, &v.VideoURL)
+	}
+	if v.FileURL != nil {
+		takelnOwnSchemaChatMessageFileURLPointer(o, &v.FileURL)
+	}
+}
+
+func takelnPutSchemaChatMessagePart(w *codec.Writer, b []byte, v *schema.ChatMessagePart) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaChatMessagePart)
+}
+
+func takelnParseSchemaChatMessagePart(r *codec.Reader, v *schema.ChatMessagePart) {
+	codec.ParseFields(r, v, takelnListSchemaChatMessagePart)
+}
+
+func takelnListSchemaChatMessagePart(f *codec.Fields, value interface{}) {
+	v := value.(*schema.ChatMessagePart)
+	codec.Field(f, "type", &v.Type, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "text", &v.Text, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "image_url", &v.ImageURL, takelnPutSchemaChatMessageImageURLPointer, takelnParseSchemaChatMessageImageURLPointer, takelnSameSchemaChatMessageImageURLPointer)
+	codec.Field(f, "audio_url", &v.AudioURL, takelnPutSchemaChatMessageAudioURLPointer, takelnParseSchemaChatMessageAudioURLPointer, takelnSameSchemaChatMessageAudioURLPointer)
+	codec.Field(f, "video_url", &v.VideoURL, takelnPutSchemaChatMessageVideoURLPointer, takelnParseSchemaChatMessageVideoURLPointer, takelnSameSchemaChatMessageVideoURLPointer)
+	codec.Field(f, "file_url", &v.FileURL, takelnPutSchemaChatMessageFileURLPointer, takelnParseSchemaChatMessageFileURLPointer, takelnSameSchemaChatMessageFileURLPointer)
+}
+
+func takelnSameSchemaMessageInputPart(a, b *schema.MessageInputPart) bool {
+	return a.Type == b.Type &&
+		a.Text == b.Text &&
+		(a.Image == b.Image || takelnSameSchemaMessageInputImagePointer(&a.Image, &b.Image)) &&
+		(a.Audio == b.Audio || takelnSameSchemaMessageInputAudioPointer(&a.Audio, &b.Audio)) &&
+		(a.Video == b.Video || takelnSameSchemaMessageInputVideoPointer(&a.Video, &b.Video)) &&
+		(a.File == b.File || takelnSameSchemaMessageInputFilePointer(&a.File, &b.File)) &&
+		(a.ToolSearchResult == b.ToolSearchResult || takelnSameSchemaToolSearchResultPointer(&a.ToolSearchResult, &b.ToolSearchResult)) &&
+		takelnSameAnyByString(&a.Extra, &b.Extra)
+}
+
+func takelnOwnSchemaMessageInputPart(o *codec.Owner, v *schema.MessageInputPart) {
+	if v.Image != nil {
+		takelnOwnSchemaMessageInputImagePointer(o, &v.Image)
+	}
+	if v.Audio != nil {
+		takelnOwnSchemaMessageInputAudioPointer(o, &v.Audio)
+	}
+	if v.Video != nil {
+		takelnOwnSchemaMessageInputVideoPointer(o, &v.Video)
+	}
+	if v.File != nil {
+		takelnOwnSchemaMessageInputFilePointer(o, &v.File)
+	}
+	if v.ToolSearchResult != nil {
+		takelnOwnSchemaToolSearchResultPointer(o, &v.ToolSearchResult)
+	}
+	takelnOwnAnyByString(o, &v.Extra)
+}
+
+func takelnPutSchemaMessageInputPart(w *codec.Writer, b []byte, v *schema.MessageInputPart) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaMessageInputPart)
+}
+
+func takelnParseSchemaMessageInputPart(r *codec.Reader, v *schema.MessageInputPart) {
+	codec.ParseFields(r, v, takelnListSchemaMessageInputPart)
+}
+
+func takelnListSchemaMessageInputPart(f *codec.Fields, value interface{}) {
+	v := value.(*schema.MessageInputPart)
+	codec.Field(f, "type", &v.Type, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "text", &v.Text, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "image", &v.Image, takelnPutSchemaMessageInputImagePointer, takelnParseSchemaMessageInputImagePointer, takelnSameSchemaMessageInputImagePointer)
+	codec.Field(f, "audio", &v.Audio, takelnPutSchemaMessageInputAudioPointer, takelnParseSchemaMessageInputAudioPointer, takelnSameSchemaMessageInputAudioPointer)
+	codec.Field(f, "video", &v.Video, takelnPutSchemaMessageInputVideoPointer, takelnParseSchemaMessageInputVideoPointer, takelnSameSchemaMessageInputVideoPointer)
+	codec.Field(f, "file", &v.File, takelnPutSchemaMessageInputFilePointer, takelnParseSchemaMessageInputFilePointer, takelnSameSchemaMessageInputFilePointer)
+	codec.Field(f, "tool_search_result", &v.ToolSearchResult, takelnPutSchemaToolSearchResultPointer, takelnParseSchemaToolSearchResultPointer, takelnSameSchemaToolSearchResultPointer)
+	codec.Field(f, "extra", &v.Extra, takelnPutAnyByString, takelnParseAnyByString, takelnSameAnyByString)
+}
+
+func takelnSameSchemaMessageOutputPart(a, b *schema.MessageOutputPart) bool {
+	return a.Type == b.Type &&
+		a.Text == b.Text &&
+		(a.Image == b.Image || takelnSameSchemaMessageOutputImagePointer(&a.Image, &b.Image)) &&
+		(a.Audio == b.Audio || takelnSameSchemaMessageOutputAudioPointer(&a.Audio, &b.Audio)) &&
+		(a.Video == b.Video || takelnSameSchemaMessageOutputVideoPointer(&a.Video, &b.Video)) &&
+		(a.Reasoning == b.Reasoning || takelnSameSchemaMessageOutputReasoningPointer(&a.Reasoning, &b.Reasoning)) &&
+		takelnSameAnyByString(&a.Extra, &b.Extra)
+}
+
+func takelnOwnSchemaMessageOutputPart(o *codec.Owner, v *schema.MessageOutputPart) {
+	codec.Set(o, v, schema.MessageOutputPart{Type: v.Type, Text: v.Text, Image: v.Image, Audio: v.Audio, Video: v.Video, Reasoning: v.Reasoning, Extra: v.Extra}) // without what encoding/json skips
+	if v.Image != nil {
+		takelnOwnSchemaMessageOutputImagePointer(o, &v.Image)
+	}
+	if v.Audio != nil {
+		takelnOwnSchemaMessageOutputAudioPointer(o, &v.Audio)
+	}
+	if v.Video != nil {
+		takelnOwnSchemaMessageOutputVideoPointer(o, &v.Video)
+	}
+	if v.Reasoning != nil {
+		codec.OwnFlatPointer(o, &v.Reasoning)
+	}
+	takelnOwnAnyByString(o, &v.Extra)
+}
+
+func takelnPutSchemaMessageOutputPart(w *codec.Writer, b []byte, v *schema.MessageOutputPart) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaMessageOutputPart)
+}
+
+func takelnParseSchemaMessageOutputPart(r *codec.Reader, v *schema.MessageOutputPart) {
+	codec.ParseFields(r, v, takelnListSchemaMessageOutputPart)
+}
+
+func takelnListSchemaMessageOutputPart(f *codec.Fields, value interface{}) {
+	v := value.(*schema.MessageOutputPart)
+	codec.Field(f, "type", &v.Type, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "text", &v.Text, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "image", &v.Image, takelnPutSchemaMessageOutputImagePointer, takelnParseSchemaMessageOutputImagePointer, takelnSameSchemaMessageOutputImagePointer)
+	codec.Field(f, "audio", &v.Audio, takelnPutSchemaMessageOutputAudioPointer, takelnParseSchemaMessageOutputAudioPointer, takelnSameSchemaMessageOutputAudioPointer)
+	codec.Field(f, "video", &v.Video, takelnPutSchemaMessageOutputVideoPointer, takelnParseSchemaMessageOutputVideoPointer, takelnSameSchemaMessageOutputVideoPointer)
+	codec.Field(f, "reasoning", &v.Reasoning, takelnPutSchemaMessageOutputReasoningPointer, takelnParseSchemaMessageOutputReasoningPointer, takelnSameSchemaMessageOutputReasoningPointer)
+	codec.Field(f, "extra", &v.Extra, takelnPutAnyByString, takelnParseAnyByString, takelnSameAnyByString)
+}
+
+func takelnSameSchemaToolCall(a, b *schema.ToolCall) bool {
+	return (a.Index == b.Index || takelnSameIntPointer(&a.Index, &b.Index)) &&
+		a.ID == b.ID &&
+		a.Type == b.Type &&
+		takelnSameSchemaFunctionCall(&a.Function, &b.Function) &&
+		takelnSameAnyByString(&a.Extra, &b.Extra)
+}
+
+func takelnOwnSchemaToolCall(o *codec.Owner, v *schema.ToolCall) {
+	if v.Index != nil {
+		codec.OwnFlatPointer(o, &v.Index)
+	}
+	takelnOwnAnyByString(o, &v.Extra)
+}
+
+func takelnPutSchemaToolCall(w *codec.Writer, b []byte, v *schema.ToolCall) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaToolCall)
+}
+
+func takelnParseSchemaToolCall(r *codec.Reader, v *schema.ToolCall) {
+	codec.ParseFields(r, v, takelnListSchemaToolCall)
+}
+
+func takelnListSchemaToolCall(f *codec.Fields, value interface{}) {
+	v := value.(*schema.ToolCall)
+	codec.Field(f, "index", &v.Index, takelnPutIntPointer, takelnParseIntPointer, takelnSameIntPointer)
+	codec.Field(f, "id", &v.ID, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "type", &v.Type, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "function", &v.Function, takelnPutSchemaFunctionCall, takelnParseSchemaFunctionCall, takelnSameSchemaFunctionCall)
+	codec.Field(f, "extra", &v.Extra, takelnPutAnyByString, takelnParseAnyByString, takelnSameAnyByString)
+}
+
+func takelnSameSchemaResponseMeta(a, b *schema.ResponseMeta) bool {
+	return a.FinishReason == b.FinishReason &&
+		(a.Usage == b.Usage || takelnSameSchemaTokenUsagePointer(&a.Usage, &b.Usage)) &&
+		(a.LogProbs == b.LogProbs || takelnSameSchemaLogProbsPointer(&a.LogProbs, &b.LogProbs))
+}
+
+func takelnOwnSchemaResponseMeta(o *codec.Owner, v *schema.ResponseMeta) {
+	if v.Usage != nil {
+		codec.OwnFlatPointer(o, &v.Usage)
+	}
+	if v.LogProbs != nil {
+		takelnOwnSchemaLogProbsPointer(o, &v.LogProbs)
+	}
+}
+
+func takelnPutSchemaResponseMeta(w *codec.Writer, b []byte, v *schema.ResponseMeta) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaResponseMeta)
+}
+
+func takelnParseSchemaResponseMeta(r *codec.Reader, v *schema.ResponseMeta) {
+	codec.ParseFields(r, v, takelnListSchemaResponseMeta)
+}
+
+func takelnListSchemaResponseMeta(f *codec.Fields, value interface{}) {
+	v := value.(*schema.ResponseMeta)
+	codec.Field(f, "finish_reason", &v.FinishReason, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "usage", &v.Usage, takelnPutSchemaTokenUsagePointer, takelnParseSchemaTokenUsagePointer, takelnSameSchemaTokenUsagePointer)
+	codec.Field(f, "logprobs", &v.LogProbs, takelnPutSchemaLogProbsPointer, takelnParseSchemaLogProbsPointer, takelnSameSchemaLogProbsPointer)
 }
 
 func takelnSameOpenaiChatCompletionContentPartTextParamSlice(a, b *[]openai.ChatCompletionContentPartTextParam) bool {
@@ -2512,7 +3231,7 @@ func takelnParseOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPa
 func takelnSameOpenaiChatCompletionMessageToolCallUnionParam(a, b *openai.ChatCompletionMessageToolCallUnionParam) bool {
 	return (a.OfFunction == b.OfFunction || takelnSameOpenaiChatCompletionMessageFunctionToolCallParamPointer(&a.OfFunction, &b.OfFunction)) &&
 		(a.OfCustom == b.OfCustom || takelnSameOpenaiChatCompletionMessageCustomToolCallParamPointer(&a.OfCustom, &b.OfCustom)) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionMessageToolCallUnionParam(o *codec.Owner, v *openai.ChatCompletionMessageToolCallUnionParam) {
@@ -2522,21 +3241,24 @@ func takelnOwnOpenaiChatCompletionMessageToolCallUnionParam(o *codec.Owner, v *o
 	if v.OfCustom != nil {
 		takelnOwnOpenaiChatCompletionMessageCustomToolCallParamPointer(o, &v.OfCustom)
 	}
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionMessageToolCallUnionParam(w *codec.Writer, b []byte, v *openai.ChatCompletionMessageToolCallUnionParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionMessageToolCallUnionParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionMessageToolCallUnionParam), takelnListOpenaiChatCompletionMessageToolCallUnionParam)
 }
 
 func takelnParseOpenaiChatCompletionMessageToolCallUnionParam(r *codec.Reader, v *openai.ChatCompletionMessageToolCallUnionParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionMessageToolCallUnionParam)
 }
 
-func takelnListOpenaiChatCompletionMessageToolCallUnionParam(f *codec.Fields, v *openai.ChatCompletionMessageToolCallUnionParam) {
+func takelnListOpenaiChatCompletionMessageToolCallUnionParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionMessageToolCallUnionParam)
 	codec.Field(f, "OfFunction", &v.OfFunction, takelnPutOpenaiChatCompletionMessageFunctionToolCallParamPointer, takelnParseOpenaiChatCompletionMessageFunctionToolCallParamPointer, takelnSameOpenaiChatCompletionMessageFunctionToolCallParamPointer)
 	codec.Field(f, "OfCustom", &v.OfCustom, takelnPutOpenaiChatCompletionMessageCustomToolCallParamPointer, takelnParseOpenaiChatCompletionMessageCustomToolCallParamPointer, takelnSameOpenaiChatCompletionMessageCustomToolCallParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameAnthropicTextBlockParam(a, b *anthropic.TextBlockParam) bool {
@@ -2544,29 +3266,32 @@ func takelnSameAnthropicTextBlockParam(a, b *anthropic.TextBlockParam) bool {
 		takelnSameAnthropicTextCitationParamUnionSlice(&a.Citations, &b.Citations) &&
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicTextBlockParam(o *codec.Owner, v *anthropic.TextBlockParam) {
 	takelnOwnAnthropicTextCitationParamUnionSlice(o, &v.Citations)
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicTextBlockParam(w *codec.Writer, b []byte, v *anthropic.TextBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicTextBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.TextBlockParam), takelnListAnthropicTextBlockParam)
 }
 
 func takelnParseAnthropicTextBlockParam(r *codec.Reader, v *anthropic.TextBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicTextBlockParam)
 }
 
-func takelnListAnthropicTextBlockParam(f *codec.Fields, v *anthropic.TextBlockParam) {
+func takelnListAnthropicTextBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.TextBlockParam)
 	codec.Field(f, "text", &v.Text, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "citations", &v.Citations, takelnPutAnthropicTextCitationParamUnionSlice, takelnParseAnthropicTextCitationParamUnionSlice, takelnSameAnthropicTextCitationParamUnionSlice)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicImageBlockParam(a, b *anthropic.ImageBlockParam) bool {
@@ -2574,30 +3299,33 @@ func takelnSameAnthropicImageBlockParam(a, b *anthropic.ImageBlockParam) bool {
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		takelnSameAnthropicImageTransformationsParam(&a.Transformations, &b.Transformations) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicImageBlockParam(o *codec.Owner, v *anthropic.ImageBlockParam) {
 	takelnOwnAnthropicImageBlockParamSourceUnion(o, &v.Source)
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
 	takelnOwnAnthropicImageTransformationsParam(o, &v.Transformations)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicImageBlockParam(w *codec.Writer, b []byte, v *anthropic.ImageBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicImageBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.ImageBlockParam), takelnListAnthropicImageBlockParam)
 }
 
 func takelnParseAnthropicImageBlockParam(r *codec.Reader, v *anthropic.ImageBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicImageBlockParam)
 }
 
-func takelnListAnthropicImageBlockParam(f *codec.Fields, v *anthropic.ImageBlockParam) {
+func takelnListAnthropicImageBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ImageBlockParam)
 	codec.Field(f, "source", &v.Source, takelnPutAnthropicImageBlockParamSourceUnion, takelnParseAnthropicImageBlockParamSourceUnion, takelnSameAnthropicImageBlockParamSourceUnion)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Field(f, "transformations", &v.Transformations, takelnPutAnthropicImageTransformationsParam, takelnParseAnthropicImageTransformationsParam, takelnSameAnthropicImageTransformationsParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicDocumentBlockParam(a, b *anthropic.DocumentBlockParam) bool {
@@ -2607,7 +3335,7 @@ func takelnSameAnthropicDocumentBlockParam(a, b *anthropic.DocumentBlockParam) b
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		takelnSameAnthropicCitationsConfigParam(&a.Citations, &b.Citations) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
@@ -2615,25 +3343,28 @@ func takelnOwnAnthropicDocumentBlockParam(o *codec.Owner, v *anthropic.DocumentB
 	takelnOwnAnthropicDocumentBlockParamSourceUnion(o, &v.Source)
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
 	takelnOwnAnthropicCitationsConfigParam(o, &v.Citations)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicDocumentBlockParam(w *codec.Writer, b []byte, v *anthropic.DocumentBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicDocumentBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.DocumentBlockParam), takelnListAnthropicDocumentBlockParam)
 }
 
 func takelnParseAnthropicDocumentBlockParam(r *codec.Reader, v *anthropic.DocumentBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicDocumentBlockParam)
 }
 
-func takelnListAnthropicDocumentBlockParam(f *codec.Fields, v *anthropic.DocumentBlockParam) {
+func takelnListAnthropicDocumentBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.DocumentBlockParam)
 	codec.Field(f, "source", &v.Source, takelnPutAnthropicDocumentBlockParamSourceUnion, takelnParseAnthropicDocumentBlockParamSourceUnion, takelnSameAnthropicDocumentBlockParamSourceUnion)
 	codec.Field(f, "context", &v.Context, takelnPutParamOptString2, takelnParseParamOptString2, codec.SameValue)
 	codec.Field(f, "title", &v.Title, takelnPutParamOptString2, takelnParseParamOptString2, codec.SameValue)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Field(f, "citations", &v.Citations, takelnPutAnthropicCitationsConfigParam, takelnParseAnthropicCitationsConfigParam, takelnSameAnthropicCitationsConfigParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicSearchResultBlockParam(a, b *anthropic.SearchResultBlockParam) bool {
@@ -2643,82 +3374,91 @@ func takelnSameAnthropicSearchResultBlockParam(a, b *anthropic.SearchResultBlock
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		takelnSameAnthropicCitationsConfigParam(&a.Citations, &b.Citations) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicSearchResultBlockParam(o *codec.Owner, v *anthropic.SearchResultBlockParam) {
 	takelnOwnAnthropicTextBlockParamSlice(o, &v.Content)
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
 	takelnOwnAnthropicCitationsConfigParam(o, &v.Citations)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicSearchResultBlockParam(w *codec.Writer, b []byte, v *anthropic.SearchResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicSearchResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.SearchResultBlockParam), takelnListAnthropicSearchResultBlockParam)
 }
 
 func takelnParseAnthropicSearchResultBlockParam(r *codec.Reader, v *anthropic.SearchResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicSearchResultBlockParam)
 }
 
-func takelnListAnthropicSearchResultBlockParam(f *codec.Fields, v *anthropic.SearchResultBlockParam) {
+func takelnListAnthropicSearchResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.SearchResultBlockParam)
 	codec.Field(f, "content", &v.Content, takelnPutAnthropicTextBlockParamSlice, takelnParseAnthropicTextBlockParamSlice, takelnSameAnthropicTextBlockParamSlice)
 	codec.Field(f, "source", &v.Source, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "title", &v.Title, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Field(f, "citations", &v.Citations, takelnPutAnthropicCitationsConfigParam, takelnParseAnthropicCitationsConfigParam, takelnSameAnthropicCitationsConfigParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicThinkingBlockParam(a, b *anthropic.ThinkingBlockParam) bool {
 	return a.Signature == b.Signature &&
 		a.Thinking == b.Thinking &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicThinkingBlockParam(o *codec.Owner, v *anthropic.ThinkingBlockParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicThinkingBlockParam(w *codec.Writer, b []byte, v *anthropic.ThinkingBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicThinkingBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.ThinkingBlockParam), takelnListAnthropicThinkingBlockParam)
 }
 
 func takelnParseAnthropicThinkingBlockParam(r *codec.Reader, v *anthropic.ThinkingBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicThinkingBlockParam)
 }
 
-func takelnListAnthropicThinkingBlockParam(f *codec.Fields, v *anthropic.ThinkingBlockParam) {
+func takelnListAnthropicThinkingBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ThinkingBlockParam)
 	codec.Field(f, "signature", &v.Signature, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "thinking", &v.Thinking, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicRedactedThinkingBlockParam(a, b *anthropic.RedactedThinkingBlockParam) bool {
 	return a.Data == b.Data &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicRedactedThinkingBlockParam(o *codec.Owner, v *anthropic.RedactedThinkingBlockParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicRedactedThinkingBlockParam(w *codec.Writer, b []byte, v *anthropic.RedactedThinkingBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicRedactedThinkingBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.RedactedThinkingBlockParam), takelnListAnthropicRedactedThinkingBlockParam)
 }
 
 func takelnParseAnthropicRedactedThinkingBlockParam(r *codec.Reader, v *anthropic.RedactedThinkingBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicRedactedThinkingBlockParam)
 }
 
-func takelnListAnthropicRedactedThinkingBlockParam(f *codec.Fields, v *anthropic.RedactedThinkingBlockParam) {
+func takelnListAnthropicRedactedThinkingBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.RedactedThinkingBlockParam)
 	codec.Field(f, "data", &v.Data, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicToolUseBlockParam(a, b *anthropic.ToolUseBlockParam) bool {
@@ -2729,25 +3469,28 @@ func takelnSameAnthropicToolUseBlockParam(a, b *anthropic.ToolUseBlockParam) boo
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		takelnSameAnthropicToolUseBlockParamCallerUnion(&a.Caller, &b.Caller) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicToolUseBlockParam(o *codec.Owner, v *anthropic.ToolUseBlockParam) {
 	codec.OwnLoose(o, &v.Input)
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
 	takelnOwnAnthropicToolUseBlockParamCallerUnion(o, &v.Caller)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicToolUseBlockParam(w *codec.Writer, b []byte, v *anthropic.ToolUseBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicToolUseBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.ToolUseBlockParam), takelnListAnthropicToolUseBlockParam)
 }
 
 func takelnParseAnthropicToolUseBlockParam(r *codec.Reader, v *anthropic.ToolUseBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicToolUseBlockParam)
 }
 
-func takelnListAnthropicToolUseBlockParam(f *codec.Fields, v *anthropic.ToolUseBlockParam) {
+func takelnListAnthropicToolUseBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ToolUseBlockParam)
 	codec.Field(f, "id", &v.ID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "input", &v.Input, codec.PutLoose, codec.ParseLoose, codec.SameLoose)
 	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
@@ -2755,7 +3498,7 @@ func takelnListAnthropicToolUseBlockParam(f *codec.Fields, v *anthropic.ToolUseB
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Field(f, "caller", &v.Caller, takelnPutAnthropicToolUseBlockParamCallerUnion, takelnParseAnthropicToolUseBlockParamCallerUnion, takelnSameAnthropicToolUseBlockParamCallerUnion)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicToolResultBlockParam(a, b *anthropic.ToolResultBlockParam) bool {
@@ -2765,31 +3508,34 @@ func takelnSameAnthropicToolResultBlockParam(a, b *anthropic.ToolResultBlockPara
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		takelnSameAnthropicToolResultBlockParamContentUnionSlice(&a.Content, &b.Content) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicToolResultBlockParam(o *codec.Owner, v *anthropic.ToolResultBlockParam) {
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
 	takelnOwnAnthropicToolResultBlockParamContentUnionSlice(o, &v.Content)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicToolResultBlockParam(w *codec.Writer, b []byte, v *anthropic.ToolResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicToolResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.ToolResultBlockParam), takelnListAnthropicToolResultBlockParam)
 }
 
 func takelnParseAnthropicToolResultBlockParam(r *codec.Reader, v *anthropic.ToolResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicToolResultBlockParam)
 }
 
-func takelnListAnthropicToolResultBlockParam(f *codec.Fields, v *anthropic.ToolResultBlockParam) {
+func takelnListAnthropicToolResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ToolResultBlockParam)
 	codec.Field(f, "tool_use_id", &v.ToolUseID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "toolset_name", &v.ToolsetName, takelnPutParamOptString2, takelnParseParamOptString2, codec.SameValue)
 	codec.Field(f, "is_error", &v.IsError, takelnPutParamOptBool, takelnParseParamOptBool, codec.SameValue)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Field(f, "content", &v.Content, takelnPutAnthropicToolResultBlockParamContentUnionSlice, takelnParseAnthropicToolResultBlockParamContentUnionSlice, takelnSameAnthropicToolResultBlockParamContentUnionSlice)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicServerToolUseBlockParam(a, b *anthropic.ServerToolUseBlockParam) bool {
@@ -2799,32 +3545,35 @@ func takelnSameAnthropicServerToolUseBlockParam(a, b *anthropic.ServerToolUseBlo
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		takelnSameAnthropicServerToolUseBlockParamCallerUnion(&a.Caller, &b.Caller) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicServerToolUseBlockParam(o *codec.Owner, v *anthropic.ServerToolUseBlockParam) {
 	codec.OwnLoose(o, &v.Input)
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
 	takelnOwnAnthropicServerToolUseBlockParamCallerUnion(o, &v.Caller)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicServerToolUseBlockParam(w *codec.Writer, b []byte, v *anthropic.ServerToolUseBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicServerToolUseBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.ServerToolUseBlockParam), takelnListAnthropicServerToolUseBlockParam)
 }
 
 func takelnParseAnthropicServerToolUseBlockParam(r *codec.Reader, v *anthropic.ServerToolUseBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicServerToolUseBlockParam)
 }
 
-func takelnListAnthropicServerToolUseBlockParam(f *codec.Fields, v *anthropic.ServerToolUseBlockParam) {
+func takelnListAnthropicServerToolUseBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ServerToolUseBlockParam)
 	codec.Field(f, "id", &v.ID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "input", &v.Input, codec.PutLoose, codec.ParseLoose, codec.SameLoose)
 	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Field(f, "caller", &v.Caller, takelnPutAnthropicServerToolUseBlockParamCallerUnion, takelnParseAnthropicServerToolUseBlockParamCallerUnion, takelnSameAnthropicServerToolUseBlockParamCallerUnion)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicWebSearchToolResultBlockParam(a, b *anthropic.WebSearchToolResultBlockParam) bool {
@@ -2833,31 +3582,34 @@ func takelnSameAnthropicWebSearchToolResultBlockParam(a, b *anthropic.WebSearchT
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		takelnSameAnthropicWebSearchToolResultBlockParamCallerUnion(&a.Caller, &b.Caller) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicWebSearchToolResultBlockParam(o *codec.Owner, v *anthropic.WebSearchToolResultBlockParam) {
 	takelnOwnAnthropicWebSearchToolResultBlockParamContentUnion(o, &v.Content)
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
 	takelnOwnAnthropicWebSearchToolResultBlockParamCallerUnion(o, &v.Caller)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicWebSearchToolResultBlockParam(w *codec.Writer, b []byte, v *anthropic.WebSearchToolResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicWebSearchToolResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.WebSearchToolResultBlockParam), takelnListAnthropicWebSearchToolResultBlockParam)
 }
 
 func takelnParseAnthropicWebSearchToolResultBlockParam(r *codec.Reader, v *anthropic.WebSearchToolResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicWebSearchToolResultBlockParam)
 }
 
-func takelnListAnthropicWebSearchToolResultBlockParam(f *codec.Fields, v *anthropic.WebSearchToolResultBlockParam) {
+func takelnListAnthropicWebSearchToolResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.WebSearchToolResultBlockParam)
 	codec.Field(f, "content", &v.Content, takelnPutAnthropicWebSearchToolResultBlockParamContentUnion, takelnParseAnthropicWebSearchToolResultBlockParamContentUnion, takelnSameAnthropicWebSearchToolResultBlockParamContentUnion)
 	codec.Field(f, "tool_use_id", &v.ToolUseID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Field(f, "caller", &v.Caller, takelnPutAnthropicWebSearchToolResultBlockParamCallerUnion, takelnParseAnthropicWebSearchToolResultBlockParamCallerUnion, takelnSameAnthropicWebSearchToolResultBlockParamCallerUnion)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicWebFetchToolResultBlockParam(a, b *anthropic.WebFetchToolResultBlockParam) bool {
@@ -2866,31 +3618,34 @@ func takelnSameAnthropicWebFetchToolResultBlockParam(a, b *anthropic.WebFetchToo
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		takelnSameAnthropicWebFetchToolResultBlockParamCallerUnion(&a.Caller, &b.Caller) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicWebFetchToolResultBlockParam(o *codec.Owner, v *anthropic.WebFetchToolResultBlockParam) {
 	takelnOwnAnthropicWebFetchToolResultBlockParamContentUnion(o, &v.Content)
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
 	takelnOwnAnthropicWebFetchToolResultBlockParamCallerUnion(o, &v.Caller)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicWebFetchToolResultBlockParam(w *codec.Writer, b []byte, v *anthropic.WebFetchToolResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicWebFetchToolResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.WebFetchToolResultBlockParam), takelnListAnthropicWebFetchToolResultBlockParam)
 }
 
 func takelnParseAnthropicWebFetchToolResultBlockParam(r *codec.Reader, v *anthropic.WebFetchToolResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicWebFetchToolResultBlockParam)
 }
 
-func takelnListAnthropicWebFetchToolResultBlockParam(f *codec.Fields, v *anthropic.WebFetchToolResultBlockParam) {
+func takelnListAnthropicWebFetchToolResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.WebFetchToolResultBlockParam)
 	codec.Field(f, "content", &v.Content, takelnPutAnthropicWebFetchToolResultBlockParamContentUnion, takelnParseAnthropicWebFetchToolResultBlockParamContentUnion, takelnSameAnthropicWebFetchToolResultBlockParamContentUnion)
 	codec.Field(f, "tool_use_id", &v.ToolUseID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Field(f, "caller", &v.Caller, takelnPutAnthropicWebFetchToolResultBlockParamCallerUnion, takelnParseAnthropicWebFetchToolResultBlockParamCallerUnion, takelnSameAnthropicWebFetchToolResultBlockParamCallerUnion)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicCodeExecutionToolResultBlockParam(a, b *anthropic.CodeExecutionToolResultBlockParam) bool {
@@ -2898,29 +3653,32 @@ func takelnSameAnthropicCodeExecutionToolResultBlockParam(a, b *anthropic.CodeEx
 		a.ToolUseID == b.ToolUseID &&
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicCodeExecutionToolResultBlockParam(o *codec.Owner, v *anthropic.CodeExecutionToolResultBlockParam) {
 	takelnOwnAnthropicCodeExecutionToolResultBlockParamContentUnion(o, &v.Content)
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicCodeExecutionToolResultBlockParam(w *codec.Writer, b []byte, v *anthropic.CodeExecutionToolResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicCodeExecutionToolResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.CodeExecutionToolResultBlockParam), takelnListAnthropicCodeExecutionToolResultBlockParam)
 }
 
 func takelnParseAnthropicCodeExecutionToolResultBlockParam(r *codec.Reader, v *anthropic.CodeExecutionToolResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicCodeExecutionToolResultBlockParam)
 }
 
-func takelnListAnthropicCodeExecutionToolResultBlockParam(f *codec.Fields, v *anthropic.CodeExecutionToolResultBlockParam) {
+func takelnListAnthropicCodeExecutionToolResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.CodeExecutionToolResultBlockParam)
 	codec.Field(f, "content", &v.Content, takelnPutAnthropicCodeExecutionToolResultBlockParamContentUnion, takelnParseAnthropicCodeExecutionToolResultBlockParamContentUnion, takelnSameAnthropicCodeExecutionToolResultBlockParamContentUnion)
 	codec.Field(f, "tool_use_id", &v.ToolUseID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicBashCodeExecutionToolResultBlockParam(a, b *anthropic.BashCodeExecutionToolResultBlockParam) bool {
@@ -2928,29 +3686,32 @@ func takelnSameAnthropicBashCodeExecutionToolResultBlockParam(a, b *anthropic.Ba
 		a.ToolUseID == b.ToolUseID &&
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicBashCodeExecutionToolResultBlockParam(o *codec.Owner, v *anthropic.BashCodeExecutionToolResultBlockParam) {
 	takelnOwnAnthropicBashCodeExecutionToolResultBlockParamContentUnion(o, &v.Content)
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicBashCodeExecutionToolResultBlockParam(w *codec.Writer, b []byte, v *anthropic.BashCodeExecutionToolResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicBashCodeExecutionToolResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.BashCodeExecutionToolResultBlockParam), takelnListAnthropicBashCodeExecutionToolResultBlockParam)
 }
 
 func takelnParseAnthropicBashCodeExecutionToolResultBlockParam(r *codec.Reader, v *anthropic.BashCodeExecutionToolResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicBashCodeExecutionToolResultBlockParam)
 }
 
-func takelnListAnthropicBashCodeExecutionToolResultBlockParam(f *codec.Fields, v *anthropic.BashCodeExecutionToolResultBlockParam) {
+func takelnListAnthropicBashCodeExecutionToolResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.BashCodeExecutionToolResultBlockParam)
 	codec.Field(f, "content", &v.Content, takelnPutAnthropicBashCodeExecutionToolResultBlockParamContentUnion, takelnParseAnthropicBashCodeExecutionToolResultBlockParamContentUnion, takelnSameAnthropicBashCodeExecutionToolResultBlockParamContentUnion)
 	codec.Field(f, "tool_use_id", &v.ToolUseID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicTextEditorCodeExecutionToolResultBlockParam(a, b *anthropic.TextEditorCodeExecutionToolResultBlockParam) bool {
@@ -2958,29 +3719,32 @@ func takelnSameAnthropicTextEditorCodeExecutionToolResultBlockParam(a, b *anthro
 		a.ToolUseID == b.ToolUseID &&
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicTextEditorCodeExecutionToolResultBlockParam(o *codec.Owner, v *anthropic.TextEditorCodeExecutionToolResultBlockParam) {
 	takelnOwnAnthropicTextEditorCodeExecutionToolResultBlockParamContentUnion(o, &v.Content)
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicTextEditorCodeExecutionToolResultBlockParam(w *codec.Writer, b []byte, v *anthropic.TextEditorCodeExecutionToolResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicTextEditorCodeExecutionToolResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.TextEditorCodeExecutionToolResultBlockParam), takelnListAnthropicTextEditorCodeExecutionToolResultBlockParam)
 }
 
 func takelnParseAnthropicTextEditorCodeExecutionToolResultBlockParam(r *codec.Reader, v *anthropic.TextEditorCodeExecutionToolResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicTextEditorCodeExecutionToolResultBlockParam)
 }
 
-func takelnListAnthropicTextEditorCodeExecutionToolResultBlockParam(f *codec.Fields, v *anthropic.TextEditorCodeExecutionToolResultBlockParam) {
+func takelnListAnthropicTextEditorCodeExecutionToolResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.TextEditorCodeExecutionToolResultBlockParam)
 	codec.Field(f, "content", &v.Content, takelnPutAnthropicTextEditorCodeExecutionToolResultBlockParamContentUnion, takelnParseAnthropicTextEditorCodeExecutionToolResultBlockParamContentUnion, takelnSameAnthropicTextEditorCodeExecutionToolResultBlockParamContentUnion)
 	codec.Field(f, "tool_use_id", &v.ToolUseID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicToolSearchToolResultBlockParam(a, b *anthropic.ToolSearchToolResultBlockParam) bool {
@@ -2988,83 +3752,535 @@ func takelnSameAnthropicToolSearchToolResultBlockParam(a, b *anthropic.ToolSearc
 		a.ToolUseID == b.ToolUseID &&
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicToolSearchToolResultBlockParam(o *codec.Owner, v *anthropic.ToolSearchToolResultBlockParam) {
 	takelnOwnAnthropicToolSearchToolResultBlockParamContentUnion(o, &v.Content)
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicToolSearchToolResultBlockParam(w *codec.Writer, b []byte, v *anthropic.ToolSearchToolResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicToolSearchToolResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.ToolSearchToolResultBlockParam), takelnListAnthropicToolSearchToolResultBlockParam)
 }
 
 func takelnParseAnthropicToolSearchToolResultBlockParam(r *codec.Reader, v *anthropic.ToolSearchToolResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicToolSearchToolResultBlockParam)
 }
 
-func takelnListAnthropicToolSearchToolResultBlockParam(f *codec.Fields, v *anthropic.ToolSearchToolResultBlockParam) {
+func takelnListAnthropicToolSearchToolResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ToolSearchToolResultBlockParam)
 	codec.Field(f, "content", &v.Content, takelnPutAnthropicToolSearchToolResultBlockParamContentUnion, takelnParseAnthropicToolSearchToolResultBlockParamContentUnion, takelnSameAnthropicToolSearchToolResultBlockParamContentUnion)
 	codec.Field(f, "tool_use_id", &v.ToolUseID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicContainerUploadBlockParam(a, b *anthropic.ContainerUploadBlockParam) bool {
 	return a.FileID == b.FileID &&
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicContainerUploadBlockParam(o *codec.Owner, v *anthropic.ContainerUploadBlockParam) {
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicContainerUploadBlockParam(w *codec.Writer, b []byte, v *anthropic.ContainerUploadBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicContainerUploadBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.ContainerUploadBlockParam), takelnListAnthropicContainerUploadBlockParam)
 }
 
 func takelnParseAnthropicContainerUploadBlockParam(r *codec.Reader, v *anthropic.ContainerUploadBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicContainerUploadBlockParam)
 }
 
-func takelnListAnthropicContainerUploadBlockParam(f *codec.Fields, v *anthropic.ContainerUploadBlockParam) {
+func takelnListAnthropicContainerUploadBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ContainerUploadBlockParam)
 	codec.Field(f, "file_id", &v.FileID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
+}
+
+func takelnSameSchemaChatMessageImageURLPointer(a, b **schema.ChatMessageImageURL) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaChatMessageImageURL(*a, *b)
+}
+
+func takelnOwnSchemaChatMessageImageURLPointer(o *codec.Owner, v **schema.ChatMessageImageURL) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSchemaChatMessageImageURL(o, *v)
+}
+
+func takelnPutSchemaChatMessageImageURLPointer(w *codec.Writer, b []byte, v **schema.ChatMessageImageURL) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaChatMessageImageURL(w, b, *v)
+}
+
+func takelnParseSchemaChatMessageImageURLPointer(r *codec.Reader, v **schema.ChatMessageImageURL) {
+	if !r.Nil() {
+		*v = new(schema.ChatMessageImageURL)
+		takelnParseSchemaChatMessageImageURL(r, *v)
+	}
+}
+
+func takelnSameSchemaChatMessageAudioURLPointer(a, b **schema.ChatMessageAudioURL) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaChatMessageAudioURL(*a, *b)
+}
+
+func takelnOwnSchemaChatMessageAudioURLPointer(o *codec.Owner, v **schema.ChatMessageAudioURL) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSchemaChatMessageAudioURL(o, *v)
+}
+
+func takelnPutSchemaChatMessageAudioURLPointer(w *codec.Writer, b []byte, v **schema.ChatMessageAudioURL) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaChatMessageAudioURL(w, b, *v)
+}
+
+func takelnParseSchemaChatMessageAudioURLPointer(r *codec.Reader, v **schema.ChatMessageAudioURL) {
+	if !r.Nil() {
+		*v = new(schema.ChatMessageAudioURL)
+		takelnParseSchemaChatMessageAudioURL(r, *v)
+	}
+}
+
+func takelnSameSchemaChatMessageVideoURLPointer(a, b **schema.ChatMessageVideoURL) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaChatMessageVideoURL(*a, *b)
+}
+
+func takelnOwnSchemaChatMessageVideoURLPointer(o *codec.Owner, v **schema.ChatMessageVideoURL) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSchemaChatMessageVideoURL(o, *v)
+}
+
+func takelnPutSchemaChatMessageVideoURLPointer(w *codec.Writer, b []byte, v **schema.ChatMessageVideoURL) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaChatMessageVideoURL(w, b, *v)
+}
+
+func takelnParseSchemaChatMessageVideoURLPointer(r *codec.Reader, v **schema.ChatMessageVideoURL) {
+	if !r.Nil() {
+		*v = new(schema.ChatMessageVideoURL)
+		takelnParseSchemaChatMessageVideoURL(r, *v)
+	}
+}
+
+func takelnSameSchemaChatMessageFileURLPointer(a, b **schema.ChatMessageFileURL) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaChatMessageFileURL(*a, *b)
+}
+
+func takelnOwnSchemaChatMessageFileURLPointer(o *codec.Owner, v **schema.ChatMessageFileURL) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSchemaChatMessageFileURL(o, *v)
+}
+
+func takelnPutSchemaChatMessageFileURLPointer(w *codec.Writer, b []byte, v **schema.ChatMessageFileURL) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaChatMessageFileURL(w, b, *v)
+}
+
+func takelnParseSchemaChatMessageFileURLPointer(r *codec.Reader, v **schema.ChatMessageFileURL) {
+	if !r.Nil() {
+		*v = new(schema.ChatMessageFileURL)
+		takelnParseSchemaChatMessageFileURL(r, *v)
+	}
+}
+
+func takelnSameSchemaMessageInputImagePointer(a, b **schema.MessageInputImage) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaMessageInputImage(*a, *b)
+}
+
+func takelnOwnSchemaMessageInputImagePointer(o *codec.Owner, v **schema.MessageInputImage) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSchemaMessageInputImage(o, *v)
+}
+
+func takelnPutSchemaMessageInputImagePointer(w *codec.Writer, b []byte, v **schema.MessageInputImage) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaMessageInputImage(w, b, *v)
+}
+
+func takelnParseSchemaMessageInputImagePointer(r *codec.Reader, v **schema.MessageInputImage) {
+	if !r.Nil() {
+		*v = new(schema.MessageInputImage)
+		takelnParseSchemaMessageInputImage(r, *v)
+	}
+}
+
+func takelnSameSchemaMessageInputAudioPointer(a, b **schema.MessageInputAudio) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaMessageInputAudio(*a, *b)
+}
+
+func takelnOwnSchemaMessageInputAudioPointer(o *codec.Owner, v **schema.MessageInputAudio) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSchemaMessageInputAudio(o, *v)
+}
+
+func takelnPutSchemaMessageInputAudioPointer(w *codec.Writer, b []byte, v **schema.MessageInputAudio) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaMessageInputAudio(w, b, *v)
+}
+
+func takelnParseSchemaMessageInputAudioPointer(r *codec.Reader, v **schema.MessageInputAudio) {
+	if !r.Nil() {
+		*v = new(schema.MessageInputAudio)
+		takelnParseSchemaMessageInputAudio(r, *v)
+	}
+}
+
+func takelnSameSchemaMessageInputVideoPointer(a, b **schema.MessageInputVideo) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaMessageInputVideo(*a, *b)
+}
+
+func takelnOwnSchemaMessageInputVideoPointer(o *codec.Owner, v **schema.MessageInputVideo) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSchemaMessageInputVideo(o, *v)
+}
+
+func takelnPutSchemaMessageInputVideoPointer(w *codec.Writer, b []byte, v **schema.MessageInputVideo) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaMessageInputVideo(w, b, *v)
+}
+
+func takelnParseSchemaMessageInputVideoPointer(r *codec.Reader, v **schema.MessageInputVideo) {
+	if !r.Nil() {
+		*v = new(schema.MessageInputVideo)
+		takelnParseSchemaMessageInputVideo(r, *v)
+	}
+}
+
+func takelnSameSchemaMessageInputFilePointer(a, b **schema.MessageInputFile) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaMessageInputFile(*a, *b)
+}
+
+func takelnOwnSchemaMessageInputFilePointer(o *codec.Owner, v **schema.MessageInputFile) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSchemaMessageInputFile(o, *v)
+}
+
+func takelnPutSchemaMessageInputFilePointer(w *codec.Writer, b []byte, v **schema.MessageInputFile) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaMessageInputFile(w, b, *v)
+}
+
+func takelnParseSchemaMessageInputFilePointer(r *codec.Reader, v **schema.MessageInputFile) {
+	if !r.Nil() {
+		*v = new(schema.MessageInputFile)
+		takelnParseSchemaMessageInputFile(r, *v)
+	}
+}
+
+func takelnSameSchemaToolSearchResultPointer(a, b **schema.ToolSearchResult) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaToolSearchResult(*a, *b)
+}
+
+func takelnOwnSchemaToolSearchResultPointer(o *codec.Owner, v **schema.ToolSearchResult) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSchemaToolSearchResult(o, *v)
+}
+
+func takelnPutSchemaToolSearchResultPointer(w *codec.Writer, b []byte, v **schema.ToolSearchResult) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaToolSearchResult(w, b, *v)
+}
+
+func takelnParseSchemaToolSearchResultPointer(r *codec.Reader, v **schema.ToolSearchResult) {
+	if !r.Nil() {
+		*v = new(schema.ToolSearchResult)
+		takelnParseSchemaToolSearchResult(r, *v)
+	}
+}
+
+func takelnSameSchemaMessageOutputImagePointer(a, b **schema.MessageOutputImage) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaMessageOutputImage(*a, *b)
+}
+
+func takelnOwnSchemaMessageOutputImagePointer(o *codec.Owner, v **schema.MessageOutputImage) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSchemaMessageOutputImage(o, *v)
+}
+
+func takelnPutSchemaMessageOutputImagePointer(w *codec.Writer, b []byte, v **schema.MessageOutputImage) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaMessageOutputImage(w, b, *v)
+}
+
+func takelnParseSchemaMessageOutputImagePointer(r *codec.Reader, v **schema.MessageOutputImage) {
+	if !r.Nil() {
+		*v = new(schema.MessageOutputImage)
+		takelnParseSchemaMessageOutputImage(r, *v)
+	}
+}
+
+func takelnSameSchemaMessageOutputAudioPointer(a, b **schema.MessageOutputAudio) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaMessageOutputAudio(*a, *b)
+}
+
+func takelnOwnSchemaMessageOutputAudioPointer(o *codec.Owner, v **schema.MessageOutputAudio) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSchemaMessageOutputAudio(o, *v)
+}
+
+func takelnPutSchemaMessageOutputAudioPointer(w *codec.Writer, b []byte, v **schema.MessageOutputAudio) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaMessageOutputAudio(w, b, *v)
+}
+
+func takelnParseSchemaMessageOutputAudioPointer(r *codec.Reader, v **schema.MessageOutputAudio) {
+	if !r.Nil() {
+		*v = new(schema.MessageOutputAudio)
+		takelnParseSchemaMessageOutputAudio(r, *v)
+	}
+}
+
+func takelnSameSchemaMessageOutputVideoPointer(a, b **schema.MessageOutputVideo) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaMessageOutputVideo(*a, *b)
+}
+
+func takelnOwnSchemaMessageOutputVideoPointer(o *codec.Owner, v **schema.MessageOutputVideo) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSchemaMessageOutputVideo(o, *v)
+}
+
+func takelnPutSchemaMessageOutputVideoPointer(w *codec.Writer, b []byte, v **schema.MessageOutputVideo) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaMessageOutputVideo(w, b, *v)
+}
+
+func takelnParseSchemaMessageOutputVideoPointer(r *codec.Reader, v **schema.MessageOutputVideo) {
+	if !r.Nil() {
+		*v = new(schema.MessageOutputVideo)
+		takelnParseSchemaMessageOutputVideo(r, *v)
+	}
+}
+
+func takelnSameSchemaMessageOutputReasoningPointer(a, b **schema.MessageOutputReasoning) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaMessageOutputReasoning(*a, *b)
+}
+
+func takelnPutSchemaMessageOutputReasoningPointer(w *codec.Writer, b []byte, v **schema.MessageOutputReasoning) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaMessageOutputReasoning(w, b, *v)
+}
+
+func takelnParseSchemaMessageOutputReasoningPointer(r *codec.Reader, v **schema.MessageOutputReasoning) {
+	if !r.Nil() {
+		*v = new(schema.MessageOutputReasoning)
+		takelnParseSchemaMessageOutputReasoning(r, *v)
+	}
+}
+
+func takelnSameIntPointer(a, b **int) bool {
+	return codec.SamePointer(a, b, codec.SameValue)
+}
+
+func takelnPutIntPointer(w *codec.Writer, b []byte, v **int) []byte {
+	return codec.PutPointer(w, b, v, codec.PutInt)
+}
+
+func takelnParseIntPointer(r *codec.Reader, v **int) {
+	codec.ParsePointer(r, v, codec.ParseInt)
+}
+
+func takelnSameSchemaFunctionCall(a, b *schema.FunctionCall) bool {
+	return a.Name == b.Name && a.Arguments == b.Arguments
+}
+
+func takelnPutSchemaFunctionCall(w *codec.Writer, b []byte, v *schema.FunctionCall) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaFunctionCall)
+}
+
+func takelnParseSchemaFunctionCall(r *codec.Reader, v *schema.FunctionCall) {
+	codec.ParseFields(r, v, takelnListSchemaFunctionCall)
+}
+
+func takelnListSchemaFunctionCall(f *codec.Fields, value interface{}) {
+	v := value.(*schema.FunctionCall)
+	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "arguments", &v.Arguments, codec.PutString, codec.ParseString, codec.SameValue)
+}
+
+func takelnSameSchemaTokenUsagePointer(a, b **schema.TokenUsage) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaTokenUsage(*a, *b)
+}
+
+func takelnPutSchemaTokenUsagePointer(w *codec.Writer, b []byte, v **schema.TokenUsage) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaTokenUsage(w, b, *v)
+}
+
+func takelnParseSchemaTokenUsagePointer(r *codec.Reader, v **schema.TokenUsage) {
+	if !r.Nil() {
+		*v = new(schema.TokenUsage)
+		takelnParseSchemaTokenUsage(r, *v)
+	}
+}
+
+func takelnSameSchemaLogProbsPointer(a, b **schema.LogProbs) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSchemaLogProbs(*a, *b)
+}
+
+func takelnOwnSchemaLogProbsPointer(o *codec.Owner, v **schema.LogProbs) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSchemaLogProbs(o, *v)
+}
+
+func takelnPutSchemaLogProbsPointer(w *codec.Writer, b []byte, v **schema.LogProbs) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSchemaLogProbs(w, b, *v)
+}
+
+func takelnParseSchemaLogProbsPointer(r *codec.Reader, v **schema.LogProbs) {
+	if !r.Nil() {
+		*v = new(schema.LogProbs)
+		takelnParseSchemaLogProbs(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionContentPartTextParam(a, b *openai.ChatCompletionContentPartTextParam) bool {
 	return a.Text == b.Text &&
 		takelnSameOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(&a.PromptCacheBreakpoint, &b.PromptCacheBreakpoint) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionContentPartTextParam(o *codec.Owner, v *openai.ChatCompletionContentPartTextParam) {
 	takelnOwnOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(o, &v.PromptCacheBreakpoint)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartTextParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartTextParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartTextParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartTextParam), takelnListOpenaiChatCompletionContentPartTextParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartTextParam(r *codec.Reader, v *openai.ChatCompletionContentPartTextParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartTextParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartTextParam(f *codec.Fields, v *openai.ChatCompletionContentPartTextParam) {
+func takelnListOpenaiChatCompletionContentPartTextParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartTextParam)
 	codec.Field(f, "text", &v.Text, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "prompt_cache_breakpoint", &v.PromptCacheBreakpoint, takelnPutOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam, takelnParseOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam, takelnSameOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartUnionParam(a, b *openai.ChatCompletionContentPartUnionParam) bool {
@@ -3072,7 +4288,7 @@ func takelnSameOpenaiChatCompletionContentPartUnionParam(a, b *openai.ChatComple
 		(a.OfImageURL == b.OfImageURL || takelnSameOpenaiChatCompletionContentPartImageParamPointer(&a.OfImageURL, &b.OfImageURL)) &&
 		(a.OfInputAudio == b.OfInputAudio || takelnSameOpenaiChatCompletionContentPartInputAudioParamPointer(&a.OfInputAudio, &b.OfInputAudio)) &&
 		(a.OfFile == b.OfFile || takelnSameOpenaiChatCompletionContentPartFileParamPointer(&a.OfFile, &b.OfFile)) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionContentPartUnionParam(o *codec.Owner, v *openai.ChatCompletionContentPartUnionParam) {
@@ -3088,29 +4304,32 @@ func takelnOwnOpenaiChatCompletionContentPartUnionParam(o *codec.Owner, v *opena
 	if v.OfFile != nil {
 		takelnOwnOpenaiChatCompletionContentPartFileParamPointer(o, &v.OfFile)
 	}
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartUnionParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartUnionParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartUnionParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartUnionParam), takelnListOpenaiChatCompletionContentPartUnionParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartUnionParam(r *codec.Reader, v *openai.ChatCompletionContentPartUnionParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartUnionParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartUnionParam(f *codec.Fields, v *openai.ChatCompletionContentPartUnionParam) {
+func takelnListOpenaiChatCompletionContentPartUnionParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartUnionParam)
 	codec.Field(f, "OfText", &v.OfText, takelnPutOpenaiChatCompletionContentPartTextParamPointer, takelnParseOpenaiChatCompletionContentPartTextParamPointer, takelnSameOpenaiChatCompletionContentPartTextParamPointer)
 	codec.Field(f, "OfImageURL", &v.OfImageURL, takelnPutOpenaiChatCompletionContentPartImageParamPointer, takelnParseOpenaiChatCompletionContentPartImageParamPointer, takelnSameOpenaiChatCompletionContentPartImageParamPointer)
 	codec.Field(f, "OfInputAudio", &v.OfInputAudio, takelnPutOpenaiChatCompletionContentPartInputAudioParamPointer, takelnParseOpenaiChatCompletionContentPartInputAudioParamPointer, takelnSameOpenaiChatCompletionContentPartInputAudioParamPointer)
 	codec.Field(f, "OfFile", &v.OfFile, takelnPutOpenaiChatCompletionContentPartFileParamPointer, takelnParseOpenaiChatCompletionContentPartFileParamPointer, takelnSameOpenaiChatCompletionContentPartFileParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion(a, b *openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion) bool {
 	return (a.OfText == b.OfText || takelnSameOpenaiChatCompletionContentPartTextParamPointer(&a.OfText, &b.OfText)) &&
 		(a.OfRefusal == b.OfRefusal || takelnSameOpenaiChatCompletionContentPartRefusalParamPointer(&a.OfRefusal, &b.OfRefusal)) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion(o *codec.Owner, v *openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion) {
@@ -3120,53 +4339,82 @@ func takelnOwnOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPart
 	if v.OfRefusal != nil {
 		takelnOwnOpenaiChatCompletionContentPartRefusalParamPointer(o, &v.OfRefusal)
 	}
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion), takelnListOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion)
 }
 
 func takelnParseOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion(r *codec.Reader, v *openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion)
 }
 
-func takelnListOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion(f *codec.Fields, v *openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion) {
+func takelnListOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion)
 	codec.Field(f, "OfText", &v.OfText, takelnPutOpenaiChatCompletionContentPartTextParamPointer, takelnParseOpenaiChatCompletionContentPartTextParamPointer, takelnSameOpenaiChatCompletionContentPartTextParamPointer)
 	codec.Field(f, "OfRefusal", &v.OfRefusal, takelnPutOpenaiChatCompletionContentPartRefusalParamPointer, takelnParseOpenaiChatCompletionContentPartRefusalParamPointer, takelnSameOpenaiChatCompletionContentPartRefusalParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionMessageFunctionToolCallParamPointer(a, b **openai.ChatCompletionMessageFunctionToolCallParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionMessageFunctionToolCallParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionMessageFunctionToolCallParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionMessageFunctionToolCallParamPointer(o *codec.Owner, v **openai.ChatCompletionMessageFunctionToolCallParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionMessageFunctionToolCallParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionMessageFunctionToolCallParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionMessageFunctionToolCallParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionMessageFunctionToolCallParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionMessageFunctionToolCallParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionMessageFunctionToolCallParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionMessageFunctionToolCallParamPointer(r *codec.Reader, v **openai.ChatCompletionMessageFunctionToolCallParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionMessageFunctionToolCallParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionMessageFunctionToolCallParam)
+		takelnParseOpenaiChatCompletionMessageFunctionToolCallParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionMessageCustomToolCallParamPointer(a, b **openai.ChatCompletionMessageCustomToolCallParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionMessageCustomToolCallParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionMessageCustomToolCallParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionMessageCustomToolCallParamPointer(o *codec.Owner, v **openai.ChatCompletionMessageCustomToolCallParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionMessageCustomToolCallParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionMessageCustomToolCallParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionMessageCustomToolCallParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionMessageCustomToolCallParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionMessageCustomToolCallParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionMessageCustomToolCallParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionMessageCustomToolCallParamPointer(r *codec.Reader, v **openai.ChatCompletionMessageCustomToolCallParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionMessageCustomToolCallParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionMessageCustomToolCallParam)
+		takelnParseOpenaiChatCompletionMessageCustomToolCallParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicTextCitationParamUnionSlice(a, b *[]anthropic.TextCitationParamUnion) bool {
@@ -3202,33 +4450,36 @@ func takelnParseAnthropicTextCitationParamUnionSlice(r *codec.Reader, v *[]anthr
 func takelnSameAnthropicCacheControlEphemeralParam(a, b *anthropic.CacheControlEphemeralParam) bool {
 	return a.TTL == b.TTL &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnAnthropicCacheControlEphemeralParam(o *codec.Owner, v *anthropic.CacheControlEphemeralParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicCacheControlEphemeralParam(w *codec.Writer, b []byte, v *anthropic.CacheControlEphemeralParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicCacheControlEphemeralParam)
+	return codec.PutParam(w, b, v, new(anthropic.CacheControlEphemeralParam), takelnListAnthropicCacheControlEphemeralParam)
 }
 
 func takelnParseAnthropicCacheControlEphemeralParam(r *codec.Reader, v *anthropic.CacheControlEphemeralParam) {
 	codec.ParseParam(r, v, takelnListAnthropicCacheControlEphemeralParam)
 }
 
-func takelnListAnthropicCacheControlEphemeralParam(f *codec.Fields, v *anthropic.CacheControlEphemeralParam) {
+func takelnListAnthropicCacheControlEphemeralParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.CacheControlEphemeralParam)
 	codec.Field(f, "ttl", &v.TTL, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicImageBlockParamSourceUnion(a, b *anthropic.ImageBlockParamSourceUnion) bool {
 	return (a.OfBase64 == b.OfBase64 || takelnSameAnthropicBase64ImageSourceParamPointer(&a.OfBase64, &b.OfBase64)) &&
 		(a.OfURL == b.OfURL || takelnSameAnthropicURLImageSourceParamPointer(&a.OfURL, &b.OfURL)) &&
 		(a.OfFile == b.OfFile || takelnSameAnthropicFileImageSourceParamPointer(&a.OfFile, &b.OfFile)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicImageBlockParamSourceUnion(o *codec.Owner, v *anthropic.ImageBlockParamSourceUnion) {
@@ -3241,45 +4492,51 @@ func takelnOwnAnthropicImageBlockParamSourceUnion(o *codec.Owner, v *anthropic.I
 	if v.OfFile != nil {
 		takelnOwnAnthropicFileImageSourceParamPointer(o, &v.OfFile)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicImageBlockParamSourceUnion(w *codec.Writer, b []byte, v *anthropic.ImageBlockParamSourceUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicImageBlockParamSourceUnion)
+	return codec.PutParam(w, b, v, new(anthropic.ImageBlockParamSourceUnion), takelnListAnthropicImageBlockParamSourceUnion)
 }
 
 func takelnParseAnthropicImageBlockParamSourceUnion(r *codec.Reader, v *anthropic.ImageBlockParamSourceUnion) {
 	codec.ParseParam(r, v, takelnListAnthropicImageBlockParamSourceUnion)
 }
 
-func takelnListAnthropicImageBlockParamSourceUnion(f *codec.Fields, v *anthropic.ImageBlockParamSourceUnion) {
+func takelnListAnthropicImageBlockParamSourceUnion(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ImageBlockParamSourceUnion)
 	codec.Field(f, "OfBase64", &v.OfBase64, takelnPutAnthropicBase64ImageSourceParamPointer, takelnParseAnthropicBase64ImageSourceParamPointer, takelnSameAnthropicBase64ImageSourceParamPointer)
 	codec.Field(f, "OfURL", &v.OfURL, takelnPutAnthropicURLImageSourceParamPointer, takelnParseAnthropicURLImageSourceParamPointer, takelnSameAnthropicURLImageSourceParamPointer)
 	codec.Field(f, "OfFile", &v.OfFile, takelnPutAnthropicFileImageSourceParamPointer, takelnParseAnthropicFileImageSourceParamPointer, takelnSameAnthropicFileImageSourceParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicImageTransformationsParam(a, b *anthropic.ImageTransformationsParam) bool {
 	return a.OversizedImage == b.OversizedImage &&
-		takelnParamAPIObjects2.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnAnthropicImageTransformationsParam(o *codec.Owner, v *anthropic.ImageTransformationsParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicImageTransformationsParam(w *codec.Writer, b []byte, v *anthropic.ImageTransformationsParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicImageTransformationsParam)
+	return codec.PutParam(w, b, v, new(anthropic.ImageTransformationsParam), takelnListAnthropicImageTransformationsParam)
 }
 
 func takelnParseAnthropicImageTransformationsParam(r *codec.Reader, v *anthropic.ImageTransformationsParam) {
 	codec.ParseParam(r, v, takelnListAnthropicImageTransformationsParam)
 }
 
-func takelnListAnthropicImageTransformationsParam(f *codec.Fields, v *anthropic.ImageTransformationsParam) {
+func takelnListAnthropicImageTransformationsParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ImageTransformationsParam)
 	codec.Field(f, "oversized_image", &v.OversizedImage, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicDocumentBlockParamSourceUnion(a, b *anthropic.DocumentBlockParamSourceUnion) bool {
@@ -3288,7 +4545,7 @@ func takelnSameAnthropicDocumentBlockParamSourceUnion(a, b *anthropic.DocumentBl
 		(a.OfContent == b.OfContent || takelnSameAnthropicContentBlockSourceParamPointer(&a.OfContent, &b.OfContent)) &&
 		(a.OfURL == b.OfURL || takelnSameAnthropicURLPDFSourceParamPointer(&a.OfURL, &b.OfURL)) &&
 		(a.OfFile == b.OfFile || takelnSameAnthropicFileDocumentSourceParamPointer(&a.OfFile, &b.OfFile)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicDocumentBlockParamSourceUnion(o *codec.Owner, v *anthropic.DocumentBlockParamSourceUnion) {
@@ -3307,47 +4564,53 @@ func takelnOwnAnthropicDocumentBlockParamSourceUnion(o *codec.Owner, v *anthropi
 	if v.OfFile != nil {
 		takelnOwnAnthropicFileDocumentSourceParamPointer(o, &v.OfFile)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicDocumentBlockParamSourceUnion(w *codec.Writer, b []byte, v *anthropic.DocumentBlockParamSourceUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicDocumentBlockParamSourceUnion)
+	return codec.PutParam(w, b, v, new(anthropic.DocumentBlockParamSourceUnion), takelnListAnthropicDocumentBlockParamSourceUnion)
 }
 
 func takelnParseAnthropicDocumentBlockParamSourceUnion(r *codec.Reader, v *anthropic.DocumentBlockParamSourceUnion) {
 	codec.ParseParam(r, v, takelnListAnthropicDocumentBlockParamSourceUnion)
 }
 
-func takelnListAnthropicDocumentBlockParamSourceUnion(f *codec.Fields, v *anthropic.DocumentBlockParamSourceUnion) {
+func takelnListAnthropicDocumentBlockParamSourceUnion(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.DocumentBlockParamSourceUnion)
 	codec.Field(f, "OfBase64", &v.OfBase64, takelnPutAnthropicBase64PDFSourceParamPointer, takelnParseAnthropicBase64PDFSourceParamPointer, takelnSameAnthropicBase64PDFSourceParamPointer)
 	codec.Field(f, "OfText", &v.OfText, takelnPutAnthropicPlainTextSourceParamPointer, takelnParseAnthropicPlainTextSourceParamPointer, takelnSameAnthropicPlainTextSourceParamPointer)
 	codec.Field(f, "OfContent", &v.OfContent, takelnPutAnthropicContentBlockSourceParamPointer, takelnParseAnthropicContentBlockSourceParamPointer, takelnSameAnthropicContentBlockSourceParamPointer)
 	codec.Field(f, "OfURL", &v.OfURL, takelnPutAnthropicURLPDFSourceParamPointer, takelnParseAnthropicURLPDFSourceParamPointer, takelnSameAnthropicURLPDFSourceParamPointer)
 	codec.Field(f, "OfFile", &v.OfFile, takelnPutAnthropicFileDocumentSourceParamPointer, takelnParseAnthropicFileDocumentSourceParamPointer, takelnSameAnthropicFileDocumentSourceParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicCitationsConfigParam(a, b *anthropic.CitationsConfigParam) bool {
 	return a.Enabled == b.Enabled &&
-		takelnParamAPIObjects2.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnAnthropicCitationsConfigParam(o *codec.Owner, v *anthropic.CitationsConfigParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicCitationsConfigParam(w *codec.Writer, b []byte, v *anthropic.CitationsConfigParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicCitationsConfigParam)
+	return codec.PutParam(w, b, v, new(anthropic.CitationsConfigParam), takelnListAnthropicCitationsConfigParam)
 }
 
 func takelnParseAnthropicCitationsConfigParam(r *codec.Reader, v *anthropic.CitationsConfigParam) {
 	codec.ParseParam(r, v, takelnListAnthropicCitationsConfigParam)
 }
 
-func takelnListAnthropicCitationsConfigParam(f *codec.Fields, v *anthropic.CitationsConfigParam) {
+func takelnListAnthropicCitationsConfigParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.CitationsConfigParam)
 	codec.Field(f, "enabled", &v.Enabled, takelnPutParamOptBool, takelnParseParamOptBool, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnPutParamOptString2(w *codec.Writer, b []byte, v *param.Opt[string]) []byte {
@@ -3395,7 +4658,7 @@ func takelnSameAnthropicToolUseBlockParamCallerUnion(a, b *anthropic.ToolUseBloc
 	return (a.OfDirect == b.OfDirect || takelnSameAnthropicDirectCallerParamPointer(&a.OfDirect, &b.OfDirect)) &&
 		(a.OfCodeExecution20250825 == b.OfCodeExecution20250825 || takelnSameAnthropicServerToolCallerParamPointer(&a.OfCodeExecution20250825, &b.OfCodeExecution20250825)) &&
 		(a.OfCodeExecution20260120 == b.OfCodeExecution20260120 || takelnSameAnthropicServerToolCaller20260120ParamPointer(&a.OfCodeExecution20260120, &b.OfCodeExecution20260120)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicToolUseBlockParamCallerUnion(o *codec.Owner, v *anthropic.ToolUseBlockParamCallerUnion) {
@@ -3408,22 +4671,25 @@ func takelnOwnAnthropicToolUseBlockParamCallerUnion(o *codec.Owner, v *anthropic
 	if v.OfCodeExecution20260120 != nil {
 		takelnOwnAnthropicServerToolCaller20260120ParamPointer(o, &v.OfCodeExecution20260120)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicToolUseBlockParamCallerUnion(w *codec.Writer, b []byte, v *anthropic.ToolUseBlockParamCallerUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicToolUseBlockParamCallerUnion)
+	return codec.PutParam(w, b, v, new(anthropic.ToolUseBlockParamCallerUnion), takelnListAnthropicToolUseBlockParamCallerUnion)
 }
 
 func takelnParseAnthropicToolUseBlockParamCallerUnion(r *codec.Reader, v *anthropic.ToolUseBlockParamCallerUnion) {
 	codec.ParseParam(r, v, takelnListAnthropicToolUseBlockParamCallerUnion)
 }
 
-func takelnListAnthropicToolUseBlockParamCallerUnion(f *codec.Fields, v *anthropic.ToolUseBlockParamCallerUnion) {
+func takelnListAnthropicToolUseBlockParamCallerUnion(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ToolUseBlockParamCallerUnion)
 	codec.Field(f, "OfDirect", &v.OfDirect, takelnPutAnthropicDirectCallerParamPointer, takelnParseAnthropicDirectCallerParamPointer, takelnSameAnthropicDirectCallerParamPointer)
 	codec.Field(f, "OfCodeExecution20250825", &v.OfCodeExecution20250825, takelnPutAnthropicServerToolCallerParamPointer, takelnParseAnthropicServerToolCallerParamPointer, takelnSameAnthropicServerToolCallerParamPointer)
 	codec.Field(f, "OfCodeExecution20260120", &v.OfCodeExecution20260120, takelnPutAnthropicServerToolCaller20260120ParamPointer, takelnParseAnthropicServerToolCaller20260120ParamPointer, takelnSameAnthropicServerToolCaller20260120ParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicToolResultBlockParamContentUnionSlice(a, b *[]anthropic.ToolResultBlockParamContentUnion) bool {
@@ -3471,7 +4737,7 @@ func takelnSameAnthropicServerToolUseBlockParamCallerUnion(a, b *anthropic.Serve
 	return (a.OfDirect == b.OfDirect || takelnSameAnthropicDirectCallerParamPointer(&a.OfDirect, &b.OfDirect)) &&
 		(a.OfCodeExecution20250825 == b.OfCodeExecution20250825 || takelnSameAnthropicServerToolCallerParamPointer(&a.OfCodeExecution20250825, &b.OfCodeExecution20250825)) &&
 		(a.OfCodeExecution20260120 == b.OfCodeExecution20260120 || takelnSameAnthropicServerToolCaller20260120ParamPointer(&a.OfCodeExecution20260120, &b.OfCodeExecution20260120)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicServerToolUseBlockParamCallerUnion(o *codec.Owner, v *anthropic.ServerToolUseBlockParamCallerUnion) {
@@ -3484,28 +4750,31 @@ func takelnOwnAnthropicServerToolUseBlockParamCallerUnion(o *codec.Owner, v *ant
 	if v.OfCodeExecution20260120 != nil {
 		takelnOwnAnthropicServerToolCaller20260120ParamPointer(o, &v.OfCodeExecution20260120)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicServerToolUseBlockParamCallerUnion(w *codec.Writer, b []byte, v *anthropic.ServerToolUseBlockParamCallerUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicServerToolUseBlockParamCallerUnion)
+	return codec.PutParam(w, b, v, new(anthropic.ServerToolUseBlockParamCallerUnion), takelnListAnthropicServerToolUseBlockParamCallerUnion)
 }
 
 func takelnParseAnthropicServerToolUseBlockParamCallerUnion(r *codec.Reader, v *anthropic.ServerToolUseBlockParamCallerUnion) {
 	codec.ParseParam(r, v, takelnListAnthropicServerToolUseBlockParamCallerUnion)
 }
 
-func takelnListAnthropicServerToolUseBlockParamCallerUnion(f *codec.Fields, v *anthropic.ServerToolUseBlockParamCallerUnion) {
+func takelnListAnthropicServerToolUseBlockParamCallerUnion(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ServerToolUseBlockParamCallerUnion)
 	codec.Field(f, "OfDirect", &v.OfDirect, takelnPutAnthropicDirectCallerParamPointer, takelnParseAnthropicDirectCallerParamPointer, takelnSameAnthropicDirectCallerParamPointer)
 	codec.Field(f, "OfCodeExecution20250825", &v.OfCodeExecution20250825, takelnPutAnthropicServerToolCallerParamPointer, takelnParseAnthropicServerToolCallerParamPointer, takelnSameAnthropicServerToolCallerParamPointer)
 	codec.Field(f, "OfCodeExecution20260120", &v.OfCodeExecution20260120, takelnPutAnthropicServerToolCaller20260120ParamPointer, takelnParseAnthropicServerToolCaller20260120ParamPointer, takelnSameAnthropicServerToolCaller20260120ParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicWebSearchToolResultBlockParamContentUnion(a, b *anthropic.WebSearchToolResultBlockParamContentUnion) bool {
 	return takelnSameAnthropicWebSearchResultBlockParamSlice(&a.OfWebSearchToolResultBlockItem, &b.OfWebSearchToolResultBlockItem) &&
 		(a.OfRequestWebSearchToolResultError == b.OfRequestWebSearchToolResultError || takelnSameAnthropicWebSearchToolRequestErrorParamPointer(&a.OfRequestWebSearchToolResultError, &b.OfRequestWebSearchToolResultError)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicWebSearchToolResultBlockParamContentUnion(o *codec.Owner, v *anthropic.WebSearchToolResultBlockParamContentUnion) {
@@ -3513,28 +4782,31 @@ func takelnOwnAnthropicWebSearchToolResultBlockParamContentUnion(o *codec.Owner,
 	if v.OfRequestWebSearchToolResultError != nil {
 		takelnOwnAnthropicWebSearchToolRequestErrorParamPointer(o, &v.OfRequestWebSearchToolResultError)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicWebSearchToolResultBlockParamContentUnion(w *codec.Writer, b []byte, v *anthropic.WebSearchToolResultBlockParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicWebSearchToolResultBlockParamContentUnion)
+	return codec.PutParam(w, b, v, new(anthropic.WebSearchToolResultBlockParamContentUnion), takelnListAnthropicWebSearchToolResultBlockParamContentUnion)
 }
 
 func takelnParseAnthropicWebSearchToolResultBlockParamContentUnion(r *codec.Reader, v *anthropic.WebSearchToolResultBlockParamContentUnion) {
 	codec.ParseParam(r, v, takelnListAnthropicWebSearchToolResultBlockParamContentUnion)
 }
 
-func takelnListAnthropicWebSearchToolResultBlockParamContentUnion(f *codec.Fields, v *anthropic.WebSearchToolResultBlockParamContentUnion) {
+func takelnListAnthropicWebSearchToolResultBlockParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.WebSearchToolResultBlockParamContentUnion)
 	codec.Field(f, "OfWebSearchToolResultBlockItem", &v.OfWebSearchToolResultBlockItem, takelnPutAnthropicWebSearchResultBlockParamSlice, takelnParseAnthropicWebSearchResultBlockParamSlice, takelnSameAnthropicWebSearchResultBlockParamSlice)
 	codec.Field(f, "OfRequestWebSearchToolResultError", &v.OfRequestWebSearchToolResultError, takelnPutAnthropicWebSearchToolRequestErrorParamPointer, takelnParseAnthropicWebSearchToolRequestErrorParamPointer, takelnSameAnthropicWebSearchToolRequestErrorParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicWebSearchToolResultBlockParamCallerUnion(a, b *anthropic.WebSearchToolResultBlockParamCallerUnion) bool {
 	return (a.OfDirect == b.OfDirect || takelnSameAnthropicDirectCallerParamPointer(&a.OfDirect, &b.OfDirect)) &&
 		(a.OfCodeExecution20250825 == b.OfCodeExecution20250825 || takelnSameAnthropicServerToolCallerParamPointer(&a.OfCodeExecution20250825, &b.OfCodeExecution20250825)) &&
 		(a.OfCodeExecution20260120 == b.OfCodeExecution20260120 || takelnSameAnthropicServerToolCaller20260120ParamPointer(&a.OfCodeExecution20260120, &b.OfCodeExecution20260120)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicWebSearchToolResultBlockParamCallerUnion(o *codec.Owner, v *anthropic.WebSearchToolResultBlockParamCallerUnion) {
@@ -3547,28 +4819,31 @@ func takelnOwnAnthropicWebSearchToolResultBlockParamCallerUnion(o *codec.Owner, 
 	if v.OfCodeExecution20260120 != nil {
 		takelnOwnAnthropicServerToolCaller20260120ParamPointer(o, &v.OfCodeExecution20260120)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicWebSearchToolResultBlockParamCallerUnion(w *codec.Writer, b []byte, v *anthropic.WebSearchToolResultBlockParamCallerUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicWebSearchToolResultBlockParamCallerUnion)
+	return codec.PutParam(w, b, v, new(anthropic.WebSearchToolResultBlockParamCallerUnion), takelnListAnthropicWebSearchToolResultBlockParamCallerUnion)
 }
 
 func takelnParseAnthropicWebSearchToolResultBlockParamCallerUnion(r *codec.Reader, v *anthropic.WebSearchToolResultBlockParamCallerUnion) {
 	codec.ParseParam(r, v, takelnListAnthropicWebSearchToolResultBlockParamCallerUnion)
 }
 
-func takelnListAnthropicWebSearchToolResultBlockParamCallerUnion(f *codec.Fields, v *anthropic.WebSearchToolResultBlockParamCallerUnion) {
+func takelnListAnthropicWebSearchToolResultBlockParamCallerUnion(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.WebSearchToolResultBlockParamCallerUnion)
 	codec.Field(f, "OfDirect", &v.OfDirect, takelnPutAnthropicDirectCallerParamPointer, takelnParseAnthropicDirectCallerParamPointer, takelnSameAnthropicDirectCallerParamPointer)
 	codec.Field(f, "OfCodeExecution20250825", &v.OfCodeExecution20250825, takelnPutAnthropicServerToolCallerParamPointer, takelnParseAnthropicServerToolCallerParamPointer, takelnSameAnthropicServerToolCallerParamPointer)
 	codec.Field(f, "OfCodeExecution20260120", &v.OfCodeExecution20260120, takelnPutAnthropicServerToolCaller20260120ParamPointer, takelnParseAnthropicServerToolCaller20260120ParamPointer, takelnSameAnthropicServerToolCaller20260120ParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicWebFetchToolResultBlockParamContentUnion(a, b *anthropic.WebFetchToolResultBlockParamContentUnion) bool {
 	return (a.OfRequestWebFetchToolResultError == b.OfRequestWebFetchToolResultError || takelnSameAnthropicWebFetchToolResultErrorBlockParamPointer(&a.OfRequestWebFetchToolResultError, &b.OfRequestWebFetchToolResultError)) &&
 		(a.OfRequestWebFetchResultBlock == b.OfRequestWebFetchResultBlock || takelnSameAnthropicWebFetchBlockParamPointer(&a.OfRequestWebFetchResultBlock, &b.OfRequestWebFetchResultBlock)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicWebFetchToolResultBlockParamContentUnion(o *codec.Owner, v *anthropic.WebFetchToolResultBlockParamContentUnion) {
@@ -3578,28 +4853,31 @@ func takelnOwnAnthropicWebFetchToolResultBlockParamContentUnion(o *codec.Owner, 
 	if v.OfRequestWebFetchResultBlock != nil {
 		takelnOwnAnthropicWebFetchBlockParamPointer(o, &v.OfRequestWebFetchResultBlock)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicWebFetchToolResultBlockParamContentUnion(w *codec.Writer, b []byte, v *anthropic.WebFetchToolResultBlockParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicWebFetchToolResultBlockParamContentUnion)
+	return codec.PutParam(w, b, v, new(anthropic.WebFetchToolResultBlockParamContentUnion), takelnListAnthropicWebFetchToolResultBlockParamContentUnion)
 }
 
 func takelnParseAnthropicWebFetchToolResultBlockParamContentUnion(r *codec.Reader, v *anthropic.WebFetchToolResultBlockParamContentUnion) {
 	codec.ParseParam(r, v, takelnListAnthropicWebFetchToolResultBlockParamContentUnion)
 }
 
-func takelnListAnthropicWebFetchToolResultBlockParamContentUnion(f *codec.Fields, v *anthropic.WebFetchToolResultBlockParamContentUnion) {
+func takelnListAnthropicWebFetchToolResultBlockParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.WebFetchToolResultBlockParamContentUnion)
 	codec.Field(f, "OfRequestWebFetchToolResultError", &v.OfRequestWebFetchToolResultError, takelnPutAnthropicWebFetchToolResultErrorBlockParamPointer, takelnParseAnthropicWebFetchToolResultErrorBlockParamPointer, takelnSameAnthropicWebFetchToolResultErrorBlockParamPointer)
 	codec.Field(f, "OfRequestWebFetchResultBlock", &v.OfRequestWebFetchResultBlock, takelnPutAnthropicWebFetchBlockParamPointer, takelnParseAnthropicWebFetchBlockParamPointer, takelnSameAnthropicWebFetchBlockParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicWebFetchToolResultBlockParamCallerUnion(a, b *anthropic.WebFetchToolResultBlockParamCallerUnion) bool {
 	return (a.OfDirect == b.OfDirect || takelnSameAnthropicDirectCallerParamPointer(&a.OfDirect, &b.OfDirect)) &&
 		(a.OfCodeExecution20250825 == b.OfCodeExecution20250825 || takelnSameAnthropicServerToolCallerParamPointer(&a.OfCodeExecution20250825, &b.OfCodeExecution20250825)) &&
 		(a.OfCodeExecution20260120 == b.OfCodeExecution20260120 || takelnSameAnthropicServerToolCaller20260120ParamPointer(&a.OfCodeExecution20260120, &b.OfCodeExecution20260120)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicWebFetchToolResultBlockParamCallerUnion(o *codec.Owner, v *anthropic.WebFetchToolResultBlockParamCallerUnion) {
@@ -3612,29 +4890,32 @@ func takelnOwnAnthropicWebFetchToolResultBlockParamCallerUnion(o *codec.Owner, v
 	if v.OfCodeExecution20260120 != nil {
 		takelnOwnAnthropicServerToolCaller20260120ParamPointer(o, &v.OfCodeExecution20260120)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicWebFetchToolResultBlockParamCallerUnion(w *codec.Writer, b []byte, v *anthropic.WebFetchToolResultBlockParamCallerUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicWebFetchToolResultBlockParamCallerUnion)
+	return codec.PutParam(w, b, v, new(anthropic.WebFetchToolResultBlockParamCallerUnion), takelnListAnthropicWebFetchToolResultBlockParamCallerUnion)
 }
 
 func takelnParseAnthropicWebFetchToolResultBlockParamCallerUnion(r *codec.Reader, v *anthropic.WebFetchToolResultBlockParamCallerUnion) {
 	codec.ParseParam(r, v, takelnListAnthropicWebFetchToolResultBlockParamCallerUnion)
 }
 
-func takelnListAnthropicWebFetchToolResultBlockParamCallerUnion(f *codec.Fields, v *anthropic.WebFetchToolResultBlockParamCallerUnion) {
+func takelnListAnthropicWebFetchToolResultBlockParamCallerUnion(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.WebFetchToolResultBlockParamCallerUnion)
 	codec.Field(f, "OfDirect", &v.OfDirect, takelnPutAnthropicDirectCallerParamPointer, takelnParseAnthropicDirectCallerParamPointer, takelnSameAnthropicDirectCallerParamPointer)
 	codec.Field(f, "OfCodeExecution20250825", &v.OfCodeExecution20250825, takelnPutAnthropicServerToolCallerParamPointer, takelnParseAnthropicServerToolCallerParamPointer, takelnSameAnthropicServerToolCallerParamPointer)
 	codec.Field(f, "OfCodeExecution20260120", &v.OfCodeExecution20260120, takelnPutAnthropicServerToolCaller20260120ParamPointer, takelnParseAnthropicServerToolCaller20260120ParamPointer, takelnSameAnthropicServerToolCaller20260120ParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicCodeExecutionToolResultBlockParamContentUnion(a, b *anthropic.CodeExecutionToolResultBlockParamContentUnion) bool {
 	return (a.OfRequestCodeExecutionToolResultError == b.OfRequestCodeExecutionToolResultError || takelnSameAnthropicCodeExecutionToolResultErrorParamPointer(&a.OfRequestCodeExecutionToolResultError, &b.OfRequestCodeExecutionToolResultError)) &&
 		(a.OfRequestCodeExecutionResultBlock == b.OfRequestCodeExecutionResultBlock || takelnSameAnthropicCodeExecutionResultBlockParamPointer(&a.OfRequestCodeExecutionResultBlock, &b.OfRequestCodeExecutionResultBlock)) &&
 		(a.OfRequestEncryptedCodeExecutionResultBlock == b.OfRequestEncryptedCodeExecutionResultBlock || takelnSameAnthropicEncryptedCodeExecutionResultBlockParamPointer(&a.OfRequestEncryptedCodeExecutionResultBlock, &b.OfRequestEncryptedCodeExecutionResultBlock)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicCodeExecutionToolResultBlockParamContentUnion(o *codec.Owner, v *anthropic.CodeExecutionToolResultBlockParamContentUnion) {
@@ -3647,28 +4928,31 @@ func takelnOwnAnthropicCodeExecutionToolResultBlockParamContentUnion(o *codec.Ow
 	if v.OfRequestEncryptedCodeExecutionResultBlock != nil {
 		takelnOwnAnthropicEncryptedCodeExecutionResultBlockParamPointer(o, &v.OfRequestEncryptedCodeExecutionResultBlock)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicCodeExecutionToolResultBlockParamContentUnion(w *codec.Writer, b []byte, v *anthropic.CodeExecutionToolResultBlockParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicCodeExecutionToolResultBlockParamContentUnion)
+	return codec.PutParam(w, b, v, new(anthropic.CodeExecutionToolResultBlockParamContentUnion), takelnListAnthropicCodeExecutionToolResultBlockParamContentUnion)
 }
 
 func takelnParseAnthropicCodeExecutionToolResultBlockParamContentUnion(r *codec.Reader, v *anthropic.CodeExecutionToolResultBlockParamContentUnion) {
 	codec.ParseParam(r, v, takelnListAnthropicCodeExecutionToolResultBlockParamContentUnion)
 }
 
-func takelnListAnthropicCodeExecutionToolResultBlockParamContentUnion(f *codec.Fields, v *anthropic.CodeExecutionToolResultBlockParamContentUnion) {
+func takelnListAnthropicCodeExecutionToolResultBlockParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.CodeExecutionToolResultBlockParamContentUnion)
 	codec.Field(f, "OfRequestCodeExecutionToolResultError", &v.OfRequestCodeExecutionToolResultError, takelnPutAnthropicCodeExecutionToolResultErrorParamPointer, takelnParseAnthropicCodeExecutionToolResultErrorParamPointer, takelnSameAnthropicCodeExecutionToolResultErrorParamPointer)
 	codec.Field(f, "OfRequestCodeExecutionResultBlock", &v.OfRequestCodeExecutionResultBlock, takelnPutAnthropicCodeExecutionResultBlockParamPointer, takelnParseAnthropicCodeExecutionResultBlockParamPointer, takelnSameAnthropicCodeExecutionResultBlockParamPointer)
 	codec.Field(f, "OfRequestEncryptedCodeExecutionResultBlock", &v.OfRequestEncryptedCodeExecutionResultBlock, takelnPutAnthropicEncryptedCodeExecutionResultBlockParamPointer, takelnParseAnthropicEncryptedCodeExecutionResultBlockParamPointer, takelnSameAnthropicEncryptedCodeExecutionResultBlockParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicBashCodeExecutionToolResultBlockParamContentUnion(a, b *anthropic.BashCodeExecutionToolResultBlockParamContentUnion) bool {
 	return (a.OfRequestBashCodeExecutionToolResultError == b.OfRequestBashCodeExecutionToolResultError || takelnSameAnthropicBashCodeExecutionToolResultErrorParamPointer(&a.OfRequestBashCodeExecutionToolResultError, &b.OfRequestBashCodeExecutionToolResultError)) &&
 		(a.OfRequestBashCodeExecutionResultBlock == b.OfRequestBashCodeExecutionResultBlock || takelnSameAnthropicBashCodeExecutionResultBlockParamPointer(&a.OfRequestBashCodeExecutionResultBlock, &b.OfRequestBashCodeExecutionResultBlock)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicBashCodeExecutionToolResultBlockParamContentUnion(o *codec.Owner, v *anthropic.BashCodeExecutionToolResultBlockParamContentUnion) {
@@ -3678,21 +4962,24 @@ func takelnOwnAnthropicBashCodeExecutionToolResultBlockParamContentUnion(o *code
 	if v.OfRequestBashCodeExecutionResultBlock != nil {
 		takelnOwnAnthropicBashCodeExecutionResultBlockParamPointer(o, &v.OfRequestBashCodeExecutionResultBlock)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicBashCodeExecutionToolResultBlockParamContentUnion(w *codec.Writer, b []byte, v *anthropic.BashCodeExecutionToolResultBlockParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicBashCodeExecutionToolResultBlockParamContentUnion)
+	return codec.PutParam(w, b, v, new(anthropic.BashCodeExecutionToolResultBlockParamContentUnion), takelnListAnthropicBashCodeExecutionToolResultBlockParamContentUnion)
 }
 
 func takelnParseAnthropicBashCodeExecutionToolResultBlockParamContentUnion(r *codec.Reader, v *anthropic.BashCodeExecutionToolResultBlockParamContentUnion) {
 	codec.ParseParam(r, v, takelnListAnthropicBashCodeExecutionToolResultBlockParamContentUnion)
 }
 
-func takelnListAnthropicBashCodeExecutionToolResultBlockParamContentUnion(f *codec.Fields, v *anthropic.BashCodeExecutionToolResultBlockParamContentUnion) {
+func takelnListAnthropicBashCodeExecutionToolResultBlockParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.BashCodeExecutionToolResultBlockParamContentUnion)
 	codec.Field(f, "OfRequestBashCodeExecutionToolResultError", &v.OfRequestBashCodeExecutionToolResultError, takelnPutAnthropicBashCodeExecutionToolResultErrorParamPointer, takelnParseAnthropicBashCodeExecutionToolResultErrorParamPointer, takelnSameAnthropicBashCodeExecutionToolResultErrorParamPointer)
 	codec.Field(f, "OfRequestBashCodeExecutionResultBlock", &v.OfRequestBashCodeExecutionResultBlock, takelnPutAnthropicBashCodeExecutionResultBlockParamPointer, takelnParseAnthropicBashCodeExecutionResultBlockParamPointer, takelnSameAnthropicBashCodeExecutionResultBlockParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicTextEditorCodeExecutionToolResultBlockParamContentUnion(a, b *anthropic.TextEditorCodeExecutionToolResultBlockParamContentUnion) bool {
@@ -3700,7 +4987,7 @@ func takelnSameAnthropicTextEditorCodeExecutionToolResultBlockParamContentUnion(
 		(a.OfRequestTextEditorCodeExecutionViewResultBlock == b.OfRequestTextEditorCodeExecutionViewResultBlock || takelnSameAnthropicTextEditorCodeExecutionViewResultBlockParamPointer(&a.OfRequestTextEditorCodeExecutionViewResultBlock, &b.OfRequestTextEditorCodeExecutionViewResultBlock)) &&
 		(a.OfRequestTextEditorCodeExecutionCreateResultBlock == b.OfRequestTextEditorCodeExecutionCreateResultBlock || takelnSameAnthropicTextEditorCodeExecutionCreateResultBlockParamPointer(&a.OfRequestTextEditorCodeExecutionCreateResultBlock, &b.OfRequestTextEditorCodeExecutionCreateResultBlock)) &&
 		(a.OfRequestTextEditorCodeExecutionStrReplaceResultBlock == b.OfRequestTextEditorCodeExecutionStrReplaceResultBlock || takelnSameAnthropicTextEditorCodeExecutionStrReplaceResultBlockParamPointer(&a.OfRequestTextEditorCodeExecutionStrReplaceResultBlock, &b.OfRequestTextEditorCodeExecutionStrReplaceResultBlock)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicTextEditorCodeExecutionToolResultBlockParamContentUnion(o *codec.Owner, v *anthropic.TextEditorCodeExecutionToolResultBlockParamContentUnion) {
@@ -3716,29 +5003,32 @@ func takelnOwnAnthropicTextEditorCodeExecutionToolResultBlockParamContentUnion(o
 	if v.OfRequestTextEditorCodeExecutionStrReplaceResultBlock != nil {
 		takelnOwnAnthropicTextEditorCodeExecutionStrReplaceResultBlockParamPointer(o, &v.OfRequestTextEditorCodeExecutionStrReplaceResultBlock)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicTextEditorCodeExecutionToolResultBlockParamContentUnion(w *codec.Writer, b []byte, v *anthropic.TextEditorCodeExecutionToolResultBlockParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicTextEditorCodeExecutionToolResultBlockParamContentUnion)
+	return codec.PutParam(w, b, v, new(anthropic.TextEditorCodeExecutionToolResultBlockParamContentUnion), takelnListAnthropicTextEditorCodeExecutionToolResultBlockParamContentUnion)
 }
 
 func takelnParseAnthropicTextEditorCodeExecutionToolResultBlockParamContentUnion(r *codec.Reader, v *anthropic.TextEditorCodeExecutionToolResultBlockParamContentUnion) {
 	codec.ParseParam(r, v, takelnListAnthropicTextEditorCodeExecutionToolResultBlockParamContentUnion)
 }
 
-func takelnListAnthropicTextEditorCodeExecutionToolResultBlockParamContentUnion(f *codec.Fields, v *anthropic.TextEditorCodeExecutionToolResultBlockParamContentUnion) {
+func takelnListAnthropicTextEditorCodeExecutionToolResultBlockParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.TextEditorCodeExecutionToolResultBlockParamContentUnion)
 	codec.Field(f, "OfRequestTextEditorCodeExecutionToolResultError", &v.OfRequestTextEditorCodeExecutionToolResultError, takelnPutAnthropicTextEditorCodeExecutionToolResultErrorParamPointer, takelnParseAnthropicTextEditorCodeExecutionToolResultErrorParamPointer, takelnSameAnthropicTextEditorCodeExecutionToolResultErrorParamPointer)
 	codec.Field(f, "OfRequestTextEditorCodeExecutionViewResultBlock", &v.OfRequestTextEditorCodeExecutionViewResultBlock, takelnPutAnthropicTextEditorCodeExecutionViewResultBlockParamPointer, takelnParseAnthropicTextEditorCodeExecutionViewResultBlockParamPointer, takelnSameAnthropicTextEditorCodeExecutionViewResultBlockParamPointer)
 	codec.Field(f, "OfRequestTextEditorCodeExecutionCreateResultBlock", &v.OfRequestTextEditorCodeExecutionCreateResultBlock, takelnPutAnthropicTextEditorCodeExecutionCreateResultBlockParamPointer, takelnParseAnthropicTextEditorCodeExecutionCreateResultBlockParamPointer, takelnSameAnthropicTextEditorCodeExecutionCreateResultBlockParamPointer)
 	codec.Field(f, "OfRequestTextEditorCodeExecutionStrReplaceResultBlock", &v.OfRequestTextEditorCodeExecutionStrReplaceResultBlock, takelnPutAnthropicTextEditorCodeExecutionStrReplaceResultBlockParamPointer, takelnParseAnthropicTextEditorCodeExecutionStrReplaceResultBlockParamPointer, takelnSameAnthropicTextEditorCodeExecutionStrReplaceResultBlockParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicToolSearchToolResultBlockParamContentUnion(a, b *anthropic.ToolSearchToolResultBlockParamContentUnion) bool {
 	return (a.OfRequestToolSearchToolResultError == b.OfRequestToolSearchToolResultError || takelnSameAnthropicToolSearchToolResultErrorParamPointer(&a.OfRequestToolSearchToolResultError, &b.OfRequestToolSearchToolResultError)) &&
 		(a.OfRequestToolSearchToolSearchResultBlock == b.OfRequestToolSearchToolSearchResultBlock || takelnSameAnthropicToolSearchToolSearchResultBlockParamPointer(&a.OfRequestToolSearchToolSearchResultBlock, &b.OfRequestToolSearchToolSearchResultBlock)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicToolSearchToolResultBlockParamContentUnion(o *codec.Owner, v *anthropic.ToolSearchToolResultBlockParamContentUnion) {
@@ -3748,180 +5038,603 @@ func takelnOwnAnthropicToolSearchToolResultBlockParamContentUnion(o *codec.Owner
 	if v.OfRequestToolSearchToolSearchResultBlock != nil {
 		takelnOwnAnthropicToolSearchToolSearchResultBlockParamPointer(o, &v.OfRequestToolSearchToolSearchResultBlock)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicToolSearchToolResultBlockParamContentUnion(w *codec.Writer, b []byte, v *anthropic.ToolSearchToolResultBlockParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicToolSearchToolResultBlockParamContentUnion)
+	return codec.PutParam(w, b, v, new(anthropic.ToolSearchToolResultBlockParamContentUnion), takelnListAnthropicToolSearchToolResultBlockParamContentUnion)
 }
 
 func takelnParseAnthropicToolSearchToolResultBlockParamContentUnion(r *codec.Reader, v *anthropic.ToolSearchToolResultBlockParamContentUnion) {
 	codec.ParseParam(r, v, takelnListAnthropicToolSearchToolResultBlockParamContentUnion)
 }
 
-func takelnListAnthropicToolSearchToolResultBlockParamContentUnion(f *codec.Fields, v *anthropic.ToolSearchToolResultBlockParamContentUnion) {
+func takelnListAnthropicToolSearchToolResultBlockParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ToolSearchToolResultBlockParamContentUnion)
 	codec.Field(f, "OfRequestToolSearchToolResultError", &v.OfRequestToolSearchToolResultError, takelnPutAnthropicToolSearchToolResultErrorParamPointer, takelnParseAnthropicToolSearchToolResultErrorParamPointer, takelnSameAnthropicToolSearchToolResultErrorParamPointer)
 	codec.Field(f, "OfRequestToolSearchToolSearchResultBlock", &v.OfRequestToolSearchToolSearchResultBlock, takelnPutAnthropicToolSearchToolSearchResultBlockParamPointer, takelnParseAnthropicToolSearchToolSearchResultBlockParamPointer, takelnSameAnthropicToolSearchToolSearchResultBlockParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
+}
+
+func takelnSameSchemaChatMessageImageURL(a, b *schema.ChatMessageImageURL) bool {
+	return a.URL == b.URL &&
+		a.URI == b.URI &&
+		a.Detail == b.Detail &&
+		a.MIMEType == b.MIMEType &&
+		takelnSameAnyByString(&a.Extra, &b.Extra)
+}
+
+func takelnOwnSchemaChatMessageImageURL(o *codec.Owner, v *schema.ChatMessageImageURL) {
+	takelnOwnAnyByString(o, &v.Extra)
+}
+
+func takelnPutSchemaChatMessageImageURL(w *codec.Writer, b []byte, v *schema.ChatMessageImageURL) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaChatMessageImageURL)
+}
+
+func takelnParseSchemaChatMessageImageURL(r *codec.Reader, v *schema.ChatMessageImageURL) {
+	codec.ParseFields(r, v, takelnListSchemaChatMessageImageURL)
+}
+
+func takelnListSchemaChatMessageImageURL(f *codec.Fields, value interface{}) {
+	v := value.(*schema.ChatMessageImageURL)
+	codec.Field(f, "url", &v.URL, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "uri", &v.URI, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "detail", &v.Detail, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "mime_type", &v.MIMEType, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "extra", &v.Extra, takelnPutAnyByString, takelnParseAnyByString, takelnSameAnyByString)
+}
+
+func takelnSameSchemaChatMessageAudioURL(a, b *schema.ChatMessageAudioURL) bool {
+	return a.URL == b.URL &&
+		a.URI == b.URI &&
+		a.MIMEType == b.MIMEType &&
+		takelnSameAnyByString(&a.Extra, &b.Extra)
+}
+
+func takelnOwnSchemaChatMessageAudioURL(o *codec.Owner, v *schema.ChatMessageAudioURL) {
+	takelnOwnAnyByString(o, &v.Extra)
+}
+
+func takelnPutSchemaChatMessageAudioURL(w *codec.Writer, b []byte, v *schema.ChatMessageAudioURL) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaChatMessageAudioURL)
+}
+
+func takelnParseSchemaChatMessageAudioURL(r *codec.Reader, v *schema.ChatMessageAudioURL) {
+	codec.ParseFields(r, v, takelnListSchemaChatMessageAudioURL)
+}
+
+func takelnListSchemaChatMessageAudioURL(f *codec.Fields, value interface{}) {
+	v := value.(*schema.ChatMessageAudioURL)
+	codec.Field(f, "url", &v.URL, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "uri", &v.URI, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "mime_type", &v.MIMEType, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "extra", &v.Extra, takelnPutAnyByString, takelnParseAnyByString, takelnSameAnyByString)
+}
+
+func takelnSameSchemaChatMessageVideoURL(a, b *schema.ChatMessageVideoURL) bool {
+	return a.URL == b.URL &&
+		a.URI == b.URI &&
+		a.MIMEType == b.MIMEType &&
+		takelnSameAnyByString(&a.Extra, &b.Extra)
+}
+
+func takelnOwnSchemaChatMessageVideoURL(o *codec.Owner, v *schema.ChatMessageVideoURL) {
+	takelnOwnAnyByString(o, &v.Extra)
+}
+
+func takelnPutSchemaChatMessageVideoURL(w *codec.Writer, b []byte, v *schema.ChatMessageVideoURL) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaChatMessageVideoURL)
+}
+
+func takelnParseSchemaChatMessageVideoURL(r *codec.Reader, v *schema.ChatMessageVideoURL) {
+	codec.ParseFields(r, v, takelnListSchemaChatMessageVideoURL)
+}
+
+func takelnListSchemaChatMessageVideoURL(f *codec.Fields, value interface{}) {
+	v := value.(*schema.ChatMessageVideoURL)
+	codec.Field(f, "url", &v.URL, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "uri", &v.URI, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "mime_type", &v.MIMEType, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "extra", &v.Extra, takelnPutAnyByString, takelnParseAnyByString, takelnSameAnyByString)
+}
+
+func takelnSameSchemaChatMessageFileURL(a, b *schema.ChatMessageFileURL) bool {
+	return a.URL == b.URL &&
+		a.URI == b.URI &&
+		a.MIMEType == b.MIMEType &&
+		a.Name == b.Name &&
+		takelnSameAnyByString(&a.Extra, &b.Extra)
+}
+
+func takelnOwnSchemaChatMessageFileURL(o *codec.Owner, v *schema.ChatMessageFileURL) {
+	takelnOwnAnyByString(o, &v.Extra)
+}
+
+func takelnPutSchemaChatMessageFileURL(w *codec.Writer, b []byte, v *schema.ChatMessageFileURL) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaChatMessageFileURL)
+}
+
+func takelnParseSchemaChatMessageFileURL(r *codec.Reader, v *schema.ChatMessageFileURL) {
+	codec.ParseFields(r, v, takelnListSchemaChatMessageFileURL)
+}
+
+func takelnListSchemaChatMessageFileURL(f *codec.Fields, value interface{}) {
+	v := value.(*schema.ChatMessageFileURL)
+	codec.Field(f, "url", &v.URL, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "uri", &v.URI, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "mime_type", &v.MIMEType, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "extra", &v.Extra, takelnPutAnyByString, takelnParseAnyByString, takelnSameAnyByString)
+}
+
+func takelnSameSchemaMessageInputImage(a, b *schema.MessageInputImage) bool {
+	return takelnSameSchemaMessagePartCommon(&a.MessagePartCommon, &b.MessagePartCommon) && a.Detail == b.Detail
+}
+
+func takelnOwnSchemaMessageInputImage(o *codec.Owner, v *schema.MessageInputImage) {
+	takelnOwnSchemaMessagePartCommon(o, &v.MessagePartCommon)
+}
+
+func takelnPutSchemaMessageInputImage(w *codec.Writer, b []byte, v *schema.MessageInputImage) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaMessageInputImage)
+}
+
+func takelnParseSchemaMessageInputImage(r *codec.Reader, v *schema.MessageInputImage) {
+	codec.ParseFields(r, v, takelnListSchemaMessageInputImage)
+}
+
+func takelnListSchemaMessageInputImage(f *codec.Fields, value interface{}) {
+	v := value.(*schema.MessageInputImage)
+	codec.Field(f, "MessagePartCommon", &v.MessagePartCommon, takelnPutSchemaMessagePartCommon, takelnParseSchemaMessagePartCommon, takelnSameSchemaMessagePartCommon)
+	codec.Field(f, "detail", &v.Detail, codec.PutString, codec.ParseString, codec.SameValue)
+}
+
+func takelnSameSchemaMessageInputAudio(a, b *schema.MessageInputAudio) bool {
+	return takelnSameSchemaMessagePartCommon(&a.MessagePartCommon, &b.MessagePartCommon)
+}
+
+func takelnOwnSchemaMessageInputAudio(o *codec.Owner, v *schema.MessageInputAudio) {
+	takelnOwnSchemaMessagePartCommon(o, &v.MessagePartCommon)
+}
+
+func takelnPutSchemaMessageInputAudio(w *codec.Writer, b []byte, v *schema.MessageInputAudio) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaMessageInputAudio)
+}
+
+func takelnParseSchemaMessageInputAudio(r *codec.Reader, v *schema.MessageInputAudio) {
+	codec.ParseFields(r, v, takelnListSchemaMessageInputAudio)
+}
+
+func takelnListSchemaMessageInputAudio(f *codec.Fields, value interface{}) {
+	v := value.(*schema.MessageInputAudio)
+	codec.Field(f, "MessagePartCommon", &v.MessagePartCommon, takelnPutSchemaMessagePartCommon, takelnParseSchemaMessagePartCommon, takelnSameSchemaMessagePartCommon)
+}
+
+func takelnSameSchemaMessageInputVideo(a, b *schema.MessageInputVideo) bool {
+	return takelnSameSchemaMessagePartCommon(&a.MessagePartCommon, &b.MessagePartCommon)
+}
+
+func takelnOwnSchemaMessageInputVideo(o *codec.Owner, v *schema.MessageInputVideo) {
+	takelnOwnSchemaMessagePartCommon(o, &v.MessagePartCommon)
+}
+
+func takelnPutSchemaMessageInputVideo(w *codec.Writer, b []byte, v *schema.MessageInputVideo) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaMessageInputVideo)
+}
+
+func takelnParseSchemaMessageInputVideo(r *codec.Reader, v *schema.MessageInputVideo) {
+	codec.ParseFields(r, v, takelnListSchemaMessageInputVideo)
+}
+
+func takelnListSchemaMessageInputVideo(f *codec.Fields, value interface{}) {
+	v := value.(*schema.MessageInputVideo)
+	codec.Field(f, "MessagePartCommon", &v.MessagePartCommon, takelnPutSchemaMessagePartCommon, takelnParseSchemaMessagePartCommon, takelnSameSchemaMessagePartCommon)
+}
+
+func takelnSameSchemaMessageInputFile(a, b *schema.MessageInputFile) bool {
+	return takelnSameSchemaMessagePartCommon(&a.MessagePartCommon, &b.MessagePartCommon) && a.Name == b.Name
+}
+
+func takelnOwnSchemaMessageInputFile(o *codec.Owner, v *schema.MessageInputFile) {
+	takelnOwnSchemaMessagePartCommon(o, &v.MessagePartCommon)
+}
+
+func takelnPutSchemaMessageInputFile(w *codec.Writer, b []byte, v *schema.MessageInputFile) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaMessageInputFile)
+}
+
+func takelnParseSchemaMessageInputFile(r *codec.Reader, v *schema.MessageInputFile) {
+	codec.ParseFields(r, v, takelnListSchemaMessageInputFile)
+}
+
+func takelnListSchemaMessageInputFile(f *codec.Fields, value interface{}) {
+	v := value.(*schema.MessageInputFile)
+	codec.Field(f, "MessagePartCommon", &v.MessagePartCommon, takelnPutSchemaMessagePartCommon, takelnParseSchemaMessagePartCommon, takelnSameSchemaMessagePartCommon)
+	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
+}
+
+func takelnSameSchemaToolSearchResult(a, b *schema.ToolSearchResult) bool {
+	return takelnSameSchemaToolInfoPointerSlice(&a.Tools, &b.Tools)
+}
+
+func takelnOwnSchemaToolSearchResult(o *codec.Owner, v *schema.ToolSearchResult) {
+	takelnOwnSchemaToolInfoPointerSlice(o, &v.Tools)
+}
+
+func takelnPutSchemaToolSearchResult(w *codec.Writer, b []byte, v *schema.ToolSearchResult) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaToolSearchResult)
+}
+
+func takelnParseSchemaToolSearchResult(r *codec.Reader, v *schema.ToolSearchResult) {
+	codec.ParseFields(r, v, takelnListSchemaToolSearchResult)
+}
+
+func takelnListSchemaToolSearchResult(f *codec.Fields, value interface{}) {
+	v := value.(*schema.ToolSearchResult)
+	codec.Field(f, "Tools", &v.Tools, takelnPutSchemaToolInfoPointerSlice, takelnParseSchemaToolInfoPointerSlice, takelnSameSchemaToolInfoPointerSlice)
+}
+
+func takelnSameSchemaMessageOutputImage(a, b *schema.MessageOutputImage) bool {
+	return takelnSameSchemaMessagePartCommon(&a.MessagePartCommon, &b.MessagePartCommon)
+}
+
+func takelnOwnSchemaMessageOutputImage(o *codec.Owner, v *schema.MessageOutputImage) {
+	takelnOwnSchemaMessagePartCommon(o, &v.MessagePartCommon)
+}
+
+func takelnPutSchemaMessageOutputImage(w *codec.Writer, b []byte, v *schema.MessageOutputImage) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaMessageOutputImage)
+}
+
+func takelnParseSchemaMessageOutputImage(r *codec.Reader, v *schema.MessageOutputImage) {
+	codec.ParseFields(r, v, takelnListSchemaMessageOutputImage)
+}
+
+func takelnListSchemaMessageOutputImage(f *codec.Fields, value interface{}) {
+	v := value.(*schema.MessageOutputImage)
+	codec.Field(f, "MessagePartCommon", &v.MessagePartCommon, takelnPutSchemaMessagePartCommon, takelnParseSchemaMessagePartCommon, takelnSameSchemaMessagePartCommon)
+}
+
+func takelnSameSchemaMessageOutputAudio(a, b *schema.MessageOutputAudio) bool {
+	return takelnSameSchemaMessagePartCommon(&a.MessagePartCommon, &b.MessagePartCommon)
+}
+
+func takelnOwnSchemaMessageOutputAudio(o *codec.Owner, v *schema.MessageOutputAudio) {
+	takelnOwnSchemaMessagePartCommon(o, &v.MessagePartCommon)
+}
+
+func takelnPutSchemaMessageOutputAudio(w *codec.Writer, b []byte, v *schema.MessageOutputAudio) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaMessageOutputAudio)
+}
+
+func takelnParseSchemaMessageOutputAudio(r *codec.Reader, v *schema.MessageOutputAudio) {
+	codec.ParseFields(r, v, takelnListSchemaMessageOutputAudio)
+}
+
+func takelnListSchemaMessageOutputAudio(f *codec.Fields, value interface{}) {
+	v := value.(*schema.MessageOutputAudio)
+	codec.Field(f, "MessagePartCommon", &v.MessagePartCommon, takelnPutSchemaMessagePartCommon, takelnParseSchemaMessagePartCommon, takelnSameSchemaMessagePartCommon)
+}
+
+func takelnSameSchemaMessageOutputVideo(a, b *schema.MessageOutputVideo) bool {
+	return takelnSameSchemaMessagePartCommon(&a.MessagePartCommon, &b.MessagePartCommon)
+}
+
+func takelnOwnSchemaMessageOutputVideo(o *codec.Owner, v *schema.MessageOutputVideo) {
+	takelnOwnSchemaMessagePartCommon(o, &v.MessagePartCommon)
+}
+
+func takelnPutSchemaMessageOutputVideo(w *codec.Writer, b []byte, v *schema.MessageOutputVideo) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaMessageOutputVideo)
+}
+
+func takelnParseSchemaMessageOutputVideo(r *codec.Reader, v *schema.MessageOutputVideo) {
+	codec.ParseFields(r, v, takelnListSchemaMessageOutputVideo)
+}
+
+func takelnListSchemaMessageOutputVideo(f *codec.Fields, value interface{}) {
+	v := value.(*schema.MessageOutputVideo)
+	codec.Field(f, "MessagePartCommon", &v.MessagePartCommon, takelnPutSchemaMessagePartCommon, takelnParseSchemaMessagePartCommon, takelnSameSchemaMessagePartCommon)
+}
+
+func takelnSameSchemaMessageOutputReasoning(a, b *schema.MessageOutputReasoning) bool {
+	return a.Text == b.Text && a.Signature == b.Signature
+}
+
+func takelnPutSchemaMessageOutputReasoning(w *codec.Writer, b []byte, v *schema.MessageOutputReasoning) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaMessageOutputReasoning)
+}
+
+func takelnParseSchemaMessageOutputReasoning(r *codec.Reader, v *schema.MessageOutputReasoning) {
+	codec.ParseFields(r, v, takelnListSchemaMessageOutputReasoning)
+}
+
+func takelnListSchemaMessageOutputReasoning(f *codec.Fields, value interface{}) {
+	v := value.(*schema.MessageOutputReasoning)
+	codec.Field(f, "text", &v.Text, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "signature", &v.Signature, codec.PutString, codec.ParseString, codec.SameValue)
+}
+
+func takelnSameSchemaTokenUsage(a, b *schema.TokenUsage) bool {
+	return a.PromptTokens == b.PromptTokens &&
+		takelnSameSchemaPromptTokenDetails(&a.PromptTokenDetails, &b.PromptTokenDetails) &&
+		a.CompletionTokens == b.CompletionTokens &&
+		a.TotalTokens == b.TotalTokens &&
+		takelnSameSchemaCompletionTokensDetails(&a.CompletionTokensDetails, &b.CompletionTokensDetails)
+}
+
+func takelnPutSchemaTokenUsage(w *codec.Writer, b []byte, v *schema.TokenUsage) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaTokenUsage)
+}
+
+func takelnParseSchemaTokenUsage(r *codec.Reader, v *schema.TokenUsage) {
+	codec.ParseFields(r, v, takelnListSchemaTokenUsage)
+}
+
+func takelnListSchemaTokenUsage(f *codec.Fields, value interface{}) {
+	v := value.(*schema.TokenUsage)
+	codec.Field(f, "prompt_tokens", &v.PromptTokens, codec.PutInt, codec.ParseInt, codec.SameValue)
+	codec.Field(f, "prompt_token_details", &v.PromptTokenDetails, takelnPutSchemaPromptTokenDetails, takelnParseSchemaPromptTokenDetails, takelnSameSchemaPromptTokenDetails)
+	codec.Field(f, "completion_tokens", &v.CompletionTokens, codec.PutInt, codec.ParseInt, codec.SameValue)
+	codec.Field(f, "total_tokens", &v.TotalTokens, codec.PutInt, codec.ParseInt, codec.SameValue)
+	codec.Field(f, "completion_token_details", &v.CompletionTokensDetails, takelnPutSchemaCompletionTokensDetails, takelnParseSchemaCompletionTokensDetails, takelnSameSchemaCompletionTokensDetails)
+}
+
+func takelnSameSchemaLogProbs(a, b *schema.LogProbs) bool {
+	return takelnSameSchemaLogProbSlice(&a.Content, &b.Content)
+}
+
+func takelnOwnSchemaLogProbs(o *codec.Owner, v *schema.LogProbs) {
+	takelnOwnSchemaLogProbSlice(o, &v.Content)
+}
+
+func takelnPutSchemaLogProbs(w *codec.Writer, b []byte, v *schema.LogProbs) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaLogProbs)
+}
+
+func takelnParseSchemaLogProbs(r *codec.Reader, v *schema.LogProbs) {
+	codec.ParseFields(r, v, takelnListSchemaLogProbs)
+}
+
+func takelnListSchemaLogProbs(f *codec.Fields, value interface{}) {
+	v := value.(*schema.LogProbs)
+	codec.Field(f, "content", &v.Content, takelnPutSchemaLogProbSlice, takelnParseSchemaLogProbSlice, takelnSameSchemaLogProbSlice)
 }
 
 func takelnSameOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(a, b *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) bool {
 	return a.Ttl == b.Ttl &&
 		a.Mode == b.Mode &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(o *codec.Owner, v *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartTextPromptCacheBreakpointParam), takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(r *codec.Reader, v *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(f *codec.Fields, v *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) {
+func takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartTextPromptCacheBreakpointParam)
 	codec.Field(f, "ttl", &v.Ttl, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "mode", &v.Mode)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartTextParamPointer(a, b **openai.ChatCompletionContentPartTextParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionContentPartTextParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionContentPartTextParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartTextParamPointer(o *codec.Owner, v **openai.ChatCompletionContentPartTextParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionContentPartTextParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionContentPartTextParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionContentPartTextParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionContentPartTextParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionContentPartTextParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionContentPartTextParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionContentPartTextParamPointer(r *codec.Reader, v **openai.ChatCompletionContentPartTextParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionContentPartTextParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionContentPartTextParam)
+		takelnParseOpenaiChatCompletionContentPartTextParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionContentPartImageParamPointer(a, b **openai.ChatCompletionContentPartImageParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionContentPartImageParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionContentPartImageParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartImageParamPointer(o *codec.Owner, v **openai.ChatCompletionContentPartImageParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionContentPartImageParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionContentPartImageParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionContentPartImageParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionContentPartImageParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionContentPartImageParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionContentPartImageParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionContentPartImageParamPointer(r *codec.Reader, v **openai.ChatCompletionContentPartImageParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionContentPartImageParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionContentPartImageParam)
+		takelnParseOpenaiChatCompletionContentPartImageParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionContentPartInputAudioParamPointer(a, b **openai.ChatCompletionContentPartInputAudioParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionContentPartInputAudioParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionContentPartInputAudioParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartInputAudioParamPointer(o *codec.Owner, v **openai.ChatCompletionContentPartInputAudioParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionContentPartInputAudioParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionContentPartInputAudioParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionContentPartInputAudioParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionContentPartInputAudioParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionContentPartInputAudioParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionContentPartInputAudioParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionContentPartInputAudioParamPointer(r *codec.Reader, v **openai.ChatCompletionContentPartInputAudioParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionContentPartInputAudioParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionContentPartInputAudioParam)
+		takelnParseOpenaiChatCompletionContentPartInputAudioParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionContentPartFileParamPointer(a, b **openai.ChatCompletionContentPartFileParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionContentPartFileParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionContentPartFileParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartFileParamPointer(o *codec.Owner, v **openai.ChatCompletionContentPartFileParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionContentPartFileParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionContentPartFileParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionContentPartFileParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionContentPartFileParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionContentPartFileParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionContentPartFileParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionContentPartFileParamPointer(r *codec.Reader, v **openai.ChatCompletionContentPartFileParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionContentPartFileParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionContentPartFileParam)
+		takelnParseOpenaiChatCompletionContentPartFileParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionContentPartRefusalParamPointer(a, b **openai.ChatCompletionContentPartRefusalParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionContentPartRefusalParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionContentPartRefusalParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartRefusalParamPointer(o *codec.Owner, v **openai.ChatCompletionContentPartRefusalParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionContentPartRefusalParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionContentPartRefusalParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionContentPartRefusalParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionContentPartRefusalParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionContentPartRefusalParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionContentPartRefusalParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionContentPartRefusalParamPointer(r *codec.Reader, v **openai.ChatCompletionContentPartRefusalParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionContentPartRefusalParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionContentPartRefusalParam)
+		takelnParseOpenaiChatCompletionContentPartRefusalParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionMessageFunctionToolCallParam(a, b *openai.ChatCompletionMessageFunctionToolCallParam) bool {
 	return a.ID == b.ID &&
 		takelnSameOpenaiChatCompletionMessageFunctionToolCallFunctionParam(&a.Function, &b.Function) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionMessageFunctionToolCallParam(o *codec.Owner, v *openai.ChatCompletionMessageFunctionToolCallParam) {
 	takelnOwnOpenaiChatCompletionMessageFunctionToolCallFunctionParam(o, &v.Function)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionMessageFunctionToolCallParam(w *codec.Writer, b []byte, v *openai.ChatCompletionMessageFunctionToolCallParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionMessageFunctionToolCallParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionMessageFunctionToolCallParam), takelnListOpenaiChatCompletionMessageFunctionToolCallParam)
 }
 
 func takelnParseOpenaiChatCompletionMessageFunctionToolCallParam(r *codec.Reader, v *openai.ChatCompletionMessageFunctionToolCallParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionMessageFunctionToolCallParam)
 }
 
-func takelnListOpenaiChatCompletionMessageFunctionToolCallParam(f *codec.Fields, v *openai.ChatCompletionMessageFunctionToolCallParam) {
+func takelnListOpenaiChatCompletionMessageFunctionToolCallParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionMessageFunctionToolCallParam)
 	codec.Field(f, "id", &v.ID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "function", &v.Function, takelnPutOpenaiChatCompletionMessageFunctionToolCallFunctionParam, takelnParseOpenaiChatCompletionMessageFunctionToolCallFunctionParam, takelnSameOpenaiChatCompletionMessageFunctionToolCallFunctionParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionMessageCustomToolCallParam(a, b *openai.ChatCompletionMessageCustomToolCallParam) bool {
 	return a.ID == b.ID &&
 		takelnSameOpenaiChatCompletionMessageCustomToolCallCustomParam(&a.Custom, &b.Custom) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionMessageCustomToolCallParam(o *codec.Owner, v *openai.ChatCompletionMessageCustomToolCallParam) {
 	takelnOwnOpenaiChatCompletionMessageCustomToolCallCustomParam(o, &v.Custom)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionMessageCustomToolCallParam(w *codec.Writer, b []byte, v *openai.ChatCompletionMessageCustomToolCallParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionMessageCustomToolCallParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionMessageCustomToolCallParam), takelnListOpenaiChatCompletionMessageCustomToolCallParam)
 }
 
 func takelnParseOpenaiChatCompletionMessageCustomToolCallParam(r *codec.Reader, v *openai.ChatCompletionMessageCustomToolCallParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionMessageCustomToolCallParam)
 }
 
-func takelnListOpenaiChatCompletionMessageCustomToolCallParam(f *codec.Fields, v *openai.ChatCompletionMessageCustomToolCallParam) {
+func takelnListOpenaiChatCompletionMessageCustomToolCallParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionMessageCustomToolCallParam)
 	codec.Field(f, "id", &v.ID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "custom", &v.Custom, takelnPutOpenaiChatCompletionMessageCustomToolCallCustomParam, takelnParseOpenaiChatCompletionMessageCustomToolCallCustomParam, takelnSameOpenaiChatCompletionMessageCustomToolCallCustomParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameAnthropicTextCitationParamUnion(a, b *anthropic.TextCitationParamUnion) bool {
@@ -3930,7 +5643,7 @@ func takelnSameAnthropicTextCitationParamUnion(a, b *anthropic.TextCitationParam
 		(a.OfContentBlockLocation == b.OfContentBlockLocation || takelnSameAnthropicCitationContentBlockLocationParamPointer(&a.OfContentBlockLocation, &b.OfContentBlockLocation)) &&
 		(a.OfWebSearchResultLocation == b.OfWebSearchResultLocation || takelnSameAnthropicCitationWebSearchResultLocationParamPointer(&a.OfWebSearchResultLocation, &b.OfWebSearchResultLocation)) &&
 		(a.OfSearchResultLocation == b.OfSearchResultLocation || takelnSameAnthropicCitationSearchResultLocationParamPointer(&a.OfSearchResultLocation, &b.OfSearchResultLocation)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicTextCitationParamUnion(o *codec.Owner, v *anthropic.TextCitationParamUnion) {
@@ -3949,200 +5662,346 @@ func takelnOwnAnthropicTextCitationParamUnion(o *codec.Owner, v *anthropic.TextC
 	if v.OfSearchResultLocation != nil {
 		takelnOwnAnthropicCitationSearchResultLocationParamPointer(o, &v.OfSearchResultLocation)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicTextCitationParamUnion(w *codec.Writer, b []byte, v *anthropic.TextCitationParamUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicTextCitationParamUnion)
+	return codec.PutParam(w, b, v, new(anthropic.TextCitationParamUnion), takelnListAnthropicTextCitationParamUnion)
 }
 
 func takelnParseAnthropicTextCitationParamUnion(r *codec.Reader, v *anthropic.TextCitationParamUnion) {
 	codec.ParseParam(r, v, takelnListAnthropicTextCitationParamUnion)
 }
 
-func takelnListAnthropicTextCitationParamUnion(f *codec.Fields, v *anthropic.TextCitationParamUnion) {
+func takelnListAnthropicTextCitationParamUnion(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.TextCitationParamUnion)
 	codec.Field(f, "OfCharLocation", &v.OfCharLocation, takelnPutAnthropicCitationCharLocationParamPointer, takelnParseAnthropicCitationCharLocationParamPointer, takelnSameAnthropicCitationCharLocationParamPointer)
 	codec.Field(f, "OfPageLocation", &v.OfPageLocation, takelnPutAnthropicCitationPageLocationParamPointer, takelnParseAnthropicCitationPageLocationParamPointer, takelnSameAnthropicCitationPageLocationParamPointer)
 	codec.Field(f, "OfContentBlockLocation", &v.OfContentBlockLocation, takelnPutAnthropicCitationContentBlockLocationParamPointer, takelnParseAnthropicCitationContentBlockLocationParamPointer, takelnSameAnthropicCitationContentBlockLocationParamPointer)
 	codec.Field(f, "OfWebSearchResultLocation", &v.OfWebSearchResultLocation, takelnPutAnthropicCitationWebSearchResultLocationParamPointer, takelnParseAnthropicCitationWebSearchResultLocationParamPointer, takelnSameAnthropicCitationWebSearchResultLocationParamPointer)
 	codec.Field(f, "OfSearchResultLocation", &v.OfSearchResultLocation, takelnPutAnthropicCitationSearchResultLocationParamPointer, takelnParseAnthropicCitationSearchResultLocationParamPointer, takelnSameAnthropicCitationSearchResultLocationParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicBase64ImageSourceParamPointer(a, b **anthropic.Base64ImageSourceParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicBase64ImageSourceParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicBase64ImageSourceParam(*a, *b)
 }
 
 func takelnOwnAnthropicBase64ImageSourceParamPointer(o *codec.Owner, v **anthropic.Base64ImageSourceParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicBase64ImageSourceParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicBase64ImageSourceParam(o, *v)
 }
 
 func takelnPutAnthropicBase64ImageSourceParamPointer(w *codec.Writer, b []byte, v **anthropic.Base64ImageSourceParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicBase64ImageSourceParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicBase64ImageSourceParam(w, b, *v)
 }
 
 func takelnParseAnthropicBase64ImageSourceParamPointer(r *codec.Reader, v **anthropic.Base64ImageSourceParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicBase64ImageSourceParam)
+	if !r.Nil() {
+		*v = new(anthropic.Base64ImageSourceParam)
+		takelnParseAnthropicBase64ImageSourceParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicURLImageSourceParamPointer(a, b **anthropic.URLImageSourceParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicURLImageSourceParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicURLImageSourceParam(*a, *b)
 }
 
 func takelnOwnAnthropicURLImageSourceParamPointer(o *codec.Owner, v **anthropic.URLImageSourceParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicURLImageSourceParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicURLImageSourceParam(o, *v)
 }
 
 func takelnPutAnthropicURLImageSourceParamPointer(w *codec.Writer, b []byte, v **anthropic.URLImageSourceParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicURLImageSourceParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicURLImageSourceParam(w, b, *v)
 }
 
 func takelnParseAnthropicURLImageSourceParamPointer(r *codec.Reader, v **anthropic.URLImageSourceParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicURLImageSourceParam)
+	if !r.Nil() {
+		*v = new(anthropic.URLImageSourceParam)
+		takelnParseAnthropicURLImageSourceParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicFileImageSourceParamPointer(a, b **anthropic.FileImageSourceParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicFileImageSourceParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicFileImageSourceParam(*a, *b)
 }
 
 func takelnOwnAnthropicFileImageSourceParamPointer(o *codec.Owner, v **anthropic.FileImageSourceParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicFileImageSourceParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicFileImageSourceParam(o, *v)
 }
 
 func takelnPutAnthropicFileImageSourceParamPointer(w *codec.Writer, b []byte, v **anthropic.FileImageSourceParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicFileImageSourceParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicFileImageSourceParam(w, b, *v)
 }
 
 func takelnParseAnthropicFileImageSourceParamPointer(r *codec.Reader, v **anthropic.FileImageSourceParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicFileImageSourceParam)
+	if !r.Nil() {
+		*v = new(anthropic.FileImageSourceParam)
+		takelnParseAnthropicFileImageSourceParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicBase64PDFSourceParamPointer(a, b **anthropic.Base64PDFSourceParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicBase64PDFSourceParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicBase64PDFSourceParam(*a, *b)
 }
 
 func takelnOwnAnthropicBase64PDFSourceParamPointer(o *codec.Owner, v **anthropic.Base64PDFSourceParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicBase64PDFSourceParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicBase64PDFSourceParam(o, *v)
 }
 
 func takelnPutAnthropicBase64PDFSourceParamPointer(w *codec.Writer, b []byte, v **anthropic.Base64PDFSourceParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicBase64PDFSourceParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicBase64PDFSourceParam(w, b, *v)
 }
 
 func takelnParseAnthropicBase64PDFSourceParamPointer(r *codec.Reader, v **anthropic.Base64PDFSourceParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicBase64PDFSourceParam)
+	if !r.Nil() {
+		*v = new(anthropic.Base64PDFSourceParam)
+		takelnParseAnthropicBase64PDFSourceParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicPlainTextSourceParamPointer(a, b **anthropic.PlainTextSourceParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicPlainTextSourceParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicPlainTextSourceParam(*a, *b)
 }
 
 func takelnOwnAnthropicPlainTextSourceParamPointer(o *codec.Owner, v **anthropic.PlainTextSourceParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicPlainTextSourceParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicPlainTextSourceParam(o, *v)
 }
 
 func takelnPutAnthropicPlainTextSourceParamPointer(w *codec.Writer, b []byte, v **anthropic.PlainTextSourceParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicPlainTextSourceParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicPlainTextSourceParam(w, b, *v)
 }
 
 func takelnParseAnthropicPlainTextSourceParamPointer(r *codec.Reader, v **anthropic.PlainTextSourceParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicPlainTextSourceParam)
+	if !r.Nil() {
+		*v = new(anthropic.PlainTextSourceParam)
+		takelnParseAnthropicPlainTextSourceParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicContentBlockSourceParamPointer(a, b **anthropic.ContentBlockSourceParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicContentBlockSourceParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicContentBlockSourceParam(*a, *b)
 }
 
 func takelnOwnAnthropicContentBlockSourceParamPointer(o *codec.Owner, v **anthropic.ContentBlockSourceParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicContentBlockSourceParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicContentBlockSourceParam(o, *v)
 }
 
 func takelnPutAnthropicContentBlockSourceParamPointer(w *codec.Writer, b []byte, v **anthropic.ContentBlockSourceParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicContentBlockSourceParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicContentBlockSourceParam(w, b, *v)
 }
 
 func takelnParseAnthropicContentBlockSourceParamPointer(r *codec.Reader, v **anthropic.ContentBlockSourceParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicContentBlockSourceParam)
+	if !r.Nil() {
+		*v = new(anthropic.ContentBlockSourceParam)
+		takelnParseAnthropicContentBlockSourceParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicURLPDFSourceParamPointer(a, b **anthropic.URLPDFSourceParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicURLPDFSourceParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicURLPDFSourceParam(*a, *b)
 }
 
 func takelnOwnAnthropicURLPDFSourceParamPointer(o *codec.Owner, v **anthropic.URLPDFSourceParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicURLPDFSourceParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicURLPDFSourceParam(o, *v)
 }
 
 func takelnPutAnthropicURLPDFSourceParamPointer(w *codec.Writer, b []byte, v **anthropic.URLPDFSourceParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicURLPDFSourceParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicURLPDFSourceParam(w, b, *v)
 }
 
 func takelnParseAnthropicURLPDFSourceParamPointer(r *codec.Reader, v **anthropic.URLPDFSourceParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicURLPDFSourceParam)
+	if !r.Nil() {
+		*v = new(anthropic.URLPDFSourceParam)
+		takelnParseAnthropicURLPDFSourceParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicFileDocumentSourceParamPointer(a, b **anthropic.FileDocumentSourceParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicFileDocumentSourceParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicFileDocumentSourceParam(*a, *b)
 }
 
 func takelnOwnAnthropicFileDocumentSourceParamPointer(o *codec.Owner, v **anthropic.FileDocumentSourceParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicFileDocumentSourceParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicFileDocumentSourceParam(o, *v)
 }
 
 func takelnPutAnthropicFileDocumentSourceParamPointer(w *codec.Writer, b []byte, v **anthropic.FileDocumentSourceParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicFileDocumentSourceParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicFileDocumentSourceParam(w, b, *v)
 }
 
 func takelnParseAnthropicFileDocumentSourceParamPointer(r *codec.Reader, v **anthropic.FileDocumentSourceParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicFileDocumentSourceParam)
+	if !r.Nil() {
+		*v = new(anthropic.FileDocumentSourceParam)
+		takelnParseAnthropicFileDocumentSourceParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicDirectCallerParamPointer(a, b **anthropic.DirectCallerParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicDirectCallerParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicDirectCallerParam(*a, *b)
 }
 
 func takelnOwnAnthropicDirectCallerParamPointer(o *codec.Owner, v **anthropic.DirectCallerParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicDirectCallerParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicDirectCallerParam(o, *v)
 }
 
 func takelnPutAnthropicDirectCallerParamPointer(w *codec.Writer, b []byte, v **anthropic.DirectCallerParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicDirectCallerParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicDirectCallerParam(w, b, *v)
 }
 
 func takelnParseAnthropicDirectCallerParamPointer(r *codec.Reader, v **anthropic.DirectCallerParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicDirectCallerParam)
+	if !r.Nil() {
+		*v = new(anthropic.DirectCallerParam)
+		takelnParseAnthropicDirectCallerParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicServerToolCallerParamPointer(a, b **anthropic.ServerToolCallerParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicServerToolCallerParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicServerToolCallerParam(*a, *b)
 }
 
 func takelnOwnAnthropicServerToolCallerParamPointer(o *codec.Owner, v **anthropic.ServerToolCallerParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicServerToolCallerParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicServerToolCallerParam(o, *v)
 }
 
 func takelnPutAnthropicServerToolCallerParamPointer(w *codec.Writer, b []byte, v **anthropic.ServerToolCallerParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicServerToolCallerParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicServerToolCallerParam(w, b, *v)
 }
 
 func takelnParseAnthropicServerToolCallerParamPointer(r *codec.Reader, v **anthropic.ServerToolCallerParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicServerToolCallerParam)
+	if !r.Nil() {
+		*v = new(anthropic.ServerToolCallerParam)
+		takelnParseAnthropicServerToolCallerParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicServerToolCaller20260120ParamPointer(a, b **anthropic.ServerToolCaller20260120Param) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicServerToolCaller20260120Param)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicServerToolCaller20260120Param(*a, *b)
 }
 
 func takelnOwnAnthropicServerToolCaller20260120ParamPointer(o *codec.Owner, v **anthropic.ServerToolCaller20260120Param) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicServerToolCaller20260120Param)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicServerToolCaller20260120Param(o, *v)
 }
 
 func takelnPutAnthropicServerToolCaller20260120ParamPointer(w *codec.Writer, b []byte, v **anthropic.ServerToolCaller20260120Param) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicServerToolCaller20260120Param)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicServerToolCaller20260120Param(w, b, *v)
 }
 
 func takelnParseAnthropicServerToolCaller20260120ParamPointer(r *codec.Reader, v **anthropic.ServerToolCaller20260120Param) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicServerToolCaller20260120Param)
+	if !r.Nil() {
+		*v = new(anthropic.ServerToolCaller20260120Param)
+		takelnParseAnthropicServerToolCaller20260120Param(r, *v)
+	}
 }
 
 func takelnSameAnthropicToolResultBlockParamContentUnion(a, b *anthropic.ToolResultBlockParamContentUnion) bool {
@@ -4152,7 +6011,7 @@ func takelnSameAnthropicToolResultBlockParamContentUnion(a, b *anthropic.ToolRes
 		(a.OfDocument == b.OfDocument || takelnSameAnthropicDocumentBlockParamPointer(&a.OfDocument, &b.OfDocument)) &&
 		(a.OfToolReference == b.OfToolReference || takelnSameAnthropicToolReferenceBlockParamPointer(&a.OfToolReference, &b.OfToolReference)) &&
 		(a.OfBrowserState == b.OfBrowserState || takelnSameAnthropicBrowserStateBlockParamPointer(&a.OfBrowserState, &b.OfBrowserState)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicToolResultBlockParamContentUnion(o *codec.Owner, v *anthropic.ToolResultBlockParamContentUnion) {
@@ -4174,25 +6033,28 @@ func takelnOwnAnthropicToolResultBlockParamContentUnion(o *codec.Owner, v *anthr
 	if v.OfBrowserState != nil {
 		takelnOwnAnthropicBrowserStateBlockParamPointer(o, &v.OfBrowserState)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicToolResultBlockParamContentUnion(w *codec.Writer, b []byte, v *anthropic.ToolResultBlockParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicToolResultBlockParamContentUnion)
+	return codec.PutParam(w, b, v, new(anthropic.ToolResultBlockParamContentUnion), takelnListAnthropicToolResultBlockParamContentUnion)
 }
 
 func takelnParseAnthropicToolResultBlockParamContentUnion(r *codec.Reader, v *anthropic.ToolResultBlockParamContentUnion) {
 	codec.ParseParam(r, v, takelnListAnthropicToolResultBlockParamContentUnion)
 }
 
-func takelnListAnthropicToolResultBlockParamContentUnion(f *codec.Fields, v *anthropic.ToolResultBlockParamContentUnion) {
+func takelnListAnthropicToolResultBlockParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ToolResultBlockParamContentUnion)
 	codec.Field(f, "OfText", &v.OfText, takelnPutAnthropicTextBlockParamPointer, takelnParseAnthropicTextBlockParamPointer, takelnSameAnthropicTextBlockParamPointer)
 	codec.Field(f, "OfImage", &v.OfImage, takelnPutAnthropicImageBlockParamPointer, takelnParseAnthropicImageBlockParamPointer, takelnSameAnthropicImageBlockParamPointer)
 	codec.Field(f, "OfSearchResult", &v.OfSearchResult, takelnPutAnthropicSearchResultBlockParamPointer, takelnParseAnthropicSearchResultBlockParamPointer, takelnSameAnthropicSearchResultBlockParamPointer)
 	codec.Field(f, "OfDocument", &v.OfDocument, takelnPutAnthropicDocumentBlockParamPointer, takelnParseAnthropicDocumentBlockParamPointer, takelnSameAnthropicDocumentBlockParamPointer)
 	codec.Field(f, "OfToolReference", &v.OfToolReference, takelnPutAnthropicToolReferenceBlockParamPointer, takelnParseAnthropicToolReferenceBlockParamPointer, takelnSameAnthropicToolReferenceBlockParamPointer)
 	codec.Field(f, "OfBrowserState", &v.OfBrowserState, takelnPutAnthropicBrowserStateBlockParamPointer, takelnParseAnthropicBrowserStateBlockParamPointer, takelnSameAnthropicBrowserStateBlockParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicWebSearchResultBlockParamSlice(a, b *[]anthropic.WebSearchResultBlockParam) bool {
@@ -4226,765 +6088,1194 @@ func takelnParseAnthropicWebSearchResultBlockParamSlice(r *codec.Reader, v *[]an
 }
 
 func takelnSameAnthropicWebSearchToolRequestErrorParamPointer(a, b **anthropic.WebSearchToolRequestErrorParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicWebSearchToolRequestErrorParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicWebSearchToolRequestErrorParam(*a, *b)
 }
 
 func takelnOwnAnthropicWebSearchToolRequestErrorParamPointer(o *codec.Owner, v **anthropic.WebSearchToolRequestErrorParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicWebSearchToolRequestErrorParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicWebSearchToolRequestErrorParam(o, *v)
 }
 
 func takelnPutAnthropicWebSearchToolRequestErrorParamPointer(w *codec.Writer, b []byte, v **anthropic.WebSearchToolRequestErrorParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicWebSearchToolRequestErrorParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicWebSearchToolRequestErrorParam(w, b, *v)
 }
 
 func takelnParseAnthropicWebSearchToolRequestErrorParamPointer(r *codec.Reader, v **anthropic.WebSearchToolRequestErrorParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicWebSearchToolRequestErrorParam)
+	if !r.Nil() {
+		*v = new(anthropic.WebSearchToolRequestErrorParam)
+		takelnParseAnthropicWebSearchToolRequestErrorParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicWebFetchToolResultErrorBlockParamPointer(a, b **anthropic.WebFetchToolResultErrorBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicWebFetchToolResultErrorBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicWebFetchToolResultErrorBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicWebFetchToolResultErrorBlockParamPointer(o *codec.Owner, v **anthropic.WebFetchToolResultErrorBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicWebFetchToolResultErrorBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicWebFetchToolResultErrorBlockParam(o, *v)
 }
 
 func takelnPutAnthropicWebFetchToolResultErrorBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.WebFetchToolResultErrorBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicWebFetchToolResultErrorBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicWebFetchToolResultErrorBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicWebFetchToolResultErrorBlockParamPointer(r *codec.Reader, v **anthropic.WebFetchToolResultErrorBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicWebFetchToolResultErrorBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.WebFetchToolResultErrorBlockParam)
+		takelnParseAnthropicWebFetchToolResultErrorBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicWebFetchBlockParamPointer(a, b **anthropic.WebFetchBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicWebFetchBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicWebFetchBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicWebFetchBlockParamPointer(o *codec.Owner, v **anthropic.WebFetchBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicWebFetchBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicWebFetchBlockParam(o, *v)
 }
 
 func takelnPutAnthropicWebFetchBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.WebFetchBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicWebFetchBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicWebFetchBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicWebFetchBlockParamPointer(r *codec.Reader, v **anthropic.WebFetchBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicWebFetchBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.WebFetchBlockParam)
+		takelnParseAnthropicWebFetchBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicCodeExecutionToolResultErrorParamPointer(a, b **anthropic.CodeExecutionToolResultErrorParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicCodeExecutionToolResultErrorParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicCodeExecutionToolResultErrorParam(*a, *b)
 }
 
 func takelnOwnAnthropicCodeExecutionToolResultErrorParamPointer(o *codec.Owner, v **anthropic.CodeExecutionToolResultErrorParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicCodeExecutionToolResultErrorParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicCodeExecutionToolResultErrorParam(o, *v)
 }
 
 func takelnPutAnthropicCodeExecutionToolResultErrorParamPointer(w *codec.Writer, b []byte, v **anthropic.CodeExecutionToolResultErrorParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicCodeExecutionToolResultErrorParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicCodeExecutionToolResultErrorParam(w, b, *v)
 }
 
 func takelnParseAnthropicCodeExecutionToolResultErrorParamPointer(r *codec.Reader, v **anthropic.CodeExecutionToolResultErrorParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicCodeExecutionToolResultErrorParam)
+	if !r.Nil() {
+		*v = new(anthropic.CodeExecutionToolResultErrorParam)
+		takelnParseAnthropicCodeExecutionToolResultErrorParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicCodeExecutionResultBlockParamPointer(a, b **anthropic.CodeExecutionResultBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicCodeExecutionResultBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicCodeExecutionResultBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicCodeExecutionResultBlockParamPointer(o *codec.Owner, v **anthropic.CodeExecutionResultBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicCodeExecutionResultBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicCodeExecutionResultBlockParam(o, *v)
 }
 
 func takelnPutAnthropicCodeExecutionResultBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.CodeExecutionResultBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicCodeExecutionResultBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicCodeExecutionResultBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicCodeExecutionResultBlockParamPointer(r *codec.Reader, v **anthropic.CodeExecutionResultBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicCodeExecutionResultBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.CodeExecutionResultBlockParam)
+		takelnParseAnthropicCodeExecutionResultBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicEncryptedCodeExecutionResultBlockParamPointer(a, b **anthropic.EncryptedCodeExecutionResultBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicEncryptedCodeExecutionResultBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicEncryptedCodeExecutionResultBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicEncryptedCodeExecutionResultBlockParamPointer(o *codec.Owner, v **anthropic.EncryptedCodeExecutionResultBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicEncryptedCodeExecutionResultBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicEncryptedCodeExecutionResultBlockParam(o, *v)
 }
 
 func takelnPutAnthropicEncryptedCodeExecutionResultBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.EncryptedCodeExecutionResultBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicEncryptedCodeExecutionResultBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicEncryptedCodeExecutionResultBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicEncryptedCodeExecutionResultBlockParamPointer(r *codec.Reader, v **anthropic.EncryptedCodeExecutionResultBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicEncryptedCodeExecutionResultBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.EncryptedCodeExecutionResultBlockParam)
+		takelnParseAnthropicEncryptedCodeExecutionResultBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicBashCodeExecutionToolResultErrorParamPointer(a, b **anthropic.BashCodeExecutionToolResultErrorParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicBashCodeExecutionToolResultErrorParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicBashCodeExecutionToolResultErrorParam(*a, *b)
 }
 
 func takelnOwnAnthropicBashCodeExecutionToolResultErrorParamPointer(o *codec.Owner, v **anthropic.BashCodeExecutionToolResultErrorParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicBashCodeExecutionToolResultErrorParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicBashCodeExecutionToolResultErrorParam(o, *v)
 }
 
 func takelnPutAnthropicBashCodeExecutionToolResultErrorParamPointer(w *codec.Writer, b []byte, v **anthropic.BashCodeExecutionToolResultErrorParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicBashCodeExecutionToolResultErrorParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicBashCodeExecutionToolResultErrorParam(w, b, *v)
 }
 
 func takelnParseAnthropicBashCodeExecutionToolResultErrorParamPointer(r *codec.Reader, v **anthropic.BashCodeExecutionToolResultErrorParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicBashCodeExecutionToolResultErrorParam)
+	if !r.Nil() {
+		*v = new(anthropic.BashCodeExecutionToolResultErrorParam)
+		takelnParseAnthropicBashCodeExecutionToolResultErrorParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicBashCodeExecutionResultBlockParamPointer(a, b **anthropic.BashCodeExecutionResultBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicBashCodeExecutionResultBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicBashCodeExecutionResultBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicBashCodeExecutionResultBlockParamPointer(o *codec.Owner, v **anthropic.BashCodeExecutionResultBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicBashCodeExecutionResultBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicBashCodeExecutionResultBlockParam(o, *v)
 }
 
 func takelnPutAnthropicBashCodeExecutionResultBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.BashCodeExecutionResultBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicBashCodeExecutionResultBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicBashCodeExecutionResultBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicBashCodeExecutionResultBlockParamPointer(r *codec.Reader, v **anthropic.BashCodeExecutionResultBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicBashCodeExecutionResultBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.BashCodeExecutionResultBlockParam)
+		takelnParseAnthropicBashCodeExecutionResultBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicTextEditorCodeExecutionToolResultErrorParamPointer(a, b **anthropic.TextEditorCodeExecutionToolResultErrorParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicTextEditorCodeExecutionToolResultErrorParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicTextEditorCodeExecutionToolResultErrorParam(*a, *b)
 }
 
 func takelnOwnAnthropicTextEditorCodeExecutionToolResultErrorParamPointer(o *codec.Owner, v **anthropic.TextEditorCodeExecutionToolResultErrorParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicTextEditorCodeExecutionToolResultErrorParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicTextEditorCodeExecutionToolResultErrorParam(o, *v)
 }
 
 func takelnPutAnthropicTextEditorCodeExecutionToolResultErrorParamPointer(w *codec.Writer, b []byte, v **anthropic.TextEditorCodeExecutionToolResultErrorParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicTextEditorCodeExecutionToolResultErrorParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicTextEditorCodeExecutionToolResultErrorParam(w, b, *v)
 }
 
 func takelnParseAnthropicTextEditorCodeExecutionToolResultErrorParamPointer(r *codec.Reader, v **anthropic.TextEditorCodeExecutionToolResultErrorParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicTextEditorCodeExecutionToolResultErrorParam)
+	if !r.Nil() {
+		*v = new(anthropic.TextEditorCodeExecutionToolResultErrorParam)
+		takelnParseAnthropicTextEditorCodeExecutionToolResultErrorParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicTextEditorCodeExecutionViewResultBlockParamPointer(a, b **anthropic.TextEditorCodeExecutionViewResultBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicTextEditorCodeExecutionViewResultBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicTextEditorCodeExecutionViewResultBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicTextEditorCodeExecutionViewResultBlockParamPointer(o *codec.Owner, v **anthropic.TextEditorCodeExecutionViewResultBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicTextEditorCodeExecutionViewResultBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicTextEditorCodeExecutionViewResultBlockParam(o, *v)
 }
 
 func takelnPutAnthropicTextEditorCodeExecutionViewResultBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.TextEditorCodeExecutionViewResultBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicTextEditorCodeExecutionViewResultBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicTextEditorCodeExecutionViewResultBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicTextEditorCodeExecutionViewResultBlockParamPointer(r *codec.Reader, v **anthropic.TextEditorCodeExecutionViewResultBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicTextEditorCodeExecutionViewResultBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.TextEditorCodeExecutionViewResultBlockParam)
+		takelnParseAnthropicTextEditorCodeExecutionViewResultBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicTextEditorCodeExecutionCreateResultBlockParamPointer(a, b **anthropic.TextEditorCodeExecutionCreateResultBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicTextEditorCodeExecutionCreateResultBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicTextEditorCodeExecutionCreateResultBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicTextEditorCodeExecutionCreateResultBlockParamPointer(o *codec.Owner, v **anthropic.TextEditorCodeExecutionCreateResultBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicTextEditorCodeExecutionCreateResultBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicTextEditorCodeExecutionCreateResultBlockParam(o, *v)
 }
 
 func takelnPutAnthropicTextEditorCodeExecutionCreateResultBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.TextEditorCodeExecutionCreateResultBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicTextEditorCodeExecutionCreateResultBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicTextEditorCodeExecutionCreateResultBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicTextEditorCodeExecutionCreateResultBlockParamPointer(r *codec.Reader, v **anthropic.TextEditorCodeExecutionCreateResultBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicTextEditorCodeExecutionCreateResultBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.TextEditorCodeExecutionCreateResultBlockParam)
+		takelnParseAnthropicTextEditorCodeExecutionCreateResultBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicTextEditorCodeExecutionStrReplaceResultBlockParamPointer(a, b **anthropic.TextEditorCodeExecutionStrReplaceResultBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicTextEditorCodeExecutionStrReplaceResultBlockParamPointer(o *codec.Owner, v **anthropic.TextEditorCodeExecutionStrReplaceResultBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam(o, *v)
 }
 
 func takelnPutAnthropicTextEditorCodeExecutionStrReplaceResultBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.TextEditorCodeExecutionStrReplaceResultBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicTextEditorCodeExecutionStrReplaceResultBlockParamPointer(r *codec.Reader, v **anthropic.TextEditorCodeExecutionStrReplaceResultBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.TextEditorCodeExecutionStrReplaceResultBlockParam)
+		takelnParseAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicToolSearchToolResultErrorParamPointer(a, b **anthropic.ToolSearchToolResultErrorParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicToolSearchToolResultErrorParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicToolSearchToolResultErrorParam(*a, *b)
 }
 
 func takelnOwnAnthropicToolSearchToolResultErrorParamPointer(o *codec.Owner, v **anthropic.ToolSearchToolResultErrorParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicToolSearchToolResultErrorParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicToolSearchToolResultErrorParam(o, *v)
 }
 
 func takelnPutAnthropicToolSearchToolResultErrorParamPointer(w *codec.Writer, b []byte, v **anthropic.ToolSearchToolResultErrorParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicToolSearchToolResultErrorParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicToolSearchToolResultErrorParam(w, b, *v)
 }
 
 func takelnParseAnthropicToolSearchToolResultErrorParamPointer(r *codec.Reader, v **anthropic.ToolSearchToolResultErrorParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicToolSearchToolResultErrorParam)
+	if !r.Nil() {
+		*v = new(anthropic.ToolSearchToolResultErrorParam)
+		takelnParseAnthropicToolSearchToolResultErrorParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicToolSearchToolSearchResultBlockParamPointer(a, b **anthropic.ToolSearchToolSearchResultBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicToolSearchToolSearchResultBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicToolSearchToolSearchResultBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicToolSearchToolSearchResultBlockParamPointer(o *codec.Owner, v **anthropic.ToolSearchToolSearchResultBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicToolSearchToolSearchResultBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicToolSearchToolSearchResultBlockParam(o, *v)
 }
 
 func takelnPutAnthropicToolSearchToolSearchResultBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.ToolSearchToolSearchResultBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicToolSearchToolSearchResultBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicToolSearchToolSearchResultBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicToolSearchToolSearchResultBlockParamPointer(r *codec.Reader, v **anthropic.ToolSearchToolSearchResultBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicToolSearchToolSearchResultBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.ToolSearchToolSearchResultBlockParam)
+		takelnParseAnthropicToolSearchToolSearchResultBlockParam(r, *v)
+	}
+}
+
+func takelnSameSchemaMessagePartCommon(a, b *schema.MessagePartCommon) bool {
+	return (a.URL == b.URL || takelnSameStringPointer(&a.URL, &b.URL)) &&
+		(a.Base64Data == b.Base64Data || takelnSameStringPointer(&a.Base64Data, &b.Base64Data)) &&
+		(a.FileID == b.FileID || takelnSameStringPointer(&a.FileID, &b.FileID)) &&
+		a.MIMEType == b.MIMEType &&
+		takelnSameAnyByString(&a.Extra, &b.Extra)
+}
+
+func takelnOwnSchemaMessagePartCommon(o *codec.Owner, v *schema.MessagePartCommon) {
+	if v.URL != nil {
+		codec.OwnFlatPointer(o, &v.URL)
+	}
+	if v.Base64Data != nil {
+		codec.OwnFlatPointer(o, &v.Base64Data)
+	}
+	if v.FileID != nil {
+		codec.OwnFlatPointer(o, &v.FileID)
+	}
+	takelnOwnAnyByString(o, &v.Extra)
+}
+
+func takelnPutSchemaMessagePartCommon(w *codec.Writer, b []byte, v *schema.MessagePartCommon) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaMessagePartCommon)
+}
+
+func takelnParseSchemaMessagePartCommon(r *codec.Reader, v *schema.MessagePartCommon) {
+	codec.ParseFields(r, v, takelnListSchemaMessagePartCommon)
+}
+
+func takelnListSchemaMessagePartCommon(f *codec.Fields, value interface{}) {
+	v := value.(*schema.MessagePartCommon)
+	codec.Field(f, "url", &v.URL, takelnPutStringPointer, takelnParseStringPointer, takelnSameStringPointer)
+	codec.Field(f, "base64data", &v.Base64Data, takelnPutStringPointer, takelnParseStringPointer, takelnSameStringPointer)
+	codec.Field(f, "file_id", &v.FileID, takelnPutStringPointer, takelnParseStringPointer, takelnSameStringPointer)
+	codec.Field(f, "mime_type", &v.MIMEType, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "extra", &v.Extra, takelnPutAnyByString, takelnParseAnyByString, takelnSameAnyByString)
+}
+
+func takelnSameSchemaToolInfoPointerSlice(a, b *[]*schema.ToolInfo) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameSchemaToolInfoPointer)
+}
+
+func takelnOwnSchemaToolInfoPointerSlice(o *codec.Owner, v *[]*schema.ToolInfo) {
+	codec.OwnSlice(o, v, takelnOwnSchemaToolInfoPointer)
+}
+
+func takelnPutSchemaToolInfoPointerSlice(w *codec.Writer, b []byte, v *[]*schema.ToolInfo) []byte {
+	return codec.PutSlice(w, b, v, takelnPutSchemaToolInfoPointer)
+}
+
+func takelnParseSchemaToolInfoPointerSlice(r *codec.Reader, v *[]*schema.ToolInfo) {
+	codec.ParseSlice(r, v, takelnParseSchemaToolInfoPointer)
+}
+
+func takelnSameSchemaPromptTokenDetails(a, b *schema.PromptTokenDetails) bool {
+	return a.CachedTokens == b.CachedTokens && a.CacheWriteTokens == b.CacheWriteTokens
+}
+
+func takelnPutSchemaPromptTokenDetails(w *codec.Writer, b []byte, v *schema.PromptTokenDetails) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaPromptTokenDetails)
+}
+
+func takelnParseSchemaPromptTokenDetails(r *codec.Reader, v *schema.PromptTokenDetails) {
+	codec.ParseFields(r, v, takelnListSchemaPromptTokenDetails)
+}
+
+func takelnListSchemaPromptTokenDetails(f *codec.Fields, value interface{}) {
+	v := value.(*schema.PromptTokenDetails)
+	codec.Field(f, "cached_tokens", &v.CachedTokens, codec.PutInt, codec.ParseInt, codec.SameValue)
+	codec.Field(f, "cache_write_tokens", &v.CacheWriteTokens, codec.PutInt, codec.ParseInt, codec.SameValue)
+}
+
+func takelnSameSchemaCompletionTokensDetails(a, b *schema.CompletionTokensDetails) bool {
+	return a.ReasoningTokens == b.ReasoningTokens
+}
+
+func takelnPutSchemaCompletionTokensDetails(w *codec.Writer, b []byte, v *schema.CompletionTokensDetails) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaCompletionTokensDetails)
+}
+
+func takelnParseSchemaCompletionTokensDetails(r *codec.Reader, v *schema.CompletionTokensDetails) {
+	codec.ParseFields(r, v, takelnListSchemaCompletionTokensDetails)
+}
+
+func takelnListSchemaCompletionTokensDetails(f *codec.Fields, value interface{}) {
+	v := value.(*schema.CompletionTokensDetails)
+	codec.Field(f, "reasoning_tokens", &v.ReasoningTokens, codec.PutInt, codec.ParseInt, codec.SameValue)
+}
+
+func takelnSameSchemaLogProbSlice(a, b *[]schema.LogProb) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameSchemaLogProb)
+}
+
+func takelnOwnSchemaLogProbSlice(o *codec.Owner, v *[]schema.LogProb) {
+	codec.OwnSlice(o, v, takelnOwnSchemaLogProb)
+}
+
+func takelnPutSchemaLogProbSlice(w *codec.Writer, b []byte, v *[]schema.LogProb) []byte {
+	return codec.PutSlice(w, b, v, takelnPutSchemaLogProb)
+}
+
+func takelnParseSchemaLogProbSlice(r *codec.Reader, v *[]schema.LogProb) {
+	codec.ParseSlice(r, v, takelnParseSchemaLogProb)
 }
 
 func takelnSameOpenaiChatCompletionContentPartImageParam(a, b *openai.ChatCompletionContentPartImageParam) bool {
 	return takelnSameOpenaiChatCompletionContentPartImageImageURLParam(&a.ImageURL, &b.ImageURL) &&
 		takelnSameOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(&a.PromptCacheBreakpoint, &b.PromptCacheBreakpoint) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionContentPartImageParam(o *codec.Owner, v *openai.ChatCompletionContentPartImageParam) {
 	takelnOwnOpenaiChatCompletionContentPartImageImageURLParam(o, &v.ImageURL)
 	takelnOwnOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(o, &v.PromptCacheBreakpoint)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartImageParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartImageParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartImageParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartImageParam), takelnListOpenaiChatCompletionContentPartImageParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartImageParam(r *codec.Reader, v *openai.ChatCompletionContentPartImageParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartImageParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartImageParam(f *codec.Fields, v *openai.ChatCompletionContentPartImageParam) {
+func takelnListOpenaiChatCompletionContentPartImageParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartImageParam)
 	codec.Field(f, "image_url", &v.ImageURL, takelnPutOpenaiChatCompletionContentPartImageImageURLParam, takelnParseOpenaiChatCompletionContentPartImageImageURLParam, takelnSameOpenaiChatCompletionContentPartImageImageURLParam)
 	codec.Field(f, "prompt_cache_breakpoint", &v.PromptCacheBreakpoint, takelnPutOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam, takelnParseOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam, takelnSameOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartInputAudioParam(a, b *openai.ChatCompletionContentPartInputAudioParam) bool {
 	return takelnSameOpenaiChatCompletionContentPartInputAudioInputAudioParam(&a.InputAudio, &b.InputAudio) &&
 		takelnSameOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(&a.PromptCacheBreakpoint, &b.PromptCacheBreakpoint) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionContentPartInputAudioParam(o *codec.Owner, v *openai.ChatCompletionContentPartInputAudioParam) {
 	takelnOwnOpenaiChatCompletionContentPartInputAudioInputAudioParam(o, &v.InputAudio)
 	takelnOwnOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(o, &v.PromptCacheBreakpoint)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartInputAudioParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartInputAudioParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartInputAudioParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartInputAudioParam), takelnListOpenaiChatCompletionContentPartInputAudioParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartInputAudioParam(r *codec.Reader, v *openai.ChatCompletionContentPartInputAudioParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartInputAudioParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartInputAudioParam(f *codec.Fields, v *openai.ChatCompletionContentPartInputAudioParam) {
+func takelnListOpenaiChatCompletionContentPartInputAudioParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartInputAudioParam)
 	codec.Field(f, "input_audio", &v.InputAudio, takelnPutOpenaiChatCompletionContentPartInputAudioInputAudioParam, takelnParseOpenaiChatCompletionContentPartInputAudioInputAudioParam, takelnSameOpenaiChatCompletionContentPartInputAudioInputAudioParam)
 	codec.Field(f, "prompt_cache_breakpoint", &v.PromptCacheBreakpoint, takelnPutOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam, takelnParseOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam, takelnSameOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartFileParam(a, b *openai.ChatCompletionContentPartFileParam) bool {
 	return takelnSameOpenaiChatCompletionContentPartFileFileParam(&a.File, &b.File) &&
 		takelnSameOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(&a.PromptCacheBreakpoint, &b.PromptCacheBreakpoint) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionContentPartFileParam(o *codec.Owner, v *openai.ChatCompletionContentPartFileParam) {
 	takelnOwnOpenaiChatCompletionContentPartFileFileParam(o, &v.File)
 	takelnOwnOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(o, &v.PromptCacheBreakpoint)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartFileParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartFileParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartFileParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartFileParam), takelnListOpenaiChatCompletionContentPartFileParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartFileParam(r *codec.Reader, v *openai.ChatCompletionContentPartFileParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartFileParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartFileParam(f *codec.Fields, v *openai.ChatCompletionContentPartFileParam) {
+func takelnListOpenaiChatCompletionContentPartFileParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartFileParam)
 	codec.Field(f, "file", &v.File, takelnPutOpenaiChatCompletionContentPartFileFileParam, takelnParseOpenaiChatCompletionContentPartFileFileParam, takelnSameOpenaiChatCompletionContentPartFileFileParam)
 	codec.Field(f, "prompt_cache_breakpoint", &v.PromptCacheBreakpoint, takelnPutOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam, takelnParseOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam, takelnSameOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartRefusalParam(a, b *openai.ChatCompletionContentPartRefusalParam) bool {
 	return a.Refusal == b.Refusal &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionContentPartRefusalParam(o *codec.Owner, v *openai.ChatCompletionContentPartRefusalParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartRefusalParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartRefusalParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartRefusalParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartRefusalParam), takelnListOpenaiChatCompletionContentPartRefusalParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartRefusalParam(r *codec.Reader, v *openai.ChatCompletionContentPartRefusalParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartRefusalParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartRefusalParam(f *codec.Fields, v *openai.ChatCompletionContentPartRefusalParam) {
+func takelnListOpenaiChatCompletionContentPartRefusalParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartRefusalParam)
 	codec.Field(f, "refusal", &v.Refusal, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionMessageFunctionToolCallFunctionParam(a, b *openai.ChatCompletionMessageFunctionToolCallFunctionParam) bool {
 	return a.Arguments == b.Arguments &&
 		a.Name == b.Name &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionMessageFunctionToolCallFunctionParam(o *codec.Owner, v *openai.ChatCompletionMessageFunctionToolCallFunctionParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionMessageFunctionToolCallFunctionParam(w *codec.Writer, b []byte, v *openai.ChatCompletionMessageFunctionToolCallFunctionParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionMessageFunctionToolCallFunctionParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionMessageFunctionToolCallFunctionParam), takelnListOpenaiChatCompletionMessageFunctionToolCallFunctionParam)
 }
 
 func takelnParseOpenaiChatCompletionMessageFunctionToolCallFunctionParam(r *codec.Reader, v *openai.ChatCompletionMessageFunctionToolCallFunctionParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionMessageFunctionToolCallFunctionParam)
 }
 
-func takelnListOpenaiChatCompletionMessageFunctionToolCallFunctionParam(f *codec.Fields, v *openai.ChatCompletionMessageFunctionToolCallFunctionParam) {
+func takelnListOpenaiChatCompletionMessageFunctionToolCallFunctionParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionMessageFunctionToolCallFunctionParam)
 	codec.Field(f, "arguments", &v.Arguments, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionMessageCustomToolCallCustomParam(a, b *openai.ChatCompletionMessageCustomToolCallCustomParam) bool {
 	return a.Input == b.Input &&
 		a.Name == b.Name &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionMessageCustomToolCallCustomParam(o *codec.Owner, v *openai.ChatCompletionMessageCustomToolCallCustomParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionMessageCustomToolCallCustomParam(w *codec.Writer, b []byte, v *openai.ChatCompletionMessageCustomToolCallCustomParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionMessageCustomToolCallCustomParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionMessageCustomToolCallCustomParam), takelnListOpenaiChatCompletionMessageCustomToolCallCustomParam)
 }
 
 func takelnParseOpenaiChatCompletionMessageCustomToolCallCustomParam(r *codec.Reader, v *openai.ChatCompletionMessageCustomToolCallCustomParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionMessageCustomToolCallCustomParam)
 }
 
-func takelnListOpenaiChatCompletionMessageCustomToolCallCustomParam(f *codec.Fields, v *openai.ChatCompletionMessageCustomToolCallCustomParam) {
+func takelnListOpenaiChatCompletionMessageCustomToolCallCustomParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionMessageCustomToolCallCustomParam)
 	codec.Field(f, "input", &v.Input, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameAnthropicCitationCharLocationParamPointer(a, b **anthropic.CitationCharLocationParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicCitationCharLocationParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicCitationCharLocationParam(*a, *b)
 }
 
 func takelnOwnAnthropicCitationCharLocationParamPointer(o *codec.Owner, v **anthropic.CitationCharLocationParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicCitationCharLocationParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicCitationCharLocationParam(o, *v)
 }
 
 func takelnPutAnthropicCitationCharLocationParamPointer(w *codec.Writer, b []byte, v **anthropic.CitationCharLocationParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicCitationCharLocationParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicCitationCharLocationParam(w, b, *v)
 }
 
 func takelnParseAnthropicCitationCharLocationParamPointer(r *codec.Reader, v **anthropic.CitationCharLocationParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicCitationCharLocationParam)
+	if !r.Nil() {
+		*v = new(anthropic.CitationCharLocationParam)
+		takelnParseAnthropicCitationCharLocationParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicCitationPageLocationParamPointer(a, b **anthropic.CitationPageLocationParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicCitationPageLocationParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicCitationPageLocationParam(*a, *b)
 }
 
 func takelnOwnAnthropicCitationPageLocationParamPointer(o *codec.Owner, v **anthropic.CitationPageLocationParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicCitationPageLocationParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicCitationPageLocationParam(o, *v)
 }
 
 func takelnPutAnthropicCitationPageLocationParamPointer(w *codec.Writer, b []byte, v **anthropic.CitationPageLocationParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicCitationPageLocationParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicCitationPageLocationParam(w, b, *v)
 }
 
 func takelnParseAnthropicCitationPageLocationParamPointer(r *codec.Reader, v **anthropic.CitationPageLocationParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicCitationPageLocationParam)
+	if !r.Nil() {
+		*v = new(anthropic.CitationPageLocationParam)
+		takelnParseAnthropicCitationPageLocationParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicCitationContentBlockLocationParamPointer(a, b **anthropic.CitationContentBlockLocationParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicCitationContentBlockLocationParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicCitationContentBlockLocationParam(*a, *b)
 }
 
 func takelnOwnAnthropicCitationContentBlockLocationParamPointer(o *codec.Owner, v **anthropic.CitationContentBlockLocationParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicCitationContentBlockLocationParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicCitationContentBlockLocationParam(o, *v)
 }
 
 func takelnPutAnthropicCitationContentBlockLocationParamPointer(w *codec.Writer, b []byte, v **anthropic.CitationContentBlockLocationParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicCitationContentBlockLocationParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicCitationContentBlockLocationParam(w, b, *v)
 }
 
 func takelnParseAnthropicCitationContentBlockLocationParamPointer(r *codec.Reader, v **anthropic.CitationContentBlockLocationParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicCitationContentBlockLocationParam)
+	if !r.Nil() {
+		*v = new(anthropic.CitationContentBlockLocationParam)
+		takelnParseAnthropicCitationContentBlockLocationParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicCitationWebSearchResultLocationParamPointer(a, b **anthropic.CitationWebSearchResultLocationParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicCitationWebSearchResultLocationParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicCitationWebSearchResultLocationParam(*a, *b)
 }
 
 func takelnOwnAnthropicCitationWebSearchResultLocationParamPointer(o *codec.Owner, v **anthropic.CitationWebSearchResultLocationParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicCitationWebSearchResultLocationParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicCitationWebSearchResultLocationParam(o, *v)
 }
 
 func takelnPutAnthropicCitationWebSearchResultLocationParamPointer(w *codec.Writer, b []byte, v **anthropic.CitationWebSearchResultLocationParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicCitationWebSearchResultLocationParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicCitationWebSearchResultLocationParam(w, b, *v)
 }
 
 func takelnParseAnthropicCitationWebSearchResultLocationParamPointer(r *codec.Reader, v **anthropic.CitationWebSearchResultLocationParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicCitationWebSearchResultLocationParam)
+	if !r.Nil() {
+		*v = new(anthropic.CitationWebSearchResultLocationParam)
+		takelnParseAnthropicCitationWebSearchResultLocationParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicCitationSearchResultLocationParamPointer(a, b **anthropic.CitationSearchResultLocationParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicCitationSearchResultLocationParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicCitationSearchResultLocationParam(*a, *b)
 }
 
 func takelnOwnAnthropicCitationSearchResultLocationParamPointer(o *codec.Owner, v **anthropic.CitationSearchResultLocationParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicCitationSearchResultLocationParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicCitationSearchResultLocationParam(o, *v)
 }
 
 func takelnPutAnthropicCitationSearchResultLocationParamPointer(w *codec.Writer, b []byte, v **anthropic.CitationSearchResultLocationParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicCitationSearchResultLocationParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicCitationSearchResultLocationParam(w, b, *v)
 }
 
 func takelnParseAnthropicCitationSearchResultLocationParamPointer(r *codec.Reader, v **anthropic.CitationSearchResultLocationParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicCitationSearchResultLocationParam)
+	if !r.Nil() {
+		*v = new(anthropic.CitationSearchResultLocationParam)
+		takelnParseAnthropicCitationSearchResultLocationParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicBase64ImageSourceParam(a, b *anthropic.Base64ImageSourceParam) bool {
 	return a.Data == b.Data &&
 		a.MediaType == b.MediaType &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicBase64ImageSourceParam(o *codec.Owner, v *anthropic.Base64ImageSourceParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicBase64ImageSourceParam(w *codec.Writer, b []byte, v *anthropic.Base64ImageSourceParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicBase64ImageSourceParam)
+	return codec.PutParam(w, b, v, new(anthropic.Base64ImageSourceParam), takelnListAnthropicBase64ImageSourceParam)
 }
 
 func takelnParseAnthropicBase64ImageSourceParam(r *codec.Reader, v *anthropic.Base64ImageSourceParam) {
 	codec.ParseParam(r, v, takelnListAnthropicBase64ImageSourceParam)
 }
 
-func takelnListAnthropicBase64ImageSourceParam(f *codec.Fields, v *anthropic.Base64ImageSourceParam) {
+func takelnListAnthropicBase64ImageSourceParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.Base64ImageSourceParam)
 	codec.Field(f, "data", &v.Data, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "media_type", &v.MediaType, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicURLImageSourceParam(a, b *anthropic.URLImageSourceParam) bool {
 	return a.URL == b.URL &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicURLImageSourceParam(o *codec.Owner, v *anthropic.URLImageSourceParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicURLImageSourceParam(w *codec.Writer, b []byte, v *anthropic.URLImageSourceParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicURLImageSourceParam)
+	return codec.PutParam(w, b, v, new(anthropic.URLImageSourceParam), takelnListAnthropicURLImageSourceParam)
 }
 
 func takelnParseAnthropicURLImageSourceParam(r *codec.Reader, v *anthropic.URLImageSourceParam) {
 	codec.ParseParam(r, v, takelnListAnthropicURLImageSourceParam)
 }
 
-func takelnListAnthropicURLImageSourceParam(f *codec.Fields, v *anthropic.URLImageSourceParam) {
+func takelnListAnthropicURLImageSourceParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.URLImageSourceParam)
 	codec.Field(f, "url", &v.URL, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicFileImageSourceParam(a, b *anthropic.FileImageSourceParam) bool {
 	return a.FileID == b.FileID &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicFileImageSourceParam(o *codec.Owner, v *anthropic.FileImageSourceParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicFileImageSourceParam(w *codec.Writer, b []byte, v *anthropic.FileImageSourceParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicFileImageSourceParam)
+	return codec.PutParam(w, b, v, new(anthropic.FileImageSourceParam), takelnListAnthropicFileImageSourceParam)
 }
 
 func takelnParseAnthropicFileImageSourceParam(r *codec.Reader, v *anthropic.FileImageSourceParam) {
 	codec.ParseParam(r, v, takelnListAnthropicFileImageSourceParam)
 }
 
-func takelnListAnthropicFileImageSourceParam(f *codec.Fields, v *anthropic.FileImageSourceParam) {
+func takelnListAnthropicFileImageSourceParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.FileImageSourceParam)
 	codec.Field(f, "file_id", &v.FileID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicBase64PDFSourceParam(a, b *anthropic.Base64PDFSourceParam) bool {
 	return a.Data == b.Data &&
 		a.MediaType == b.MediaType &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicBase64PDFSourceParam(o *codec.Owner, v *anthropic.Base64PDFSourceParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicBase64PDFSourceParam(w *codec.Writer, b []byte, v *anthropic.Base64PDFSourceParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicBase64PDFSourceParam)
+	return codec.PutParam(w, b, v, new(anthropic.Base64PDFSourceParam), takelnListAnthropicBase64PDFSourceParam)
 }
 
 func takelnParseAnthropicBase64PDFSourceParam(r *codec.Reader, v *anthropic.Base64PDFSourceParam) {
 	codec.ParseParam(r, v, takelnListAnthropicBase64PDFSourceParam)
 }
 
-func takelnListAnthropicBase64PDFSourceParam(f *codec.Fields, v *anthropic.Base64PDFSourceParam) {
+func takelnListAnthropicBase64PDFSourceParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.Base64PDFSourceParam)
 	codec.Field(f, "data", &v.Data, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "media_type", &v.MediaType)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicPlainTextSourceParam(a, b *anthropic.PlainTextSourceParam) bool {
 	return a.Data == b.Data &&
 		a.MediaType == b.MediaType &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicPlainTextSourceParam(o *codec.Owner, v *anthropic.PlainTextSourceParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicPlainTextSourceParam(w *codec.Writer, b []byte, v *anthropic.PlainTextSourceParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicPlainTextSourceParam)
+	return codec.PutParam(w, b, v, new(anthropic.PlainTextSourceParam), takelnListAnthropicPlainTextSourceParam)
 }
 
 func takelnParseAnthropicPlainTextSourceParam(r *codec.Reader, v *anthropic.PlainTextSourceParam) {
 	codec.ParseParam(r, v, takelnListAnthropicPlainTextSourceParam)
 }
 
-func takelnListAnthropicPlainTextSourceParam(f *codec.Fields, v *anthropic.PlainTextSourceParam) {
+func takelnListAnthropicPlainTextSourceParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.PlainTextSourceParam)
 	codec.Field(f, "data", &v.Data, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "media_type", &v.MediaType)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicContentBlockSourceParam(a, b *anthropic.ContentBlockSourceParam) bool {
 	return takelnSameAnthropicContentBlockSourceContentUnionParam(&a.Content, &b.Content) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicContentBlockSourceParam(o *codec.Owner, v *anthropic.ContentBlockSourceParam) {
 	takelnOwnAnthropicContentBlockSourceContentUnionParam(o, &v.Content)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicContentBlockSourceParam(w *codec.Writer, b []byte, v *anthropic.ContentBlockSourceParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicContentBlockSourceParam)
+	return codec.PutParam(w, b, v, new(anthropic.ContentBlockSourceParam), takelnListAnthropicContentBlockSourceParam)
 }
 
 func takelnParseAnthropicContentBlockSourceParam(r *codec.Reader, v *anthropic.ContentBlockSourceParam) {
 	codec.ParseParam(r, v, takelnListAnthropicContentBlockSourceParam)
 }
 
-func takelnListAnthropicContentBlockSourceParam(f *codec.Fields, v *anthropic.ContentBlockSourceParam) {
+func takelnListAnthropicContentBlockSourceParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ContentBlockSourceParam)
 	codec.Field(f, "content", &v.Content, takelnPutAnthropicContentBlockSourceContentUnionParam, takelnParseAnthropicContentBlockSourceContentUnionParam, takelnSameAnthropicContentBlockSourceContentUnionParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicURLPDFSourceParam(a, b *anthropic.URLPDFSourceParam) bool {
 	return a.URL == b.URL &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicURLPDFSourceParam(o *codec.Owner, v *anthropic.URLPDFSourceParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicURLPDFSourceParam(w *codec.Writer, b []byte, v *anthropic.URLPDFSourceParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicURLPDFSourceParam)
+	return codec.PutParam(w, b, v, new(anthropic.URLPDFSourceParam), takelnListAnthropicURLPDFSourceParam)
 }
 
 func takelnParseAnthropicURLPDFSourceParam(r *codec.Reader, v *anthropic.URLPDFSourceParam) {
 	codec.ParseParam(r, v, takelnListAnthropicURLPDFSourceParam)
 }
 
-func takelnListAnthropicURLPDFSourceParam(f *codec.Fields, v *anthropic.URLPDFSourceParam) {
+func takelnListAnthropicURLPDFSourceParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.URLPDFSourceParam)
 	codec.Field(f, "url", &v.URL, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicFileDocumentSourceParam(a, b *anthropic.FileDocumentSourceParam) bool {
 	return a.FileID == b.FileID &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicFileDocumentSourceParam(o *codec.Owner, v *anthropic.FileDocumentSourceParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicFileDocumentSourceParam(w *codec.Writer, b []byte, v *anthropic.FileDocumentSourceParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicFileDocumentSourceParam)
+	return codec.PutParam(w, b, v, new(anthropic.FileDocumentSourceParam), takelnListAnthropicFileDocumentSourceParam)
 }
 
 func takelnParseAnthropicFileDocumentSourceParam(r *codec.Reader, v *anthropic.FileDocumentSourceParam) {
 	codec.ParseParam(r, v, takelnListAnthropicFileDocumentSourceParam)
 }
 
-func takelnListAnthropicFileDocumentSourceParam(f *codec.Fields, v *anthropic.FileDocumentSourceParam) {
+func takelnListAnthropicFileDocumentSourceParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.FileDocumentSourceParam)
 	codec.Field(f, "file_id", &v.FileID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicDirectCallerParam(a, b *anthropic.DirectCallerParam) bool {
-	return a.Type == b.Type && takelnParamAPIObjects2.Same(a, b)
+	return a.Type == b.Type && (codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicDirectCallerParam(o *codec.Owner, v *anthropic.DirectCallerParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicDirectCallerParam(w *codec.Writer, b []byte, v *anthropic.DirectCallerParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicDirectCallerParam)
+	return codec.PutParam(w, b, v, new(anthropic.DirectCallerParam), takelnListAnthropicDirectCallerParam)
 }
 
 func takelnParseAnthropicDirectCallerParam(r *codec.Reader, v *anthropic.DirectCallerParam) {
 	codec.ParseParam(r, v, takelnListAnthropicDirectCallerParam)
 }
 
-func takelnListAnthropicDirectCallerParam(f *codec.Fields, v *anthropic.DirectCallerParam) {
+func takelnListAnthropicDirectCallerParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.DirectCallerParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicServerToolCallerParam(a, b *anthropic.ServerToolCallerParam) bool {
 	return a.ToolID == b.ToolID &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicServerToolCallerParam(o *codec.Owner, v *anthropic.ServerToolCallerParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicServerToolCallerParam(w *codec.Writer, b []byte, v *anthropic.ServerToolCallerParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicServerToolCallerParam)
+	return codec.PutParam(w, b, v, new(anthropic.ServerToolCallerParam), takelnListAnthropicServerToolCallerParam)
 }
 
 func takelnParseAnthropicServerToolCallerParam(r *codec.Reader, v *anthropic.ServerToolCallerParam) {
 	codec.ParseParam(r, v, takelnListAnthropicServerToolCallerParam)
 }
 
-func takelnListAnthropicServerToolCallerParam(f *codec.Fields, v *anthropic.ServerToolCallerParam) {
+func takelnListAnthropicServerToolCallerParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ServerToolCallerParam)
 	codec.Field(f, "tool_id", &v.ToolID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicServerToolCaller20260120Param(a, b *anthropic.ServerToolCaller20260120Param) bool {
 	return a.ToolID == b.ToolID &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicServerToolCaller20260120Param(o *codec.Owner, v *anthropic.ServerToolCaller20260120Param) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicServerToolCaller20260120Param(w *codec.Writer, b []byte, v *anthropic.ServerToolCaller20260120Param) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicServerToolCaller20260120Param)
+	return codec.PutParam(w, b, v, new(anthropic.ServerToolCaller20260120Param), takelnListAnthropicServerToolCaller20260120Param)
 }
 
 func takelnParseAnthropicServerToolCaller20260120Param(r *codec.Reader, v *anthropic.ServerToolCaller20260120Param) {
 	codec.ParseParam(r, v, takelnListAnthropicServerToolCaller20260120Param)
 }
 
-func takelnListAnthropicServerToolCaller20260120Param(f *codec.Fields, v *anthropic.ServerToolCaller20260120Param) {
+func takelnListAnthropicServerToolCaller20260120Param(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ServerToolCaller20260120Param)
 	codec.Field(f, "tool_id", &v.ToolID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicToolReferenceBlockParamPointer(a, b **anthropic.ToolReferenceBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicToolReferenceBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicToolReferenceBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicToolReferenceBlockParamPointer(o *codec.Owner, v **anthropic.ToolReferenceBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicToolReferenceBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicToolReferenceBlockParam(o, *v)
 }
 
 func takelnPutAnthropicToolReferenceBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.ToolReferenceBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicToolReferenceBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicToolReferenceBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicToolReferenceBlockParamPointer(r *codec.Reader, v **anthropic.ToolReferenceBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicToolReferenceBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.ToolReferenceBlockParam)
+		takelnParseAnthropicToolReferenceBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicBrowserStateBlockParamPointer(a, b **anthropic.BrowserStateBlockParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicBrowserStateBlockParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicBrowserStateBlockParam(*a, *b)
 }
 
 func takelnOwnAnthropicBrowserStateBlockParamPointer(o *codec.Owner, v **anthropic.BrowserStateBlockParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicBrowserStateBlockParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicBrowserStateBlockParam(o, *v)
 }
 
 func takelnPutAnthropicBrowserStateBlockParamPointer(w *codec.Writer, b []byte, v **anthropic.BrowserStateBlockParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicBrowserStateBlockParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicBrowserStateBlockParam(w, b, *v)
 }
 
 func takelnParseAnthropicBrowserStateBlockParamPointer(r *codec.Reader, v **anthropic.BrowserStateBlockParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicBrowserStateBlockParam)
+	if !r.Nil() {
+		*v = new(anthropic.BrowserStateBlockParam)
+		takelnParseAnthropicBrowserStateBlockParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicWebSearchResultBlockParam(a, b *anthropic.WebSearchResultBlockParam) bool {
@@ -4993,76 +7284,85 @@ func takelnSameAnthropicWebSearchResultBlockParam(a, b *anthropic.WebSearchResul
 		a.URL == b.URL &&
 		a.PageAge == b.PageAge &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicWebSearchResultBlockParam(o *codec.Owner, v *anthropic.WebSearchResultBlockParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicWebSearchResultBlockParam(w *codec.Writer, b []byte, v *anthropic.WebSearchResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicWebSearchResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.WebSearchResultBlockParam), takelnListAnthropicWebSearchResultBlockParam)
 }
 
 func takelnParseAnthropicWebSearchResultBlockParam(r *codec.Reader, v *anthropic.WebSearchResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicWebSearchResultBlockParam)
 }
 
-func takelnListAnthropicWebSearchResultBlockParam(f *codec.Fields, v *anthropic.WebSearchResultBlockParam) {
+func takelnListAnthropicWebSearchResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.WebSearchResultBlockParam)
 	codec.Field(f, "encrypted_content", &v.EncryptedContent, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "title", &v.Title, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "url", &v.URL, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "page_age", &v.PageAge, takelnPutParamOptString2, takelnParseParamOptString2, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicWebSearchToolRequestErrorParam(a, b *anthropic.WebSearchToolRequestErrorParam) bool {
 	return a.ErrorCode == b.ErrorCode &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicWebSearchToolRequestErrorParam(o *codec.Owner, v *anthropic.WebSearchToolRequestErrorParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicWebSearchToolRequestErrorParam(w *codec.Writer, b []byte, v *anthropic.WebSearchToolRequestErrorParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicWebSearchToolRequestErrorParam)
+	return codec.PutParam(w, b, v, new(anthropic.WebSearchToolRequestErrorParam), takelnListAnthropicWebSearchToolRequestErrorParam)
 }
 
 func takelnParseAnthropicWebSearchToolRequestErrorParam(r *codec.Reader, v *anthropic.WebSearchToolRequestErrorParam) {
 	codec.ParseParam(r, v, takelnListAnthropicWebSearchToolRequestErrorParam)
 }
 
-func takelnListAnthropicWebSearchToolRequestErrorParam(f *codec.Fields, v *anthropic.WebSearchToolRequestErrorParam) {
+func takelnListAnthropicWebSearchToolRequestErrorParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.WebSearchToolRequestErrorParam)
 	codec.Field(f, "error_code", &v.ErrorCode, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicWebFetchToolResultErrorBlockParam(a, b *anthropic.WebFetchToolResultErrorBlockParam) bool {
 	return a.ErrorCode == b.ErrorCode &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicWebFetchToolResultErrorBlockParam(o *codec.Owner, v *anthropic.WebFetchToolResultErrorBlockParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicWebFetchToolResultErrorBlockParam(w *codec.Writer, b []byte, v *anthropic.WebFetchToolResultErrorBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicWebFetchToolResultErrorBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.WebFetchToolResultErrorBlockParam), takelnListAnthropicWebFetchToolResultErrorBlockParam)
 }
 
 func takelnParseAnthropicWebFetchToolResultErrorBlockParam(r *codec.Reader, v *anthropic.WebFetchToolResultErrorBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicWebFetchToolResultErrorBlockParam)
 }
 
-func takelnListAnthropicWebFetchToolResultErrorBlockParam(f *codec.Fields, v *anthropic.WebFetchToolResultErrorBlockParam) {
+func takelnListAnthropicWebFetchToolResultErrorBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.WebFetchToolResultErrorBlockParam)
 	codec.Field(f, "error_code", &v.ErrorCode, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicWebFetchBlockParam(a, b *anthropic.WebFetchBlockParam) bool {
@@ -5070,52 +7370,58 @@ func takelnSameAnthropicWebFetchBlockParam(a, b *anthropic.WebFetchBlockParam) b
 		a.URL == b.URL &&
 		a.RetrievedAt == b.RetrievedAt &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicWebFetchBlockParam(o *codec.Owner, v *anthropic.WebFetchBlockParam) {
 	takelnOwnAnthropicDocumentBlockParam(o, &v.Content)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicWebFetchBlockParam(w *codec.Writer, b []byte, v *anthropic.WebFetchBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicWebFetchBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.WebFetchBlockParam), takelnListAnthropicWebFetchBlockParam)
 }
 
 func takelnParseAnthropicWebFetchBlockParam(r *codec.Reader, v *anthropic.WebFetchBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicWebFetchBlockParam)
 }
 
-func takelnListAnthropicWebFetchBlockParam(f *codec.Fields, v *anthropic.WebFetchBlockParam) {
+func takelnListAnthropicWebFetchBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.WebFetchBlockParam)
 	codec.Field(f, "content", &v.Content, takelnPutAnthropicDocumentBlockParam, takelnParseAnthropicDocumentBlockParam, takelnSameAnthropicDocumentBlockParam)
 	codec.Field(f, "url", &v.URL, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "retrieved_at", &v.RetrievedAt, takelnPutParamOptString2, takelnParseParamOptString2, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicCodeExecutionToolResultErrorParam(a, b *anthropic.CodeExecutionToolResultErrorParam) bool {
 	return a.ErrorCode == b.ErrorCode &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicCodeExecutionToolResultErrorParam(o *codec.Owner, v *anthropic.CodeExecutionToolResultErrorParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicCodeExecutionToolResultErrorParam(w *codec.Writer, b []byte, v *anthropic.CodeExecutionToolResultErrorParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicCodeExecutionToolResultErrorParam)
+	return codec.PutParam(w, b, v, new(anthropic.CodeExecutionToolResultErrorParam), takelnListAnthropicCodeExecutionToolResultErrorParam)
 }
 
 func takelnParseAnthropicCodeExecutionToolResultErrorParam(r *codec.Reader, v *anthropic.CodeExecutionToolResultErrorParam) {
 	codec.ParseParam(r, v, takelnListAnthropicCodeExecutionToolResultErrorParam)
 }
 
-func takelnListAnthropicCodeExecutionToolResultErrorParam(f *codec.Fields, v *anthropic.CodeExecutionToolResultErrorParam) {
+func takelnListAnthropicCodeExecutionToolResultErrorParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.CodeExecutionToolResultErrorParam)
 	codec.Field(f, "error_code", &v.ErrorCode, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicCodeExecutionResultBlockParam(a, b *anthropic.CodeExecutionResultBlockParam) bool {
@@ -5124,29 +7430,32 @@ func takelnSameAnthropicCodeExecutionResultBlockParam(a, b *anthropic.CodeExecut
 		a.Stderr == b.Stderr &&
 		a.Stdout == b.Stdout &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicCodeExecutionResultBlockParam(o *codec.Owner, v *anthropic.CodeExecutionResultBlockParam) {
 	takelnOwnAnthropicCodeExecutionOutputBlockParamSlice(o, &v.Content)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicCodeExecutionResultBlockParam(w *codec.Writer, b []byte, v *anthropic.CodeExecutionResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicCodeExecutionResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.CodeExecutionResultBlockParam), takelnListAnthropicCodeExecutionResultBlockParam)
 }
 
 func takelnParseAnthropicCodeExecutionResultBlockParam(r *codec.Reader, v *anthropic.CodeExecutionResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicCodeExecutionResultBlockParam)
 }
 
-func takelnListAnthropicCodeExecutionResultBlockParam(f *codec.Fields, v *anthropic.CodeExecutionResultBlockParam) {
+func takelnListAnthropicCodeExecutionResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.CodeExecutionResultBlockParam)
 	codec.Field(f, "content", &v.Content, takelnPutAnthropicCodeExecutionOutputBlockParamSlice, takelnParseAnthropicCodeExecutionOutputBlockParamSlice, takelnSameAnthropicCodeExecutionOutputBlockParamSlice)
 	codec.Field(f, "return_code", &v.ReturnCode, codec.PutInt, codec.ParseInt, codec.SameValue)
 	codec.Field(f, "stderr", &v.Stderr, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "stdout", &v.Stdout, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicEncryptedCodeExecutionResultBlockParam(a, b *anthropic.EncryptedCodeExecutionResultBlockParam) bool {
@@ -5155,53 +7464,59 @@ func takelnSameAnthropicEncryptedCodeExecutionResultBlockParam(a, b *anthropic.E
 		a.ReturnCode == b.ReturnCode &&
 		a.Stderr == b.Stderr &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicEncryptedCodeExecutionResultBlockParam(o *codec.Owner, v *anthropic.EncryptedCodeExecutionResultBlockParam) {
 	takelnOwnAnthropicCodeExecutionOutputBlockParamSlice(o, &v.Content)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicEncryptedCodeExecutionResultBlockParam(w *codec.Writer, b []byte, v *anthropic.EncryptedCodeExecutionResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicEncryptedCodeExecutionResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.EncryptedCodeExecutionResultBlockParam), takelnListAnthropicEncryptedCodeExecutionResultBlockParam)
 }
 
 func takelnParseAnthropicEncryptedCodeExecutionResultBlockParam(r *codec.Reader, v *anthropic.EncryptedCodeExecutionResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicEncryptedCodeExecutionResultBlockParam)
 }
 
-func takelnListAnthropicEncryptedCodeExecutionResultBlockParam(f *codec.Fields, v *anthropic.EncryptedCodeExecutionResultBlockParam) {
+func takelnListAnthropicEncryptedCodeExecutionResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.EncryptedCodeExecutionResultBlockParam)
 	codec.Field(f, "content", &v.Content, takelnPutAnthropicCodeExecutionOutputBlockParamSlice, takelnParseAnthropicCodeExecutionOutputBlockParamSlice, takelnSameAnthropicCodeExecutionOutputBlockParamSlice)
 	codec.Field(f, "encrypted_stdout", &v.EncryptedStdout, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "return_code", &v.ReturnCode, codec.PutInt, codec.ParseInt, codec.SameValue)
 	codec.Field(f, "stderr", &v.Stderr, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicBashCodeExecutionToolResultErrorParam(a, b *anthropic.BashCodeExecutionToolResultErrorParam) bool {
 	return a.ErrorCode == b.ErrorCode &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicBashCodeExecutionToolResultErrorParam(o *codec.Owner, v *anthropic.BashCodeExecutionToolResultErrorParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicBashCodeExecutionToolResultErrorParam(w *codec.Writer, b []byte, v *anthropic.BashCodeExecutionToolResultErrorParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicBashCodeExecutionToolResultErrorParam)
+	return codec.PutParam(w, b, v, new(anthropic.BashCodeExecutionToolResultErrorParam), takelnListAnthropicBashCodeExecutionToolResultErrorParam)
 }
 
 func takelnParseAnthropicBashCodeExecutionToolResultErrorParam(r *codec.Reader, v *anthropic.BashCodeExecutionToolResultErrorParam) {
 	codec.ParseParam(r, v, takelnListAnthropicBashCodeExecutionToolResultErrorParam)
 }
 
-func takelnListAnthropicBashCodeExecutionToolResultErrorParam(f *codec.Fields, v *anthropic.BashCodeExecutionToolResultErrorParam) {
+func takelnListAnthropicBashCodeExecutionToolResultErrorParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.BashCodeExecutionToolResultErrorParam)
 	codec.Field(f, "error_code", &v.ErrorCode, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicBashCodeExecutionResultBlockParam(a, b *anthropic.BashCodeExecutionResultBlockParam) bool {
@@ -5210,55 +7525,61 @@ func takelnSameAnthropicBashCodeExecutionResultBlockParam(a, b *anthropic.BashCo
 		a.Stderr == b.Stderr &&
 		a.Stdout == b.Stdout &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicBashCodeExecutionResultBlockParam(o *codec.Owner, v *anthropic.BashCodeExecutionResultBlockParam) {
 	takelnOwnAnthropicBashCodeExecutionOutputBlockParamSlice(o, &v.Content)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicBashCodeExecutionResultBlockParam(w *codec.Writer, b []byte, v *anthropic.BashCodeExecutionResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicBashCodeExecutionResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.BashCodeExecutionResultBlockParam), takelnListAnthropicBashCodeExecutionResultBlockParam)
 }
 
 func takelnParseAnthropicBashCodeExecutionResultBlockParam(r *codec.Reader, v *anthropic.BashCodeExecutionResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicBashCodeExecutionResultBlockParam)
 }
 
-func takelnListAnthropicBashCodeExecutionResultBlockParam(f *codec.Fields, v *anthropic.BashCodeExecutionResultBlockParam) {
+func takelnListAnthropicBashCodeExecutionResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.BashCodeExecutionResultBlockParam)
 	codec.Field(f, "content", &v.Content, takelnPutAnthropicBashCodeExecutionOutputBlockParamSlice, takelnParseAnthropicBashCodeExecutionOutputBlockParamSlice, takelnSameAnthropicBashCodeExecutionOutputBlockParamSlice)
 	codec.Field(f, "return_code", &v.ReturnCode, codec.PutInt, codec.ParseInt, codec.SameValue)
 	codec.Field(f, "stderr", &v.Stderr, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "stdout", &v.Stdout, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicTextEditorCodeExecutionToolResultErrorParam(a, b *anthropic.TextEditorCodeExecutionToolResultErrorParam) bool {
 	return a.ErrorCode == b.ErrorCode &&
 		a.ErrorMessage == b.ErrorMessage &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicTextEditorCodeExecutionToolResultErrorParam(o *codec.Owner, v *anthropic.TextEditorCodeExecutionToolResultErrorParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicTextEditorCodeExecutionToolResultErrorParam(w *codec.Writer, b []byte, v *anthropic.TextEditorCodeExecutionToolResultErrorParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicTextEditorCodeExecutionToolResultErrorParam)
+	return codec.PutParam(w, b, v, new(anthropic.TextEditorCodeExecutionToolResultErrorParam), takelnListAnthropicTextEditorCodeExecutionToolResultErrorParam)
 }
 
 func takelnParseAnthropicTextEditorCodeExecutionToolResultErrorParam(r *codec.Reader, v *anthropic.TextEditorCodeExecutionToolResultErrorParam) {
 	codec.ParseParam(r, v, takelnListAnthropicTextEditorCodeExecutionToolResultErrorParam)
 }
 
-func takelnListAnthropicTextEditorCodeExecutionToolResultErrorParam(f *codec.Fields, v *anthropic.TextEditorCodeExecutionToolResultErrorParam) {
+func takelnListAnthropicTextEditorCodeExecutionToolResultErrorParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.TextEditorCodeExecutionToolResultErrorParam)
 	codec.Field(f, "error_code", &v.ErrorCode, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "error_message", &v.ErrorMessage, takelnPutParamOptString2, takelnParseParamOptString2, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicTextEditorCodeExecutionViewResultBlockParam(a, b *anthropic.TextEditorCodeExecutionViewResultBlockParam) bool {
@@ -5268,53 +7589,59 @@ func takelnSameAnthropicTextEditorCodeExecutionViewResultBlockParam(a, b *anthro
 		a.StartLine == b.StartLine &&
 		a.TotalLines == b.TotalLines &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicTextEditorCodeExecutionViewResultBlockParam(o *codec.Owner, v *anthropic.TextEditorCodeExecutionViewResultBlockParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicTextEditorCodeExecutionViewResultBlockParam(w *codec.Writer, b []byte, v *anthropic.TextEditorCodeExecutionViewResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicTextEditorCodeExecutionViewResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.TextEditorCodeExecutionViewResultBlockParam), takelnListAnthropicTextEditorCodeExecutionViewResultBlockParam)
 }
 
 func takelnParseAnthropicTextEditorCodeExecutionViewResultBlockParam(r *codec.Reader, v *anthropic.TextEditorCodeExecutionViewResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicTextEditorCodeExecutionViewResultBlockParam)
 }
 
-func takelnListAnthropicTextEditorCodeExecutionViewResultBlockParam(f *codec.Fields, v *anthropic.TextEditorCodeExecutionViewResultBlockParam) {
+func takelnListAnthropicTextEditorCodeExecutionViewResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.TextEditorCodeExecutionViewResultBlockParam)
 	codec.Field(f, "content", &v.Content, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "file_type", &v.FileType, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "num_lines", &v.NumLines, takelnPutParamOptInt64, takelnParseParamOptInt64, codec.SameValue)
 	codec.Field(f, "start_line", &v.StartLine, takelnPutParamOptInt64, takelnParseParamOptInt64, codec.SameValue)
 	codec.Field(f, "total_lines", &v.TotalLines, takelnPutParamOptInt64, takelnParseParamOptInt64, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicTextEditorCodeExecutionCreateResultBlockParam(a, b *anthropic.TextEditorCodeExecutionCreateResultBlockParam) bool {
 	return a.IsFileUpdate == b.IsFileUpdate &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicTextEditorCodeExecutionCreateResultBlockParam(o *codec.Owner, v *anthropic.TextEditorCodeExecutionCreateResultBlockParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicTextEditorCodeExecutionCreateResultBlockParam(w *codec.Writer, b []byte, v *anthropic.TextEditorCodeExecutionCreateResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicTextEditorCodeExecutionCreateResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.TextEditorCodeExecutionCreateResultBlockParam), takelnListAnthropicTextEditorCodeExecutionCreateResultBlockParam)
 }
 
 func takelnParseAnthropicTextEditorCodeExecutionCreateResultBlockParam(r *codec.Reader, v *anthropic.TextEditorCodeExecutionCreateResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicTextEditorCodeExecutionCreateResultBlockParam)
 }
 
-func takelnListAnthropicTextEditorCodeExecutionCreateResultBlockParam(f *codec.Fields, v *anthropic.TextEditorCodeExecutionCreateResultBlockParam) {
+func takelnListAnthropicTextEditorCodeExecutionCreateResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.TextEditorCodeExecutionCreateResultBlockParam)
 	codec.Field(f, "is_file_update", &v.IsFileUpdate, codec.PutBool, codec.ParseBool, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam(a, b *anthropic.TextEditorCodeExecutionStrReplaceResultBlockParam) bool {
@@ -5324,233 +7651,316 @@ func takelnSameAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam(a, b *
 		a.OldStart == b.OldStart &&
 		takelnSameStringSlice2(&a.Lines, &b.Lines) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam(o *codec.Owner, v *anthropic.TextEditorCodeExecutionStrReplaceResultBlockParam) {
 	takelnOwnStringSlice(o, &v.Lines)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam(w *codec.Writer, b []byte, v *anthropic.TextEditorCodeExecutionStrReplaceResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.TextEditorCodeExecutionStrReplaceResultBlockParam), takelnListAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam)
 }
 
 func takelnParseAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam(r *codec.Reader, v *anthropic.TextEditorCodeExecutionStrReplaceResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam)
 }
 
-func takelnListAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam(f *codec.Fields, v *anthropic.TextEditorCodeExecutionStrReplaceResultBlockParam) {
+func takelnListAnthropicTextEditorCodeExecutionStrReplaceResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.TextEditorCodeExecutionStrReplaceResultBlockParam)
 	codec.Field(f, "new_lines", &v.NewLines, takelnPutParamOptInt64, takelnParseParamOptInt64, codec.SameValue)
 	codec.Field(f, "new_start", &v.NewStart, takelnPutParamOptInt64, takelnParseParamOptInt64, codec.SameValue)
 	codec.Field(f, "old_lines", &v.OldLines, takelnPutParamOptInt64, takelnParseParamOptInt64, codec.SameValue)
 	codec.Field(f, "old_start", &v.OldStart, takelnPutParamOptInt64, takelnParseParamOptInt64, codec.SameValue)
 	codec.Field(f, "lines", &v.Lines, takelnPutStringSlice2, takelnParseStringSlice2, takelnSameStringSlice2)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicToolSearchToolResultErrorParam(a, b *anthropic.ToolSearchToolResultErrorParam) bool {
 	return a.ErrorCode == b.ErrorCode &&
 		a.ErrorMessage == b.ErrorMessage &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicToolSearchToolResultErrorParam(o *codec.Owner, v *anthropic.ToolSearchToolResultErrorParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicToolSearchToolResultErrorParam(w *codec.Writer, b []byte, v *anthropic.ToolSearchToolResultErrorParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicToolSearchToolResultErrorParam)
+	return codec.PutParam(w, b, v, new(anthropic.ToolSearchToolResultErrorParam), takelnListAnthropicToolSearchToolResultErrorParam)
 }
 
 func takelnParseAnthropicToolSearchToolResultErrorParam(r *codec.Reader, v *anthropic.ToolSearchToolResultErrorParam) {
 	codec.ParseParam(r, v, takelnListAnthropicToolSearchToolResultErrorParam)
 }
 
-func takelnListAnthropicToolSearchToolResultErrorParam(f *codec.Fields, v *anthropic.ToolSearchToolResultErrorParam) {
+func takelnListAnthropicToolSearchToolResultErrorParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ToolSearchToolResultErrorParam)
 	codec.Field(f, "error_code", &v.ErrorCode, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "error_message", &v.ErrorMessage, takelnPutParamOptString2, takelnParseParamOptString2, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicToolSearchToolSearchResultBlockParam(a, b *anthropic.ToolSearchToolSearchResultBlockParam) bool {
 	return takelnSameAnthropicToolReferenceBlockParamSlice(&a.ToolReferences, &b.ToolReferences) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicToolSearchToolSearchResultBlockParam(o *codec.Owner, v *anthropic.ToolSearchToolSearchResultBlockParam) {
 	takelnOwnAnthropicToolReferenceBlockParamSlice(o, &v.ToolReferences)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicToolSearchToolSearchResultBlockParam(w *codec.Writer, b []byte, v *anthropic.ToolSearchToolSearchResultBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicToolSearchToolSearchResultBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.ToolSearchToolSearchResultBlockParam), takelnListAnthropicToolSearchToolSearchResultBlockParam)
 }
 
 func takelnParseAnthropicToolSearchToolSearchResultBlockParam(r *codec.Reader, v *anthropic.ToolSearchToolSearchResultBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicToolSearchToolSearchResultBlockParam)
 }
 
-func takelnListAnthropicToolSearchToolSearchResultBlockParam(f *codec.Fields, v *anthropic.ToolSearchToolSearchResultBlockParam) {
+func takelnListAnthropicToolSearchToolSearchResultBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ToolSearchToolSearchResultBlockParam)
 	codec.Field(f, "tool_references", &v.ToolReferences, takelnPutAnthropicToolReferenceBlockParamSlice, takelnParseAnthropicToolReferenceBlockParamSlice, takelnSameAnthropicToolReferenceBlockParamSlice)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
+}
+
+func takelnSameStringPointer(a, b **string) bool {
+	return codec.SamePointer(a, b, codec.SameValue)
+}
+
+func takelnPutStringPointer(w *codec.Writer, b []byte, v **string) []byte {
+	return codec.PutPointer(w, b, v, codec.PutString)
+}
+
+func takelnParseStringPointer(r *codec.Reader, v **string) {
+	codec.ParsePointer(r, v, codec.ParseString)
+}
+
+func takelnSameSchemaToolInfoPointer(a, b **schema.ToolInfo) bool {
+	return codec.SamePointer(a, b, takelnSchemaToolInfoMarshaler.Same)
+}
+
+func takelnOwnSchemaToolInfoPointer(o *codec.Owner, v **schema.ToolInfo) {
+	codec.OwnPointer(o, v, takelnSchemaToolInfoMarshaler.Own)
+}
+
+func takelnPutSchemaToolInfoPointer(w *codec.Writer, b []byte, v **schema.ToolInfo) []byte {
+	return codec.PutPointerToNullable(w, b, v, takelnSchemaToolInfoMarshaler.Put)
+}
+
+func takelnParseSchemaToolInfoPointer(r *codec.Reader, v **schema.ToolInfo) {
+	codec.ParsePointerToNullable(r, v, takelnSchemaToolInfoMarshaler.Parse)
+}
+
+func takelnSameSchemaLogProb(a, b *schema.LogProb) bool {
+	return a.Token == b.Token &&
+		codec.SameFloat(&a.LogProb, &b.LogProb) &&
+		takelnSameInt64Slice(&a.Bytes, &b.Bytes) &&
+		takelnSameSchemaTopLogProbSlice(&a.TopLogProbs, &b.TopLogProbs)
+}
+
+func takelnOwnSchemaLogProb(o *codec.Owner, v *schema.LogProb) {
+	codec.OwnFlatSlice(o, &v.Bytes)
+	takelnOwnSchemaTopLogProbSlice(o, &v.TopLogProbs)
+}
+
+func takelnPutSchemaLogProb(w *codec.Writer, b []byte, v *schema.LogProb) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaLogProb)
+}
+
+func takelnParseSchemaLogProb(r *codec.Reader, v *schema.LogProb) {
+	codec.ParseFields(r, v, takelnListSchemaLogProb)
+}
+
+func takelnListSchemaLogProb(f *codec.Fields, value interface{}) {
+	v := value.(*schema.LogProb)
+	codec.Field(f, "token", &v.Token, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "logprob", &v.LogProb, codec.PutFloat64, codec.ParseFloat64, codec.SameFloat)
+	codec.Field(f, "bytes", &v.Bytes, takelnPutInt64Slice, takelnParseInt64Slice, takelnSameInt64Slice)
+	codec.Field(f, "top_logprobs", &v.TopLogProbs, takelnPutSchemaTopLogProbSlice, takelnParseSchemaTopLogProbSlice, takelnSameSchemaTopLogProbSlice)
 }
 
 func takelnSameOpenaiChatCompletionContentPartImageImageURLParam(a, b *openai.ChatCompletionContentPartImageImageURLParam) bool {
 	return a.URL == b.URL &&
 		a.Detail == b.Detail &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartImageImageURLParam(o *codec.Owner, v *openai.ChatCompletionContentPartImageImageURLParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartImageImageURLParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartImageImageURLParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartImageImageURLParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartImageImageURLParam), takelnListOpenaiChatCompletionContentPartImageImageURLParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartImageImageURLParam(r *codec.Reader, v *openai.ChatCompletionContentPartImageImageURLParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartImageImageURLParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartImageImageURLParam(f *codec.Fields, v *openai.ChatCompletionContentPartImageImageURLParam) {
+func takelnListOpenaiChatCompletionContentPartImageImageURLParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartImageImageURLParam)
 	codec.Field(f, "url", &v.URL, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "detail", &v.Detail, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(a, b *openai.ChatCompletionContentPartImagePromptCacheBreakpointParam) bool {
 	return a.Ttl == b.Ttl &&
 		a.Mode == b.Mode &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(o *codec.Owner, v *openai.ChatCompletionContentPartImagePromptCacheBreakpointParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartImagePromptCacheBreakpointParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartImagePromptCacheBreakpointParam), takelnListOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(r *codec.Reader, v *openai.ChatCompletionContentPartImagePromptCacheBreakpointParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(f *codec.Fields, v *openai.ChatCompletionContentPartImagePromptCacheBreakpointParam) {
+func takelnListOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartImagePromptCacheBreakpointParam)
 	codec.Field(f, "ttl", &v.Ttl, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "mode", &v.Mode)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartInputAudioInputAudioParam(a, b *openai.ChatCompletionContentPartInputAudioInputAudioParam) bool {
 	return a.Data == b.Data &&
 		a.Format == b.Format &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartInputAudioInputAudioParam(o *codec.Owner, v *openai.ChatCompletionContentPartInputAudioInputAudioParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartInputAudioInputAudioParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartInputAudioInputAudioParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartInputAudioInputAudioParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartInputAudioInputAudioParam), takelnListOpenaiChatCompletionContentPartInputAudioInputAudioParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartInputAudioInputAudioParam(r *codec.Reader, v *openai.ChatCompletionContentPartInputAudioInputAudioParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartInputAudioInputAudioParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartInputAudioInputAudioParam(f *codec.Fields, v *openai.ChatCompletionContentPartInputAudioInputAudioParam) {
+func takelnListOpenaiChatCompletionContentPartInputAudioInputAudioParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartInputAudioInputAudioParam)
 	codec.Field(f, "data", &v.Data, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "format", &v.Format, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(a, b *openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam) bool {
 	return a.Ttl == b.Ttl &&
 		a.Mode == b.Mode &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(o *codec.Owner, v *openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam), takelnListOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(r *codec.Reader, v *openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(f *codec.Fields, v *openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam) {
+func takelnListOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam)
 	codec.Field(f, "ttl", &v.Ttl, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "mode", &v.Mode)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartFileFileParam(a, b *openai.ChatCompletionContentPartFileFileParam) bool {
 	return a.FileData == b.FileData &&
 		a.FileID == b.FileID &&
 		a.Filename == b.Filename &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartFileFileParam(o *codec.Owner, v *openai.ChatCompletionContentPartFileFileParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartFileFileParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartFileFileParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartFileFileParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartFileFileParam), takelnListOpenaiChatCompletionContentPartFileFileParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartFileFileParam(r *codec.Reader, v *openai.ChatCompletionContentPartFileFileParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartFileFileParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartFileFileParam(f *codec.Fields, v *openai.ChatCompletionContentPartFileFileParam) {
+func takelnListOpenaiChatCompletionContentPartFileFileParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartFileFileParam)
 	codec.Field(f, "file_data", &v.FileData, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "file_id", &v.FileID, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "filename", &v.Filename, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(a, b *openai.ChatCompletionContentPartFilePromptCacheBreakpointParam) bool {
 	return a.Ttl == b.Ttl &&
 		a.Mode == b.Mode &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(o *codec.Owner, v *openai.ChatCompletionContentPartFilePromptCacheBreakpointParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartFilePromptCacheBreakpointParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartFilePromptCacheBreakpointParam), takelnListOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(r *codec.Reader, v *openai.ChatCompletionContentPartFilePromptCacheBreakpointParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(f *codec.Fields, v *openai.ChatCompletionContentPartFilePromptCacheBreakpointParam) {
+func takelnListOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartFilePromptCacheBreakpointParam)
 	codec.Field(f, "ttl", &v.Ttl, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "mode", &v.Mode)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameAnthropicCitationCharLocationParam(a, b *anthropic.CitationCharLocationParam) bool {
@@ -5560,29 +7970,32 @@ func takelnSameAnthropicCitationCharLocationParam(a, b *anthropic.CitationCharLo
 		a.EndCharIndex == b.EndCharIndex &&
 		a.StartCharIndex == b.StartCharIndex &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicCitationCharLocationParam(o *codec.Owner, v *anthropic.CitationCharLocationParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicCitationCharLocationParam(w *codec.Writer, b []byte, v *anthropic.CitationCharLocationParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicCitationCharLocationParam)
+	return codec.PutParam(w, b, v, new(anthropic.CitationCharLocationParam), takelnListAnthropicCitationCharLocationParam)
 }
 
 func takelnParseAnthropicCitationCharLocationParam(r *codec.Reader, v *anthropic.CitationCharLocationParam) {
 	codec.ParseParam(r, v, takelnListAnthropicCitationCharLocationParam)
 }
 
-func takelnListAnthropicCitationCharLocationParam(f *codec.Fields, v *anthropic.CitationCharLocationParam) {
+func takelnListAnthropicCitationCharLocationParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.CitationCharLocationParam)
 	codec.Field(f, "document_title", &v.DocumentTitle, takelnPutParamOptString2, takelnParseParamOptString2, codec.SameValue)
 	codec.Field(f, "cited_text", &v.CitedText, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "document_index", &v.DocumentIndex, codec.PutInt, codec.ParseInt, codec.SameValue)
 	codec.Field(f, "end_char_index", &v.EndCharIndex, codec.PutInt, codec.ParseInt, codec.SameValue)
 	codec.Field(f, "start_char_index", &v.StartCharIndex, codec.PutInt, codec.ParseInt, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicCitationPageLocationParam(a, b *anthropic.CitationPageLocationParam) bool {
@@ -5592,29 +8005,32 @@ func takelnSameAnthropicCitationPageLocationParam(a, b *anthropic.CitationPageLo
 		a.EndPageNumber == b.EndPageNumber &&
 		a.StartPageNumber == b.StartPageNumber &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicCitationPageLocationParam(o *codec.Owner, v *anthropic.CitationPageLocationParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicCitationPageLocationParam(w *codec.Writer, b []byte, v *anthropic.CitationPageLocationParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicCitationPageLocationParam)
+	return codec.PutParam(w, b, v, new(anthropic.CitationPageLocationParam), takelnListAnthropicCitationPageLocationParam)
 }
 
 func takelnParseAnthropicCitationPageLocationParam(r *codec.Reader, v *anthropic.CitationPageLocationParam) {
 	codec.ParseParam(r, v, takelnListAnthropicCitationPageLocationParam)
 }
 
-func takelnListAnthropicCitationPageLocationParam(f *codec.Fields, v *anthropic.CitationPageLocationParam) {
+func takelnListAnthropicCitationPageLocationParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.CitationPageLocationParam)
 	codec.Field(f, "document_title", &v.DocumentTitle, takelnPutParamOptString2, takelnParseParamOptString2, codec.SameValue)
 	codec.Field(f, "cited_text", &v.CitedText, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "document_index", &v.DocumentIndex, codec.PutInt, codec.ParseInt, codec.SameValue)
 	codec.Field(f, "end_page_number", &v.EndPageNumber, codec.PutInt, codec.ParseInt, codec.SameValue)
 	codec.Field(f, "start_page_number", &v.StartPageNumber, codec.PutInt, codec.ParseInt, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicCitationContentBlockLocationParam(a, b *anthropic.CitationContentBlockLocationParam) bool {
@@ -5624,29 +8040,32 @@ func takelnSameAnthropicCitationContentBlockLocationParam(a, b *anthropic.Citati
 		a.EndBlockIndex == b.EndBlockIndex &&
 		a.StartBlockIndex == b.StartBlockIndex &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicCitationContentBlockLocationParam(o *codec.Owner, v *anthropic.CitationContentBlockLocationParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicCitationContentBlockLocationParam(w *codec.Writer, b []byte, v *anthropic.CitationContentBlockLocationParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicCitationContentBlockLocationParam)
+	return codec.PutParam(w, b, v, new(anthropic.CitationContentBlockLocationParam), takelnListAnthropicCitationContentBlockLocationParam)
 }
 
 func takelnParseAnthropicCitationContentBlockLocationParam(r *codec.Reader, v *anthropic.CitationContentBlockLocationParam) {
 	codec.ParseParam(r, v, takelnListAnthropicCitationContentBlockLocationParam)
 }
 
-func takelnListAnthropicCitationContentBlockLocationParam(f *codec.Fields, v *anthropic.CitationContentBlockLocationParam) {
+func takelnListAnthropicCitationContentBlockLocationParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.CitationContentBlockLocationParam)
 	codec.Field(f, "document_title", &v.DocumentTitle, takelnPutParamOptString2, takelnParseParamOptString2, codec.SameValue)
 	codec.Field(f, "cited_text", &v.CitedText, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "document_index", &v.DocumentIndex, codec.PutInt, codec.ParseInt, codec.SameValue)
 	codec.Field(f, "end_block_index", &v.EndBlockIndex, codec.PutInt, codec.ParseInt, codec.SameValue)
 	codec.Field(f, "start_block_index", &v.StartBlockIndex, codec.PutInt, codec.ParseInt, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicCitationWebSearchResultLocationParam(a, b *anthropic.CitationWebSearchResultLocationParam) bool {
@@ -5655,28 +8074,31 @@ func takelnSameAnthropicCitationWebSearchResultLocationParam(a, b *anthropic.Cit
 		a.EncryptedIndex == b.EncryptedIndex &&
 		a.URL == b.URL &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicCitationWebSearchResultLocationParam(o *codec.Owner, v *anthropic.CitationWebSearchResultLocationParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicCitationWebSearchResultLocationParam(w *codec.Writer, b []byte, v *anthropic.CitationWebSearchResultLocationParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicCitationWebSearchResultLocationParam)
+	return codec.PutParam(w, b, v, new(anthropic.CitationWebSearchResultLocationParam), takelnListAnthropicCitationWebSearchResultLocationParam)
 }
 
 func takelnParseAnthropicCitationWebSearchResultLocationParam(r *codec.Reader, v *anthropic.CitationWebSearchResultLocationParam) {
 	codec.ParseParam(r, v, takelnListAnthropicCitationWebSearchResultLocationParam)
 }
 
-func takelnListAnthropicCitationWebSearchResultLocationParam(f *codec.Fields, v *anthropic.CitationWebSearchResultLocationParam) {
+func takelnListAnthropicCitationWebSearchResultLocationParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.CitationWebSearchResultLocationParam)
 	codec.Field(f, "title", &v.Title, takelnPutParamOptString2, takelnParseParamOptString2, codec.SameValue)
 	codec.Field(f, "cited_text", &v.CitedText, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "encrypted_index", &v.EncryptedIndex, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "url", &v.URL, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicCitationSearchResultLocationParam(a, b *anthropic.CitationSearchResultLocationParam) bool {
@@ -5687,22 +8109,25 @@ func takelnSameAnthropicCitationSearchResultLocationParam(a, b *anthropic.Citati
 		a.Source == b.Source &&
 		a.StartBlockIndex == b.StartBlockIndex &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicCitationSearchResultLocationParam(o *codec.Owner, v *anthropic.CitationSearchResultLocationParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicCitationSearchResultLocationParam(w *codec.Writer, b []byte, v *anthropic.CitationSearchResultLocationParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicCitationSearchResultLocationParam)
+	return codec.PutParam(w, b, v, new(anthropic.CitationSearchResultLocationParam), takelnListAnthropicCitationSearchResultLocationParam)
 }
 
 func takelnParseAnthropicCitationSearchResultLocationParam(r *codec.Reader, v *anthropic.CitationSearchResultLocationParam) {
 	codec.ParseParam(r, v, takelnListAnthropicCitationSearchResultLocationParam)
 }
 
-func takelnListAnthropicCitationSearchResultLocationParam(f *codec.Fields, v *anthropic.CitationSearchResultLocationParam) {
+func takelnListAnthropicCitationSearchResultLocationParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.CitationSearchResultLocationParam)
 	codec.Field(f, "title", &v.Title, takelnPutParamOptString2, takelnParseParamOptString2, codec.SameValue)
 	codec.Field(f, "cited_text", &v.CitedText, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "end_block_index", &v.EndBlockIndex, codec.PutInt, codec.ParseInt, codec.SameValue)
@@ -5710,59 +8135,65 @@ func takelnListAnthropicCitationSearchResultLocationParam(f *codec.Fields, v *an
 	codec.Field(f, "source", &v.Source, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "start_block_index", &v.StartBlockIndex, codec.PutInt, codec.ParseInt, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicContentBlockSourceContentUnionParam(a, b *anthropic.ContentBlockSourceContentUnionParam) bool {
 	return a.OfString == b.OfString &&
 		takelnSameAnthropicContentBlockSourceContentItemUnionParamSlice(&a.OfContentBlockSourceContent, &b.OfContentBlockSourceContent) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicContentBlockSourceContentUnionParam(o *codec.Owner, v *anthropic.ContentBlockSourceContentUnionParam) {
 	takelnOwnAnthropicContentBlockSourceContentItemUnionParamSlice(o, &v.OfContentBlockSourceContent)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicContentBlockSourceContentUnionParam(w *codec.Writer, b []byte, v *anthropic.ContentBlockSourceContentUnionParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicContentBlockSourceContentUnionParam)
+	return codec.PutParam(w, b, v, new(anthropic.ContentBlockSourceContentUnionParam), takelnListAnthropicContentBlockSourceContentUnionParam)
 }
 
 func takelnParseAnthropicContentBlockSourceContentUnionParam(r *codec.Reader, v *anthropic.ContentBlockSourceContentUnionParam) {
 	codec.ParseParam(r, v, takelnListAnthropicContentBlockSourceContentUnionParam)
 }
 
-func takelnListAnthropicContentBlockSourceContentUnionParam(f *codec.Fields, v *anthropic.ContentBlockSourceContentUnionParam) {
+func takelnListAnthropicContentBlockSourceContentUnionParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ContentBlockSourceContentUnionParam)
 	codec.Field(f, "OfString", &v.OfString, takelnPutParamOptString2, takelnParseParamOptString2, codec.SameValue)
 	codec.Field(f, "OfContentBlockSourceContent", &v.OfContentBlockSourceContent, takelnPutAnthropicContentBlockSourceContentItemUnionParamSlice, takelnParseAnthropicContentBlockSourceContentItemUnionParamSlice, takelnSameAnthropicContentBlockSourceContentItemUnionParamSlice)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicToolReferenceBlockParam(a, b *anthropic.ToolReferenceBlockParam) bool {
 	return a.ToolName == b.ToolName &&
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicToolReferenceBlockParam(o *codec.Owner, v *anthropic.ToolReferenceBlockParam) {
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicToolReferenceBlockParam(w *codec.Writer, b []byte, v *anthropic.ToolReferenceBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicToolReferenceBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.ToolReferenceBlockParam), takelnListAnthropicToolReferenceBlockParam)
 }
 
 func takelnParseAnthropicToolReferenceBlockParam(r *codec.Reader, v *anthropic.ToolReferenceBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicToolReferenceBlockParam)
 }
 
-func takelnListAnthropicToolReferenceBlockParam(f *codec.Fields, v *anthropic.ToolReferenceBlockParam) {
+func takelnListAnthropicToolReferenceBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ToolReferenceBlockParam)
 	codec.Field(f, "tool_name", &v.ToolName, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicBrowserStateBlockParam(a, b *anthropic.BrowserStateBlockParam) bool {
@@ -5770,30 +8201,33 @@ func takelnSameAnthropicBrowserStateBlockParam(a, b *anthropic.BrowserStateBlock
 		takelnSameAnthropicBrowserStateChangeUnionParamSlice(&a.StateChanges, &b.StateChanges) &&
 		takelnSameAnthropicCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicBrowserStateBlockParam(o *codec.Owner, v *anthropic.BrowserStateBlockParam) {
 	takelnOwnAnthropicBrowserStateTabEntryParamSlice(o, &v.Tabs)
 	takelnOwnAnthropicBrowserStateChangeUnionParamSlice(o, &v.StateChanges)
 	takelnOwnAnthropicCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicBrowserStateBlockParam(w *codec.Writer, b []byte, v *anthropic.BrowserStateBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicBrowserStateBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.BrowserStateBlockParam), takelnListAnthropicBrowserStateBlockParam)
 }
 
 func takelnParseAnthropicBrowserStateBlockParam(r *codec.Reader, v *anthropic.BrowserStateBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicBrowserStateBlockParam)
 }
 
-func takelnListAnthropicBrowserStateBlockParam(f *codec.Fields, v *anthropic.BrowserStateBlockParam) {
+func takelnListAnthropicBrowserStateBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.BrowserStateBlockParam)
 	codec.Field(f, "tabs", &v.Tabs, takelnPutAnthropicBrowserStateTabEntryParamSlice, takelnParseAnthropicBrowserStateTabEntryParamSlice, takelnSameAnthropicBrowserStateTabEntryParamSlice)
 	codec.Field(f, "state_changes", &v.StateChanges, takelnPutAnthropicBrowserStateChangeUnionParamSlice, takelnParseAnthropicBrowserStateChangeUnionParamSlice, takelnSameAnthropicBrowserStateChangeUnionParamSlice)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicCacheControlEphemeralParam, takelnParseAnthropicCacheControlEphemeralParam, takelnSameAnthropicCacheControlEphemeralParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicCodeExecutionOutputBlockParamSlice(a, b *[]anthropic.CodeExecutionOutputBlockParam) bool {
@@ -5927,6 +8361,39 @@ func takelnParseAnthropicToolReferenceBlockParamSlice(r *codec.Reader, v *[]anth
 	codec.ParseSlice(r, v, takelnParseAnthropicToolReferenceBlockParam)
 }
 
+var takelnSchemaToolInfoMarshaler = &codec.Marshaler[schema.ToolInfo]{
+	Marshal:   (*schema.ToolInfo).MarshalJSON,
+	Unmarshal: (*schema.ToolInfo).UnmarshalJSON,
+}
+
+func takelnSameInt64Slice(a, b *[]int64) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
+}
+
+func takelnPutInt64Slice(w *codec.Writer, b []byte, v *[]int64) []byte {
+	return codec.PutSlice(w, b, v, codec.PutInt)
+}
+
+func takelnParseInt64Slice(r *codec.Reader, v *[]int64) {
+	codec.ParseSlice(r, v, codec.ParseInt)
+}
+
+func takelnSameSchemaTopLogProbSlice(a, b *[]schema.TopLogProb) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameSchemaTopLogProb)
+}
+
+func takelnOwnSchemaTopLogProbSlice(o *codec.Owner, v *[]schema.TopLogProb) {
+	codec.OwnSlice(o, v, takelnOwnSchemaTopLogProb)
+}
+
+func takelnPutSchemaTopLogProbSlice(w *codec.Writer, b []byte, v *[]schema.TopLogProb) []byte {
+	return codec.PutSlice(w, b, v, takelnPutSchemaTopLogProb)
+}
+
+func takelnParseSchemaTopLogProbSlice(r *codec.Reader, v *[]schema.TopLogProb) {
+	codec.ParseSlice(r, v, takelnParseSchemaTopLogProb)
+}
+
 func takelnSameAnthropicContentBlockSourceContentItemUnionParamSlice(a, b *[]anthropic.ContentBlockSourceContentItemUnionParam) bool {
 	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
@@ -6020,55 +8487,86 @@ func takelnParseAnthropicBrowserStateChangeUnionParamSlice(r *codec.Reader, v *[
 func takelnSameAnthropicCodeExecutionOutputBlockParam(a, b *anthropic.CodeExecutionOutputBlockParam) bool {
 	return a.FileID == b.FileID &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicCodeExecutionOutputBlockParam(o *codec.Owner, v *anthropic.CodeExecutionOutputBlockParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicCodeExecutionOutputBlockParam(w *codec.Writer, b []byte, v *anthropic.CodeExecutionOutputBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicCodeExecutionOutputBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.CodeExecutionOutputBlockParam), takelnListAnthropicCodeExecutionOutputBlockParam)
 }
 
 func takelnParseAnthropicCodeExecutionOutputBlockParam(r *codec.Reader, v *anthropic.CodeExecutionOutputBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicCodeExecutionOutputBlockParam)
 }
 
-func takelnListAnthropicCodeExecutionOutputBlockParam(f *codec.Fields, v *anthropic.CodeExecutionOutputBlockParam) {
+func takelnListAnthropicCodeExecutionOutputBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.CodeExecutionOutputBlockParam)
 	codec.Field(f, "file_id", &v.FileID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicBashCodeExecutionOutputBlockParam(a, b *anthropic.BashCodeExecutionOutputBlockParam) bool {
 	return a.FileID == b.FileID &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicBashCodeExecutionOutputBlockParam(o *codec.Owner, v *anthropic.BashCodeExecutionOutputBlockParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicBashCodeExecutionOutputBlockParam(w *codec.Writer, b []byte, v *anthropic.BashCodeExecutionOutputBlockParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicBashCodeExecutionOutputBlockParam)
+	return codec.PutParam(w, b, v, new(anthropic.BashCodeExecutionOutputBlockParam), takelnListAnthropicBashCodeExecutionOutputBlockParam)
 }
 
 func takelnParseAnthropicBashCodeExecutionOutputBlockParam(r *codec.Reader, v *anthropic.BashCodeExecutionOutputBlockParam) {
 	codec.ParseParam(r, v, takelnListAnthropicBashCodeExecutionOutputBlockParam)
 }
 
-func takelnListAnthropicBashCodeExecutionOutputBlockParam(f *codec.Fields, v *anthropic.BashCodeExecutionOutputBlockParam) {
+func takelnListAnthropicBashCodeExecutionOutputBlockParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.BashCodeExecutionOutputBlockParam)
 	codec.Field(f, "file_id", &v.FileID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
+}
+
+func takelnSameSchemaTopLogProb(a, b *schema.TopLogProb) bool {
+	return a.Token == b.Token &&
+		codec.SameFloat(&a.LogProb, &b.LogProb) &&
+		takelnSameInt64Slice(&a.Bytes, &b.Bytes)
+}
+
+func takelnOwnSchemaTopLogProb(o *codec.Owner, v *schema.TopLogProb) {
+	codec.OwnFlatSlice(o, &v.Bytes)
+}
+
+func takelnPutSchemaTopLogProb(w *codec.Writer, b []byte, v *schema.TopLogProb) []byte {
+	return codec.PutFields(w, b, v, takelnListSchemaTopLogProb)
+}
+
+func takelnParseSchemaTopLogProb(r *codec.Reader, v *schema.TopLogProb) {
+	codec.ParseFields(r, v, takelnListSchemaTopLogProb)
+}
+
+func takelnListSchemaTopLogProb(f *codec.Fields, value interface{}) {
+	v := value.(*schema.TopLogProb)
+	codec.Field(f, "token", &v.Token, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "logprob", &v.LogProb, codec.PutFloat64, codec.ParseFloat64, codec.SameFloat)
+	codec.Field(f, "bytes", &v.Bytes, takelnPutInt64Slice, takelnParseInt64Slice, takelnSameInt64Slice)
 }
 
 func takelnSameAnthropicContentBlockSourceContentItemUnionParam(a, b *anthropic.ContentBlockSourceContentItemUnionParam) bool {
 	return (a.OfText == b.OfText || takelnSameAnthropicTextBlockParamPointer(&a.OfText, &b.OfText)) &&
 		(a.OfImage == b.OfImage || takelnSameAnthropicImageBlockParamPointer(&a.OfImage, &b.OfImage)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicContentBlockSourceContentItemUnionParam(o *codec.Owner, v *anthropic.ContentBlockSourceContentItemUnionParam) {
@@ -6078,21 +8576,24 @@ func takelnOwnAnthropicContentBlockSourceContentItemUnionParam(o *codec.Owner, v
 	if v.OfImage != nil {
 		takelnOwnAnthropicImageBlockParamPointer(o, &v.OfImage)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicContentBlockSourceContentItemUnionParam(w *codec.Writer, b []byte, v *anthropic.ContentBlockSourceContentItemUnionParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicContentBlockSourceContentItemUnionParam)
+	return codec.PutParam(w, b, v, new(anthropic.ContentBlockSourceContentItemUnionParam), takelnListAnthropicContentBlockSourceContentItemUnionParam)
 }
 
 func takelnParseAnthropicContentBlockSourceContentItemUnionParam(r *codec.Reader, v *anthropic.ContentBlockSourceContentItemUnionParam) {
 	codec.ParseParam(r, v, takelnListAnthropicContentBlockSourceContentItemUnionParam)
 }
 
-func takelnListAnthropicContentBlockSourceContentItemUnionParam(f *codec.Fields, v *anthropic.ContentBlockSourceContentItemUnionParam) {
+func takelnListAnthropicContentBlockSourceContentItemUnionParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.ContentBlockSourceContentItemUnionParam)
 	codec.Field(f, "OfText", &v.OfText, takelnPutAnthropicTextBlockParamPointer, takelnParseAnthropicTextBlockParamPointer, takelnSameAnthropicTextBlockParamPointer)
 	codec.Field(f, "OfImage", &v.OfImage, takelnPutAnthropicImageBlockParamPointer, takelnParseAnthropicImageBlockParamPointer, takelnSameAnthropicImageBlockParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicBrowserStateTabEntryParam(a, b *anthropic.BrowserStateTabEntryParam) bool {
@@ -6100,27 +8601,30 @@ func takelnSameAnthropicBrowserStateTabEntryParam(a, b *anthropic.BrowserStateTa
 		a.Title == b.Title &&
 		a.URL == b.URL &&
 		a.Active == b.Active &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicBrowserStateTabEntryParam(o *codec.Owner, v *anthropic.BrowserStateTabEntryParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicBrowserStateTabEntryParam(w *codec.Writer, b []byte, v *anthropic.BrowserStateTabEntryParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicBrowserStateTabEntryParam)
+	return codec.PutParam(w, b, v, new(anthropic.BrowserStateTabEntryParam), takelnListAnthropicBrowserStateTabEntryParam)
 }
 
 func takelnParseAnthropicBrowserStateTabEntryParam(r *codec.Reader, v *anthropic.BrowserStateTabEntryParam) {
 	codec.ParseParam(r, v, takelnListAnthropicBrowserStateTabEntryParam)
 }
 
-func takelnListAnthropicBrowserStateTabEntryParam(f *codec.Fields, v *anthropic.BrowserStateTabEntryParam) {
+func takelnListAnthropicBrowserStateTabEntryParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.BrowserStateTabEntryParam)
 	codec.Field(f, "tab_id", &v.TabID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "title", &v.Title, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "url", &v.URL, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "active", &v.Active, takelnPutParamOptBool, takelnParseParamOptBool, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicBrowserStateChangeUnionParam(a, b *anthropic.BrowserStateChangeUnionParam) bool {
@@ -6128,7 +8632,7 @@ func takelnSameAnthropicBrowserStateChangeUnionParam(a, b *anthropic.BrowserStat
 		(a.OfDownloadStarted == b.OfDownloadStarted || takelnSameAnthropicBrowserStateChangeDownloadStartedParamPointer(&a.OfDownloadStarted, &b.OfDownloadStarted)) &&
 		(a.OfDownloadCompleted == b.OfDownloadCompleted || takelnSameAnthropicBrowserStateChangeDownloadCompletedParamPointer(&a.OfDownloadCompleted, &b.OfDownloadCompleted)) &&
 		(a.OfDownloadFailed == b.OfDownloadFailed || takelnSameAnthropicBrowserStateChangeDownloadFailedParamPointer(&a.OfDownloadFailed, &b.OfDownloadFailed)) &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicBrowserStateChangeUnionParam(o *codec.Owner, v *anthropic.BrowserStateChangeUnionParam) {
@@ -6144,137 +8648,198 @@ func takelnOwnAnthropicBrowserStateChangeUnionParam(o *codec.Owner, v *anthropic
 	if v.OfDownloadFailed != nil {
 		takelnOwnAnthropicBrowserStateChangeDownloadFailedParamPointer(o, &v.OfDownloadFailed)
 	}
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicBrowserStateChangeUnionParam(w *codec.Writer, b []byte, v *anthropic.BrowserStateChangeUnionParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicBrowserStateChangeUnionParam)
+	return codec.PutParam(w, b, v, new(anthropic.BrowserStateChangeUnionParam), takelnListAnthropicBrowserStateChangeUnionParam)
 }
 
 func takelnParseAnthropicBrowserStateChangeUnionParam(r *codec.Reader, v *anthropic.BrowserStateChangeUnionParam) {
 	codec.ParseParam(r, v, takelnListAnthropicBrowserStateChangeUnionParam)
 }
 
-func takelnListAnthropicBrowserStateChangeUnionParam(f *codec.Fields, v *anthropic.BrowserStateChangeUnionParam) {
+func takelnListAnthropicBrowserStateChangeUnionParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.BrowserStateChangeUnionParam)
 	codec.Field(f, "OfTabOpened", &v.OfTabOpened, takelnPutAnthropicBrowserStateChangeTabOpenedParamPointer, takelnParseAnthropicBrowserStateChangeTabOpenedParamPointer, takelnSameAnthropicBrowserStateChangeTabOpenedParamPointer)
 	codec.Field(f, "OfDownloadStarted", &v.OfDownloadStarted, takelnPutAnthropicBrowserStateChangeDownloadStartedParamPointer, takelnParseAnthropicBrowserStateChangeDownloadStartedParamPointer, takelnSameAnthropicBrowserStateChangeDownloadStartedParamPointer)
 	codec.Field(f, "OfDownloadCompleted", &v.OfDownloadCompleted, takelnPutAnthropicBrowserStateChangeDownloadCompletedParamPointer, takelnParseAnthropicBrowserStateChangeDownloadCompletedParamPointer, takelnSameAnthropicBrowserStateChangeDownloadCompletedParamPointer)
 	codec.Field(f, "OfDownloadFailed", &v.OfDownloadFailed, takelnPutAnthropicBrowserStateChangeDownloadFailedParamPointer, takelnParseAnthropicBrowserStateChangeDownloadFailedParamPointer, takelnSameAnthropicBrowserStateChangeDownloadFailedParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicBrowserStateChangeTabOpenedParamPointer(a, b **anthropic.BrowserStateChangeTabOpenedParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicBrowserStateChangeTabOpenedParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicBrowserStateChangeTabOpenedParam(*a, *b)
 }
 
 func takelnOwnAnthropicBrowserStateChangeTabOpenedParamPointer(o *codec.Owner, v **anthropic.BrowserStateChangeTabOpenedParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicBrowserStateChangeTabOpenedParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicBrowserStateChangeTabOpenedParam(o, *v)
 }
 
 func takelnPutAnthropicBrowserStateChangeTabOpenedParamPointer(w *codec.Writer, b []byte, v **anthropic.BrowserStateChangeTabOpenedParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicBrowserStateChangeTabOpenedParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicBrowserStateChangeTabOpenedParam(w, b, *v)
 }
 
 func takelnParseAnthropicBrowserStateChangeTabOpenedParamPointer(r *codec.Reader, v **anthropic.BrowserStateChangeTabOpenedParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicBrowserStateChangeTabOpenedParam)
+	if !r.Nil() {
+		*v = new(anthropic.BrowserStateChangeTabOpenedParam)
+		takelnParseAnthropicBrowserStateChangeTabOpenedParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicBrowserStateChangeDownloadStartedParamPointer(a, b **anthropic.BrowserStateChangeDownloadStartedParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicBrowserStateChangeDownloadStartedParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicBrowserStateChangeDownloadStartedParam(*a, *b)
 }
 
 func takelnOwnAnthropicBrowserStateChangeDownloadStartedParamPointer(o *codec.Owner, v **anthropic.BrowserStateChangeDownloadStartedParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicBrowserStateChangeDownloadStartedParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicBrowserStateChangeDownloadStartedParam(o, *v)
 }
 
 func takelnPutAnthropicBrowserStateChangeDownloadStartedParamPointer(w *codec.Writer, b []byte, v **anthropic.BrowserStateChangeDownloadStartedParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicBrowserStateChangeDownloadStartedParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicBrowserStateChangeDownloadStartedParam(w, b, *v)
 }
 
 func takelnParseAnthropicBrowserStateChangeDownloadStartedParamPointer(r *codec.Reader, v **anthropic.BrowserStateChangeDownloadStartedParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicBrowserStateChangeDownloadStartedParam)
+	if !r.Nil() {
+		*v = new(anthropic.BrowserStateChangeDownloadStartedParam)
+		takelnParseAnthropicBrowserStateChangeDownloadStartedParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicBrowserStateChangeDownloadCompletedParamPointer(a, b **anthropic.BrowserStateChangeDownloadCompletedParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicBrowserStateChangeDownloadCompletedParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicBrowserStateChangeDownloadCompletedParam(*a, *b)
 }
 
 func takelnOwnAnthropicBrowserStateChangeDownloadCompletedParamPointer(o *codec.Owner, v **anthropic.BrowserStateChangeDownloadCompletedParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicBrowserStateChangeDownloadCompletedParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicBrowserStateChangeDownloadCompletedParam(o, *v)
 }
 
 func takelnPutAnthropicBrowserStateChangeDownloadCompletedParamPointer(w *codec.Writer, b []byte, v **anthropic.BrowserStateChangeDownloadCompletedParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicBrowserStateChangeDownloadCompletedParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicBrowserStateChangeDownloadCompletedParam(w, b, *v)
 }
 
 func takelnParseAnthropicBrowserStateChangeDownloadCompletedParamPointer(r *codec.Reader, v **anthropic.BrowserStateChangeDownloadCompletedParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicBrowserStateChangeDownloadCompletedParam)
+	if !r.Nil() {
+		*v = new(anthropic.BrowserStateChangeDownloadCompletedParam)
+		takelnParseAnthropicBrowserStateChangeDownloadCompletedParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicBrowserStateChangeDownloadFailedParamPointer(a, b **anthropic.BrowserStateChangeDownloadFailedParam) bool {
-	return codec.SamePointer(a, b, takelnSameAnthropicBrowserStateChangeDownloadFailedParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameAnthropicBrowserStateChangeDownloadFailedParam(*a, *b)
 }
 
 func takelnOwnAnthropicBrowserStateChangeDownloadFailedParamPointer(o *codec.Owner, v **anthropic.BrowserStateChangeDownloadFailedParam) {
-	codec.OwnPointer(o, v, takelnOwnAnthropicBrowserStateChangeDownloadFailedParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnAnthropicBrowserStateChangeDownloadFailedParam(o, *v)
 }
 
 func takelnPutAnthropicBrowserStateChangeDownloadFailedParamPointer(w *codec.Writer, b []byte, v **anthropic.BrowserStateChangeDownloadFailedParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutAnthropicBrowserStateChangeDownloadFailedParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutAnthropicBrowserStateChangeDownloadFailedParam(w, b, *v)
 }
 
 func takelnParseAnthropicBrowserStateChangeDownloadFailedParamPointer(r *codec.Reader, v **anthropic.BrowserStateChangeDownloadFailedParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseAnthropicBrowserStateChangeDownloadFailedParam)
+	if !r.Nil() {
+		*v = new(anthropic.BrowserStateChangeDownloadFailedParam)
+		takelnParseAnthropicBrowserStateChangeDownloadFailedParam(r, *v)
+	}
 }
 
 func takelnSameAnthropicBrowserStateChangeTabOpenedParam(a, b *anthropic.BrowserStateChangeTabOpenedParam) bool {
 	return a.TabID == b.TabID &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicBrowserStateChangeTabOpenedParam(o *codec.Owner, v *anthropic.BrowserStateChangeTabOpenedParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicBrowserStateChangeTabOpenedParam(w *codec.Writer, b []byte, v *anthropic.BrowserStateChangeTabOpenedParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicBrowserStateChangeTabOpenedParam)
+	return codec.PutParam(w, b, v, new(anthropic.BrowserStateChangeTabOpenedParam), takelnListAnthropicBrowserStateChangeTabOpenedParam)
 }
 
 func takelnParseAnthropicBrowserStateChangeTabOpenedParam(r *codec.Reader, v *anthropic.BrowserStateChangeTabOpenedParam) {
 	codec.ParseParam(r, v, takelnListAnthropicBrowserStateChangeTabOpenedParam)
 }
 
-func takelnListAnthropicBrowserStateChangeTabOpenedParam(f *codec.Fields, v *anthropic.BrowserStateChangeTabOpenedParam) {
+func takelnListAnthropicBrowserStateChangeTabOpenedParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.BrowserStateChangeTabOpenedParam)
 	codec.Field(f, "tab_id", &v.TabID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicBrowserStateChangeDownloadStartedParam(a, b *anthropic.BrowserStateChangeDownloadStartedParam) bool {
 	return a.DownloadID == b.DownloadID &&
 		a.URL == b.URL &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicBrowserStateChangeDownloadStartedParam(o *codec.Owner, v *anthropic.BrowserStateChangeDownloadStartedParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicBrowserStateChangeDownloadStartedParam(w *codec.Writer, b []byte, v *anthropic.BrowserStateChangeDownloadStartedParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicBrowserStateChangeDownloadStartedParam)
+	return codec.PutParam(w, b, v, new(anthropic.BrowserStateChangeDownloadStartedParam), takelnListAnthropicBrowserStateChangeDownloadStartedParam)
 }
 
 func takelnParseAnthropicBrowserStateChangeDownloadStartedParam(r *codec.Reader, v *anthropic.BrowserStateChangeDownloadStartedParam) {
 	codec.ParseParam(r, v, takelnListAnthropicBrowserStateChangeDownloadStartedParam)
 }
 
-func takelnListAnthropicBrowserStateChangeDownloadStartedParam(f *codec.Fields, v *anthropic.BrowserStateChangeDownloadStartedParam) {
+func takelnListAnthropicBrowserStateChangeDownloadStartedParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.BrowserStateChangeDownloadStartedParam)
 	codec.Field(f, "download_id", &v.DownloadID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "url", &v.URL, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicBrowserStateChangeDownloadCompletedParam(a, b *anthropic.BrowserStateChangeDownloadCompletedParam) bool {
@@ -6283,28 +8848,31 @@ func takelnSameAnthropicBrowserStateChangeDownloadCompletedParam(a, b *anthropic
 		a.Path == b.Path &&
 		a.SizeBytes == b.SizeBytes &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicBrowserStateChangeDownloadCompletedParam(o *codec.Owner, v *anthropic.BrowserStateChangeDownloadCompletedParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicBrowserStateChangeDownloadCompletedParam(w *codec.Writer, b []byte, v *anthropic.BrowserStateChangeDownloadCompletedParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicBrowserStateChangeDownloadCompletedParam)
+	return codec.PutParam(w, b, v, new(anthropic.BrowserStateChangeDownloadCompletedParam), takelnListAnthropicBrowserStateChangeDownloadCompletedParam)
 }
 
 func takelnParseAnthropicBrowserStateChangeDownloadCompletedParam(r *codec.Reader, v *anthropic.BrowserStateChangeDownloadCompletedParam) {
 	codec.ParseParam(r, v, takelnListAnthropicBrowserStateChangeDownloadCompletedParam)
 }
 
-func takelnListAnthropicBrowserStateChangeDownloadCompletedParam(f *codec.Fields, v *anthropic.BrowserStateChangeDownloadCompletedParam) {
+func takelnListAnthropicBrowserStateChangeDownloadCompletedParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.BrowserStateChangeDownloadCompletedParam)
 	codec.Field(f, "download_id", &v.DownloadID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "url", &v.URL, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "path", &v.Path, takelnPutParamOptString2, takelnParseParamOptString2, codec.SameValue)
 	codec.Field(f, "size_bytes", &v.SizeBytes, takelnPutParamOptInt64, takelnParseParamOptInt64, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
 func takelnSameAnthropicBrowserStateChangeDownloadFailedParam(a, b *anthropic.BrowserStateChangeDownloadFailedParam) bool {
@@ -6312,25 +8880,28 @@ func takelnSameAnthropicBrowserStateChangeDownloadFailedParam(a, b *anthropic.Br
 		a.URL == b.URL &&
 		a.Error == b.Error &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects2.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
 func takelnOwnAnthropicBrowserStateChangeDownloadFailedParam(o *codec.Owner, v *anthropic.BrowserStateChangeDownloadFailedParam) {
-	takelnParamAPIObjects2.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects2.Own(o, v)
+	}
 }
 
 func takelnPutAnthropicBrowserStateChangeDownloadFailedParam(w *codec.Writer, b []byte, v *anthropic.BrowserStateChangeDownloadFailedParam) []byte {
-	return codec.PutParam(w, b, v, takelnListAnthropicBrowserStateChangeDownloadFailedParam)
+	return codec.PutParam(w, b, v, new(anthropic.BrowserStateChangeDownloadFailedParam), takelnListAnthropicBrowserStateChangeDownloadFailedParam)
 }
 
 func takelnParseAnthropicBrowserStateChangeDownloadFailedParam(r *codec.Reader, v *anthropic.BrowserStateChangeDownloadFailedParam) {
 	codec.ParseParam(r, v, takelnListAnthropicBrowserStateChangeDownloadFailedParam)
 }
 
-func takelnListAnthropicBrowserStateChangeDownloadFailedParam(f *codec.Fields, v *anthropic.BrowserStateChangeDownloadFailedParam) {
+func takelnListAnthropicBrowserStateChangeDownloadFailedParam(f *codec.Fields, value interface{}) {
+	v := value.(*anthropic.BrowserStateChangeDownloadFailedParam)
 	codec.Field(f, "download_id", &v.DownloadID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "url", &v.URL, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "error", &v.Error, takelnPutParamOptString2, takelnParseParamOptString2, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects2, v)
+	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }

@@ -101,39 +101,39 @@ var takelnOpenaiChatCompletionMessageParamUnionMarshaler = &codec.Marshaler[open
 		Exact:   true,
 		Request: true,
 		Current: func() bool {
-			return codec.HasFields[openai.ChatCompletionMessageParamUnion](7) &&
-				codec.HasFields[openai.ChatCompletionDeveloperMessageParam](4) &&
-				codec.HasFields[openai.ChatCompletionSystemMessageParam](4) &&
-				codec.HasFields[openai.ChatCompletionUserMessageParam](4) &&
-				codec.HasFields[openai.ChatCompletionAssistantMessageParam](8) &&
-				codec.HasFields[openai.ChatCompletionToolMessageParam](4) &&
-				codec.HasFields[openai.ChatCompletionFunctionMessageParam](4) &&
-				codec.HasFields[openai.ChatCompletionDeveloperMessageParamContentUnion](3) &&
-				codec.HasFields[openai.ChatCompletionSystemMessageParamContentUnion](3) &&
-				codec.HasFields[openai.ChatCompletionUserMessageParamContentUnion](3) &&
-				codec.HasFields[openai.ChatCompletionAssistantMessageParamAudio](2) &&
-				codec.HasFields[openai.ChatCompletionAssistantMessageParamContentUnion](3) &&
-				codec.HasFields[openai.ChatCompletionAssistantMessageParamFunctionCall](3) &&
-				codec.HasFields[openai.ChatCompletionToolMessageParamContentUnion](3) &&
-				codec.HasFields[openai.ChatCompletionMessageToolCallUnionParam](3) &&
-				codec.HasFields[openai.ChatCompletionContentPartTextParam](4) &&
-				codec.HasFields[openai.ChatCompletionContentPartUnionParam](5) &&
-				codec.HasFields[openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion](3) &&
-				codec.HasFields[openai.ChatCompletionContentPartTextPromptCacheBreakpointParam](3) &&
-				codec.HasFields[openai.ChatCompletionMessageFunctionToolCallParam](4) &&
-				codec.HasFields[openai.ChatCompletionMessageCustomToolCallParam](4) &&
-				codec.HasFields[openai.ChatCompletionContentPartImageParam](4) &&
-				codec.HasFields[openai.ChatCompletionContentPartInputAudioParam](4) &&
-				codec.HasFields[openai.ChatCompletionContentPartFileParam](4) &&
-				codec.HasFields[openai.ChatCompletionContentPartRefusalParam](3) &&
-				codec.HasFields[openai.ChatCompletionMessageFunctionToolCallFunctionParam](3) &&
-				codec.HasFields[openai.ChatCompletionMessageCustomToolCallCustomParam](3) &&
-				codec.HasFields[openai.ChatCompletionContentPartImageImageURLParam](3) &&
-				codec.HasFields[openai.ChatCompletionContentPartImagePromptCacheBreakpointParam](3) &&
-				codec.HasFields[openai.ChatCompletionContentPartInputAudioInputAudioParam](3) &&
-				codec.HasFields[openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam](3) &&
-				codec.HasFields[openai.ChatCompletionContentPartFileFileParam](4) &&
-				codec.HasFields[openai.ChatCompletionContentPartFilePromptCacheBreakpointParam](3)
+			return codec.HasFields(new(openai.ChatCompletionMessageParamUnion), 7) &&
+				codec.HasFields(new(openai.ChatCompletionDeveloperMessageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionSystemMessageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionUserMessageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionAssistantMessageParam), 8) &&
+				codec.HasFields(new(openai.ChatCompletionToolMessageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionFunctionMessageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionDeveloperMessageParamContentUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionSystemMessageParamContentUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionUserMessageParamContentUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionAssistantMessageParamAudio), 2) &&
+				codec.HasFields(new(openai.ChatCompletionAssistantMessageParamContentUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionAssistantMessageParamFunctionCall), 3) &&
+				codec.HasFields(new(openai.ChatCompletionToolMessageParamContentUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionMessageToolCallUnionParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartTextParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartUnionParam), 5) &&
+				codec.HasFields(new(openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartTextPromptCacheBreakpointParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionMessageFunctionToolCallParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionMessageCustomToolCallParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartImageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartInputAudioParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartFileParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartRefusalParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionMessageFunctionToolCallFunctionParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionMessageCustomToolCallCustomParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartImageImageURLParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartImagePromptCacheBreakpointParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartInputAudioInputAudioParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartFileFileParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartFilePromptCacheBreakpointParam), 3)
 		},
 	},
 }
@@ -329,7 +329,7 @@ func takelnSameOpenaiChatCompletionMessageParamUnion(a, b *openai.ChatCompletion
 		(a.OfAssistant == b.OfAssistant || takelnSameOpenaiChatCompletionAssistantMessageParamPointer(&a.OfAssistant, &b.OfAssistant)) &&
 		(a.OfTool == b.OfTool || takelnSameOpenaiChatCompletionToolMessageParamPointer(&a.OfTool, &b.OfTool)) &&
 		(a.OfFunction == b.OfFunction || takelnSameOpenaiChatCompletionFunctionMessageParamPointer(&a.OfFunction, &b.OfFunction)) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionMessageParamUnion(o *codec.Owner, v *openai.ChatCompletionMessageParamUnion) {
@@ -351,17 +351,20 @@ func takelnOwnOpenaiChatCompletionMessageParamUnion(o *codec.Owner, v *openai.Ch
 	if v.OfFunction != nil {
 		takelnOwnOpenaiChatCompletionFunctionMessageParamPointer(o, &v.OfFunction)
 	}
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
-func takelnListOpenaiChatCompletionMessageParamUnion(f *codec.Fields, v *openai.ChatCompletionMessageParamUnion) {
+func takelnListOpenaiChatCompletionMessageParamUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionMessageParamUnion)
 	codec.Field(f, "OfDeveloper", &v.OfDeveloper, takelnPutOpenaiChatCompletionDeveloperMessageParamPointer, takelnParseOpenaiChatCompletionDeveloperMessageParamPointer, takelnSameOpenaiChatCompletionDeveloperMessageParamPointer)
 	codec.Field(f, "OfSystem", &v.OfSystem, takelnPutOpenaiChatCompletionSystemMessageParamPointer, takelnParseOpenaiChatCompletionSystemMessageParamPointer, takelnSameOpenaiChatCompletionSystemMessageParamPointer)
 	codec.Field(f, "OfUser", &v.OfUser, takelnPutOpenaiChatCompletionUserMessageParamPointer, takelnParseOpenaiChatCompletionUserMessageParamPointer, takelnSameOpenaiChatCompletionUserMessageParamPointer)
 	codec.Field(f, "OfAssistant", &v.OfAssistant, takelnPutOpenaiChatCompletionAssistantMessageParamPointer, takelnParseOpenaiChatCompletionAssistantMessageParamPointer, takelnSameOpenaiChatCompletionAssistantMessageParamPointer)
 	codec.Field(f, "OfTool", &v.OfTool, takelnPutOpenaiChatCompletionToolMessageParamPointer, takelnParseOpenaiChatCompletionToolMessageParamPointer, takelnSameOpenaiChatCompletionToolMessageParamPointer)
 	codec.Field(f, "OfFunction", &v.OfFunction, takelnPutOpenaiChatCompletionFunctionMessageParamPointer, takelnParseOpenaiChatCompletionFunctionMessageParamPointer, takelnSameOpenaiChatCompletionFunctionMessageParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionMessageParamUnionSlice(a, b *[]openai.ChatCompletionMessageParamUnion) bool {
@@ -373,7 +376,7 @@ func takelnPutOpenaiChatCompletionMessageParamUnionSlice(w *codec.Writer, b []by
 }
 
 func takelnParseOpenaiChatCompletionMessageParamUnionSlice(r *codec.Reader, v *[]openai.ChatCompletionMessageParamUnion) {
-	codec.ParseSlice(r, v, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Parse)
+	codec.ParseSlowSlice(r, v, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Parse)
 }
 
 func takelnCopyOpenaiChatCompletionMessageParamUnionSlice(dst, src *[]openai.ChatCompletionMessageParamUnion) {
@@ -407,99 +410,177 @@ func takelnDiffCallSlice(p *codec.Patch, old, now *[]Call) {
 }
 
 func takelnSameOpenaiChatCompletionDeveloperMessageParamPointer(a, b **openai.ChatCompletionDeveloperMessageParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionDeveloperMessageParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionDeveloperMessageParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionDeveloperMessageParamPointer(o *codec.Owner, v **openai.ChatCompletionDeveloperMessageParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionDeveloperMessageParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionDeveloperMessageParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionDeveloperMessageParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionDeveloperMessageParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionDeveloperMessageParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionDeveloperMessageParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionDeveloperMessageParamPointer(r *codec.Reader, v **openai.ChatCompletionDeveloperMessageParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionDeveloperMessageParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionDeveloperMessageParam)
+		takelnParseOpenaiChatCompletionDeveloperMessageParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionSystemMessageParamPointer(a, b **openai.ChatCompletionSystemMessageParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionSystemMessageParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionSystemMessageParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionSystemMessageParamPointer(o *codec.Owner, v **openai.ChatCompletionSystemMessageParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionSystemMessageParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionSystemMessageParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionSystemMessageParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionSystemMessageParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionSystemMessageParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionSystemMessageParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionSystemMessageParamPointer(r *codec.Reader, v **openai.ChatCompletionSystemMessageParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionSystemMessageParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionSystemMessageParam)
+		takelnParseOpenaiChatCompletionSystemMessageParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionUserMessageParamPointer(a, b **openai.ChatCompletionUserMessageParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionUserMessageParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionUserMessageParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionUserMessageParamPointer(o *codec.Owner, v **openai.ChatCompletionUserMessageParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionUserMessageParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionUserMessageParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionUserMessageParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionUserMessageParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionUserMessageParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionUserMessageParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionUserMessageParamPointer(r *codec.Reader, v **openai.ChatCompletionUserMessageParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionUserMessageParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionUserMessageParam)
+		takelnParseOpenaiChatCompletionUserMessageParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionAssistantMessageParamPointer(a, b **openai.ChatCompletionAssistantMessageParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionAssistantMessageParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionAssistantMessageParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionAssistantMessageParamPointer(o *codec.Owner, v **openai.ChatCompletionAssistantMessageParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionAssistantMessageParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionAssistantMessageParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionAssistantMessageParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionAssistantMessageParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionAssistantMessageParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionAssistantMessageParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionAssistantMessageParamPointer(r *codec.Reader, v **openai.ChatCompletionAssistantMessageParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionAssistantMessageParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionAssistantMessageParam)
+		takelnParseOpenaiChatCompletionAssistantMessageParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionToolMessageParamPointer(a, b **openai.ChatCompletionToolMessageParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionToolMessageParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionToolMessageParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionToolMessageParamPointer(o *codec.Owner, v **openai.ChatCompletionToolMessageParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionToolMessageParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionToolMessageParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionToolMessageParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionToolMessageParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionToolMessageParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionToolMessageParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionToolMessageParamPointer(r *codec.Reader, v **openai.ChatCompletionToolMessageParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionToolMessageParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionToolMessageParam)
+		takelnParseOpenaiChatCompletionToolMessageParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionFunctionMessageParamPointer(a, b **openai.ChatCompletionFunctionMessageParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionFunctionMessageParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionFunctionMessageParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionFunctionMessageParamPointer(o *codec.Owner, v **openai.ChatCompletionFunctionMessageParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionFunctionMessageParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionFunctionMessageParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionFunctionMessageParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionFunctionMessageParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionFunctionMessageParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionFunctionMessageParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionFunctionMessageParamPointer(r *codec.Reader, v **openai.ChatCompletionFunctionMessageParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionFunctionMessageParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionFunctionMessageParam)
+		takelnParseOpenaiChatCompletionFunctionMessageParam(r, *v)
+	}
 }
 
 var takelnParamAPIObjects = codec.NewParams(param.SetJSON, param.IsNull[interface{}], param.IsOmitted, param.Omit)
@@ -508,81 +589,90 @@ func takelnSameOpenaiChatCompletionDeveloperMessageParam(a, b *openai.ChatComple
 	return takelnSameOpenaiChatCompletionDeveloperMessageParamContentUnion(&a.Content, &b.Content) &&
 		a.Name == b.Name &&
 		a.Role == b.Role &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionDeveloperMessageParam(o *codec.Owner, v *openai.ChatCompletionDeveloperMessageParam) {
 	takelnOwnOpenaiChatCompletionDeveloperMessageParamContentUnion(o, &v.Content)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionDeveloperMessageParam(w *codec.Writer, b []byte, v *openai.ChatCompletionDeveloperMessageParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionDeveloperMessageParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionDeveloperMessageParam), takelnListOpenaiChatCompletionDeveloperMessageParam)
 }
 
 func takelnParseOpenaiChatCompletionDeveloperMessageParam(r *codec.Reader, v *openai.ChatCompletionDeveloperMessageParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionDeveloperMessageParam)
 }
 
-func takelnListOpenaiChatCompletionDeveloperMessageParam(f *codec.Fields, v *openai.ChatCompletionDeveloperMessageParam) {
+func takelnListOpenaiChatCompletionDeveloperMessageParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionDeveloperMessageParam)
 	codec.Field(f, "content", &v.Content, takelnPutOpenaiChatCompletionDeveloperMessageParamContentUnion, takelnParseOpenaiChatCompletionDeveloperMessageParamContentUnion, takelnSameOpenaiChatCompletionDeveloperMessageParamContentUnion)
 	codec.Field(f, "name", &v.Name, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Constant(f, "role", &v.Role)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionSystemMessageParam(a, b *openai.ChatCompletionSystemMessageParam) bool {
 	return takelnSameOpenaiChatCompletionSystemMessageParamContentUnion(&a.Content, &b.Content) &&
 		a.Name == b.Name &&
 		a.Role == b.Role &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionSystemMessageParam(o *codec.Owner, v *openai.ChatCompletionSystemMessageParam) {
 	takelnOwnOpenaiChatCompletionSystemMessageParamContentUnion(o, &v.Content)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionSystemMessageParam(w *codec.Writer, b []byte, v *openai.ChatCompletionSystemMessageParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionSystemMessageParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionSystemMessageParam), takelnListOpenaiChatCompletionSystemMessageParam)
 }
 
 func takelnParseOpenaiChatCompletionSystemMessageParam(r *codec.Reader, v *openai.ChatCompletionSystemMessageParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionSystemMessageParam)
 }
 
-func takelnListOpenaiChatCompletionSystemMessageParam(f *codec.Fields, v *openai.ChatCompletionSystemMessageParam) {
+func takelnListOpenaiChatCompletionSystemMessageParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionSystemMessageParam)
 	codec.Field(f, "content", &v.Content, takelnPutOpenaiChatCompletionSystemMessageParamContentUnion, takelnParseOpenaiChatCompletionSystemMessageParamContentUnion, takelnSameOpenaiChatCompletionSystemMessageParamContentUnion)
 	codec.Field(f, "name", &v.Name, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Constant(f, "role", &v.Role)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionUserMessageParam(a, b *openai.ChatCompletionUserMessageParam) bool {
 	return takelnSameOpenaiChatCompletionUserMessageParamContentUnion(&a.Content, &b.Content) &&
 		a.Name == b.Name &&
 		a.Role == b.Role &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionUserMessageParam(o *codec.Owner, v *openai.ChatCompletionUserMessageParam) {
 	takelnOwnOpenaiChatCompletionUserMessageParamContentUnion(o, &v.Content)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionUserMessageParam(w *codec.Writer, b []byte, v *openai.ChatCompletionUserMessageParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionUserMessageParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionUserMessageParam), takelnListOpenaiChatCompletionUserMessageParam)
 }
 
 func takelnParseOpenaiChatCompletionUserMessageParam(r *codec.Reader, v *openai.ChatCompletionUserMessageParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionUserMessageParam)
 }
 
-func takelnListOpenaiChatCompletionUserMessageParam(f *codec.Fields, v *openai.ChatCompletionUserMessageParam) {
+func takelnListOpenaiChatCompletionUserMessageParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionUserMessageParam)
 	codec.Field(f, "content", &v.Content, takelnPutOpenaiChatCompletionUserMessageParamContentUnion, takelnParseOpenaiChatCompletionUserMessageParamContentUnion, takelnSameOpenaiChatCompletionUserMessageParamContentUnion)
 	codec.Field(f, "name", &v.Name, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Constant(f, "role", &v.Role)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionAssistantMessageParam(a, b *openai.ChatCompletionAssistantMessageParam) bool {
@@ -593,7 +683,7 @@ func takelnSameOpenaiChatCompletionAssistantMessageParam(a, b *openai.ChatComple
 		takelnSameOpenaiChatCompletionAssistantMessageParamFunctionCall(&a.FunctionCall, &b.FunctionCall) &&
 		takelnSameOpenaiChatCompletionMessageToolCallUnionParamSlice(&a.ToolCalls, &b.ToolCalls) &&
 		a.Role == b.Role &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionAssistantMessageParam(o *codec.Owner, v *openai.ChatCompletionAssistantMessageParam) {
@@ -601,18 +691,21 @@ func takelnOwnOpenaiChatCompletionAssistantMessageParam(o *codec.Owner, v *opena
 	takelnOwnOpenaiChatCompletionAssistantMessageParamContentUnion(o, &v.Content)
 	takelnOwnOpenaiChatCompletionAssistantMessageParamFunctionCall(o, &v.FunctionCall)
 	takelnOwnOpenaiChatCompletionMessageToolCallUnionParamSlice(o, &v.ToolCalls)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionAssistantMessageParam(w *codec.Writer, b []byte, v *openai.ChatCompletionAssistantMessageParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionAssistantMessageParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionAssistantMessageParam), takelnListOpenaiChatCompletionAssistantMessageParam)
 }
 
 func takelnParseOpenaiChatCompletionAssistantMessageParam(r *codec.Reader, v *openai.ChatCompletionAssistantMessageParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionAssistantMessageParam)
 }
 
-func takelnListOpenaiChatCompletionAssistantMessageParam(f *codec.Fields, v *openai.ChatCompletionAssistantMessageParam) {
+func takelnListOpenaiChatCompletionAssistantMessageParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionAssistantMessageParam)
 	codec.Field(f, "refusal", &v.Refusal, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "name", &v.Name, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "audio", &v.Audio, takelnPutOpenaiChatCompletionAssistantMessageParamAudio, takelnParseOpenaiChatCompletionAssistantMessageParamAudio, takelnSameOpenaiChatCompletionAssistantMessageParamAudio)
@@ -620,85 +713,94 @@ func takelnListOpenaiChatCompletionAssistantMessageParam(f *codec.Fields, v *ope
 	codec.Field(f, "function_call", &v.FunctionCall, takelnPutOpenaiChatCompletionAssistantMessageParamFunctionCall, takelnParseOpenaiChatCompletionAssistantMessageParamFunctionCall, takelnSameOpenaiChatCompletionAssistantMessageParamFunctionCall)
 	codec.Field(f, "tool_calls", &v.ToolCalls, takelnPutOpenaiChatCompletionMessageToolCallUnionParamSlice, takelnParseOpenaiChatCompletionMessageToolCallUnionParamSlice, takelnSameOpenaiChatCompletionMessageToolCallUnionParamSlice)
 	codec.Constant(f, "role", &v.Role)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionToolMessageParam(a, b *openai.ChatCompletionToolMessageParam) bool {
 	return takelnSameOpenaiChatCompletionToolMessageParamContentUnion(&a.Content, &b.Content) &&
 		a.ToolCallID == b.ToolCallID &&
 		a.Role == b.Role &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionToolMessageParam(o *codec.Owner, v *openai.ChatCompletionToolMessageParam) {
 	takelnOwnOpenaiChatCompletionToolMessageParamContentUnion(o, &v.Content)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionToolMessageParam(w *codec.Writer, b []byte, v *openai.ChatCompletionToolMessageParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionToolMessageParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionToolMessageParam), takelnListOpenaiChatCompletionToolMessageParam)
 }
 
 func takelnParseOpenaiChatCompletionToolMessageParam(r *codec.Reader, v *openai.ChatCompletionToolMessageParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionToolMessageParam)
 }
 
-func takelnListOpenaiChatCompletionToolMessageParam(f *codec.Fields, v *openai.ChatCompletionToolMessageParam) {
+func takelnListOpenaiChatCompletionToolMessageParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionToolMessageParam)
 	codec.Field(f, "content", &v.Content, takelnPutOpenaiChatCompletionToolMessageParamContentUnion, takelnParseOpenaiChatCompletionToolMessageParamContentUnion, takelnSameOpenaiChatCompletionToolMessageParamContentUnion)
 	codec.Field(f, "tool_call_id", &v.ToolCallID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "role", &v.Role)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionFunctionMessageParam(a, b *openai.ChatCompletionFunctionMessageParam) bool {
 	return a.Content == b.Content &&
 		a.Name == b.Name &&
 		a.Role == b.Role &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionFunctionMessageParam(o *codec.Owner, v *openai.ChatCompletionFunctionMessageParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionFunctionMessageParam(w *codec.Writer, b []byte, v *openai.ChatCompletionFunctionMessageParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionFunctionMessageParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionFunctionMessageParam), takelnListOpenaiChatCompletionFunctionMessageParam)
 }
 
 func takelnParseOpenaiChatCompletionFunctionMessageParam(r *codec.Reader, v *openai.ChatCompletionFunctionMessageParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionFunctionMessageParam)
 }
 
-func takelnListOpenaiChatCompletionFunctionMessageParam(f *codec.Fields, v *openai.ChatCompletionFunctionMessageParam) {
+func takelnListOpenaiChatCompletionFunctionMessageParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionFunctionMessageParam)
 	codec.Field(f, "content", &v.Content, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "role", &v.Role)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionDeveloperMessageParamContentUnion(a, b *openai.ChatCompletionDeveloperMessageParamContentUnion) bool {
 	return a.OfString == b.OfString &&
 		takelnSameOpenaiChatCompletionContentPartTextParamSlice(&a.OfArrayOfContentParts, &b.OfArrayOfContentParts) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionDeveloperMessageParamContentUnion(o *codec.Owner, v *openai.ChatCompletionDeveloperMessageParamContentUnion) {
 	takelnOwnOpenaiChatCompletionContentPartTextParamSlice(o, &v.OfArrayOfContentParts)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionDeveloperMessageParamContentUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionDeveloperMessageParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionDeveloperMessageParamContentUnion)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionDeveloperMessageParamContentUnion), takelnListOpenaiChatCompletionDeveloperMessageParamContentUnion)
 }
 
 func takelnParseOpenaiChatCompletionDeveloperMessageParamContentUnion(r *codec.Reader, v *openai.ChatCompletionDeveloperMessageParamContentUnion) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionDeveloperMessageParamContentUnion)
 }
 
-func takelnListOpenaiChatCompletionDeveloperMessageParamContentUnion(f *codec.Fields, v *openai.ChatCompletionDeveloperMessageParamContentUnion) {
+func takelnListOpenaiChatCompletionDeveloperMessageParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionDeveloperMessageParamContentUnion)
 	codec.Field(f, "OfString", &v.OfString, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "OfArrayOfContentParts", &v.OfArrayOfContentParts, takelnPutOpenaiChatCompletionContentPartTextParamSlice, takelnParseOpenaiChatCompletionContentPartTextParamSlice, takelnSameOpenaiChatCompletionContentPartTextParamSlice)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnPutParamOptString(w *codec.Writer, b []byte, v *param.Opt[string]) []byte {
@@ -715,124 +817,139 @@ func takelnParseParamOptString(r *codec.Reader, v *param.Opt[string]) {
 func takelnSameOpenaiChatCompletionSystemMessageParamContentUnion(a, b *openai.ChatCompletionSystemMessageParamContentUnion) bool {
 	return a.OfString == b.OfString &&
 		takelnSameOpenaiChatCompletionContentPartTextParamSlice(&a.OfArrayOfContentParts, &b.OfArrayOfContentParts) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionSystemMessageParamContentUnion(o *codec.Owner, v *openai.ChatCompletionSystemMessageParamContentUnion) {
 	takelnOwnOpenaiChatCompletionContentPartTextParamSlice(o, &v.OfArrayOfContentParts)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionSystemMessageParamContentUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionSystemMessageParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionSystemMessageParamContentUnion)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionSystemMessageParamContentUnion), takelnListOpenaiChatCompletionSystemMessageParamContentUnion)
 }
 
 func takelnParseOpenaiChatCompletionSystemMessageParamContentUnion(r *codec.Reader, v *openai.ChatCompletionSystemMessageParamContentUnion) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionSystemMessageParamContentUnion)
 }
 
-func takelnListOpenaiChatCompletionSystemMessageParamContentUnion(f *codec.Fields, v *openai.ChatCompletionSystemMessageParamContentUnion) {
+func takelnListOpenaiChatCompletionSystemMessageParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionSystemMessageParamContentUnion)
 	codec.Field(f, "OfString", &v.OfString, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "OfArrayOfContentParts", &v.OfArrayOfContentParts, takelnPutOpenaiChatCompletionContentPartTextParamSlice, takelnParseOpenaiChatCompletionContentPartTextParamSlice, takelnSameOpenaiChatCompletionContentPartTextParamSlice)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionUserMessageParamContentUnion(a, b *openai.ChatCompletionUserMessageParamContentUnion) bool {
 	return a.OfString == b.OfString &&
 		takelnSameOpenaiChatCompletionContentPartUnionParamSlice(&a.OfArrayOfContentParts, &b.OfArrayOfContentParts) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionUserMessageParamContentUnion(o *codec.Owner, v *openai.ChatCompletionUserMessageParamContentUnion) {
 	takelnOwnOpenaiChatCompletionContentPartUnionParamSlice(o, &v.OfArrayOfContentParts)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionUserMessageParamContentUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionUserMessageParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionUserMessageParamContentUnion)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionUserMessageParamContentUnion), takelnListOpenaiChatCompletionUserMessageParamContentUnion)
 }
 
 func takelnParseOpenaiChatCompletionUserMessageParamContentUnion(r *codec.Reader, v *openai.ChatCompletionUserMessageParamContentUnion) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionUserMessageParamContentUnion)
 }
 
-func takelnListOpenaiChatCompletionUserMessageParamContentUnion(f *codec.Fields, v *openai.ChatCompletionUserMessageParamContentUnion) {
+func takelnListOpenaiChatCompletionUserMessageParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionUserMessageParamContentUnion)
 	codec.Field(f, "OfString", &v.OfString, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "OfArrayOfContentParts", &v.OfArrayOfContentParts, takelnPutOpenaiChatCompletionContentPartUnionParamSlice, takelnParseOpenaiChatCompletionContentPartUnionParamSlice, takelnSameOpenaiChatCompletionContentPartUnionParamSlice)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionAssistantMessageParamAudio(a, b *openai.ChatCompletionAssistantMessageParamAudio) bool {
 	return a.ID == b.ID &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionAssistantMessageParamAudio(o *codec.Owner, v *openai.ChatCompletionAssistantMessageParamAudio) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionAssistantMessageParamAudio(w *codec.Writer, b []byte, v *openai.ChatCompletionAssistantMessageParamAudio) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionAssistantMessageParamAudio)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionAssistantMessageParamAudio), takelnListOpenaiChatCompletionAssistantMessageParamAudio)
 }
 
 func takelnParseOpenaiChatCompletionAssistantMessageParamAudio(r *codec.Reader, v *openai.ChatCompletionAssistantMessageParamAudio) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionAssistantMessageParamAudio)
 }
 
-func takelnListOpenaiChatCompletionAssistantMessageParamAudio(f *codec.Fields, v *openai.ChatCompletionAssistantMessageParamAudio) {
+func takelnListOpenaiChatCompletionAssistantMessageParamAudio(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionAssistantMessageParamAudio)
 	codec.Field(f, "id", &v.ID, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionAssistantMessageParamContentUnion(a, b *openai.ChatCompletionAssistantMessageParamContentUnion) bool {
 	return a.OfString == b.OfString &&
 		takelnSameOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnionSlice(&a.OfArrayOfContentParts, &b.OfArrayOfContentParts) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionAssistantMessageParamContentUnion(o *codec.Owner, v *openai.ChatCompletionAssistantMessageParamContentUnion) {
 	takelnOwnOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnionSlice(o, &v.OfArrayOfContentParts)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionAssistantMessageParamContentUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionAssistantMessageParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionAssistantMessageParamContentUnion)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionAssistantMessageParamContentUnion), takelnListOpenaiChatCompletionAssistantMessageParamContentUnion)
 }
 
 func takelnParseOpenaiChatCompletionAssistantMessageParamContentUnion(r *codec.Reader, v *openai.ChatCompletionAssistantMessageParamContentUnion) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionAssistantMessageParamContentUnion)
 }
 
-func takelnListOpenaiChatCompletionAssistantMessageParamContentUnion(f *codec.Fields, v *openai.ChatCompletionAssistantMessageParamContentUnion) {
+func takelnListOpenaiChatCompletionAssistantMessageParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionAssistantMessageParamContentUnion)
 	codec.Field(f, "OfString", &v.OfString, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "OfArrayOfContentParts", &v.OfArrayOfContentParts, takelnPutOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnionSlice, takelnParseOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnionSlice, takelnSameOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnionSlice)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionAssistantMessageParamFunctionCall(a, b *openai.ChatCompletionAssistantMessageParamFunctionCall) bool {
 	return a.Arguments == b.Arguments &&
 		a.Name == b.Name &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionAssistantMessageParamFunctionCall(o *codec.Owner, v *openai.ChatCompletionAssistantMessageParamFunctionCall) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionAssistantMessageParamFunctionCall(w *codec.Writer, b []byte, v *openai.ChatCompletionAssistantMessageParamFunctionCall) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionAssistantMessageParamFunctionCall)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionAssistantMessageParamFunctionCall), takelnListOpenaiChatCompletionAssistantMessageParamFunctionCall)
 }
 
 func takelnParseOpenaiChatCompletionAssistantMessageParamFunctionCall(r *codec.Reader, v *openai.ChatCompletionAssistantMessageParamFunctionCall) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionAssistantMessageParamFunctionCall)
 }
 
-func takelnListOpenaiChatCompletionAssistantMessageParamFunctionCall(f *codec.Fields, v *openai.ChatCompletionAssistantMessageParamFunctionCall) {
+func takelnListOpenaiChatCompletionAssistantMessageParamFunctionCall(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionAssistantMessageParamFunctionCall)
 	codec.Field(f, "arguments", &v.Arguments, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionMessageToolCallUnionParamSlice(a, b *[]openai.ChatCompletionMessageToolCallUnionParam) bool {
@@ -868,26 +985,29 @@ func takelnParseOpenaiChatCompletionMessageToolCallUnionParamSlice(r *codec.Read
 func takelnSameOpenaiChatCompletionToolMessageParamContentUnion(a, b *openai.ChatCompletionToolMessageParamContentUnion) bool {
 	return a.OfString == b.OfString &&
 		takelnSameOpenaiChatCompletionContentPartTextParamSlice(&a.OfArrayOfContentParts, &b.OfArrayOfContentParts) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionToolMessageParamContentUnion(o *codec.Owner, v *openai.ChatCompletionToolMessageParamContentUnion) {
 	takelnOwnOpenaiChatCompletionContentPartTextParamSlice(o, &v.OfArrayOfContentParts)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionToolMessageParamContentUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionToolMessageParamContentUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionToolMessageParamContentUnion)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionToolMessageParamContentUnion), takelnListOpenaiChatCompletionToolMessageParamContentUnion)
 }
 
 func takelnParseOpenaiChatCompletionToolMessageParamContentUnion(r *codec.Reader, v *openai.ChatCompletionToolMessageParamContentUnion) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionToolMessageParamContentUnion)
 }
 
-func takelnListOpenaiChatCompletionToolMessageParamContentUnion(f *codec.Fields, v *openai.ChatCompletionToolMessageParamContentUnion) {
+func takelnListOpenaiChatCompletionToolMessageParamContentUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionToolMessageParamContentUnion)
 	codec.Field(f, "OfString", &v.OfString, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "OfArrayOfContentParts", &v.OfArrayOfContentParts, takelnPutOpenaiChatCompletionContentPartTextParamSlice, takelnParseOpenaiChatCompletionContentPartTextParamSlice, takelnSameOpenaiChatCompletionContentPartTextParamSlice)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartTextParamSlice(a, b *[]openai.ChatCompletionContentPartTextParam) bool {
@@ -983,7 +1103,7 @@ func takelnParseOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPa
 func takelnSameOpenaiChatCompletionMessageToolCallUnionParam(a, b *openai.ChatCompletionMessageToolCallUnionParam) bool {
 	return (a.OfFunction == b.OfFunction || takelnSameOpenaiChatCompletionMessageFunctionToolCallParamPointer(&a.OfFunction, &b.OfFunction)) &&
 		(a.OfCustom == b.OfCustom || takelnSameOpenaiChatCompletionMessageCustomToolCallParamPointer(&a.OfCustom, &b.OfCustom)) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionMessageToolCallUnionParam(o *codec.Owner, v *openai.ChatCompletionMessageToolCallUnionParam) {
@@ -993,48 +1113,54 @@ func takelnOwnOpenaiChatCompletionMessageToolCallUnionParam(o *codec.Owner, v *o
 	if v.OfCustom != nil {
 		takelnOwnOpenaiChatCompletionMessageCustomToolCallParamPointer(o, &v.OfCustom)
 	}
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionMessageToolCallUnionParam(w *codec.Writer, b []byte, v *openai.ChatCompletionMessageToolCallUnionParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionMessageToolCallUnionParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionMessageToolCallUnionParam), takelnListOpenaiChatCompletionMessageToolCallUnionParam)
 }
 
 func takelnParseOpenaiChatCompletionMessageToolCallUnionParam(r *codec.Reader, v *openai.ChatCompletionMessageToolCallUnionParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionMessageToolCallUnionParam)
 }
 
-func takelnListOpenaiChatCompletionMessageToolCallUnionParam(f *codec.Fields, v *openai.ChatCompletionMessageToolCallUnionParam) {
+func takelnListOpenaiChatCompletionMessageToolCallUnionParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionMessageToolCallUnionParam)
 	codec.Field(f, "OfFunction", &v.OfFunction, takelnPutOpenaiChatCompletionMessageFunctionToolCallParamPointer, takelnParseOpenaiChatCompletionMessageFunctionToolCallParamPointer, takelnSameOpenaiChatCompletionMessageFunctionToolCallParamPointer)
 	codec.Field(f, "OfCustom", &v.OfCustom, takelnPutOpenaiChatCompletionMessageCustomToolCallParamPointer, takelnParseOpenaiChatCompletionMessageCustomToolCallParamPointer, takelnSameOpenaiChatCompletionMessageCustomToolCallParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartTextParam(a, b *openai.ChatCompletionContentPartTextParam) bool {
 	return a.Text == b.Text &&
 		takelnSameOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(&a.PromptCacheBreakpoint, &b.PromptCacheBreakpoint) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionContentPartTextParam(o *codec.Owner, v *openai.ChatCompletionContentPartTextParam) {
 	takelnOwnOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(o, &v.PromptCacheBreakpoint)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartTextParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartTextParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartTextParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartTextParam), takelnListOpenaiChatCompletionContentPartTextParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartTextParam(r *codec.Reader, v *openai.ChatCompletionContentPartTextParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartTextParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartTextParam(f *codec.Fields, v *openai.ChatCompletionContentPartTextParam) {
+func takelnListOpenaiChatCompletionContentPartTextParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartTextParam)
 	codec.Field(f, "text", &v.Text, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "prompt_cache_breakpoint", &v.PromptCacheBreakpoint, takelnPutOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam, takelnParseOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam, takelnSameOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartUnionParam(a, b *openai.ChatCompletionContentPartUnionParam) bool {
@@ -1042,7 +1168,7 @@ func takelnSameOpenaiChatCompletionContentPartUnionParam(a, b *openai.ChatComple
 		(a.OfImageURL == b.OfImageURL || takelnSameOpenaiChatCompletionContentPartImageParamPointer(&a.OfImageURL, &b.OfImageURL)) &&
 		(a.OfInputAudio == b.OfInputAudio || takelnSameOpenaiChatCompletionContentPartInputAudioParamPointer(&a.OfInputAudio, &b.OfInputAudio)) &&
 		(a.OfFile == b.OfFile || takelnSameOpenaiChatCompletionContentPartFileParamPointer(&a.OfFile, &b.OfFile)) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionContentPartUnionParam(o *codec.Owner, v *openai.ChatCompletionContentPartUnionParam) {
@@ -1058,29 +1184,32 @@ func takelnOwnOpenaiChatCompletionContentPartUnionParam(o *codec.Owner, v *opena
 	if v.OfFile != nil {
 		takelnOwnOpenaiChatCompletionContentPartFileParamPointer(o, &v.OfFile)
 	}
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartUnionParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartUnionParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartUnionParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartUnionParam), takelnListOpenaiChatCompletionContentPartUnionParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartUnionParam(r *codec.Reader, v *openai.ChatCompletionContentPartUnionParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartUnionParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartUnionParam(f *codec.Fields, v *openai.ChatCompletionContentPartUnionParam) {
+func takelnListOpenaiChatCompletionContentPartUnionParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartUnionParam)
 	codec.Field(f, "OfText", &v.OfText, takelnPutOpenaiChatCompletionContentPartTextParamPointer, takelnParseOpenaiChatCompletionContentPartTextParamPointer, takelnSameOpenaiChatCompletionContentPartTextParamPointer)
 	codec.Field(f, "OfImageURL", &v.OfImageURL, takelnPutOpenaiChatCompletionContentPartImageParamPointer, takelnParseOpenaiChatCompletionContentPartImageParamPointer, takelnSameOpenaiChatCompletionContentPartImageParamPointer)
 	codec.Field(f, "OfInputAudio", &v.OfInputAudio, takelnPutOpenaiChatCompletionContentPartInputAudioParamPointer, takelnParseOpenaiChatCompletionContentPartInputAudioParamPointer, takelnSameOpenaiChatCompletionContentPartInputAudioParamPointer)
 	codec.Field(f, "OfFile", &v.OfFile, takelnPutOpenaiChatCompletionContentPartFileParamPointer, takelnParseOpenaiChatCompletionContentPartFileParamPointer, takelnSameOpenaiChatCompletionContentPartFileParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion(a, b *openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion) bool {
 	return (a.OfText == b.OfText || takelnSameOpenaiChatCompletionContentPartTextParamPointer(&a.OfText, &b.OfText)) &&
 		(a.OfRefusal == b.OfRefusal || takelnSameOpenaiChatCompletionContentPartRefusalParamPointer(&a.OfRefusal, &b.OfRefusal)) &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion(o *codec.Owner, v *openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion) {
@@ -1090,520 +1219,659 @@ func takelnOwnOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPart
 	if v.OfRefusal != nil {
 		takelnOwnOpenaiChatCompletionContentPartRefusalParamPointer(o, &v.OfRefusal)
 	}
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion), takelnListOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion)
 }
 
 func takelnParseOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion(r *codec.Reader, v *openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion)
 }
 
-func takelnListOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion(f *codec.Fields, v *openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion) {
+func takelnListOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion)
 	codec.Field(f, "OfText", &v.OfText, takelnPutOpenaiChatCompletionContentPartTextParamPointer, takelnParseOpenaiChatCompletionContentPartTextParamPointer, takelnSameOpenaiChatCompletionContentPartTextParamPointer)
 	codec.Field(f, "OfRefusal", &v.OfRefusal, takelnPutOpenaiChatCompletionContentPartRefusalParamPointer, takelnParseOpenaiChatCompletionContentPartRefusalParamPointer, takelnSameOpenaiChatCompletionContentPartRefusalParamPointer)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionMessageFunctionToolCallParamPointer(a, b **openai.ChatCompletionMessageFunctionToolCallParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionMessageFunctionToolCallParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionMessageFunctionToolCallParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionMessageFunctionToolCallParamPointer(o *codec.Owner, v **openai.ChatCompletionMessageFunctionToolCallParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionMessageFunctionToolCallParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionMessageFunctionToolCallParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionMessageFunctionToolCallParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionMessageFunctionToolCallParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionMessageFunctionToolCallParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionMessageFunctionToolCallParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionMessageFunctionToolCallParamPointer(r *codec.Reader, v **openai.ChatCompletionMessageFunctionToolCallParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionMessageFunctionToolCallParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionMessageFunctionToolCallParam)
+		takelnParseOpenaiChatCompletionMessageFunctionToolCallParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionMessageCustomToolCallParamPointer(a, b **openai.ChatCompletionMessageCustomToolCallParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionMessageCustomToolCallParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionMessageCustomToolCallParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionMessageCustomToolCallParamPointer(o *codec.Owner, v **openai.ChatCompletionMessageCustomToolCallParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionMessageCustomToolCallParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionMessageCustomToolCallParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionMessageCustomToolCallParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionMessageCustomToolCallParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionMessageCustomToolCallParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionMessageCustomToolCallParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionMessageCustomToolCallParamPointer(r *codec.Reader, v **openai.ChatCompletionMessageCustomToolCallParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionMessageCustomToolCallParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionMessageCustomToolCallParam)
+		takelnParseOpenaiChatCompletionMessageCustomToolCallParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(a, b *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) bool {
 	return a.Ttl == b.Ttl &&
 		a.Mode == b.Mode &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(o *codec.Owner, v *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartTextPromptCacheBreakpointParam), takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(r *codec.Reader, v *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(f *codec.Fields, v *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) {
+func takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartTextPromptCacheBreakpointParam)
 	codec.Field(f, "ttl", &v.Ttl, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "mode", &v.Mode)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartTextParamPointer(a, b **openai.ChatCompletionContentPartTextParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionContentPartTextParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionContentPartTextParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartTextParamPointer(o *codec.Owner, v **openai.ChatCompletionContentPartTextParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionContentPartTextParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionContentPartTextParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionContentPartTextParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionContentPartTextParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionContentPartTextParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionContentPartTextParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionContentPartTextParamPointer(r *codec.Reader, v **openai.ChatCompletionContentPartTextParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionContentPartTextParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionContentPartTextParam)
+		takelnParseOpenaiChatCompletionContentPartTextParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionContentPartImageParamPointer(a, b **openai.ChatCompletionContentPartImageParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionContentPartImageParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionContentPartImageParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartImageParamPointer(o *codec.Owner, v **openai.ChatCompletionContentPartImageParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionContentPartImageParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionContentPartImageParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionContentPartImageParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionContentPartImageParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionContentPartImageParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionContentPartImageParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionContentPartImageParamPointer(r *codec.Reader, v **openai.ChatCompletionContentPartImageParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionContentPartImageParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionContentPartImageParam)
+		takelnParseOpenaiChatCompletionContentPartImageParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionContentPartInputAudioParamPointer(a, b **openai.ChatCompletionContentPartInputAudioParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionContentPartInputAudioParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionContentPartInputAudioParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartInputAudioParamPointer(o *codec.Owner, v **openai.ChatCompletionContentPartInputAudioParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionContentPartInputAudioParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionContentPartInputAudioParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionContentPartInputAudioParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionContentPartInputAudioParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionContentPartInputAudioParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionContentPartInputAudioParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionContentPartInputAudioParamPointer(r *codec.Reader, v **openai.ChatCompletionContentPartInputAudioParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionContentPartInputAudioParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionContentPartInputAudioParam)
+		takelnParseOpenaiChatCompletionContentPartInputAudioParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionContentPartFileParamPointer(a, b **openai.ChatCompletionContentPartFileParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionContentPartFileParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionContentPartFileParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartFileParamPointer(o *codec.Owner, v **openai.ChatCompletionContentPartFileParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionContentPartFileParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionContentPartFileParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionContentPartFileParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionContentPartFileParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionContentPartFileParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionContentPartFileParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionContentPartFileParamPointer(r *codec.Reader, v **openai.ChatCompletionContentPartFileParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionContentPartFileParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionContentPartFileParam)
+		takelnParseOpenaiChatCompletionContentPartFileParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionContentPartRefusalParamPointer(a, b **openai.ChatCompletionContentPartRefusalParam) bool {
-	return codec.SamePointer(a, b, takelnSameOpenaiChatCompletionContentPartRefusalParam)
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionContentPartRefusalParam(*a, *b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartRefusalParamPointer(o *codec.Owner, v **openai.ChatCompletionContentPartRefusalParam) {
-	codec.OwnPointer(o, v, takelnOwnOpenaiChatCompletionContentPartRefusalParam)
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionContentPartRefusalParam(o, *v)
 }
 
 func takelnPutOpenaiChatCompletionContentPartRefusalParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionContentPartRefusalParam) []byte {
-	return codec.PutPointerToNullable(w, b, v, takelnPutOpenaiChatCompletionContentPartRefusalParam)
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionContentPartRefusalParam(w, b, *v)
 }
 
 func takelnParseOpenaiChatCompletionContentPartRefusalParamPointer(r *codec.Reader, v **openai.ChatCompletionContentPartRefusalParam) {
-	codec.ParsePointerToNullable(r, v, takelnParseOpenaiChatCompletionContentPartRefusalParam)
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionContentPartRefusalParam)
+		takelnParseOpenaiChatCompletionContentPartRefusalParam(r, *v)
+	}
 }
 
 func takelnSameOpenaiChatCompletionMessageFunctionToolCallParam(a, b *openai.ChatCompletionMessageFunctionToolCallParam) bool {
 	return a.ID == b.ID &&
 		takelnSameOpenaiChatCompletionMessageFunctionToolCallFunctionParam(&a.Function, &b.Function) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionMessageFunctionToolCallParam(o *codec.Owner, v *openai.ChatCompletionMessageFunctionToolCallParam) {
 	takelnOwnOpenaiChatCompletionMessageFunctionToolCallFunctionParam(o, &v.Function)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionMessageFunctionToolCallParam(w *codec.Writer, b []byte, v *openai.ChatCompletionMessageFunctionToolCallParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionMessageFunctionToolCallParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionMessageFunctionToolCallParam), takelnListOpenaiChatCompletionMessageFunctionToolCallParam)
 }
 
 func takelnParseOpenaiChatCompletionMessageFunctionToolCallParam(r *codec.Reader, v *openai.ChatCompletionMessageFunctionToolCallParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionMessageFunctionToolCallParam)
 }
 
-func takelnListOpenaiChatCompletionMessageFunctionToolCallParam(f *codec.Fields, v *openai.ChatCompletionMessageFunctionToolCallParam) {
+func takelnListOpenaiChatCompletionMessageFunctionToolCallParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionMessageFunctionToolCallParam)
 	codec.Field(f, "id", &v.ID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "function", &v.Function, takelnPutOpenaiChatCompletionMessageFunctionToolCallFunctionParam, takelnParseOpenaiChatCompletionMessageFunctionToolCallFunctionParam, takelnSameOpenaiChatCompletionMessageFunctionToolCallFunctionParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionMessageCustomToolCallParam(a, b *openai.ChatCompletionMessageCustomToolCallParam) bool {
 	return a.ID == b.ID &&
 		takelnSameOpenaiChatCompletionMessageCustomToolCallCustomParam(&a.Custom, &b.Custom) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionMessageCustomToolCallParam(o *codec.Owner, v *openai.ChatCompletionMessageCustomToolCallParam) {
 	takelnOwnOpenaiChatCompletionMessageCustomToolCallCustomParam(o, &v.Custom)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionMessageCustomToolCallParam(w *codec.Writer, b []byte, v *openai.ChatCompletionMessageCustomToolCallParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionMessageCustomToolCallParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionMessageCustomToolCallParam), takelnListOpenaiChatCompletionMessageCustomToolCallParam)
 }
 
 func takelnParseOpenaiChatCompletionMessageCustomToolCallParam(r *codec.Reader, v *openai.ChatCompletionMessageCustomToolCallParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionMessageCustomToolCallParam)
 }
 
-func takelnListOpenaiChatCompletionMessageCustomToolCallParam(f *codec.Fields, v *openai.ChatCompletionMessageCustomToolCallParam) {
+func takelnListOpenaiChatCompletionMessageCustomToolCallParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionMessageCustomToolCallParam)
 	codec.Field(f, "id", &v.ID, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "custom", &v.Custom, takelnPutOpenaiChatCompletionMessageCustomToolCallCustomParam, takelnParseOpenaiChatCompletionMessageCustomToolCallCustomParam, takelnSameOpenaiChatCompletionMessageCustomToolCallCustomParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartImageParam(a, b *openai.ChatCompletionContentPartImageParam) bool {
 	return takelnSameOpenaiChatCompletionContentPartImageImageURLParam(&a.ImageURL, &b.ImageURL) &&
 		takelnSameOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(&a.PromptCacheBreakpoint, &b.PromptCacheBreakpoint) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionContentPartImageParam(o *codec.Owner, v *openai.ChatCompletionContentPartImageParam) {
 	takelnOwnOpenaiChatCompletionContentPartImageImageURLParam(o, &v.ImageURL)
 	takelnOwnOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(o, &v.PromptCacheBreakpoint)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartImageParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartImageParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartImageParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartImageParam), takelnListOpenaiChatCompletionContentPartImageParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartImageParam(r *codec.Reader, v *openai.ChatCompletionContentPartImageParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartImageParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartImageParam(f *codec.Fields, v *openai.ChatCompletionContentPartImageParam) {
+func takelnListOpenaiChatCompletionContentPartImageParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartImageParam)
 	codec.Field(f, "image_url", &v.ImageURL, takelnPutOpenaiChatCompletionContentPartImageImageURLParam, takelnParseOpenaiChatCompletionContentPartImageImageURLParam, takelnSameOpenaiChatCompletionContentPartImageImageURLParam)
 	codec.Field(f, "prompt_cache_breakpoint", &v.PromptCacheBreakpoint, takelnPutOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam, takelnParseOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam, takelnSameOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartInputAudioParam(a, b *openai.ChatCompletionContentPartInputAudioParam) bool {
 	return takelnSameOpenaiChatCompletionContentPartInputAudioInputAudioParam(&a.InputAudio, &b.InputAudio) &&
 		takelnSameOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(&a.PromptCacheBreakpoint, &b.PromptCacheBreakpoint) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionContentPartInputAudioParam(o *codec.Owner, v *openai.ChatCompletionContentPartInputAudioParam) {
 	takelnOwnOpenaiChatCompletionContentPartInputAudioInputAudioParam(o, &v.InputAudio)
 	takelnOwnOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(o, &v.PromptCacheBreakpoint)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartInputAudioParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartInputAudioParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartInputAudioParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartInputAudioParam), takelnListOpenaiChatCompletionContentPartInputAudioParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartInputAudioParam(r *codec.Reader, v *openai.ChatCompletionContentPartInputAudioParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartInputAudioParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartInputAudioParam(f *codec.Fields, v *openai.ChatCompletionContentPartInputAudioParam) {
+func takelnListOpenaiChatCompletionContentPartInputAudioParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartInputAudioParam)
 	codec.Field(f, "input_audio", &v.InputAudio, takelnPutOpenaiChatCompletionContentPartInputAudioInputAudioParam, takelnParseOpenaiChatCompletionContentPartInputAudioInputAudioParam, takelnSameOpenaiChatCompletionContentPartInputAudioInputAudioParam)
 	codec.Field(f, "prompt_cache_breakpoint", &v.PromptCacheBreakpoint, takelnPutOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam, takelnParseOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam, takelnSameOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartFileParam(a, b *openai.ChatCompletionContentPartFileParam) bool {
 	return takelnSameOpenaiChatCompletionContentPartFileFileParam(&a.File, &b.File) &&
 		takelnSameOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(&a.PromptCacheBreakpoint, &b.PromptCacheBreakpoint) &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionContentPartFileParam(o *codec.Owner, v *openai.ChatCompletionContentPartFileParam) {
 	takelnOwnOpenaiChatCompletionContentPartFileFileParam(o, &v.File)
 	takelnOwnOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(o, &v.PromptCacheBreakpoint)
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartFileParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartFileParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartFileParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartFileParam), takelnListOpenaiChatCompletionContentPartFileParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartFileParam(r *codec.Reader, v *openai.ChatCompletionContentPartFileParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartFileParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartFileParam(f *codec.Fields, v *openai.ChatCompletionContentPartFileParam) {
+func takelnListOpenaiChatCompletionContentPartFileParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartFileParam)
 	codec.Field(f, "file", &v.File, takelnPutOpenaiChatCompletionContentPartFileFileParam, takelnParseOpenaiChatCompletionContentPartFileFileParam, takelnSameOpenaiChatCompletionContentPartFileFileParam)
 	codec.Field(f, "prompt_cache_breakpoint", &v.PromptCacheBreakpoint, takelnPutOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam, takelnParseOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam, takelnSameOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartRefusalParam(a, b *openai.ChatCompletionContentPartRefusalParam) bool {
 	return a.Refusal == b.Refusal &&
 		a.Type == b.Type &&
-		takelnParamAPIObjects.Same(a, b)
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
 func takelnOwnOpenaiChatCompletionContentPartRefusalParam(o *codec.Owner, v *openai.ChatCompletionContentPartRefusalParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartRefusalParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartRefusalParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartRefusalParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartRefusalParam), takelnListOpenaiChatCompletionContentPartRefusalParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartRefusalParam(r *codec.Reader, v *openai.ChatCompletionContentPartRefusalParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartRefusalParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartRefusalParam(f *codec.Fields, v *openai.ChatCompletionContentPartRefusalParam) {
+func takelnListOpenaiChatCompletionContentPartRefusalParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartRefusalParam)
 	codec.Field(f, "refusal", &v.Refusal, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionMessageFunctionToolCallFunctionParam(a, b *openai.ChatCompletionMessageFunctionToolCallFunctionParam) bool {
 	return a.Arguments == b.Arguments &&
 		a.Name == b.Name &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionMessageFunctionToolCallFunctionParam(o *codec.Owner, v *openai.ChatCompletionMessageFunctionToolCallFunctionParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionMessageFunctionToolCallFunctionParam(w *codec.Writer, b []byte, v *openai.ChatCompletionMessageFunctionToolCallFunctionParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionMessageFunctionToolCallFunctionParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionMessageFunctionToolCallFunctionParam), takelnListOpenaiChatCompletionMessageFunctionToolCallFunctionParam)
 }
 
 func takelnParseOpenaiChatCompletionMessageFunctionToolCallFunctionParam(r *codec.Reader, v *openai.ChatCompletionMessageFunctionToolCallFunctionParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionMessageFunctionToolCallFunctionParam)
 }
 
-func takelnListOpenaiChatCompletionMessageFunctionToolCallFunctionParam(f *codec.Fields, v *openai.ChatCompletionMessageFunctionToolCallFunctionParam) {
+func takelnListOpenaiChatCompletionMessageFunctionToolCallFunctionParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionMessageFunctionToolCallFunctionParam)
 	codec.Field(f, "arguments", &v.Arguments, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionMessageCustomToolCallCustomParam(a, b *openai.ChatCompletionMessageCustomToolCallCustomParam) bool {
 	return a.Input == b.Input &&
 		a.Name == b.Name &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionMessageCustomToolCallCustomParam(o *codec.Owner, v *openai.ChatCompletionMessageCustomToolCallCustomParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionMessageCustomToolCallCustomParam(w *codec.Writer, b []byte, v *openai.ChatCompletionMessageCustomToolCallCustomParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionMessageCustomToolCallCustomParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionMessageCustomToolCallCustomParam), takelnListOpenaiChatCompletionMessageCustomToolCallCustomParam)
 }
 
 func takelnParseOpenaiChatCompletionMessageCustomToolCallCustomParam(r *codec.Reader, v *openai.ChatCompletionMessageCustomToolCallCustomParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionMessageCustomToolCallCustomParam)
 }
 
-func takelnListOpenaiChatCompletionMessageCustomToolCallCustomParam(f *codec.Fields, v *openai.ChatCompletionMessageCustomToolCallCustomParam) {
+func takelnListOpenaiChatCompletionMessageCustomToolCallCustomParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionMessageCustomToolCallCustomParam)
 	codec.Field(f, "input", &v.Input, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartImageImageURLParam(a, b *openai.ChatCompletionContentPartImageImageURLParam) bool {
 	return a.URL == b.URL &&
 		a.Detail == b.Detail &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartImageImageURLParam(o *codec.Owner, v *openai.ChatCompletionContentPartImageImageURLParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartImageImageURLParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartImageImageURLParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartImageImageURLParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartImageImageURLParam), takelnListOpenaiChatCompletionContentPartImageImageURLParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartImageImageURLParam(r *codec.Reader, v *openai.ChatCompletionContentPartImageImageURLParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartImageImageURLParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartImageImageURLParam(f *codec.Fields, v *openai.ChatCompletionContentPartImageImageURLParam) {
+func takelnListOpenaiChatCompletionContentPartImageImageURLParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartImageImageURLParam)
 	codec.Field(f, "url", &v.URL, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "detail", &v.Detail, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(a, b *openai.ChatCompletionContentPartImagePromptCacheBreakpointParam) bool {
 	return a.Ttl == b.Ttl &&
 		a.Mode == b.Mode &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(o *codec.Owner, v *openai.ChatCompletionContentPartImagePromptCacheBreakpointParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartImagePromptCacheBreakpointParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartImagePromptCacheBreakpointParam), takelnListOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(r *codec.Reader, v *openai.ChatCompletionContentPartImagePromptCacheBreakpointParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(f *codec.Fields, v *openai.ChatCompletionContentPartImagePromptCacheBreakpointParam) {
+func takelnListOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartImagePromptCacheBreakpointParam)
 	codec.Field(f, "ttl", &v.Ttl, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "mode", &v.Mode)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartInputAudioInputAudioParam(a, b *openai.ChatCompletionContentPartInputAudioInputAudioParam) bool {
 	return a.Data == b.Data &&
 		a.Format == b.Format &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartInputAudioInputAudioParam(o *codec.Owner, v *openai.ChatCompletionContentPartInputAudioInputAudioParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartInputAudioInputAudioParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartInputAudioInputAudioParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartInputAudioInputAudioParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartInputAudioInputAudioParam), takelnListOpenaiChatCompletionContentPartInputAudioInputAudioParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartInputAudioInputAudioParam(r *codec.Reader, v *openai.ChatCompletionContentPartInputAudioInputAudioParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartInputAudioInputAudioParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartInputAudioInputAudioParam(f *codec.Fields, v *openai.ChatCompletionContentPartInputAudioInputAudioParam) {
+func takelnListOpenaiChatCompletionContentPartInputAudioInputAudioParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartInputAudioInputAudioParam)
 	codec.Field(f, "data", &v.Data, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "format", &v.Format, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(a, b *openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam) bool {
 	return a.Ttl == b.Ttl &&
 		a.Mode == b.Mode &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(o *codec.Owner, v *openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam), takelnListOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(r *codec.Reader, v *openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(f *codec.Fields, v *openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam) {
+func takelnListOpenaiChatCompletionContentPartInputAudioPromptCacheBreakpointParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam)
 	codec.Field(f, "ttl", &v.Ttl, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "mode", &v.Mode)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartFileFileParam(a, b *openai.ChatCompletionContentPartFileFileParam) bool {
 	return a.FileData == b.FileData &&
 		a.FileID == b.FileID &&
 		a.Filename == b.Filename &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartFileFileParam(o *codec.Owner, v *openai.ChatCompletionContentPartFileFileParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartFileFileParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartFileFileParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartFileFileParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartFileFileParam), takelnListOpenaiChatCompletionContentPartFileFileParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartFileFileParam(r *codec.Reader, v *openai.ChatCompletionContentPartFileFileParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartFileFileParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartFileFileParam(f *codec.Fields, v *openai.ChatCompletionContentPartFileFileParam) {
+func takelnListOpenaiChatCompletionContentPartFileFileParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartFileFileParam)
 	codec.Field(f, "file_data", &v.FileData, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "file_id", &v.FileID, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "filename", &v.Filename, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(a, b *openai.ChatCompletionContentPartFilePromptCacheBreakpointParam) bool {
 	return a.Ttl == b.Ttl &&
 		a.Mode == b.Mode &&
-		takelnParamAPIObjects.Same(a, b) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
 		codec.SameZero(a, b)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(o *codec.Owner, v *openai.ChatCompletionContentPartFilePromptCacheBreakpointParam) {
-	takelnParamAPIObjects.Own(o, v)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
 }
 
 func takelnPutOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartFilePromptCacheBreakpointParam) []byte {
-	return codec.PutParam(w, b, v, takelnListOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam)
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartFilePromptCacheBreakpointParam), takelnListOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam)
 }
 
 func takelnParseOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(r *codec.Reader, v *openai.ChatCompletionContentPartFilePromptCacheBreakpointParam) {
 	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(f *codec.Fields, v *openai.ChatCompletionContentPartFilePromptCacheBreakpointParam) {
+func takelnListOpenaiChatCompletionContentPartFilePromptCacheBreakpointParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartFilePromptCacheBreakpointParam)
 	codec.Field(f, "ttl", &v.Ttl, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "mode", &v.Mode)
-	codec.Hidden(f, takelnParamAPIObjects, v)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }

@@ -208,10 +208,15 @@ func (g *Graph) Fork(ctx context.Context, id, checkpointID, newID string, opts O
 	if err != nil {
 		return err
 	}
-	s, err := g.statesOf(t.Root)
-	if err != nil {
-		return fmt.Errorf("thread %q: %w", id, err)
+	var index map[string]string
+	// Decoding gives the index, and refuses what other code saved that has no place in this.
+	if len(g.outline.Indexes) > 0 || t.Root.Scope.Hash != g.edition.Hash {
+		s, err := g.statesOf(t.Root)
+		if err != nil {
+			return fmt.Errorf("thread %q: %w", id, err)
+		}
+		index = s.saved.Index()
 	}
 	t.Guards.Override(&op.configured.Guards)
-	return op.store.Fork(ctx, t, newID, s.saved.Index())
+	return op.store.Fork(ctx, t, newID, index)
 }

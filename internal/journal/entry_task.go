@@ -154,7 +154,10 @@ func (e *Finished) apply(t *Thread) error {
 	if task.State == Withdrawn { // an each node whose results were being gathered
 		t.setState(task, Due)
 	}
-	task.Result, task.Exit, task.Decoded = e.Result, e.Exit, nil
+	task.Result, task.Exit = e.Result, e.Exit
+	if task.Kind != Graph { // a graph ends with the state that it has
+		task.Decoded = nil
+	}
 	t.setState(task, Done)
 	return nil
 }

@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
-	"maps"
 	"slices"
+
+	"github.com/takeln/takeln/runtime/codec"
 )
 
 // Initial is the state that a graph began with. Once the state has moved on, a
@@ -44,10 +45,8 @@ func (in Initial) Matches(state []byte, hash string) bool {
 
 // LooseDigest is the same for JSON that differs only in the order of members, and in members that are zero.
 func LooseDigest(data []byte) Digest {
-	value := parse(data)
-	dropZeros(value)
-	canonical, _ := json.Marshal(value) // it came from JSON
-	return digest(canonical)
+	sum := codec.Gist(data)
+	return Digest(sum[:])
 }
 
 // parse returns JSON as Go values, or as its text if it is nested too deeply for that.
@@ -81,22 +80,6 @@ func keeps(value, earlier any) bool {
 		return slices.EqualFunc(now, was, keeps)
 	default:
 		return value == earlier
-	}
-}
-
-// dropZeros removes the members of objects that are how a Go zero value is written, and reports whether value is.
-func dropZeros(value any) (zero bool) {
-	switch v := value.(type) {
-	case map[string]any:
-		maps.DeleteFunc(v, func(_ string, member any) bool { return dropZeros(member) })
-		return len(v) == 0
-	case []any:
-		for _, element := range v {
-			dropZeros(element)
-		}
-		return false
-	default:
-		return slices.Contains([]any{nil, false, "", json.Number("0"), "0001-01-01T00:00:00Z"}, value)
 	}
 }
 

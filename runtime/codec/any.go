@@ -64,7 +64,7 @@ func PutAny(w *Writer, b []byte, v *any) []byte {
 		b = PutComplex128(w, openForm(b, "complex128"), &x)
 	default:
 		w.fail(b, fmt.Sprintf("it holds a %T, but an any can save only basic types, []any and map[string]any; "+
-			"give the field a concrete type, or list its types with //takeln:oneof", x), nil)
+			`give the field a concrete type, list its types with //takeln:oneof, or tag it or a field around it takeln:"json"`, x), nil)
 	}
 	return append(b, '}')
 }

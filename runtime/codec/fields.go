@@ -5,8 +5,9 @@ import (
 	"strings"
 )
 
-// A Lister calls [Field] for each field of a type that is otherwise saved by its marshalers.
-type Lister[T any] = func(f *Fields, v *T)
+// A Lister calls [Field] for each field of what v points to, which is otherwise saved by marshalers.
+// It and its users are not generic: an SDK has hundreds of structs, and each instance takes time to compile.
+type Lister = func(f *Fields, v any)
 
 // Fields writes or reads the form {"$go:fields":{…}}, which has a value's fields that are not zero.
 type Fields struct {
@@ -51,38 +52,46 @@ func (f *Fields) member(name string) []byte {
 }
 
 // PutFields writes v field by field.
-func PutFields[T any](w *Writer, b []byte, v *T, list Lister[T]) []byte {
+func PutFields(w *Writer, b []byte, v any, list Lister) []byte {
 	f := Fields{w: w, b: append(openForm(b, "fields"), '{')}
+	w.enterPointer(b, struct{ fieldsOf any }{v}) // the pointer itself may have been entered just now
 	list(&f, v)
+	w.leave()
 	return append(f.b, "}}"...)
 }
 
 // ParseFields reads what PutFields writes.
-func ParseFields[T any](r *Reader, v *T, list Lister[T]) {
+func ParseFields(r *Reader, v any, list Lister) {
 	if !r.form("fields") {
-		r.expected("the fields of " + typeName[T]())
+		r.expected("the fields of " + typeName(v))
 	}
 	parseRestOfFields(r, v, list)
 }
 
-func parseRestOfFields[T any](r *Reader, v *T, list Lister[T]) {
+func parseRestOfFields(r *Reader, v any, list Lister) {
 	f := Fields{r: r}
+	r.enter()
 	for more := r.openObject(); more; more = r.more('}') {
 		name := r.name()
 		f.name = name
 		if list(&f, v); f.name == name {
-			r.failAt(r.i, typeName[T]()+" has no such field; load the thread with the version of its package that saved it", nil)
+			r.failAt(r.i, typeName(v)+" has no such field; load the thread with the version of its package that saved it", nil)
 		}
 	}
+	r.leave()
 	r.closeForm()
 }
 
-func typeName[T any]() string { return fmt.Sprintf("%T", (*T)(nil))[1:] }
+// Nil consumes a null, if one comes next.
+func (r *Reader) Nil() bool { return r.null() }
 
-// HasFields reports whether the struct T has n fields. An upgrade of its package may have added
+// typeName returns that of what v points to.
+func typeName(v any) string { return fmt.Sprintf("%T", v)[1:] }
+
+// HasFields reports whether the zero struct that v points to has n fields. An upgrade of its package may have added
 // one that the generated code does not know, which no declaration can make the compiler notice.
-func HasFields[T any](n int) bool {
-	literal := strings.TrimPrefix(fmt.Sprintf("%#v", new(T)), "&"+typeName[T]())
+func HasFields(v any, n int) bool {
+	literal := strings.TrimPrefix(fmt.Sprintf("%#v", v), "&"+typeName(v))
 	depth, quoted := 0, false
 	for i := 0; i < len(literal); i++ {
 		switch c := literal[i]; {

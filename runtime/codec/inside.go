@@ -15,7 +15,7 @@ type Inside[T any] struct {
 	// Own is nil if assignment makes a deep copy.
 	Own Unsharer[T]
 	// Fields is nil for a type that is only ever saved by its marshalers.
-	Fields Lister[T]
+	Fields Lister
 	// Exact says that a value is saved by its fields whenever its JSON would lose anything. Otherwise
 	// the marshalers have the say, and it is only if the value would come back to write other JSON.
 	Exact bool
@@ -37,7 +37,7 @@ func (in *Inside[T]) current() bool {
 	}
 	in.checked.Do(func() {
 		if in.stale = in.Current != nil && !in.Current(); in.stale {
-			slog.Warn("takeln: a saved type has changed since its code was generated, which makes each step slower: run go generate", "type", typeName[T]())
+			slog.Warn("takeln: a saved type has changed since its code was generated, which makes each step slower: run go generate", "type", typeName(new(T)))
 		}
 	})
 	return !in.stale
@@ -49,7 +49,7 @@ func (in *Inside[T]) copies() bool { return in.current() && !in.lossy.Load() }
 func (in *Inside[T]) lists() bool { return in != nil && in.Fields != nil }
 
 // sketch appends v's fields with nothing marshaled, and without the constants that an SDK fills in.
-func sketch[T any](w *Writer, b []byte, v *T, list Lister[T]) []byte {
+func sketch(w *Writer, b []byte, v any, list Lister) []byte {
 	sketching, dry := w.sketching, w.dry
 	w.sketching, w.dry = true, false
 	b = PutFields(w, b, v, list)
@@ -58,16 +58,19 @@ func sketch[T any](w *Writer, b []byte, v *T, list Lister[T]) []byte {
 }
 
 // sameSketch uses the room after b.
-func sameSketch[T any](w *Writer, b []byte, v, other *T, list Lister[T]) bool {
+func sameSketch(w *Writer, b []byte, v, other any, list Lister) bool {
 	first := sketch(w, b, v, list)
 	both := sketch(w, first, other, list)
 	return bytes.Equal(both[len(b):len(first)], both[len(first):])
 }
 
-// comesBack reports whether data, the JSON of v, is read back with the same fields and is then written the same.
-func (m *Marshaler[T]) comesBack(w *Writer, b []byte, v *T, data []byte, list Lister[T]) bool {
-	back := new(T)
-	return isValue(data) && !isFieldsForm(data) && m.decode(back, data) == nil && sameSketch(w, b, v, back, list) && m.writes(back, data)
+// comesBack reports whether data, the JSON of v, is read into back with the same fields, and is then written the same.
+func comesBack(w *Writer, b []byte, v, back any, list Lister, data []byte, unmarshal func([]byte) error, marshal func() ([]byte, error)) bool {
+	if !isValue(data) || isFieldsForm(data) || unmarshal(data) != nil || !sameSketch(w, b, v, back, list) {
+		return false
+	}
+	again, err := marshal()
+	return err == nil && bytes.Equal(again, data)
 }
 
 func isFieldsForm(data []byte) bool { return (&Reader{s: data}).form("fields") }
@@ -82,13 +85,15 @@ func (m *Marshaler[T]) putExact(w *Writer, b []byte, v *T) []byte {
 	w.dry = true
 	PutFields(w, b, v, in.Fields) // this fails on a cycle, on which a marshaler may overflow its stack
 	w.dry = dry
-	var data []byte
-	if in.Request {
-		data = m.marshaled(w, b, v)
-	} else {
-		data, _ = m.checked(w, b, v)
+	data, back := m.marshaled(w, b, v), new(T)
+	unmarshal := func(data []byte) error {
+		err := m.decode(back, data)
+		if err != nil && !in.Request {
+			w.fail(b, m.blame("unmarshaler", err)+" on what its marshaler wrote", err)
+		}
+		return err
 	}
-	if m.comesBack(w, b, v, data, in.Fields) {
+	if comesBack(w, b, v, back, in.Fields, data, unmarshal, func() ([]byte, error) { return m.borrow(back) }) {
 		return append(b, data...)
 	}
 	return m.putFields(w, b, v, data)
@@ -123,7 +128,7 @@ func (m *Marshaler[T]) putFields(w *Writer, b []byte, v *T, data []byte) []byte 
 	if !m.Inside.current() {
 		remedy = "it has changed since its code was generated: run go generate"
 	}
-	w.fail(b, "this "+typeName[T]()+" would come back to write other JSON; "+remedy, nil)
+	w.fail(b, "this "+typeName(v)+" would come back to write other JSON; "+remedy, nil)
 	return nil
 }
 

@@ -70,7 +70,7 @@ func (m *Marshaler[T]) blame(method string, err error) string {
 	if errors.Is(err, errPanicked) {
 		how = "panicked"
 	}
-	return fmt.Sprintf("the %s of %s %s", method, typeName[T](), how)
+	return fmt.Sprintf("the %s of %s %s", method, typeName(new(T)), how)
 }
 
 // marshaled returns the data of v.
@@ -136,7 +136,7 @@ func (m *Marshaler[T]) Parse(r *Reader, v *T) {
 	case !r.form("fields"):
 		data = r.raw()
 	case !m.Inside.lists():
-		r.failAt(start, "it was saved field by field, and "+typeName[T]()+" now has a field that is out of reach", nil)
+		r.failAt(start, "it was saved field by field, and "+typeName(v)+" now has a field that is out of reach", nil)
 	default:
 		if parseRestOfFields(r, v, m.Inside.Fields); m.Inside.Request {
 			return

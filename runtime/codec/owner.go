@@ -130,6 +130,12 @@ func (o *Owner) addressOf(table any) address {
 	return address{table: at}
 }
 
+// Has reports whether what a pointer points to may stay in the value.
+func (o *Owner) Has(pointer any) bool { return o.has(address{pointer: pointer}, nil) }
+
+// Add notes a pointer to memory that has just been made for the value.
+func (o *Owner) Add(pointer any) { o.add(address{pointer: pointer}, nil) }
+
 // Writes returns a mark for [Owner.Wrote].
 func (o *Owner) Writes() int {
 	if o == nil {
@@ -162,9 +168,9 @@ func OwnPointer[P ~*T, T any](o *Owner, v *P, own Unsharer[T]) {
 	if *v == nil {
 		return
 	}
-	if !o.has(address{pointer: (*T)(*v)}, nil) {
+	if !o.Has((*T)(*v)) {
 		*v = new(**v)
-		o.add(address{pointer: (*T)(*v)}, nil)
+		o.Add((*T)(*v))
 	}
 	if own != nil {
 		own(o, *v)
@@ -174,7 +180,7 @@ func OwnPointer[P ~*T, T any](o *Owner, v *P, own Unsharer[T]) {
 // OwnSlice is the Unsharer of slices.
 func OwnSlice[S ~[]E, E any](o *Owner, v *S, own Unsharer[E]) {
 	switch s := *v; {
-	case cap(s) == 0 || o.has(address{pointer: &s[:1][0]}, nil):
+	case cap(s) == 0 || o.Has(&s[:1][0]):
 	case len(s) == 0:
 		Set(o, v, S{})
 	case o == nil:
@@ -182,7 +188,7 @@ func OwnSlice[S ~[]E, E any](o *Owner, v *S, own Unsharer[E]) {
 	default:
 		// Room to grow keeps appending, step after step, linear.
 		*v = append(make(S, 0, len(s)+len(s)/2), s...)
-		o.add(address{pointer: &(*v)[0]}, nil)
+		o.Add(&(*v)[0])
 	}
 	OwnArray(o, *v, own)
 }

@@ -24,6 +24,12 @@ func NewParams[Settable any](setJSON func([]byte, Settable), isNull, isOmitted f
 	return &Params{func(data []byte, v Param) { setJSON(data, any(v).(Settable)) }, isNull, isOmitted, omit}
 }
 
+// Overridden takes the results of a Param's Overrides.
+func Overridden(_ any, overridden bool) bool { return overridden }
+
+// Bare reports whether a Param hides nothing.
+func Bare(overridden bool, extras map[string]any) bool { return !overridden && extras == nil }
+
 // extrasOf returns nil for a struct that has a field in the place of the method, and so ignores the hidden ones.
 func extrasOf(v Param) map[string]any {
 	if v, ok := v.(interface{ ExtraFields() map[string]any }); ok {
@@ -94,11 +100,8 @@ const (
 	presentMember  = Reserved + "present"
 )
 
-// Hidden writes or reads what a request struct hides. It comes after the struct's fields.
-func Hidden[T any, P interface {
-	*T
-	Param
-}](f *Fields, p *Params, v P) {
+// Hidden writes or reads what a request struct hides. It comes after the struct's fields. target is what v points to.
+func Hidden(f *Fields, p *Params, v Param, target any) {
 	if f.r != nil {
 		p.parseHidden(f, v)
 		return
@@ -119,7 +122,7 @@ func Hidden[T any, P interface {
 			}
 			return PutLoose(w, b, value)
 		})
-	case bytes.HasSuffix(f.b, []byte("{")) && !p.isOmitted(*v):
+	case bytes.HasSuffix(f.b, []byte("{")) && !p.isOmitted(target):
 		f.b = append(f.member(presentMember), "true"...)
 	}
 }
@@ -148,25 +151,29 @@ func (p *Params) parseHidden(f *Fields, v Param) {
 	}
 }
 
-// A paramPointer has the marshalers of a request struct.
-type paramPointer[T any] interface {
-	*T
+// A Marshaled is a pointer to a request struct that has marshalers.
+type Marshaled interface {
 	json.Marshaler
 	json.Unmarshaler
 }
 
-func marshalerOf[T any, P paramPointer[T]]() *Marshaler[T] {
-	return &Marshaler[T]{
-		Marshal:   func(v *T) ([]byte, error) { return P(v).MarshalJSON() },
-		Unmarshal: func(v *T, data []byte) error { return P(v).UnmarshalJSON(data) },
-	}
+func marshalParam(v Marshaled) (data []byte, err error) {
+	defer catchPanic(&err)
+	return v.MarshalJSON()
 }
 
-// PutParam writes a request struct that lies within another: as its SDK does, if it comes back whole from that.
-func PutParam[T any, P paramPointer[T]](w *Writer, b []byte, v P, list Lister[T]) []byte {
+func unmarshalParam(v Marshaled, data []byte) (err error) {
+	defer catchPanic(&err)
+	return v.UnmarshalJSON(bytes.Clone(data))
+}
+
+// PutParam writes a request struct that lies within another: as its SDK does, if it comes back whole
+// from that into blank, a zero value. It never writes null, which a pointer to the struct may.
+func PutParam(w *Writer, b []byte, v, blank Marshaled, list Lister) []byte {
 	if !w.dry && !w.sketching {
-		m := marshalerOf[T, P]()
-		if data, err := m.marshal(v); err == nil && m.comesBack(w, b, v, data, list) {
+		data, err := marshalParam(v)
+		if err == nil && string(data) != "null" && comesBack(w, b, v, blank, list, data,
+			func(data []byte) error { return unmarshalParam(blank, data) }, func() ([]byte, error) { return marshalParam(blank) }) {
 			return append(b, data...)
 		}
 	}
@@ -174,11 +181,12 @@ func PutParam[T any, P paramPointer[T]](w *Writer, b []byte, v P, list Lister[T]
 }
 
 // ParseParam reads what PutParam writes.
-func ParseParam[T any, P paramPointer[T]](r *Reader, v P, list Lister[T]) {
+func ParseParam(r *Reader, v Marshaled, list Lister) {
+	start := r.i
 	if r.form("fields") {
 		parseRestOfFields(r, v, list)
-	} else {
-		marshalerOf[T, P]().Parse(r, v)
+	} else if err := unmarshalParam(v, r.raw()); err != nil {
+		r.failAt(start, "the unmarshaler of "+typeName(v)+" refused it", err)
 	}
 }
 

@@ -19,7 +19,11 @@ type Reader struct {
 	copied string
 	// texts holds the other strings.
 	texts strings.Builder
+	// checked is a value that need not be checked again.
+	checked span
 }
+
+type span struct{ start, end int }
 
 // shortInput is the length up to which one copy of the input beats a copy of each string.
 const shortInput = 512
@@ -166,6 +170,10 @@ func (r *Reader) leave() { r.depth-- }
 func (r *Reader) raw() []byte {
 	r.peek()
 	start := r.i
+	if r.checked != (span{}) && r.checked.start == start {
+		r.i = r.checked.end
+		return r.s[start:r.i]
+	}
 	closers := make([]byte, 0, 32)
 	for {
 		entered := false

@@ -1,8 +1,10 @@
 package codec
 
 import (
+	"runtime"
 	"slices"
 	"strconv"
+	"sync"
 )
 
 // PutSlice writes null or an array.
@@ -48,6 +50,44 @@ func ParseSlice[S ~[]E, E any](r *Reader, v *S, parse Parser[E]) {
 		}
 		items = items[:n+1]
 		parse(r, &items[n])
+	}
+	*v = items
+	r.leave()
+}
+
+// ParseSlowSlice is ParseSlice for items that an SDK or encoding/json decodes. That
+// is most of the cost of loading a long conversation, so it uses every processor.
+func ParseSlowSlice[S ~[]E, E any](r *Reader, v *S, parse Parser[E]) {
+	const smallestShare = 16
+	if r.null() {
+		return
+	}
+	r.enter()
+	var spans []span
+	for more := r.openArray(); more; more = r.more(']') {
+		length := len(r.raw())
+		spans = append(spans, span{r.i - length, r.i})
+	}
+	items := make(S, len(spans))
+	panics := make([]any, max(1, min(runtime.GOMAXPROCS(0), len(items)/smallestShare)))
+	share := func(n int) {
+		defer func() { panics[n] = recover() }()
+		own := &Reader{s: r.s, depth: r.depth, hidden: r.hidden, hiddenAt: r.hiddenAt}
+		for i := n * len(items) / len(panics); i < (n+1)*len(items)/len(panics); i++ {
+			own.i, own.checked = spans[i].start, spans[i]
+			parse(own, &items[i])
+		}
+	}
+	var others sync.WaitGroup
+	for n := 1; n < len(panics); n++ {
+		others.Go(func() { share(n) })
+	}
+	share(0)
+	others.Wait()
+	for _, p := range panics {
+		if p != nil {
+			panic(p)
+		}
 	}
 	*v = items
 	r.leave()

@@ -31,11 +31,20 @@ func (e *Emitter) sliceBody(v verb, t *shape.Type) []jen.Code {
 	case same:
 		return []jen.Code{jen.Return(e.codec("SameLength").Call(e.at("a"), e.at("b")).Op("&&").
 			Add(e.codec("SameArray")).Call(e.at("a"), e.at("b"), e.fn(same, t.Elem)))}
+	case parse:
+		if slow(t.Elem) {
+			return e.forward(v, e.codec("ParseSlowSlice"), asIs, e.fn(v, t.Elem))
+		}
 	case diff:
 		matched := e.id("matched").Op(":=").Add(e.codec("Match")).Call(e.at("old"), e.at("now"), e.fn(same, t.Elem))
 		return append([]jen.Code{matched}, e.forward(v, e.codec("DiffSlice"), asIs, e.id("matched"), e.element(v, t.Elem))...)
 	}
 	return e.forward(v, e.codec(string(v)+"Slice"), asIs, e.fn(v, t.Elem))
+}
+
+// slow reports whether t is read by an SDK or by encoding/json, which are safe for concurrent use.
+func slow(t *shape.Type) bool {
+	return t.Inside != nil && t.Inside.Exact && !t.Flat() || t.Kind == shape.Pointer && t.Elem.Opaque() && slow(t.Elem)
 }
 
 func (e *Emitter) mapBody(v verb, t *shape.Type) []jen.Code {

@@ -139,6 +139,9 @@ func (e *Emitter) body(v verb, t *shape.Type) []jen.Code {
 	converted := func(to jen.Code) func(*jen.Statement) *jen.Statement {
 		return func(x *jen.Statement) *jen.Statement { return jen.Parens(jen.Op("*").Add(to)).Call(x) }
 	}
+	if t.Kind == shape.Pointer && t.Elem.Kind == shape.Fields {
+		return e.pointerToFieldsBody(v, t)
+	}
 	if v == own {
 		return e.ownBody(t)
 	}

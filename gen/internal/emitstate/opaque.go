@@ -50,7 +50,7 @@ func (e *Emitter) inside(opaque *shape.Type) jen.Code {
 	var counts []jen.Code
 	for _, part := range t.Reachable() {
 		if part.Kind == shape.Fields {
-			counts = append(counts, e.codec("HasFields").Types(e.typ(part)).Call(jen.Lit(part.Go.Underlying().(*types.Struct).NumFields())))
+			counts = append(counts, e.codec("HasFields").Call(jen.New(e.typ(part)), jen.Lit(part.Go.Underlying().(*types.Struct).NumFields())))
 		}
 	}
 	if len(counts) > 0 {
@@ -68,24 +68,29 @@ func (e *Emitter) lister(t *shape.Type) *jen.Statement {
 			}
 			return e.codec("Field").Call(e.id("f"), text(name), e.ref("v", path...), e.fn(put, t), e.fn(parse, t), e.fn(same, t))
 		}
-		var body []jen.Code
+		body := []jen.Code{e.id("v").Op(":=").Add(e.id("value")).Assert(e.pointerTo(t))}
 		for _, m := range t.Members {
 			body = append(body, field(m.Name, m.Field().Type, m.Path...))
 		}
 		if t.Kind != shape.Fields {
 			body = append(body, field("value", t))
 		} else if t.Params != nil {
-			body = append(body, e.codec("Hidden").Call(e.id("f"), e.params(t.Params), e.id("v")))
+			body = append(body, e.codec("Hidden").Call(e.id("f"), e.params(t.Params), e.id("v"), e.at("v")))
 		}
-		return jen.Func().Id(name).Params(e.id("f").Op("*").Add(e.codec("Fields")), e.id("v").Add(e.pointerTo(t))).Block(body...)
+		if len(body) == 1 {
+			body = nil
+		}
+		return jen.Func().Id(name).Params(e.id("f").Op("*").Add(e.codec("Fields")), e.id("value").Interface()).Block(body...)
 	})
 }
 
 func (e *Emitter) fieldsBody(v verb, t *shape.Type) []jen.Code {
-	if v != same && t.Params != nil && t.MarshalsItself() {
-		return e.forward(v, e.codec(string(v)+"Param"), asIs, e.lister(t))
-	}
-	if v != same {
+	switch marshals := t.Params != nil && t.MarshalsItself(); {
+	case v == put && marshals:
+		return e.forward(v, e.codec("PutParam"), asIs, jen.New(e.typ(t)), e.lister(t))
+	case v == parse && marshals:
+		return e.forward(v, e.codec("ParseParam"), asIs, e.lister(t))
+	case v != same:
 		return e.forward(v, e.codec(string(v)+"Fields"), asIs, e.lister(t))
 	}
 	var conditions, set []jen.Code
@@ -103,7 +108,7 @@ func (e *Emitter) fieldsBody(v verb, t *shape.Type) []jen.Code {
 	if t.Params == nil {
 		return []jen.Code{jen.Return(all(conditions))}
 	}
-	conditions = append(conditions, e.params(t.Params).Dot("Same").Call(e.id("a"), e.id("b")))
+	conditions = append(conditions, jen.Parens(e.bare(t, "a").Op("&&").Add(e.bare(t, "b")).Op("||").Add(e.params(t.Params)).Dot("Same").Call(e.id("a"), e.id("b"))))
 	// An SDK can mark a struct whose fields are all zero as present, and only asking whether it is zero shows that.
 	switch {
 	case !t.MayBeOmitted || t.IsUnion():
@@ -117,6 +122,38 @@ func (e *Emitter) fieldsBody(v verb, t *shape.Type) []jen.Code {
 		conditions = append(conditions, jen.Parens(either))
 	}
 	return []jen.Code{jen.Return(all(conditions))}
+}
+
+// pointerToFieldsBody spells out what package codec has generic functions for. An SDK has
+// hundreds of such pointers, whose instances would double the time that the file takes to compile.
+func (e *Emitter) pointerToFieldsBody(v verb, t *shape.Type) []jen.Code {
+	target := e.forward(v, e.fn(v, t.Elem), func(x *jen.Statement) *jen.Statement { return jen.Op("*").Add(x) })
+	isNil := e.at("v").Op("==").Nil()
+	switch v {
+	case put:
+		return append([]jen.Code{jen.If(isNil).Block(jen.Return(e.appendText(e.id("b"), "null")))}, target...)
+	case parse:
+		return []jen.Code{jen.If(jen.Op("!").Add(e.id("r")).Dot("Nil").Call()).Block(e.at("v").Op("=").New(e.typ(t.Elem)), target[0])}
+	case same:
+		both := e.at("a").Op("!=").Nil().Op("&&").Add(e.at("b")).Op("!=").Nil()
+		return []jen.Code{jen.Return(e.at("a").Op("==").Add(e.at("b")).Op("||").Add(both).Op("&&").Add(e.fn(v, t.Elem)).Call(e.at("a"), e.at("b")))}
+	}
+	return append([]jen.Code{
+		jen.If(isNil).Block(jen.Return()),
+		jen.If(jen.Op("!").Add(e.id("o")).Dot("Has").Call(e.at("v"))).Block(
+			e.at("v").Op("=").New(jen.Op("*").Add(e.at("v"))),
+			e.id("o").Dot("Add").Call(e.at("v")),
+		),
+	}, target...)
+}
+
+// bare returns the condition that a request struct hides nothing, which is most often so and spares a call.
+func (e *Emitter) bare(t *shape.Type, local string) *jen.Statement {
+	extras := jen.Nil()
+	if t.HasExtras() {
+		extras = e.id(local).Dot("ExtraFields").Call()
+	}
+	return e.codec("Bare").Call(e.codec("Overridden").Call(e.id(local).Dot("Overrides").Call()), extras)
 }
 
 func (e *Emitter) optionBody(v verb, t *shape.Type) []jen.Code {

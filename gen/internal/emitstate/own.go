@@ -70,7 +70,7 @@ func (e *Emitter) ownStruct(t *shape.Type) (body []jen.Code) {
 		}
 	}
 	if t.Params != nil {
-		body = append(body, e.params(t.Params).Dot("Own").Call(e.id("o"), e.id("v")))
+		body = append(body, jen.If(jen.Op("!").Add(e.bare(t, "v"))).Block(e.params(t.Params).Dot("Own").Call(e.id("o"), e.id("v"))))
 	}
 	return body
 }

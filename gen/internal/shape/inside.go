@@ -27,8 +27,9 @@ func (a *Analyzer) lookInside(model *Type) {
 	t := model.Go
 	v := view{reflected: model.Kind == Reflected, params: paramsOf(t)}
 	exact := model.Kind != TextMarshaler && v != view{}
+	_, isStruct := t.Underlying().(*types.Struct)
 	// Only the marshalers of other types know whether a cycle is saved, or is a field that they rebuild.
-	if model.Flat() && !isOption(t) || !exact && containsItself(t, nil) || !a.canEnter(t, v, nil) {
+	if model.Flat() && (!isStruct || model.Kind == TextMarshaler) || !exact && containsItself(t, nil) || !a.canEnter(t, v, nil) {
 		return
 	}
 	model.Inside = &Inside{Exact: exact}
@@ -99,6 +100,12 @@ func hasMarshaler(t types.Type) bool {
 	return slices.ContainsFunc([]string{"MarshalJSON", "UnmarshalJSON", "MarshalText", "UnmarshalText"}, func(name string) bool { return method(t, name) != nil })
 }
 
+// printsItself reports whether t has a method that keeps codec.HasFields from counting its fields.
+func printsItself(t types.Type) bool {
+	format := method(t, "Format")
+	return method(t, "GoString") != nil || format != nil && format.Obj().(*types.Func).Signature().Results().Len() == 0
+}
+
 // standsAlone reports whether a type is modelled within an opaque one as it would be outside.
 func standsAlone(t types.Type) bool {
 	return IsTime(t) || marshalsItself(t, "JSON") || marshalsItself(t, "Text")
@@ -149,8 +156,7 @@ func (a *Analyzer) canEnter(t types.Type, v view, open []types.Type) bool {
 		if isOption(t) {
 			return paramsOf(t) == v.params && (IsTime(optionValue(t)) || hasInfo(optionValue(t), ^types.BasicInfo(0)))
 		}
-		// HasFields could not count the fields of a struct that prints itself.
-		if v.reflected && hasMarshaler(t) || method(t, "GoString") != nil || method(t, "Format") != nil {
+		if v.reflected && hasMarshaler(t) || printsItself(t) {
 			return false
 		}
 		fields, _, outOfReach := a.sight(t, v)
@@ -248,6 +254,9 @@ func (t *Type) IsUnion() bool {
 		return paramBase(f) != nil && paramBase(f).Name() == "APIUnion"
 	})
 }
+
+// HasExtras reports whether t, an SDK's request struct, has no field in the place of the method ExtraFields.
+func (t *Type) HasExtras() bool { return method(t.Go, "ExtraFields") != nil }
 
 // MarshalsItself reports whether t has MarshalJSON and UnmarshalJSON.
 func (t *Type) MarshalsItself() bool { return marshalsItself(t.Go, "JSON") }

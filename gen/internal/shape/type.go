@@ -161,8 +161,7 @@ func (t *Type) Opaque() bool { return t.is(JSONMarshaler, TextMarshaler, Reflect
 
 // Nullable reports whether a value of t may be written as null.
 func (t *Type) Nullable() bool {
-	return t.is(Bytes, Raw, Any, Pointer, Slice, Map, Union, JSONMarshaler, Reflected, Option, Loose) ||
-		t.Kind == Fields && t.Params != nil
+	return t.is(Bytes, Raw, Any, Pointer, Slice, Map, Union, JSONMarshaler, Reflected, Option, Loose)
 }
 
 // Flat reports whether assignment makes a deep copy of t.

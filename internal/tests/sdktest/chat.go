@@ -51,3 +51,20 @@ func (t *Talk) Left(_ context.Context, s *Chat) error { return t.Edit("Left", s)
 //
 //takeln:node next=END
 func (t *Talk) Right(_ context.Context, s *Chat) error { return t.Edit("Right", s) }
+
+// Loop edits a Chat step after step.
+//
+//takeln:graph state=Chat start=step
+type Loop struct {
+	// Step does the work, and reports whether there is more.
+	Step func(s *Chat) (more bool, err error)
+}
+
+//takeln:node
+func (l *Loop) step(_ context.Context, s *Chat) (LoopNode, error) {
+	more, err := l.Step(s)
+	if more {
+		return LoopNodeStep, err
+	}
+	return LoopNodeEnd, err
+}

@@ -54,3 +54,35 @@ func NewTalkGraph(w *Talk, store checkpoint.Store, opts ...runtime.Option) *runt
 		},
 	}, store, opts...)
 }
+
+// LoopNode names a node of [Loop].
+type LoopNode string
+
+// The nodes of [Loop], and the target that ends a branch.
+const (
+	LoopNodeStep LoopNode = "step"
+	LoopNodeEnd  LoopNode = "END"
+)
+
+// NewLoopGraph returns the graph declared on [Loop]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewLoopGraph(w *Loop, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Chat] {
+	return runtime.NewGraph(&spec.Graph[Chat]{
+		Name:    "sdktest.Loop",
+		Version: 1,
+		State:   takelnChatState,
+		Start:   spec.Names(LoopNodeStep),
+		Nodes: []spec.Node[Chat]{
+			{
+				Name: string(LoopNodeStep),
+				Pick: spec.PickOne(w.step),
+				Next: spec.Names(LoopNodeStep, LoopNodeEnd),
+			},
+		},
+	}, store, opts...)
+}
