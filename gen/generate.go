@@ -7,6 +7,7 @@ import (
 	"go/token"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/takeln/takeln/gen/internal/check"
 	"github.com/takeln/takeln/gen/internal/emit"
@@ -96,8 +97,8 @@ func staleOutputs(p *model.Package) (stale []output, err error) {
 		default:
 			stale = append(stale, out)
 		}
-		check.Shadowing(p, name, out.want)
 	}
+	check.Shadowing(p, slices.Concat(wanted[naming.Output], wanted[naming.CodecOutput]))
 	return stale, nil
 }
 

@@ -157,9 +157,24 @@ func sameAny(a, b any) bool {
 
 // CopyAny copies a value that PutAny accepts.
 func CopyAny(dst, src *any) {
-	if !sameAny(*dst, *src) {
-		*dst = cloneAny(*src)
+	if sameAny(*dst, *src) {
+		return
 	}
+	switch to := (*dst).(type) {
+	case []any:
+		if from, ok := (*src).([]any); ok {
+			CopySlice(&to, &from, CopyAny)
+			*dst = to
+			return
+		}
+	case map[string]any:
+		if from, ok := (*src).(map[string]any); ok {
+			CopyMap(&to, &from, CopyAny)
+			*dst = to
+			return
+		}
+	}
+	*dst = cloneAny(*src)
 }
 
 func cloneAny(v any) any {

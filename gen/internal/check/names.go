@@ -47,8 +47,8 @@ func names(p *model.Package) {
 	}
 }
 
-// Shadowing reports each of Go's predeclared names that the package redefines and one of its generated files needs.
-func Shadowing(p *model.Package, file string, output []byte) {
+// Shadowing reports each of Go's predeclared names that the package redefines and its generated code needs.
+func Shadowing(p *model.Package, output []byte) {
 	hidden := map[string]token.Position{}
 	for _, name := range types.Universe.Names() {
 		if pos, ok := p.Declared[name]; ok {
@@ -60,7 +60,7 @@ func Shadowing(p *model.Package, file string, output []byte) {
 	for previous := token.ILLEGAL; len(hidden) > 0 && previous != token.EOF; {
 		_, tok, name := s.Scan()
 		if pos, ok := hidden[name]; ok && tok == token.IDENT && previous != token.PERIOD {
-			p.Diags.Add(pos, fmt.Sprintf("this hides Go's own %s, which %s needs", name, file), "rename it")
+			p.Diags.Add(pos, "this hides Go's own "+name+", which the generated code needs", "rename it")
 			delete(hidden, name)
 		}
 		previous = tok

@@ -71,7 +71,7 @@ func generate(t *testing.T, dir string) []byte {
 	must(t, err)
 	pkg := pkgs[0]
 	file := jen.NewFilePathName(pkg.Types.Path(), pkg.Types.Name())
-	emitter := emitstate.New(emitstate.NewScope(file, pkg.Types))
+	emitter := emitstate.New(emitstate.NewScope([]*jen.File{file}, pkg.Types))
 	analyzer := shape.NewAnalyzer(pkg.Types, pkg, &pkg.Diags)
 
 	var registrations []jen.Code
@@ -94,7 +94,7 @@ func generate(t *testing.T, dir string) []byte {
 		t.Fatal(pkg.Diags.Format(dir))
 	}
 	file.Func().Id("init").Params().Block(registrations...)
-	emitter.Finish()
+	emitter.Finish(file)
 	var code bytes.Buffer
 	must(t, file.Render(&code))
 	return code.Bytes()

@@ -8,6 +8,7 @@ import (
 	"github.com/anthropics/anthropic-sdk-go"
 	"github.com/cloudwego/eino/schema"
 	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/packages/param"
 	"github.com/openai/openai-go/v3/responses"
 	"google.golang.org/genai"
 )
@@ -27,6 +28,8 @@ type Chat struct {
 
 	// Pending is often zero, a value that its SDK writes but refuses to read.
 	Pending openai.ChatCompletionMessageParamUnion
+	// Seed is left out of a request if it is zero, though it is written as null by itself.
+	Seed param.Opt[int64]
 }
 
 // Talk edits a Chat in one step, and then in two parallel ones.

@@ -4,10 +4,10 @@ package sdktest
 
 import (
 	anthropic "github.com/anthropics/anthropic-sdk-go"
-	"github.com/anthropics/anthropic-sdk-go/packages/param"
+	param2 "github.com/anthropics/anthropic-sdk-go/packages/param"
 	"github.com/cloudwego/eino/schema"
 	openai "github.com/openai/openai-go/v3"
-	param2 "github.com/openai/openai-go/v3/packages/param"
+	"github.com/openai/openai-go/v3/packages/param"
 	"github.com/openai/openai-go/v3/responses"
 	"github.com/openai/openai-go/v3/shared"
 	"github.com/takeln/takeln/runtime/codec"
@@ -29,6 +29,7 @@ func _() {
 		Anthropic []anthropic.MessageParam
 		Eino      []*schema.Message `takeln:"json"`
 		Pending   openai.ChatCompletionMessageParamUnion
+		Seed      param.Opt[int64]
 	} = codec.RunGoGenerate[Chat]() // if this fails to compile, run go generate
 	var _ struct {
 		Parts []*genai.Part `json:"parts,omitempty"`
@@ -159,7 +160,7 @@ func _() {
 
 var takelnChatState = &spec.State[Chat]{
 	Type:  takelnChatCodec,
-	Shape: "3429cec01a88b083",
+	Shape: "8ec7d06847f948cb",
 	Merge: takelnMergeChat,
 }
 
@@ -207,6 +208,9 @@ func takelnMergeChat(m *spec.Merge, merged, base, branch *Chat) {
 	if !takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same(&branch.Pending, &base.Pending) && m.Claim("Pending") {
 		codec.CopyValue(&merged.Pending, &branch.Pending)
 	}
+	if !takelnSameParamOptInt64(&branch.Seed, &base.Seed) && m.Claim("Seed") {
+		merged.Seed = branch.Seed
+	}
 }
 
 func takelnPutChat(w *codec.Writer, b []byte, v *Chat) []byte {
@@ -226,6 +230,8 @@ func takelnPutChat(w *codec.Writer, b []byte, v *Chat) []byte {
 	b = takelnPutSchemaMessagePointerSlice(w, b, &v.Eino)
 	b = append(b, `,"Pending":`...)
 	b = takelnOpenaiChatCompletionMessageParamUnionMarshaler.Put(w, b, &v.Pending)
+	b = append(b, `,"Seed":`...)
+	b = takelnParamOptInt64Marshaler.Put(w, b, &v.Seed)
 	return append(b, '}')
 }
 
@@ -249,6 +255,8 @@ func takelnParseChat(r *codec.Reader, v *Chat) {
 			takelnParseSchemaMessagePointerSlice(r, &v.Eino)
 		case 7:
 			takelnOpenaiChatCompletionMessageParamUnionMarshaler.Parse(r, &v.Pending)
+		case 8:
+			takelnParamOptInt64Marshaler.Parse(r, &v.Seed)
 		}
 	}
 }
@@ -261,7 +269,8 @@ func takelnSameChat(a, b *Chat) bool {
 		takelnSameGenaiContentPointerSlice2(&a.Tagged, &b.Tagged) &&
 		takelnSameAnthropicMessageParamSlice(&a.Anthropic, &b.Anthropic) &&
 		takelnSameSchemaMessagePointerSlice(&a.Eino, &b.Eino) &&
-		takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same(&a.Pending, &b.Pending)
+		takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same(&a.Pending, &b.Pending) &&
+		takelnSameParamOptInt64(&a.Seed, &b.Seed)
 }
 
 func takelnCopyChat(dst, src *Chat) {
@@ -273,6 +282,7 @@ func takelnCopyChat(dst, src *Chat) {
 	takelnCopyAnthropicMessageParamSlice(&dst.Anthropic, &src.Anthropic)
 	takelnCopySchemaMessagePointerSlice(&dst.Eino, &src.Eino)
 	takelnOpenaiChatCompletionMessageParamUnionMarshaler.Copy(&dst.Pending, &src.Pending)
+	dst.Seed = src.Seed
 }
 
 func takelnDiffChat(p *codec.Patch, old, now *Chat) {
@@ -286,6 +296,9 @@ func takelnDiffChat(p *codec.Patch, old, now *Chat) {
 	if codec.Differs(p, &old.Pending, &now.Pending, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same) {
 		codec.Replace(p, "/Pending", &now.Pending, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Put)
 	}
+	if !takelnSameParamOptInt64(&old.Seed, &now.Seed) {
+		codec.Replace(p, "/Seed", &now.Seed, takelnParamOptInt64Marshaler.Put)
+	}
 }
 
 func takelnUpdateChat(c *codec.Changes, dst, src *Chat) {
@@ -297,6 +310,7 @@ func takelnUpdateChat(c *codec.Changes, dst, src *Chat) {
 	codec.UpdateSlice(c, &dst.Anthropic, &src.Anthropic, takelnCopyAnthropicMessageParamSlice, takelnAnthropicMessageParamMarshaler.Copy)
 	codec.UpdateSlice(c, &dst.Eino, &src.Eino, takelnCopySchemaMessagePointerSlice, takelnCopySchemaMessagePointer)
 	codec.Update(c, &dst.Pending, &src.Pending, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Copy)
+	dst.Seed = src.Seed
 }
 
 func takelnOwnChat(o *codec.Owner, v *Chat) {
@@ -310,7 +324,7 @@ func takelnOwnChat(o *codec.Owner, v *Chat) {
 	takelnOpenaiChatCompletionMessageParamUnionMarshaler.Own(o, &v.Pending)
 }
 
-var takelnChatMembers = codec.NewStruct([]string{"OpenAI", "Responses", "Beta", "Gemini", "Tagged", "Anthropic", "Eino", "Pending"}, nil)
+var takelnChatMembers = codec.NewStruct([]string{"OpenAI", "Responses", "Beta", "Gemini", "Tagged", "Anthropic", "Eino", "Pending", "Seed"}, nil)
 
 func takelnSameOpenaiChatCompletionMessageParamUnionSlice(a, b *[]openai.ChatCompletionMessageParamUnion) bool {
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same)
@@ -1138,6 +1152,21 @@ func takelnOwnSchemaMessagePointer(o *codec.Owner, v **schema.Message) {
 	codec.OwnPointer(o, v, takelnSchemaMessageMarshaler.Own)
 }
 
+func takelnSameParamOptInt64(a, b *param.Opt[int64]) bool {
+	return *a == *b || takelnParamOptInt64Marshaler.Same(a, b)
+}
+
+var takelnParamOptInt64Marshaler = &codec.Marshaler[param.Opt[int64]]{
+	Marshal:   (*param.Opt[int64]).MarshalJSON,
+	Unmarshal: (*param.Opt[int64]).UnmarshalJSON,
+	Inside: &codec.Inside[param.Opt[int64]]{
+		Same:    codec.SameValue[param.Opt[int64]],
+		Fields:  takelnListParamOptInt64,
+		Exact:   true,
+		Request: true,
+	},
+}
+
 func takelnSameOpenaiChatCompletionMessageParamUnion(a, b *openai.ChatCompletionMessageParamUnion) bool {
 	return (a.OfDeveloper == b.OfDeveloper || takelnSameOpenaiChatCompletionDeveloperMessageParamPointer(&a.OfDeveloper, &b.OfDeveloper)) &&
 		(a.OfSystem == b.OfSystem || takelnSameOpenaiChatCompletionSystemMessageParamPointer(&a.OfSystem, &b.OfSystem)) &&
@@ -1369,7 +1398,7 @@ func takelnSameAnthropicBetaMessageParam(a, b *anthropic.BetaMessageParam) bool 
 		a.ClearAt == b.ClearAt &&
 		takelnSameAnthropicBetaSystemMessageOutputConfigParam(&a.OutputConfig, &b.OutputConfig) &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b)) &&
-		(a.ClearAt != "" || a.Role != "" || a.Content != nil || param.IsOmitted(*a) == param.IsOmitted(*b))
+		(a.ClearAt != "" || a.Role != "" || a.Content != nil || param2.IsOmitted(*a) == param2.IsOmitted(*b))
 }
 
 func takelnOwnAnthropicBetaMessageParam(o *codec.Owner, v *anthropic.BetaMessageParam) {
@@ -1469,7 +1498,7 @@ func takelnSameAnthropicMessageParam(a, b *anthropic.MessageParam) bool {
 	return takelnSameAnthropicContentBlockParamUnionSlice(&a.Content, &b.Content) &&
 		a.Role == b.Role &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b)) &&
-		(a.Role != "" || a.Content != nil || param.IsOmitted(*a) == param.IsOmitted(*b))
+		(a.Role != "" || a.Content != nil || param2.IsOmitted(*a) == param2.IsOmitted(*b))
 }
 
 func takelnOwnAnthropicMessageParam(o *codec.Owner, v *anthropic.MessageParam) {
@@ -1521,6 +1550,22 @@ var takelnSchemaMessageMarshaler = codec.Reflected[schema.Message](&codec.Inside
 			codec.HasFields(new(schema.TopLogProb), 3)
 	},
 })
+
+func takelnListParamOptInt64(f *codec.Fields, value interface{}) {
+	v := value.(*param.Opt[int64])
+	codec.Field(f, "value", v, takelnPutParamOptInt64, takelnParseParamOptInt64, codec.SameValue)
+}
+
+func takelnPutParamOptInt64(w *codec.Writer, b []byte, v *param.Opt[int64]) []byte {
+	if !v.Valid() {
+		return append(b, "null"...)
+	}
+	return codec.PutInt(w, b, &v.Value)
+}
+
+func takelnParseParamOptInt64(r *codec.Reader, v *param.Opt[int64]) {
+	codec.ParseOption(r, v, codec.ParseInt[int64], param.NewOpt, param.Null)
+}
 
 func takelnSameOpenaiChatCompletionDeveloperMessageParamPointer(a, b **openai.ChatCompletionDeveloperMessageParam) bool {
 	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionDeveloperMessageParam(*a, *b)
@@ -1696,7 +1741,7 @@ func takelnParseOpenaiChatCompletionFunctionMessageParamPointer(r *codec.Reader,
 	}
 }
 
-var takelnParamAPIObjects = codec.NewParams(param2.SetJSON, param2.IsNull[interface{}], param2.IsOmitted, param2.Omit)
+var takelnParamAPIObjects = codec.NewParams(param.SetJSON, param.IsNull[interface{}], param.IsOmitted, param.Omit)
 
 func takelnSameResponsesEasyInputMessageParamPointer(a, b **responses.EasyInputMessageParam) bool {
 	return *a == *b || *a != nil && *b != nil && takelnSameResponsesEasyInputMessageParam(*a, *b)
@@ -2656,22 +2701,22 @@ func takelnParseResponsesResponseInputItemProgramOutputParamPointer(r *codec.Rea
 }
 
 func takelnSameAnthropicBetaContentBlockParamUnionSlice(a, b *[]anthropic.BetaContentBlockParamUnion) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBetaContentBlockParamUnion)
 }
 
 func takelnOwnAnthropicBetaContentBlockParamUnionSlice(o *codec.Owner, v *[]anthropic.BetaContentBlockParamUnion) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BetaContentBlockParamUnion]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BetaContentBlockParamUnion]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBetaContentBlockParamUnion)
 }
 
 func takelnPutAnthropicBetaContentBlockParamUnionSlice(w *codec.Writer, b []byte, v *[]anthropic.BetaContentBlockParamUnion) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBetaContentBlockParamUnion)
@@ -2679,7 +2724,7 @@ func takelnPutAnthropicBetaContentBlockParamUnionSlice(w *codec.Writer, b []byte
 
 func takelnParseAnthropicBetaContentBlockParamUnionSlice(r *codec.Reader, v *[]anthropic.BetaContentBlockParamUnion) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BetaContentBlockParamUnion]()
+		*v = param2.NullSlice[[]anthropic.BetaContentBlockParamUnion]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBetaContentBlockParamUnion)
@@ -2711,7 +2756,7 @@ func takelnListAnthropicBetaSystemMessageOutputConfigParam(f *codec.Fields, valu
 	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
-var takelnParamAPIObjects2 = codec.NewParams(param.SetJSON, param.IsNull[interface{}], param.IsOmitted, param.Omit)
+var takelnParamAPIObjects2 = codec.NewParams(param2.SetJSON, param2.IsNull[interface{}], param2.IsOmitted, param2.Omit)
 
 func takelnSameGenaiPartPointerSlice(a, b *[]*genai.Part) bool {
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameGenaiPartPointer)
@@ -2753,22 +2798,22 @@ func takelnListGenaiContent(f *codec.Fields, value interface{}) {
 }
 
 func takelnSameAnthropicContentBlockParamUnionSlice(a, b *[]anthropic.ContentBlockParamUnion) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicContentBlockParamUnion)
 }
 
 func takelnOwnAnthropicContentBlockParamUnionSlice(o *codec.Owner, v *[]anthropic.ContentBlockParamUnion) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.ContentBlockParamUnion]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.ContentBlockParamUnion]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicContentBlockParamUnion)
 }
 
 func takelnPutAnthropicContentBlockParamUnionSlice(w *codec.Writer, b []byte, v *[]anthropic.ContentBlockParamUnion) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicContentBlockParamUnion)
@@ -2776,7 +2821,7 @@ func takelnPutAnthropicContentBlockParamUnionSlice(w *codec.Writer, b []byte, v 
 
 func takelnParseAnthropicContentBlockParamUnionSlice(r *codec.Reader, v *[]anthropic.ContentBlockParamUnion) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.ContentBlockParamUnion]()
+		*v = param2.NullSlice[[]anthropic.ContentBlockParamUnion]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicContentBlockParamUnion)
@@ -4610,15 +4655,15 @@ func takelnListOpenaiChatCompletionDeveloperMessageParamContentUnion(f *codec.Fi
 	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
-func takelnPutParamOptString(w *codec.Writer, b []byte, v *param2.Opt[string]) []byte {
+func takelnPutParamOptString(w *codec.Writer, b []byte, v *param.Opt[string]) []byte {
 	if !v.Valid() {
 		return append(b, "null"...)
 	}
 	return codec.PutString(w, b, &v.Value)
 }
 
-func takelnParseParamOptString(r *codec.Reader, v *param2.Opt[string]) {
-	codec.ParseOption(r, v, codec.ParseString[string], param2.NewOpt, param2.Null)
+func takelnParseParamOptString(r *codec.Reader, v *param.Opt[string]) {
+	codec.ParseOption(r, v, codec.ParseString[string], param.NewOpt, param.Null)
 }
 
 func takelnSameOpenaiChatCompletionSystemMessageParamContentUnion(a, b *openai.ChatCompletionSystemMessageParamContentUnion) bool {
@@ -4760,22 +4805,22 @@ func takelnListOpenaiChatCompletionAssistantMessageParamFunctionCall(f *codec.Fi
 }
 
 func takelnSameOpenaiChatCompletionMessageToolCallUnionParamSlice(a, b *[]openai.ChatCompletionMessageToolCallUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameOpenaiChatCompletionMessageToolCallUnionParam)
 }
 
 func takelnOwnOpenaiChatCompletionMessageToolCallUnionParamSlice(o *codec.Owner, v *[]openai.ChatCompletionMessageToolCallUnionParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]openai.ChatCompletionMessageToolCallUnionParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]openai.ChatCompletionMessageToolCallUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnOpenaiChatCompletionMessageToolCallUnionParam)
 }
 
 func takelnPutOpenaiChatCompletionMessageToolCallUnionParamSlice(w *codec.Writer, b []byte, v *[]openai.ChatCompletionMessageToolCallUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutOpenaiChatCompletionMessageToolCallUnionParam)
@@ -4783,7 +4828,7 @@ func takelnPutOpenaiChatCompletionMessageToolCallUnionParamSlice(w *codec.Writer
 
 func takelnParseOpenaiChatCompletionMessageToolCallUnionParamSlice(r *codec.Reader, v *[]openai.ChatCompletionMessageToolCallUnionParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]openai.ChatCompletionMessageToolCallUnionParam]()
+		*v = param.NullSlice[[]openai.ChatCompletionMessageToolCallUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseOpenaiChatCompletionMessageToolCallUnionParam)
@@ -4846,22 +4891,22 @@ func takelnListResponsesEasyInputMessageContentUnionParam(f *codec.Fields, value
 }
 
 func takelnSameResponsesResponseInputMessageContentListParam(a, b *responses.ResponseInputMessageContentListParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseInputContentUnionParam)
 }
 
 func takelnOwnResponsesResponseInputMessageContentListParam(o *codec.Owner, v *responses.ResponseInputMessageContentListParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[responses.ResponseInputMessageContentListParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[responses.ResponseInputMessageContentListParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseInputContentUnionParam)
 }
 
 func takelnPutResponsesResponseInputMessageContentListParam(w *codec.Writer, b []byte, v *responses.ResponseInputMessageContentListParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseInputContentUnionParam)
@@ -4869,29 +4914,29 @@ func takelnPutResponsesResponseInputMessageContentListParam(w *codec.Writer, b [
 
 func takelnParseResponsesResponseInputMessageContentListParam(r *codec.Reader, v *responses.ResponseInputMessageContentListParam) {
 	if r.Null() {
-		*v = param2.NullSlice[responses.ResponseInputMessageContentListParam]()
+		*v = param.NullSlice[responses.ResponseInputMessageContentListParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseInputContentUnionParam)
 }
 
 func takelnSameResponsesResponseOutputMessageContentUnionParamSlice(a, b *[]responses.ResponseOutputMessageContentUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseOutputMessageContentUnionParam)
 }
 
 func takelnOwnResponsesResponseOutputMessageContentUnionParamSlice(o *codec.Owner, v *[]responses.ResponseOutputMessageContentUnionParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseOutputMessageContentUnionParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseOutputMessageContentUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseOutputMessageContentUnionParam)
 }
 
 func takelnPutResponsesResponseOutputMessageContentUnionParamSlice(w *codec.Writer, b []byte, v *[]responses.ResponseOutputMessageContentUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseOutputMessageContentUnionParam)
@@ -4899,29 +4944,29 @@ func takelnPutResponsesResponseOutputMessageContentUnionParamSlice(w *codec.Writ
 
 func takelnParseResponsesResponseOutputMessageContentUnionParamSlice(r *codec.Reader, v *[]responses.ResponseOutputMessageContentUnionParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseOutputMessageContentUnionParam]()
+		*v = param.NullSlice[[]responses.ResponseOutputMessageContentUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseOutputMessageContentUnionParam)
 }
 
 func takelnSameStringSlice(a, b *[]string) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
 }
 
 func takelnOwnStringSlice(o *codec.Owner, v *[]string) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]string]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]string]()
 		return
 	}
 	codec.OwnSlice(o, v, nil)
 }
 
 func takelnPutStringSlice(w *codec.Writer, b []byte, v *[]string) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, codec.PutString)
@@ -4929,29 +4974,29 @@ func takelnPutStringSlice(w *codec.Writer, b []byte, v *[]string) []byte {
 
 func takelnParseStringSlice(r *codec.Reader, v *[]string) {
 	if r.Null() {
-		*v = param2.NullSlice[[]string]()
+		*v = param.NullSlice[[]string]()
 		return
 	}
 	codec.ParseSlice(r, v, codec.ParseString)
 }
 
 func takelnSameResponsesResponseFileSearchToolCallResultParamSlice(a, b *[]responses.ResponseFileSearchToolCallResultParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseFileSearchToolCallResultParam)
 }
 
 func takelnOwnResponsesResponseFileSearchToolCallResultParamSlice(o *codec.Owner, v *[]responses.ResponseFileSearchToolCallResultParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseFileSearchToolCallResultParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseFileSearchToolCallResultParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseFileSearchToolCallResultParam)
 }
 
 func takelnPutResponsesResponseFileSearchToolCallResultParamSlice(w *codec.Writer, b []byte, v *[]responses.ResponseFileSearchToolCallResultParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseFileSearchToolCallResultParam)
@@ -4959,29 +5004,29 @@ func takelnPutResponsesResponseFileSearchToolCallResultParamSlice(w *codec.Write
 
 func takelnParseResponsesResponseFileSearchToolCallResultParamSlice(r *codec.Reader, v *[]responses.ResponseFileSearchToolCallResultParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseFileSearchToolCallResultParam]()
+		*v = param.NullSlice[[]responses.ResponseFileSearchToolCallResultParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseFileSearchToolCallResultParam)
 }
 
 func takelnSameResponsesResponseComputerToolCallPendingSafetyCheckParamSlice(a, b *[]responses.ResponseComputerToolCallPendingSafetyCheckParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseComputerToolCallPendingSafetyCheckParam)
 }
 
 func takelnOwnResponsesResponseComputerToolCallPendingSafetyCheckParamSlice(o *codec.Owner, v *[]responses.ResponseComputerToolCallPendingSafetyCheckParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseComputerToolCallPendingSafetyCheckParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseComputerToolCallPendingSafetyCheckParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseComputerToolCallPendingSafetyCheckParam)
 }
 
 func takelnPutResponsesResponseComputerToolCallPendingSafetyCheckParamSlice(w *codec.Writer, b []byte, v *[]responses.ResponseComputerToolCallPendingSafetyCheckParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseComputerToolCallPendingSafetyCheckParam)
@@ -4989,7 +5034,7 @@ func takelnPutResponsesResponseComputerToolCallPendingSafetyCheckParamSlice(w *c
 
 func takelnParseResponsesResponseComputerToolCallPendingSafetyCheckParamSlice(r *codec.Reader, v *[]responses.ResponseComputerToolCallPendingSafetyCheckParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseComputerToolCallPendingSafetyCheckParam]()
+		*v = param.NullSlice[[]responses.ResponseComputerToolCallPendingSafetyCheckParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseComputerToolCallPendingSafetyCheckParam)
@@ -5064,22 +5109,22 @@ func takelnListResponsesResponseComputerToolCallActionUnionParam(f *codec.Fields
 }
 
 func takelnSameResponsesComputerActionListParam(a, b *responses.ComputerActionListParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesComputerActionUnionParam)
 }
 
 func takelnOwnResponsesComputerActionListParam(o *codec.Owner, v *responses.ComputerActionListParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[responses.ComputerActionListParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[responses.ComputerActionListParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesComputerActionUnionParam)
 }
 
 func takelnPutResponsesComputerActionListParam(w *codec.Writer, b []byte, v *responses.ComputerActionListParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesComputerActionUnionParam)
@@ -5087,7 +5132,7 @@ func takelnPutResponsesComputerActionListParam(w *codec.Writer, b []byte, v *res
 
 func takelnParseResponsesComputerActionListParam(r *codec.Reader, v *responses.ComputerActionListParam) {
 	if r.Null() {
-		*v = param2.NullSlice[responses.ComputerActionListParam]()
+		*v = param.NullSlice[responses.ComputerActionListParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesComputerActionUnionParam)
@@ -5124,22 +5169,22 @@ func takelnListResponsesResponseComputerToolCallOutputScreenshotParam(f *codec.F
 }
 
 func takelnSameResponsesResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParamSlice(a, b *[]responses.ResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParam)
 }
 
 func takelnOwnResponsesResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParamSlice(o *codec.Owner, v *[]responses.ResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParam)
 }
 
 func takelnPutResponsesResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParamSlice(w *codec.Writer, b []byte, v *[]responses.ResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParam)
@@ -5147,7 +5192,7 @@ func takelnPutResponsesResponseInputItemComputerCallOutputAcknowledgedSafetyChec
 
 func takelnParseResponsesResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParamSlice(r *codec.Reader, v *[]responses.ResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParam]()
+		*v = param.NullSlice[[]responses.ResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseInputItemComputerCallOutputAcknowledgedSafetyCheckParam)
@@ -5224,15 +5269,15 @@ func takelnListResponsesResponseFunctionToolCallCallerUnionParam(f *codec.Fields
 	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
-func takelnPutParamOptBool(w *codec.Writer, b []byte, v *param2.Opt[bool]) []byte {
+func takelnPutParamOptBool(w *codec.Writer, b []byte, v *param.Opt[bool]) []byte {
 	if !v.Valid() {
 		return append(b, "null"...)
 	}
 	return codec.PutBool(w, b, &v.Value)
 }
 
-func takelnParseParamOptBool(r *codec.Reader, v *param2.Opt[bool]) {
-	codec.ParseOption(r, v, codec.ParseBool[bool], param2.NewOpt, param2.Null)
+func takelnParseParamOptBool(r *codec.Reader, v *param.Opt[bool]) {
+	codec.ParseOption(r, v, codec.ParseBool[bool], param.NewOpt, param.Null)
 }
 
 func takelnSameResponsesResponseInputItemFunctionCallOutputOutputUnionParam(a, b *responses.ResponseInputItemFunctionCallOutputOutputUnionParam) bool {
@@ -5297,22 +5342,22 @@ func takelnListResponsesResponseInputItemFunctionCallOutputCallerUnionParam(f *c
 }
 
 func takelnSameResponsesResponseToolSearchOutputItemParamToolUnionSlice(a, b *[]responses.ResponseToolSearchOutputItemParamToolUnion) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseToolSearchOutputItemParamToolUnion)
 }
 
 func takelnOwnResponsesResponseToolSearchOutputItemParamToolUnionSlice(o *codec.Owner, v *[]responses.ResponseToolSearchOutputItemParamToolUnion) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseToolSearchOutputItemParamToolUnion]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseToolSearchOutputItemParamToolUnion]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseToolSearchOutputItemParamToolUnion)
 }
 
 func takelnPutResponsesResponseToolSearchOutputItemParamToolUnionSlice(w *codec.Writer, b []byte, v *[]responses.ResponseToolSearchOutputItemParamToolUnion) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseToolSearchOutputItemParamToolUnion)
@@ -5320,29 +5365,29 @@ func takelnPutResponsesResponseToolSearchOutputItemParamToolUnionSlice(w *codec.
 
 func takelnParseResponsesResponseToolSearchOutputItemParamToolUnionSlice(r *codec.Reader, v *[]responses.ResponseToolSearchOutputItemParamToolUnion) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseToolSearchOutputItemParamToolUnion]()
+		*v = param.NullSlice[[]responses.ResponseToolSearchOutputItemParamToolUnion]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseToolSearchOutputItemParamToolUnion)
 }
 
 func takelnSameResponsesToolUnionParamSlice(a, b *[]responses.ToolUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesToolUnionParam)
 }
 
 func takelnOwnResponsesToolUnionParamSlice(o *codec.Owner, v *[]responses.ToolUnionParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ToolUnionParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ToolUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesToolUnionParam)
 }
 
 func takelnPutResponsesToolUnionParamSlice(w *codec.Writer, b []byte, v *[]responses.ToolUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesToolUnionParam)
@@ -5350,7 +5395,7 @@ func takelnPutResponsesToolUnionParamSlice(w *codec.Writer, b []byte, v *[]respo
 
 func takelnParseResponsesToolUnionParamSlice(r *codec.Reader, v *[]responses.ToolUnionParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ToolUnionParam]()
+		*v = param.NullSlice[[]responses.ToolUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesToolUnionParam)
@@ -5410,22 +5455,22 @@ func takelnListResponsesResponseConfigurationUpdateItemParamText(f *codec.Fields
 }
 
 func takelnSameResponsesResponseReasoningItemSummaryParamSlice(a, b *[]responses.ResponseReasoningItemSummaryParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseReasoningItemSummaryParam)
 }
 
 func takelnOwnResponsesResponseReasoningItemSummaryParamSlice(o *codec.Owner, v *[]responses.ResponseReasoningItemSummaryParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseReasoningItemSummaryParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseReasoningItemSummaryParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseReasoningItemSummaryParam)
 }
 
 func takelnPutResponsesResponseReasoningItemSummaryParamSlice(w *codec.Writer, b []byte, v *[]responses.ResponseReasoningItemSummaryParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseReasoningItemSummaryParam)
@@ -5433,29 +5478,29 @@ func takelnPutResponsesResponseReasoningItemSummaryParamSlice(w *codec.Writer, b
 
 func takelnParseResponsesResponseReasoningItemSummaryParamSlice(r *codec.Reader, v *[]responses.ResponseReasoningItemSummaryParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseReasoningItemSummaryParam]()
+		*v = param.NullSlice[[]responses.ResponseReasoningItemSummaryParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseReasoningItemSummaryParam)
 }
 
 func takelnSameResponsesResponseReasoningItemContentParamSlice(a, b *[]responses.ResponseReasoningItemContentParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseReasoningItemContentParam)
 }
 
 func takelnOwnResponsesResponseReasoningItemContentParamSlice(o *codec.Owner, v *[]responses.ResponseReasoningItemContentParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseReasoningItemContentParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseReasoningItemContentParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseReasoningItemContentParam)
 }
 
 func takelnPutResponsesResponseReasoningItemContentParamSlice(w *codec.Writer, b []byte, v *[]responses.ResponseReasoningItemContentParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseReasoningItemContentParam)
@@ -5463,7 +5508,7 @@ func takelnPutResponsesResponseReasoningItemContentParamSlice(w *codec.Writer, b
 
 func takelnParseResponsesResponseReasoningItemContentParamSlice(r *codec.Reader, v *[]responses.ResponseReasoningItemContentParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseReasoningItemContentParam]()
+		*v = param.NullSlice[[]responses.ResponseReasoningItemContentParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseReasoningItemContentParam)
@@ -5476,7 +5521,7 @@ func takelnSameResponsesResponseInputItemImageGenerationCallErrorParam(a, b *res
 		a.Type == b.Type &&
 		takelnSameResponsesResponseInputItemImageGenerationCallErrorModerationDetailsParam(&a.ModerationDetails, &b.ModerationDetails) &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
-		(a.Type != "" || a.Message != "" || param2.IsOmitted(*a) == param2.IsOmitted(*b))
+		(a.Type != "" || a.Message != "" || param.IsOmitted(*a) == param.IsOmitted(*b))
 }
 
 func takelnOwnResponsesResponseInputItemImageGenerationCallErrorParam(o *codec.Owner, v *responses.ResponseInputItemImageGenerationCallErrorParam) {
@@ -5539,22 +5584,22 @@ func takelnListResponsesResponseInputItemImageGenerationCallSvgUsageParam(f *cod
 }
 
 func takelnSameResponsesResponseCodeInterpreterToolCallOutputUnionParamSlice(a, b *[]responses.ResponseCodeInterpreterToolCallOutputUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseCodeInterpreterToolCallOutputUnionParam)
 }
 
 func takelnOwnResponsesResponseCodeInterpreterToolCallOutputUnionParamSlice(o *codec.Owner, v *[]responses.ResponseCodeInterpreterToolCallOutputUnionParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseCodeInterpreterToolCallOutputUnionParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseCodeInterpreterToolCallOutputUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseCodeInterpreterToolCallOutputUnionParam)
 }
 
 func takelnPutResponsesResponseCodeInterpreterToolCallOutputUnionParamSlice(w *codec.Writer, b []byte, v *[]responses.ResponseCodeInterpreterToolCallOutputUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseCodeInterpreterToolCallOutputUnionParam)
@@ -5562,7 +5607,7 @@ func takelnPutResponsesResponseCodeInterpreterToolCallOutputUnionParamSlice(w *c
 
 func takelnParseResponsesResponseCodeInterpreterToolCallOutputUnionParamSlice(r *codec.Reader, v *[]responses.ResponseCodeInterpreterToolCallOutputUnionParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseCodeInterpreterToolCallOutputUnionParam]()
+		*v = param.NullSlice[[]responses.ResponseCodeInterpreterToolCallOutputUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseCodeInterpreterToolCallOutputUnionParam)
@@ -5576,7 +5621,7 @@ func takelnSameResponsesResponseInputItemLocalShellCallActionParam(a, b *respons
 		a.WorkingDirectory == b.WorkingDirectory &&
 		a.Type == b.Type &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
-		(a.Type != "" || a.Env != nil || a.Command != nil || param2.IsOmitted(*a) == param2.IsOmitted(*b))
+		(a.Type != "" || a.Env != nil || a.Command != nil || param.IsOmitted(*a) == param.IsOmitted(*b))
 }
 
 func takelnOwnResponsesResponseInputItemLocalShellCallActionParam(o *codec.Owner, v *responses.ResponseInputItemLocalShellCallActionParam) {
@@ -5611,7 +5656,7 @@ func takelnSameResponsesResponseInputItemShellCallActionParam(a, b *responses.Re
 		a.MaxOutputLength == b.MaxOutputLength &&
 		a.TimeoutMs == b.TimeoutMs &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
-		(a.Commands != nil || param2.IsOmitted(*a) == param2.IsOmitted(*b))
+		(a.Commands != nil || param.IsOmitted(*a) == param.IsOmitted(*b))
 }
 
 func takelnOwnResponsesResponseInputItemShellCallActionParam(o *codec.Owner, v *responses.ResponseInputItemShellCallActionParam) {
@@ -5704,22 +5749,22 @@ func takelnListResponsesResponseInputItemShellCallEnvironmentUnionParam(f *codec
 }
 
 func takelnSameResponsesResponseFunctionShellCallOutputContentParamSlice(a, b *[]responses.ResponseFunctionShellCallOutputContentParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseFunctionShellCallOutputContentParam)
 }
 
 func takelnOwnResponsesResponseFunctionShellCallOutputContentParamSlice(o *codec.Owner, v *[]responses.ResponseFunctionShellCallOutputContentParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseFunctionShellCallOutputContentParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseFunctionShellCallOutputContentParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseFunctionShellCallOutputContentParam)
 }
 
 func takelnPutResponsesResponseFunctionShellCallOutputContentParamSlice(w *codec.Writer, b []byte, v *[]responses.ResponseFunctionShellCallOutputContentParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseFunctionShellCallOutputContentParam)
@@ -5727,7 +5772,7 @@ func takelnPutResponsesResponseFunctionShellCallOutputContentParamSlice(w *codec
 
 func takelnParseResponsesResponseFunctionShellCallOutputContentParamSlice(r *codec.Reader, v *[]responses.ResponseFunctionShellCallOutputContentParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseFunctionShellCallOutputContentParam]()
+		*v = param.NullSlice[[]responses.ResponseFunctionShellCallOutputContentParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseFunctionShellCallOutputContentParam)
@@ -5764,17 +5809,6 @@ func takelnListResponsesResponseInputItemShellCallOutputCallerUnionParam(f *code
 	codec.Field(f, "OfDirect", &v.OfDirect, takelnPutResponsesResponseInputItemShellCallOutputCallerDirectParamPointer, takelnParseResponsesResponseInputItemShellCallOutputCallerDirectParamPointer, takelnSameResponsesResponseInputItemShellCallOutputCallerDirectParamPointer)
 	codec.Field(f, "OfProgram", &v.OfProgram, takelnPutResponsesResponseInputItemShellCallOutputCallerProgramParamPointer, takelnParseResponsesResponseInputItemShellCallOutputCallerProgramParamPointer, takelnSameResponsesResponseInputItemShellCallOutputCallerProgramParamPointer)
 	codec.Hidden(f, takelnParamAPIObjects, v, *v)
-}
-
-func takelnPutParamOptInt64(w *codec.Writer, b []byte, v *param2.Opt[int64]) []byte {
-	if !v.Valid() {
-		return append(b, "null"...)
-	}
-	return codec.PutInt(w, b, &v.Value)
-}
-
-func takelnParseParamOptInt64(r *codec.Reader, v *param2.Opt[int64]) {
-	codec.ParseOption(r, v, codec.ParseInt[int64], param2.NewOpt, param2.Null)
 }
 
 func takelnSameResponsesResponseInputItemApplyPatchCallOperationUnionParam(a, b *responses.ResponseInputItemApplyPatchCallOperationUnionParam) bool {
@@ -5882,22 +5916,22 @@ func takelnListResponsesResponseInputItemApplyPatchCallOutputCallerUnionParam(f 
 }
 
 func takelnSameResponsesResponseInputItemMcpListToolsToolParamSlice(a, b *[]responses.ResponseInputItemMcpListToolsToolParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseInputItemMcpListToolsToolParam)
 }
 
 func takelnOwnResponsesResponseInputItemMcpListToolsToolParamSlice(o *codec.Owner, v *[]responses.ResponseInputItemMcpListToolsToolParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseInputItemMcpListToolsToolParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseInputItemMcpListToolsToolParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseInputItemMcpListToolsToolParam)
 }
 
 func takelnPutResponsesResponseInputItemMcpListToolsToolParamSlice(w *codec.Writer, b []byte, v *[]responses.ResponseInputItemMcpListToolsToolParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseInputItemMcpListToolsToolParam)
@@ -5905,7 +5939,7 @@ func takelnPutResponsesResponseInputItemMcpListToolsToolParamSlice(w *codec.Writ
 
 func takelnParseResponsesResponseInputItemMcpListToolsToolParamSlice(r *codec.Reader, v *[]responses.ResponseInputItemMcpListToolsToolParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseInputItemMcpListToolsToolParam]()
+		*v = param.NullSlice[[]responses.ResponseInputItemMcpListToolsToolParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseInputItemMcpListToolsToolParam)
@@ -7699,22 +7733,22 @@ func takelnListSchemaResponseMeta(f *codec.Fields, value interface{}) {
 var takelnStringKeys = codec.StringKeys[string]()
 
 func takelnSameOpenaiChatCompletionContentPartTextParamSlice(a, b *[]openai.ChatCompletionContentPartTextParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameOpenaiChatCompletionContentPartTextParam)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartTextParamSlice(o *codec.Owner, v *[]openai.ChatCompletionContentPartTextParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]openai.ChatCompletionContentPartTextParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]openai.ChatCompletionContentPartTextParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnOpenaiChatCompletionContentPartTextParam)
 }
 
 func takelnPutOpenaiChatCompletionContentPartTextParamSlice(w *codec.Writer, b []byte, v *[]openai.ChatCompletionContentPartTextParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutOpenaiChatCompletionContentPartTextParam)
@@ -7722,29 +7756,29 @@ func takelnPutOpenaiChatCompletionContentPartTextParamSlice(w *codec.Writer, b [
 
 func takelnParseOpenaiChatCompletionContentPartTextParamSlice(r *codec.Reader, v *[]openai.ChatCompletionContentPartTextParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]openai.ChatCompletionContentPartTextParam]()
+		*v = param.NullSlice[[]openai.ChatCompletionContentPartTextParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseOpenaiChatCompletionContentPartTextParam)
 }
 
 func takelnSameOpenaiChatCompletionContentPartUnionParamSlice(a, b *[]openai.ChatCompletionContentPartUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameOpenaiChatCompletionContentPartUnionParam)
 }
 
 func takelnOwnOpenaiChatCompletionContentPartUnionParamSlice(o *codec.Owner, v *[]openai.ChatCompletionContentPartUnionParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]openai.ChatCompletionContentPartUnionParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]openai.ChatCompletionContentPartUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnOpenaiChatCompletionContentPartUnionParam)
 }
 
 func takelnPutOpenaiChatCompletionContentPartUnionParamSlice(w *codec.Writer, b []byte, v *[]openai.ChatCompletionContentPartUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutOpenaiChatCompletionContentPartUnionParam)
@@ -7752,29 +7786,29 @@ func takelnPutOpenaiChatCompletionContentPartUnionParamSlice(w *codec.Writer, b 
 
 func takelnParseOpenaiChatCompletionContentPartUnionParamSlice(r *codec.Reader, v *[]openai.ChatCompletionContentPartUnionParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]openai.ChatCompletionContentPartUnionParam]()
+		*v = param.NullSlice[[]openai.ChatCompletionContentPartUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseOpenaiChatCompletionContentPartUnionParam)
 }
 
 func takelnSameOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnionSlice(a, b *[]openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion)
 }
 
 func takelnOwnOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnionSlice(o *codec.Owner, v *[]openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion)
 }
 
 func takelnPutOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnionSlice(w *codec.Writer, b []byte, v *[]openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion)
@@ -7782,7 +7816,7 @@ func takelnPutOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPart
 
 func takelnParseOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnionSlice(r *codec.Reader, v *[]openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion) {
 	if r.Null() {
-		*v = param2.NullSlice[[]openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion]()
+		*v = param.NullSlice[[]openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseOpenaiChatCompletionAssistantMessageParamContentArrayOfContentPartUnion)
@@ -8459,22 +8493,22 @@ func takelnParseResponsesResponseFunctionToolCallCallerProgramParamPointer(r *co
 }
 
 func takelnSameResponsesResponseFunctionCallOutputItemListParam(a, b *responses.ResponseFunctionCallOutputItemListParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseFunctionCallOutputItemUnionParam)
 }
 
 func takelnOwnResponsesResponseFunctionCallOutputItemListParam(o *codec.Owner, v *responses.ResponseFunctionCallOutputItemListParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[responses.ResponseFunctionCallOutputItemListParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[responses.ResponseFunctionCallOutputItemListParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseFunctionCallOutputItemUnionParam)
 }
 
 func takelnPutResponsesResponseFunctionCallOutputItemListParam(w *codec.Writer, b []byte, v *responses.ResponseFunctionCallOutputItemListParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseFunctionCallOutputItemUnionParam)
@@ -8482,7 +8516,7 @@ func takelnPutResponsesResponseFunctionCallOutputItemListParam(w *codec.Writer, 
 
 func takelnParseResponsesResponseFunctionCallOutputItemListParam(r *codec.Reader, v *responses.ResponseFunctionCallOutputItemListParam) {
 	if r.Null() {
-		*v = param2.NullSlice[responses.ResponseFunctionCallOutputItemListParam]()
+		*v = param.NullSlice[responses.ResponseFunctionCallOutputItemListParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseFunctionCallOutputItemUnionParam)
@@ -8843,7 +8877,7 @@ func takelnSameResponsesResponseInputItemImageGenerationCallErrorModerationDetai
 	return takelnSameStringSlice(&a.Categories, &b.Categories) &&
 		a.ModerationStage == b.ModerationStage &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
-		(a.ModerationStage != "" || a.Categories != nil || param2.IsOmitted(*a) == param2.IsOmitted(*b))
+		(a.ModerationStage != "" || a.Categories != nil || param.IsOmitted(*a) == param.IsOmitted(*b))
 }
 
 func takelnOwnResponsesResponseInputItemImageGenerationCallErrorModerationDetailsParam(o *codec.Owner, v *responses.ResponseInputItemImageGenerationCallErrorModerationDetailsParam) {
@@ -8902,22 +8936,22 @@ func takelnListResponsesResponseCodeInterpreterToolCallOutputUnionParam(f *codec
 }
 
 func takelnSameStringByString(a, b *map[string]string) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameMap(a, b, codec.SameValue)
 }
 
 func takelnOwnStringByString(o *codec.Owner, v *map[string]string) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullMap[map[string]string]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullMap[map[string]string]()
 		return
 	}
 	codec.OwnMap(o, v, nil)
 }
 
 func takelnPutStringByString(w *codec.Writer, b []byte, v *map[string]string) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutMap(w, b, v, takelnStringKeys, codec.PutString)
@@ -8925,7 +8959,7 @@ func takelnPutStringByString(w *codec.Writer, b []byte, v *map[string]string) []
 
 func takelnParseStringByString(r *codec.Reader, v *map[string]string) {
 	if r.Null() {
-		*v = param2.NullMap[map[string]string]()
+		*v = param.NullMap[map[string]string]()
 		return
 	}
 	codec.ParseMap(r, v, takelnStringKeys, codec.ParseString)
@@ -9459,22 +9493,22 @@ func takelnParseResponsesMcpToolCallErrorHTTPErrorParamPointer(r *codec.Reader, 
 }
 
 func takelnSameResponsesResponseCustomToolCallOutputOutputOutputContentListItemUnionParamSlice(a, b *[]responses.ResponseCustomToolCallOutputOutputOutputContentListItemUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseCustomToolCallOutputOutputOutputContentListItemUnionParam)
 }
 
 func takelnOwnResponsesResponseCustomToolCallOutputOutputOutputContentListItemUnionParamSlice(o *codec.Owner, v *[]responses.ResponseCustomToolCallOutputOutputOutputContentListItemUnionParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseCustomToolCallOutputOutputOutputContentListItemUnionParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseCustomToolCallOutputOutputOutputContentListItemUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseCustomToolCallOutputOutputOutputContentListItemUnionParam)
 }
 
 func takelnPutResponsesResponseCustomToolCallOutputOutputOutputContentListItemUnionParamSlice(w *codec.Writer, b []byte, v *[]responses.ResponseCustomToolCallOutputOutputOutputContentListItemUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseCustomToolCallOutputOutputOutputContentListItemUnionParam)
@@ -9482,7 +9516,7 @@ func takelnPutResponsesResponseCustomToolCallOutputOutputOutputContentListItemUn
 
 func takelnParseResponsesResponseCustomToolCallOutputOutputOutputContentListItemUnionParamSlice(r *codec.Reader, v *[]responses.ResponseCustomToolCallOutputOutputOutputContentListItemUnionParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseCustomToolCallOutputOutputOutputContentListItemUnionParam]()
+		*v = param.NullSlice[[]responses.ResponseCustomToolCallOutputOutputOutputContentListItemUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseCustomToolCallOutputOutputOutputContentListItemUnionParam)
@@ -12227,40 +12261,40 @@ func takelnParseResponsesResponseOutputRefusalParamPointer(r *codec.Reader, v **
 	}
 }
 
-func takelnSameParamOptFloat64(a, b *param2.Opt[float64]) bool {
+func takelnSameParamOptFloat64(a, b *param.Opt[float64]) bool {
 	return a.Valid() == b.Valid() &&
 		codec.SameZero(a, b) &&
 		codec.SameFloat(&a.Value, &b.Value)
 }
 
-func takelnPutParamOptFloat64(w *codec.Writer, b []byte, v *param2.Opt[float64]) []byte {
+func takelnPutParamOptFloat64(w *codec.Writer, b []byte, v *param.Opt[float64]) []byte {
 	if !v.Valid() {
 		return append(b, "null"...)
 	}
 	return codec.PutFloat64(w, b, &v.Value)
 }
 
-func takelnParseParamOptFloat64(r *codec.Reader, v *param2.Opt[float64]) {
-	codec.ParseOption(r, v, codec.ParseFloat64[float64], param2.NewOpt, param2.Null)
+func takelnParseParamOptFloat64(r *codec.Reader, v *param.Opt[float64]) {
+	codec.ParseOption(r, v, codec.ParseFloat64[float64], param.NewOpt, param.Null)
 }
 
 func takelnSameResponsesResponseFileSearchToolCallResultAttributeUnionParamByString(a, b *map[string]responses.ResponseFileSearchToolCallResultAttributeUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameMap(a, b, takelnSameResponsesResponseFileSearchToolCallResultAttributeUnionParam)
 }
 
 func takelnOwnResponsesResponseFileSearchToolCallResultAttributeUnionParamByString(o *codec.Owner, v *map[string]responses.ResponseFileSearchToolCallResultAttributeUnionParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullMap[map[string]responses.ResponseFileSearchToolCallResultAttributeUnionParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullMap[map[string]responses.ResponseFileSearchToolCallResultAttributeUnionParam]()
 		return
 	}
 	codec.OwnMap(o, v, takelnOwnResponsesResponseFileSearchToolCallResultAttributeUnionParam)
 }
 
 func takelnPutResponsesResponseFileSearchToolCallResultAttributeUnionParamByString(w *codec.Writer, b []byte, v *map[string]responses.ResponseFileSearchToolCallResultAttributeUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutMap(w, b, v, takelnStringKeys, takelnPutResponsesResponseFileSearchToolCallResultAttributeUnionParam)
@@ -12268,7 +12302,7 @@ func takelnPutResponsesResponseFileSearchToolCallResultAttributeUnionParamByStri
 
 func takelnParseResponsesResponseFileSearchToolCallResultAttributeUnionParamByString(r *codec.Reader, v *map[string]responses.ResponseFileSearchToolCallResultAttributeUnionParam) {
 	if r.Null() {
-		*v = param2.NullMap[map[string]responses.ResponseFileSearchToolCallResultAttributeUnionParam]()
+		*v = param.NullMap[map[string]responses.ResponseFileSearchToolCallResultAttributeUnionParam]()
 		return
 	}
 	codec.ParseMap(r, v, takelnStringKeys, takelnParseResponsesResponseFileSearchToolCallResultAttributeUnionParam)
@@ -14390,22 +14424,22 @@ func takelnListResponsesResponseCustomToolCallCallerProgramParam(f *codec.Fields
 }
 
 func takelnSameAnthropicBetaTextCitationParamUnionSlice(a, b *[]anthropic.BetaTextCitationParamUnion) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBetaTextCitationParamUnion)
 }
 
 func takelnOwnAnthropicBetaTextCitationParamUnionSlice(o *codec.Owner, v *[]anthropic.BetaTextCitationParamUnion) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BetaTextCitationParamUnion]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BetaTextCitationParamUnion]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBetaTextCitationParamUnion)
 }
 
 func takelnPutAnthropicBetaTextCitationParamUnionSlice(w *codec.Writer, b []byte, v *[]anthropic.BetaTextCitationParamUnion) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBetaTextCitationParamUnion)
@@ -14413,7 +14447,7 @@ func takelnPutAnthropicBetaTextCitationParamUnionSlice(w *codec.Writer, b []byte
 
 func takelnParseAnthropicBetaTextCitationParamUnionSlice(r *codec.Reader, v *[]anthropic.BetaTextCitationParamUnion) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BetaTextCitationParamUnion]()
+		*v = param2.NullSlice[[]anthropic.BetaTextCitationParamUnion]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBetaTextCitationParamUnion)
@@ -14585,34 +14619,34 @@ func takelnListAnthropicBetaCitationsConfigParam(f *codec.Fields, value interfac
 	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
-func takelnPutParamOptString2(w *codec.Writer, b []byte, v *param.Opt[string]) []byte {
+func takelnPutParamOptString2(w *codec.Writer, b []byte, v *param2.Opt[string]) []byte {
 	if !v.Valid() {
 		return append(b, "null"...)
 	}
 	return codec.PutString(w, b, &v.Value)
 }
 
-func takelnParseParamOptString2(r *codec.Reader, v *param.Opt[string]) {
-	codec.ParseOption(r, v, codec.ParseString[string], param.NewOpt, param.Null)
+func takelnParseParamOptString2(r *codec.Reader, v *param2.Opt[string]) {
+	codec.ParseOption(r, v, codec.ParseString[string], param2.NewOpt, param2.Null)
 }
 
 func takelnSameAnthropicBetaTextBlockParamSlice(a, b *[]anthropic.BetaTextBlockParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBetaTextBlockParam)
 }
 
 func takelnOwnAnthropicBetaTextBlockParamSlice(o *codec.Owner, v *[]anthropic.BetaTextBlockParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BetaTextBlockParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BetaTextBlockParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBetaTextBlockParam)
 }
 
 func takelnPutAnthropicBetaTextBlockParamSlice(w *codec.Writer, b []byte, v *[]anthropic.BetaTextBlockParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBetaTextBlockParam)
@@ -14620,7 +14654,7 @@ func takelnPutAnthropicBetaTextBlockParamSlice(w *codec.Writer, b []byte, v *[]a
 
 func takelnParseAnthropicBetaTextBlockParamSlice(r *codec.Reader, v *[]anthropic.BetaTextBlockParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BetaTextBlockParam]()
+		*v = param2.NullSlice[[]anthropic.BetaTextBlockParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBetaTextBlockParam)
@@ -14665,22 +14699,22 @@ func takelnListAnthropicBetaToolUseBlockParamCallerUnion(f *codec.Fields, value 
 }
 
 func takelnSameAnthropicBetaToolResultBlockParamContentUnionSlice(a, b *[]anthropic.BetaToolResultBlockParamContentUnion) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBetaToolResultBlockParamContentUnion)
 }
 
 func takelnOwnAnthropicBetaToolResultBlockParamContentUnionSlice(o *codec.Owner, v *[]anthropic.BetaToolResultBlockParamContentUnion) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BetaToolResultBlockParamContentUnion]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BetaToolResultBlockParamContentUnion]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBetaToolResultBlockParamContentUnion)
 }
 
 func takelnPutAnthropicBetaToolResultBlockParamContentUnionSlice(w *codec.Writer, b []byte, v *[]anthropic.BetaToolResultBlockParamContentUnion) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBetaToolResultBlockParamContentUnion)
@@ -14688,21 +14722,21 @@ func takelnPutAnthropicBetaToolResultBlockParamContentUnionSlice(w *codec.Writer
 
 func takelnParseAnthropicBetaToolResultBlockParamContentUnionSlice(r *codec.Reader, v *[]anthropic.BetaToolResultBlockParamContentUnion) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BetaToolResultBlockParamContentUnion]()
+		*v = param2.NullSlice[[]anthropic.BetaToolResultBlockParamContentUnion]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBetaToolResultBlockParamContentUnion)
 }
 
-func takelnPutParamOptBool2(w *codec.Writer, b []byte, v *param.Opt[bool]) []byte {
+func takelnPutParamOptBool2(w *codec.Writer, b []byte, v *param2.Opt[bool]) []byte {
 	if !v.Valid() {
 		return append(b, "null"...)
 	}
 	return codec.PutBool(w, b, &v.Value)
 }
 
-func takelnParseParamOptBool2(r *codec.Reader, v *param.Opt[bool]) {
-	codec.ParseOption(r, v, codec.ParseBool[bool], param.NewOpt, param.Null)
+func takelnParseParamOptBool2(r *codec.Reader, v *param2.Opt[bool]) {
+	codec.ParseOption(r, v, codec.ParseBool[bool], param2.NewOpt, param2.Null)
 }
 
 func takelnSameAnthropicBetaServerToolUseBlockParamCallerUnion(a, b *anthropic.BetaServerToolUseBlockParamCallerUnion) bool {
@@ -15097,22 +15131,22 @@ func takelnListAnthropicBetaRequestMCPToolResultBlockParamContentUnion(f *codec.
 }
 
 func takelnSameAnthropicBetaCompactionBlockParamToolChangeUnionSlice(a, b *[]anthropic.BetaCompactionBlockParamToolChangeUnion) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBetaCompactionBlockParamToolChangeUnion)
 }
 
 func takelnOwnAnthropicBetaCompactionBlockParamToolChangeUnionSlice(o *codec.Owner, v *[]anthropic.BetaCompactionBlockParamToolChangeUnion) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BetaCompactionBlockParamToolChangeUnion]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BetaCompactionBlockParamToolChangeUnion]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBetaCompactionBlockParamToolChangeUnion)
 }
 
 func takelnPutAnthropicBetaCompactionBlockParamToolChangeUnionSlice(w *codec.Writer, b []byte, v *[]anthropic.BetaCompactionBlockParamToolChangeUnion) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBetaCompactionBlockParamToolChangeUnion)
@@ -15120,7 +15154,7 @@ func takelnPutAnthropicBetaCompactionBlockParamToolChangeUnionSlice(w *codec.Wri
 
 func takelnParseAnthropicBetaCompactionBlockParamToolChangeUnionSlice(r *codec.Reader, v *[]anthropic.BetaCompactionBlockParamToolChangeUnion) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BetaCompactionBlockParamToolChangeUnion]()
+		*v = param2.NullSlice[[]anthropic.BetaCompactionBlockParamToolChangeUnion]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBetaCompactionBlockParamToolChangeUnion)
@@ -15208,22 +15242,22 @@ func takelnListAnthropicBetaRequestToolRemovalBlockToolUnionParam(f *codec.Field
 }
 
 func takelnSameAnthropicBetaMCPToolParamSlice(a, b *[]anthropic.BetaMCPToolParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBetaMCPToolParam)
 }
 
 func takelnOwnAnthropicBetaMCPToolParamSlice(o *codec.Owner, v *[]anthropic.BetaMCPToolParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BetaMCPToolParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BetaMCPToolParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBetaMCPToolParam)
 }
 
 func takelnPutAnthropicBetaMCPToolParamSlice(w *codec.Writer, b []byte, v *[]anthropic.BetaMCPToolParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBetaMCPToolParam)
@@ -15231,7 +15265,7 @@ func takelnPutAnthropicBetaMCPToolParamSlice(w *codec.Writer, b []byte, v *[]ant
 
 func takelnParseAnthropicBetaMCPToolParamSlice(r *codec.Reader, v *[]anthropic.BetaMCPToolParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BetaMCPToolParam]()
+		*v = param2.NullSlice[[]anthropic.BetaMCPToolParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBetaMCPToolParam)
@@ -16385,22 +16419,22 @@ func takelnParseGenaiAudioMetadataPointer2(r *codec.Reader, v **genai.AudioMetad
 }
 
 func takelnSameAnthropicTextCitationParamUnionSlice(a, b *[]anthropic.TextCitationParamUnion) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicTextCitationParamUnion)
 }
 
 func takelnOwnAnthropicTextCitationParamUnionSlice(o *codec.Owner, v *[]anthropic.TextCitationParamUnion) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.TextCitationParamUnion]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.TextCitationParamUnion]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicTextCitationParamUnion)
 }
 
 func takelnPutAnthropicTextCitationParamUnionSlice(w *codec.Writer, b []byte, v *[]anthropic.TextCitationParamUnion) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicTextCitationParamUnion)
@@ -16408,7 +16442,7 @@ func takelnPutAnthropicTextCitationParamUnionSlice(w *codec.Writer, b []byte, v 
 
 func takelnParseAnthropicTextCitationParamUnionSlice(r *codec.Reader, v *[]anthropic.TextCitationParamUnion) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.TextCitationParamUnion]()
+		*v = param2.NullSlice[[]anthropic.TextCitationParamUnion]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicTextCitationParamUnion)
@@ -16581,22 +16615,22 @@ func takelnListAnthropicCitationsConfigParam(f *codec.Fields, value interface{})
 }
 
 func takelnSameAnthropicTextBlockParamSlice(a, b *[]anthropic.TextBlockParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicTextBlockParam)
 }
 
 func takelnOwnAnthropicTextBlockParamSlice(o *codec.Owner, v *[]anthropic.TextBlockParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.TextBlockParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.TextBlockParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicTextBlockParam)
 }
 
 func takelnPutAnthropicTextBlockParamSlice(w *codec.Writer, b []byte, v *[]anthropic.TextBlockParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicTextBlockParam)
@@ -16604,7 +16638,7 @@ func takelnPutAnthropicTextBlockParamSlice(w *codec.Writer, b []byte, v *[]anthr
 
 func takelnParseAnthropicTextBlockParamSlice(r *codec.Reader, v *[]anthropic.TextBlockParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.TextBlockParam]()
+		*v = param2.NullSlice[[]anthropic.TextBlockParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicTextBlockParam)
@@ -16649,22 +16683,22 @@ func takelnListAnthropicToolUseBlockParamCallerUnion(f *codec.Fields, value inte
 }
 
 func takelnSameAnthropicToolResultBlockParamContentUnionSlice(a, b *[]anthropic.ToolResultBlockParamContentUnion) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicToolResultBlockParamContentUnion)
 }
 
 func takelnOwnAnthropicToolResultBlockParamContentUnionSlice(o *codec.Owner, v *[]anthropic.ToolResultBlockParamContentUnion) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.ToolResultBlockParamContentUnion]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.ToolResultBlockParamContentUnion]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicToolResultBlockParamContentUnion)
 }
 
 func takelnPutAnthropicToolResultBlockParamContentUnionSlice(w *codec.Writer, b []byte, v *[]anthropic.ToolResultBlockParamContentUnion) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicToolResultBlockParamContentUnion)
@@ -16672,7 +16706,7 @@ func takelnPutAnthropicToolResultBlockParamContentUnionSlice(w *codec.Writer, b 
 
 func takelnParseAnthropicToolResultBlockParamContentUnionSlice(r *codec.Reader, v *[]anthropic.ToolResultBlockParamContentUnion) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.ToolResultBlockParamContentUnion]()
+		*v = param2.NullSlice[[]anthropic.ToolResultBlockParamContentUnion]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicToolResultBlockParamContentUnion)
@@ -17774,22 +17808,22 @@ func takelnListResponsesResponseFileSearchToolCallResultAttributeUnionParam(f *c
 }
 
 func takelnSameResponsesResponseComputerToolCallActionDragPathParamSlice(a, b *[]responses.ResponseComputerToolCallActionDragPathParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseComputerToolCallActionDragPathParam)
 }
 
 func takelnOwnResponsesResponseComputerToolCallActionDragPathParamSlice(o *codec.Owner, v *[]responses.ResponseComputerToolCallActionDragPathParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseComputerToolCallActionDragPathParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseComputerToolCallActionDragPathParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseComputerToolCallActionDragPathParam)
 }
 
 func takelnPutResponsesResponseComputerToolCallActionDragPathParamSlice(w *codec.Writer, b []byte, v *[]responses.ResponseComputerToolCallActionDragPathParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseComputerToolCallActionDragPathParam)
@@ -17797,7 +17831,7 @@ func takelnPutResponsesResponseComputerToolCallActionDragPathParamSlice(w *codec
 
 func takelnParseResponsesResponseComputerToolCallActionDragPathParamSlice(r *codec.Reader, v *[]responses.ResponseComputerToolCallActionDragPathParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseComputerToolCallActionDragPathParam]()
+		*v = param.NullSlice[[]responses.ResponseComputerToolCallActionDragPathParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseComputerToolCallActionDragPathParam)
@@ -18072,22 +18106,22 @@ func takelnListResponsesComputerActionWaitParam(f *codec.Fields, value interface
 }
 
 func takelnSameResponsesResponseFunctionWebSearchActionSearchSourceParamSlice(a, b *[]responses.ResponseFunctionWebSearchActionSearchSourceParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseFunctionWebSearchActionSearchSourceParam)
 }
 
 func takelnOwnResponsesResponseFunctionWebSearchActionSearchSourceParamSlice(o *codec.Owner, v *[]responses.ResponseFunctionWebSearchActionSearchSourceParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseFunctionWebSearchActionSearchSourceParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseFunctionWebSearchActionSearchSourceParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseFunctionWebSearchActionSearchSourceParam)
 }
 
 func takelnPutResponsesResponseFunctionWebSearchActionSearchSourceParamSlice(w *codec.Writer, b []byte, v *[]responses.ResponseFunctionWebSearchActionSearchSourceParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseFunctionWebSearchActionSearchSourceParam)
@@ -18095,7 +18129,7 @@ func takelnPutResponsesResponseFunctionWebSearchActionSearchSourceParamSlice(w *
 
 func takelnParseResponsesResponseFunctionWebSearchActionSearchSourceParamSlice(r *codec.Reader, v *[]responses.ResponseFunctionWebSearchActionSearchSourceParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseFunctionWebSearchActionSearchSourceParam]()
+		*v = param.NullSlice[[]responses.ResponseFunctionWebSearchActionSearchSourceParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseFunctionWebSearchActionSearchSourceParam)
@@ -19072,22 +19106,22 @@ func takelnListResponsesResponseCodeInterpreterToolCallOutputImageParam(f *codec
 }
 
 func takelnSameResponsesLocalSkillParamSlice(a, b *[]responses.LocalSkillParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesLocalSkillParam)
 }
 
 func takelnOwnResponsesLocalSkillParamSlice(o *codec.Owner, v *[]responses.LocalSkillParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.LocalSkillParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.LocalSkillParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesLocalSkillParam)
 }
 
 func takelnPutResponsesLocalSkillParamSlice(w *codec.Writer, b []byte, v *[]responses.LocalSkillParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesLocalSkillParam)
@@ -19095,7 +19129,7 @@ func takelnPutResponsesLocalSkillParamSlice(w *codec.Writer, b []byte, v *[]resp
 
 func takelnParseResponsesLocalSkillParamSlice(r *codec.Reader, v *[]responses.LocalSkillParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.LocalSkillParam]()
+		*v = param.NullSlice[[]responses.LocalSkillParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesLocalSkillParam)
@@ -19580,22 +19614,22 @@ func takelnListAnthropicBetaToolResultBlockParamContentUnion(f *codec.Fields, va
 }
 
 func takelnSameAnthropicBetaWebSearchResultBlockParamSlice(a, b *[]anthropic.BetaWebSearchResultBlockParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBetaWebSearchResultBlockParam)
 }
 
 func takelnOwnAnthropicBetaWebSearchResultBlockParamSlice(o *codec.Owner, v *[]anthropic.BetaWebSearchResultBlockParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BetaWebSearchResultBlockParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BetaWebSearchResultBlockParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBetaWebSearchResultBlockParam)
 }
 
 func takelnPutAnthropicBetaWebSearchResultBlockParamSlice(w *codec.Writer, b []byte, v *[]anthropic.BetaWebSearchResultBlockParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBetaWebSearchResultBlockParam)
@@ -19603,7 +19637,7 @@ func takelnPutAnthropicBetaWebSearchResultBlockParamSlice(w *codec.Writer, b []b
 
 func takelnParseAnthropicBetaWebSearchResultBlockParamSlice(r *codec.Reader, v *[]anthropic.BetaWebSearchResultBlockParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BetaWebSearchResultBlockParam]()
+		*v = param2.NullSlice[[]anthropic.BetaWebSearchResultBlockParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBetaWebSearchResultBlockParam)
@@ -21182,22 +21216,22 @@ func takelnListAnthropicToolResultBlockParamContentUnion(f *codec.Fields, value 
 }
 
 func takelnSameAnthropicWebSearchResultBlockParamSlice(a, b *[]anthropic.WebSearchResultBlockParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicWebSearchResultBlockParam)
 }
 
 func takelnOwnAnthropicWebSearchResultBlockParamSlice(o *codec.Owner, v *[]anthropic.WebSearchResultBlockParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.WebSearchResultBlockParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.WebSearchResultBlockParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicWebSearchResultBlockParam)
 }
 
 func takelnPutAnthropicWebSearchResultBlockParamSlice(w *codec.Writer, b []byte, v *[]anthropic.WebSearchResultBlockParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicWebSearchResultBlockParam)
@@ -21205,7 +21239,7 @@ func takelnPutAnthropicWebSearchResultBlockParamSlice(w *codec.Writer, b []byte,
 
 func takelnParseAnthropicWebSearchResultBlockParamSlice(r *codec.Reader, v *[]anthropic.WebSearchResultBlockParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.WebSearchResultBlockParam]()
+		*v = param2.NullSlice[[]anthropic.WebSearchResultBlockParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicWebSearchResultBlockParam)
@@ -21983,22 +22017,22 @@ func takelnListResponsesResponseInputFilePromptCacheBreakpointParam(f *codec.Fie
 }
 
 func takelnSameResponsesResponseOutputTextAnnotationUnionParamSlice(a, b *[]responses.ResponseOutputTextAnnotationUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseOutputTextAnnotationUnionParam)
 }
 
 func takelnOwnResponsesResponseOutputTextAnnotationUnionParamSlice(o *codec.Owner, v *[]responses.ResponseOutputTextAnnotationUnionParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseOutputTextAnnotationUnionParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseOutputTextAnnotationUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseOutputTextAnnotationUnionParam)
 }
 
 func takelnPutResponsesResponseOutputTextAnnotationUnionParamSlice(w *codec.Writer, b []byte, v *[]responses.ResponseOutputTextAnnotationUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseOutputTextAnnotationUnionParam)
@@ -22006,29 +22040,29 @@ func takelnPutResponsesResponseOutputTextAnnotationUnionParamSlice(w *codec.Writ
 
 func takelnParseResponsesResponseOutputTextAnnotationUnionParamSlice(r *codec.Reader, v *[]responses.ResponseOutputTextAnnotationUnionParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseOutputTextAnnotationUnionParam]()
+		*v = param.NullSlice[[]responses.ResponseOutputTextAnnotationUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseOutputTextAnnotationUnionParam)
 }
 
 func takelnSameResponsesResponseOutputTextLogprobParamSlice(a, b *[]responses.ResponseOutputTextLogprobParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseOutputTextLogprobParam)
 }
 
 func takelnOwnResponsesResponseOutputTextLogprobParamSlice(o *codec.Owner, v *[]responses.ResponseOutputTextLogprobParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseOutputTextLogprobParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseOutputTextLogprobParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseOutputTextLogprobParam)
 }
 
 func takelnPutResponsesResponseOutputTextLogprobParamSlice(w *codec.Writer, b []byte, v *[]responses.ResponseOutputTextLogprobParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseOutputTextLogprobParam)
@@ -22036,7 +22070,7 @@ func takelnPutResponsesResponseOutputTextLogprobParamSlice(w *codec.Writer, b []
 
 func takelnParseResponsesResponseOutputTextLogprobParamSlice(r *codec.Reader, v *[]responses.ResponseOutputTextLogprobParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseOutputTextLogprobParam]()
+		*v = param.NullSlice[[]responses.ResponseOutputTextLogprobParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseOutputTextLogprobParam)
@@ -22070,22 +22104,22 @@ func takelnListResponsesResponseComputerToolCallActionDragPathParam(f *codec.Fie
 }
 
 func takelnSameResponsesComputerActionDragPathParamSlice(a, b *[]responses.ComputerActionDragPathParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesComputerActionDragPathParam)
 }
 
 func takelnOwnResponsesComputerActionDragPathParamSlice(o *codec.Owner, v *[]responses.ComputerActionDragPathParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ComputerActionDragPathParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ComputerActionDragPathParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesComputerActionDragPathParam)
 }
 
 func takelnPutResponsesComputerActionDragPathParamSlice(w *codec.Writer, b []byte, v *[]responses.ComputerActionDragPathParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesComputerActionDragPathParam)
@@ -22093,7 +22127,7 @@ func takelnPutResponsesComputerActionDragPathParamSlice(w *codec.Writer, b []byt
 
 func takelnParseResponsesComputerActionDragPathParamSlice(r *codec.Reader, v *[]responses.ComputerActionDragPathParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ComputerActionDragPathParam]()
+		*v = param.NullSlice[[]responses.ComputerActionDragPathParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesComputerActionDragPathParam)
@@ -22229,22 +22263,22 @@ func takelnListResponsesResponseInputFileContentParam(f *codec.Fields, value int
 }
 
 func takelnSameAnyByString3(a, b *map[string]any) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameMap(a, b, codec.SameLoose)
 }
 
 func takelnOwnAnyByString3(o *codec.Owner, v *map[string]any) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullMap[map[string]any]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullMap[map[string]any]()
 		return
 	}
 	codec.OwnMap(o, v, codec.OwnLoose)
 }
 
 func takelnPutAnyByString3(w *codec.Writer, b []byte, v *map[string]any) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutMap(w, b, v, takelnStringKeys, codec.PutLoose)
@@ -22252,7 +22286,7 @@ func takelnPutAnyByString3(w *codec.Writer, b []byte, v *map[string]any) []byte 
 
 func takelnParseAnyByString3(r *codec.Reader, v *map[string]any) {
 	if r.Null() {
-		*v = param2.NullMap[map[string]any]()
+		*v = param.NullMap[map[string]any]()
 		return
 	}
 	codec.ParseMap(r, v, takelnStringKeys, codec.ParseLoose)
@@ -22325,7 +22359,7 @@ func takelnListResponsesFileSearchToolRankingOptionsParam(f *codec.Fields, value
 func takelnSameResponsesWebSearchToolFiltersParam(a, b *responses.WebSearchToolFiltersParam) bool {
 	return takelnSameStringSlice(&a.AllowedDomains, &b.AllowedDomains) &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
-		(a.AllowedDomains != nil || param2.IsOmitted(*a) == param2.IsOmitted(*b))
+		(a.AllowedDomains != nil || param.IsOmitted(*a) == param.IsOmitted(*b))
 }
 
 func takelnOwnResponsesWebSearchToolFiltersParam(o *codec.Owner, v *responses.WebSearchToolFiltersParam) {
@@ -22603,22 +22637,22 @@ func takelnListSharedCustomToolInputFormatUnionParam(f *codec.Fields, value inte
 }
 
 func takelnSameResponsesToolSearchOutputNamespaceToolToolUnionParamSlice(a, b *[]responses.ToolSearchOutputNamespaceToolToolUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesToolSearchOutputNamespaceToolToolUnionParam)
 }
 
 func takelnOwnResponsesToolSearchOutputNamespaceToolToolUnionParamSlice(o *codec.Owner, v *[]responses.ToolSearchOutputNamespaceToolToolUnionParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ToolSearchOutputNamespaceToolToolUnionParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ToolSearchOutputNamespaceToolToolUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesToolSearchOutputNamespaceToolToolUnionParam)
 }
 
 func takelnPutResponsesToolSearchOutputNamespaceToolToolUnionParamSlice(w *codec.Writer, b []byte, v *[]responses.ToolSearchOutputNamespaceToolToolUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesToolSearchOutputNamespaceToolToolUnionParam)
@@ -22626,7 +22660,7 @@ func takelnPutResponsesToolSearchOutputNamespaceToolToolUnionParamSlice(w *codec
 
 func takelnParseResponsesToolSearchOutputNamespaceToolToolUnionParamSlice(r *codec.Reader, v *[]responses.ToolSearchOutputNamespaceToolToolUnionParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ToolSearchOutputNamespaceToolToolUnionParam]()
+		*v = param.NullSlice[[]responses.ToolSearchOutputNamespaceToolToolUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesToolSearchOutputNamespaceToolToolUnionParam)
@@ -22815,22 +22849,22 @@ func takelnListResponsesToolImageGenerationSvgParam(f *codec.Fields, value inter
 }
 
 func takelnSameResponsesNamespaceToolToolUnionParamSlice(a, b *[]responses.NamespaceToolToolUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesNamespaceToolToolUnionParam)
 }
 
 func takelnOwnResponsesNamespaceToolToolUnionParamSlice(o *codec.Owner, v *[]responses.NamespaceToolToolUnionParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.NamespaceToolToolUnionParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.NamespaceToolToolUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesNamespaceToolToolUnionParam)
 }
 
 func takelnPutResponsesNamespaceToolToolUnionParamSlice(w *codec.Writer, b []byte, v *[]responses.NamespaceToolToolUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesNamespaceToolToolUnionParam)
@@ -22838,7 +22872,7 @@ func takelnPutResponsesNamespaceToolToolUnionParamSlice(w *codec.Writer, b []byt
 
 func takelnParseResponsesNamespaceToolToolUnionParamSlice(r *codec.Reader, v *[]responses.NamespaceToolToolUnionParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.NamespaceToolToolUnionParam]()
+		*v = param.NullSlice[[]responses.NamespaceToolToolUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesNamespaceToolToolUnionParam)
@@ -24084,22 +24118,22 @@ func takelnListAnthropicBetaToolChangeToolDefinitionParam(f *codec.Fields, value
 }
 
 func takelnSameAnyByString4(a, b *map[string]any) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameMap(a, b, codec.SameLoose)
 }
 
 func takelnOwnAnyByString4(o *codec.Owner, v *map[string]any) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullMap[map[string]any]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullMap[map[string]any]()
 		return
 	}
 	codec.OwnMap(o, v, codec.OwnLoose)
 }
 
 func takelnPutAnyByString4(w *codec.Writer, b []byte, v *map[string]any) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutMap(w, b, v, takelnStringKeys, codec.PutLoose)
@@ -24107,7 +24141,7 @@ func takelnPutAnyByString4(w *codec.Writer, b []byte, v *map[string]any) []byte 
 
 func takelnParseAnyByString4(r *codec.Reader, v *map[string]any) {
 	if r.Null() {
-		*v = param.NullMap[map[string]any]()
+		*v = param2.NullMap[map[string]any]()
 		return
 	}
 	codec.ParseMap(r, v, takelnStringKeys, codec.ParseLoose)
@@ -26369,22 +26403,22 @@ func takelnListAnthropicBetaBrowserStateBlockParam(f *codec.Fields, value interf
 }
 
 func takelnSameAnthropicBetaCodeExecutionOutputBlockParamSlice(a, b *[]anthropic.BetaCodeExecutionOutputBlockParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBetaCodeExecutionOutputBlockParam)
 }
 
 func takelnOwnAnthropicBetaCodeExecutionOutputBlockParamSlice(o *codec.Owner, v *[]anthropic.BetaCodeExecutionOutputBlockParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BetaCodeExecutionOutputBlockParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BetaCodeExecutionOutputBlockParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBetaCodeExecutionOutputBlockParam)
 }
 
 func takelnPutAnthropicBetaCodeExecutionOutputBlockParamSlice(w *codec.Writer, b []byte, v *[]anthropic.BetaCodeExecutionOutputBlockParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBetaCodeExecutionOutputBlockParam)
@@ -26392,29 +26426,29 @@ func takelnPutAnthropicBetaCodeExecutionOutputBlockParamSlice(w *codec.Writer, b
 
 func takelnParseAnthropicBetaCodeExecutionOutputBlockParamSlice(r *codec.Reader, v *[]anthropic.BetaCodeExecutionOutputBlockParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BetaCodeExecutionOutputBlockParam]()
+		*v = param2.NullSlice[[]anthropic.BetaCodeExecutionOutputBlockParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBetaCodeExecutionOutputBlockParam)
 }
 
 func takelnSameAnthropicBetaBashCodeExecutionOutputBlockParamSlice(a, b *[]anthropic.BetaBashCodeExecutionOutputBlockParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBetaBashCodeExecutionOutputBlockParam)
 }
 
 func takelnOwnAnthropicBetaBashCodeExecutionOutputBlockParamSlice(o *codec.Owner, v *[]anthropic.BetaBashCodeExecutionOutputBlockParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BetaBashCodeExecutionOutputBlockParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BetaBashCodeExecutionOutputBlockParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBetaBashCodeExecutionOutputBlockParam)
 }
 
 func takelnPutAnthropicBetaBashCodeExecutionOutputBlockParamSlice(w *codec.Writer, b []byte, v *[]anthropic.BetaBashCodeExecutionOutputBlockParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBetaBashCodeExecutionOutputBlockParam)
@@ -26422,40 +26456,40 @@ func takelnPutAnthropicBetaBashCodeExecutionOutputBlockParamSlice(w *codec.Write
 
 func takelnParseAnthropicBetaBashCodeExecutionOutputBlockParamSlice(r *codec.Reader, v *[]anthropic.BetaBashCodeExecutionOutputBlockParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BetaBashCodeExecutionOutputBlockParam]()
+		*v = param2.NullSlice[[]anthropic.BetaBashCodeExecutionOutputBlockParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBetaBashCodeExecutionOutputBlockParam)
 }
 
-func takelnPutParamOptInt642(w *codec.Writer, b []byte, v *param.Opt[int64]) []byte {
+func takelnPutParamOptInt642(w *codec.Writer, b []byte, v *param2.Opt[int64]) []byte {
 	if !v.Valid() {
 		return append(b, "null"...)
 	}
 	return codec.PutInt(w, b, &v.Value)
 }
 
-func takelnParseParamOptInt642(r *codec.Reader, v *param.Opt[int64]) {
-	codec.ParseOption(r, v, codec.ParseInt[int64], param.NewOpt, param.Null)
+func takelnParseParamOptInt642(r *codec.Reader, v *param2.Opt[int64]) {
+	codec.ParseOption(r, v, codec.ParseInt[int64], param2.NewOpt, param2.Null)
 }
 
 func takelnSameStringSlice2(a, b *[]string) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
 }
 
 func takelnOwnStringSlice2(o *codec.Owner, v *[]string) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]string]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]string]()
 		return
 	}
 	codec.OwnSlice(o, v, nil)
 }
 
 func takelnPutStringSlice2(w *codec.Writer, b []byte, v *[]string) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, codec.PutString)
@@ -26463,29 +26497,29 @@ func takelnPutStringSlice2(w *codec.Writer, b []byte, v *[]string) []byte {
 
 func takelnParseStringSlice2(r *codec.Reader, v *[]string) {
 	if r.Null() {
-		*v = param.NullSlice[[]string]()
+		*v = param2.NullSlice[[]string]()
 		return
 	}
 	codec.ParseSlice(r, v, codec.ParseString)
 }
 
 func takelnSameAnthropicBetaToolReferenceBlockParamSlice(a, b *[]anthropic.BetaToolReferenceBlockParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBetaToolReferenceBlockParam)
 }
 
 func takelnOwnAnthropicBetaToolReferenceBlockParamSlice(o *codec.Owner, v *[]anthropic.BetaToolReferenceBlockParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BetaToolReferenceBlockParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BetaToolReferenceBlockParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBetaToolReferenceBlockParam)
 }
 
 func takelnPutAnthropicBetaToolReferenceBlockParamSlice(w *codec.Writer, b []byte, v *[]anthropic.BetaToolReferenceBlockParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBetaToolReferenceBlockParam)
@@ -26493,7 +26527,7 @@ func takelnPutAnthropicBetaToolReferenceBlockParamSlice(w *codec.Writer, b []byt
 
 func takelnParseAnthropicBetaToolReferenceBlockParamSlice(r *codec.Reader, v *[]anthropic.BetaToolReferenceBlockParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BetaToolReferenceBlockParam]()
+		*v = param2.NullSlice[[]anthropic.BetaToolReferenceBlockParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBetaToolReferenceBlockParam)
@@ -27224,22 +27258,22 @@ func takelnListAnthropicBrowserStateBlockParam(f *codec.Fields, value interface{
 }
 
 func takelnSameAnthropicCodeExecutionOutputBlockParamSlice(a, b *[]anthropic.CodeExecutionOutputBlockParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicCodeExecutionOutputBlockParam)
 }
 
 func takelnOwnAnthropicCodeExecutionOutputBlockParamSlice(o *codec.Owner, v *[]anthropic.CodeExecutionOutputBlockParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.CodeExecutionOutputBlockParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.CodeExecutionOutputBlockParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicCodeExecutionOutputBlockParam)
 }
 
 func takelnPutAnthropicCodeExecutionOutputBlockParamSlice(w *codec.Writer, b []byte, v *[]anthropic.CodeExecutionOutputBlockParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicCodeExecutionOutputBlockParam)
@@ -27247,29 +27281,29 @@ func takelnPutAnthropicCodeExecutionOutputBlockParamSlice(w *codec.Writer, b []b
 
 func takelnParseAnthropicCodeExecutionOutputBlockParamSlice(r *codec.Reader, v *[]anthropic.CodeExecutionOutputBlockParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.CodeExecutionOutputBlockParam]()
+		*v = param2.NullSlice[[]anthropic.CodeExecutionOutputBlockParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicCodeExecutionOutputBlockParam)
 }
 
 func takelnSameAnthropicBashCodeExecutionOutputBlockParamSlice(a, b *[]anthropic.BashCodeExecutionOutputBlockParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBashCodeExecutionOutputBlockParam)
 }
 
 func takelnOwnAnthropicBashCodeExecutionOutputBlockParamSlice(o *codec.Owner, v *[]anthropic.BashCodeExecutionOutputBlockParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BashCodeExecutionOutputBlockParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BashCodeExecutionOutputBlockParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBashCodeExecutionOutputBlockParam)
 }
 
 func takelnPutAnthropicBashCodeExecutionOutputBlockParamSlice(w *codec.Writer, b []byte, v *[]anthropic.BashCodeExecutionOutputBlockParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBashCodeExecutionOutputBlockParam)
@@ -27277,29 +27311,29 @@ func takelnPutAnthropicBashCodeExecutionOutputBlockParamSlice(w *codec.Writer, b
 
 func takelnParseAnthropicBashCodeExecutionOutputBlockParamSlice(r *codec.Reader, v *[]anthropic.BashCodeExecutionOutputBlockParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BashCodeExecutionOutputBlockParam]()
+		*v = param2.NullSlice[[]anthropic.BashCodeExecutionOutputBlockParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBashCodeExecutionOutputBlockParam)
 }
 
 func takelnSameAnthropicToolReferenceBlockParamSlice(a, b *[]anthropic.ToolReferenceBlockParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicToolReferenceBlockParam)
 }
 
 func takelnOwnAnthropicToolReferenceBlockParamSlice(o *codec.Owner, v *[]anthropic.ToolReferenceBlockParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.ToolReferenceBlockParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.ToolReferenceBlockParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicToolReferenceBlockParam)
 }
 
 func takelnPutAnthropicToolReferenceBlockParamSlice(w *codec.Writer, b []byte, v *[]anthropic.ToolReferenceBlockParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicToolReferenceBlockParam)
@@ -27307,7 +27341,7 @@ func takelnPutAnthropicToolReferenceBlockParamSlice(w *codec.Writer, b []byte, v
 
 func takelnParseAnthropicToolReferenceBlockParamSlice(r *codec.Reader, v *[]anthropic.ToolReferenceBlockParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.ToolReferenceBlockParam]()
+		*v = param2.NullSlice[[]anthropic.ToolReferenceBlockParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicToolReferenceBlockParam)
@@ -27463,22 +27497,22 @@ func takelnParseResponsesResponseOutputTextAnnotationFilePathParamPointer(r *cod
 }
 
 func takelnSameInt64Slice2(a, b *[]int64) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
 }
 
 func takelnOwnInt64Slice(o *codec.Owner, v *[]int64) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]int64]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]int64]()
 		return
 	}
 	codec.OwnSlice(o, v, nil)
 }
 
 func takelnPutInt64Slice2(w *codec.Writer, b []byte, v *[]int64) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, codec.PutInt)
@@ -27486,29 +27520,29 @@ func takelnPutInt64Slice2(w *codec.Writer, b []byte, v *[]int64) []byte {
 
 func takelnParseInt64Slice2(r *codec.Reader, v *[]int64) {
 	if r.Null() {
-		*v = param2.NullSlice[[]int64]()
+		*v = param.NullSlice[[]int64]()
 		return
 	}
 	codec.ParseSlice(r, v, codec.ParseInt)
 }
 
 func takelnSameResponsesResponseOutputTextLogprobTopLogprobParamSlice(a, b *[]responses.ResponseOutputTextLogprobTopLogprobParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesResponseOutputTextLogprobTopLogprobParam)
 }
 
 func takelnOwnResponsesResponseOutputTextLogprobTopLogprobParamSlice(o *codec.Owner, v *[]responses.ResponseOutputTextLogprobTopLogprobParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ResponseOutputTextLogprobTopLogprobParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ResponseOutputTextLogprobTopLogprobParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesResponseOutputTextLogprobTopLogprobParam)
 }
 
 func takelnPutResponsesResponseOutputTextLogprobTopLogprobParamSlice(w *codec.Writer, b []byte, v *[]responses.ResponseOutputTextLogprobTopLogprobParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesResponseOutputTextLogprobTopLogprobParam)
@@ -27516,7 +27550,7 @@ func takelnPutResponsesResponseOutputTextLogprobTopLogprobParamSlice(w *codec.Wr
 
 func takelnParseResponsesResponseOutputTextLogprobTopLogprobParamSlice(r *codec.Reader, v *[]responses.ResponseOutputTextLogprobTopLogprobParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ResponseOutputTextLogprobTopLogprobParam]()
+		*v = param.NullSlice[[]responses.ResponseOutputTextLogprobTopLogprobParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseOutputTextLogprobTopLogprobParam)
@@ -27875,22 +27909,22 @@ func takelnParseResponsesNamespaceToolToolFunctionParamPointer(r *codec.Reader, 
 }
 
 func takelnSameAnthropicBetaContentBlockSourceContentUnionParamSlice(a, b *[]anthropic.BetaContentBlockSourceContentUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBetaContentBlockSourceContentUnionParam)
 }
 
 func takelnOwnAnthropicBetaContentBlockSourceContentUnionParamSlice(o *codec.Owner, v *[]anthropic.BetaContentBlockSourceContentUnionParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BetaContentBlockSourceContentUnionParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BetaContentBlockSourceContentUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBetaContentBlockSourceContentUnionParam)
 }
 
 func takelnPutAnthropicBetaContentBlockSourceContentUnionParamSlice(w *codec.Writer, b []byte, v *[]anthropic.BetaContentBlockSourceContentUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBetaContentBlockSourceContentUnionParam)
@@ -27898,29 +27932,29 @@ func takelnPutAnthropicBetaContentBlockSourceContentUnionParamSlice(w *codec.Wri
 
 func takelnParseAnthropicBetaContentBlockSourceContentUnionParamSlice(r *codec.Reader, v *[]anthropic.BetaContentBlockSourceContentUnionParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BetaContentBlockSourceContentUnionParam]()
+		*v = param2.NullSlice[[]anthropic.BetaContentBlockSourceContentUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBetaContentBlockSourceContentUnionParam)
 }
 
 func takelnSameAnthropicBetaBrowserStateTabEntryParamSlice(a, b *[]anthropic.BetaBrowserStateTabEntryParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBetaBrowserStateTabEntryParam)
 }
 
 func takelnOwnAnthropicBetaBrowserStateTabEntryParamSlice(o *codec.Owner, v *[]anthropic.BetaBrowserStateTabEntryParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BetaBrowserStateTabEntryParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BetaBrowserStateTabEntryParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBetaBrowserStateTabEntryParam)
 }
 
 func takelnPutAnthropicBetaBrowserStateTabEntryParamSlice(w *codec.Writer, b []byte, v *[]anthropic.BetaBrowserStateTabEntryParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBetaBrowserStateTabEntryParam)
@@ -27928,29 +27962,29 @@ func takelnPutAnthropicBetaBrowserStateTabEntryParamSlice(w *codec.Writer, b []b
 
 func takelnParseAnthropicBetaBrowserStateTabEntryParamSlice(r *codec.Reader, v *[]anthropic.BetaBrowserStateTabEntryParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BetaBrowserStateTabEntryParam]()
+		*v = param2.NullSlice[[]anthropic.BetaBrowserStateTabEntryParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBetaBrowserStateTabEntryParam)
 }
 
 func takelnSameAnthropicBetaBrowserStateChangeUnionParamSlice(a, b *[]anthropic.BetaBrowserStateChangeUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBetaBrowserStateChangeUnionParam)
 }
 
 func takelnOwnAnthropicBetaBrowserStateChangeUnionParamSlice(o *codec.Owner, v *[]anthropic.BetaBrowserStateChangeUnionParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BetaBrowserStateChangeUnionParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BetaBrowserStateChangeUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBetaBrowserStateChangeUnionParam)
 }
 
 func takelnPutAnthropicBetaBrowserStateChangeUnionParamSlice(w *codec.Writer, b []byte, v *[]anthropic.BetaBrowserStateChangeUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBetaBrowserStateChangeUnionParam)
@@ -27958,7 +27992,7 @@ func takelnPutAnthropicBetaBrowserStateChangeUnionParamSlice(w *codec.Writer, b 
 
 func takelnParseAnthropicBetaBrowserStateChangeUnionParamSlice(r *codec.Reader, v *[]anthropic.BetaBrowserStateChangeUnionParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BetaBrowserStateChangeUnionParam]()
+		*v = param2.NullSlice[[]anthropic.BetaBrowserStateChangeUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBetaBrowserStateChangeUnionParam)
@@ -29014,22 +29048,22 @@ func takelnListGenaiFunctionResponsePart(f *codec.Fields, value interface{}) {
 }
 
 func takelnSameAnthropicContentBlockSourceContentItemUnionParamSlice(a, b *[]anthropic.ContentBlockSourceContentItemUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicContentBlockSourceContentItemUnionParam)
 }
 
 func takelnOwnAnthropicContentBlockSourceContentItemUnionParamSlice(o *codec.Owner, v *[]anthropic.ContentBlockSourceContentItemUnionParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.ContentBlockSourceContentItemUnionParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.ContentBlockSourceContentItemUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicContentBlockSourceContentItemUnionParam)
 }
 
 func takelnPutAnthropicContentBlockSourceContentItemUnionParamSlice(w *codec.Writer, b []byte, v *[]anthropic.ContentBlockSourceContentItemUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicContentBlockSourceContentItemUnionParam)
@@ -29037,29 +29071,29 @@ func takelnPutAnthropicContentBlockSourceContentItemUnionParamSlice(w *codec.Wri
 
 func takelnParseAnthropicContentBlockSourceContentItemUnionParamSlice(r *codec.Reader, v *[]anthropic.ContentBlockSourceContentItemUnionParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.ContentBlockSourceContentItemUnionParam]()
+		*v = param2.NullSlice[[]anthropic.ContentBlockSourceContentItemUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicContentBlockSourceContentItemUnionParam)
 }
 
 func takelnSameAnthropicBrowserStateTabEntryParamSlice(a, b *[]anthropic.BrowserStateTabEntryParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBrowserStateTabEntryParam)
 }
 
 func takelnOwnAnthropicBrowserStateTabEntryParamSlice(o *codec.Owner, v *[]anthropic.BrowserStateTabEntryParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BrowserStateTabEntryParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BrowserStateTabEntryParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBrowserStateTabEntryParam)
 }
 
 func takelnPutAnthropicBrowserStateTabEntryParamSlice(w *codec.Writer, b []byte, v *[]anthropic.BrowserStateTabEntryParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBrowserStateTabEntryParam)
@@ -29067,29 +29101,29 @@ func takelnPutAnthropicBrowserStateTabEntryParamSlice(w *codec.Writer, b []byte,
 
 func takelnParseAnthropicBrowserStateTabEntryParamSlice(r *codec.Reader, v *[]anthropic.BrowserStateTabEntryParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BrowserStateTabEntryParam]()
+		*v = param2.NullSlice[[]anthropic.BrowserStateTabEntryParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBrowserStateTabEntryParam)
 }
 
 func takelnSameAnthropicBrowserStateChangeUnionParamSlice(a, b *[]anthropic.BrowserStateChangeUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBrowserStateChangeUnionParam)
 }
 
 func takelnOwnAnthropicBrowserStateChangeUnionParamSlice(o *codec.Owner, v *[]anthropic.BrowserStateChangeUnionParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BrowserStateChangeUnionParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BrowserStateChangeUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBrowserStateChangeUnionParam)
 }
 
 func takelnPutAnthropicBrowserStateChangeUnionParamSlice(w *codec.Writer, b []byte, v *[]anthropic.BrowserStateChangeUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBrowserStateChangeUnionParam)
@@ -29097,7 +29131,7 @@ func takelnPutAnthropicBrowserStateChangeUnionParamSlice(w *codec.Writer, b []by
 
 func takelnParseAnthropicBrowserStateChangeUnionParamSlice(r *codec.Reader, v *[]anthropic.BrowserStateChangeUnionParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BrowserStateChangeUnionParam]()
+		*v = param2.NullSlice[[]anthropic.BrowserStateChangeUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBrowserStateChangeUnionParam)
@@ -29373,22 +29407,22 @@ func takelnListSharedComparisonFilterValueUnionParam(f *codec.Fields, value inte
 }
 
 func takelnSameSharedCompoundFilterFilterUnionParamSlice(a, b *[]shared.CompoundFilterFilterUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameSharedCompoundFilterFilterUnionParam)
 }
 
 func takelnOwnSharedCompoundFilterFilterUnionParamSlice(o *codec.Owner, v *[]shared.CompoundFilterFilterUnionParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]shared.CompoundFilterFilterUnionParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]shared.CompoundFilterFilterUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnSharedCompoundFilterFilterUnionParam)
 }
 
 func takelnPutSharedCompoundFilterFilterUnionParamSlice(w *codec.Writer, b []byte, v *[]shared.CompoundFilterFilterUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutSharedCompoundFilterFilterUnionParam)
@@ -29396,7 +29430,7 @@ func takelnPutSharedCompoundFilterFilterUnionParamSlice(w *codec.Writer, b []byt
 
 func takelnParseSharedCompoundFilterFilterUnionParamSlice(r *codec.Reader, v *[]shared.CompoundFilterFilterUnionParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]shared.CompoundFilterFilterUnionParam]()
+		*v = param.NullSlice[[]shared.CompoundFilterFilterUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseSharedCompoundFilterFilterUnionParam)
@@ -29406,7 +29440,7 @@ func takelnSameResponsesResponseToolSearchOutputItemParamToolMcpRequireApprovalM
 	return a.ReadOnly == b.ReadOnly &&
 		takelnSameStringSlice(&a.ToolNames, &b.ToolNames) &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
-		(a.ToolNames != nil || param2.IsOmitted(*a) == param2.IsOmitted(*b))
+		(a.ToolNames != nil || param.IsOmitted(*a) == param.IsOmitted(*b))
 }
 
 func takelnOwnResponsesResponseToolSearchOutputItemParamToolMcpRequireApprovalMcpToolApprovalFilterAlways(o *codec.Owner, v *responses.ResponseToolSearchOutputItemParamToolMcpRequireApprovalMcpToolApprovalFilterAlways) {
@@ -29435,7 +29469,7 @@ func takelnSameResponsesResponseToolSearchOutputItemParamToolMcpRequireApprovalM
 	return a.ReadOnly == b.ReadOnly &&
 		takelnSameStringSlice(&a.ToolNames, &b.ToolNames) &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
-		(a.ToolNames != nil || param2.IsOmitted(*a) == param2.IsOmitted(*b))
+		(a.ToolNames != nil || param.IsOmitted(*a) == param.IsOmitted(*b))
 }
 
 func takelnOwnResponsesResponseToolSearchOutputItemParamToolMcpRequireApprovalMcpToolApprovalFilterNever(o *codec.Owner, v *responses.ResponseToolSearchOutputItemParamToolMcpRequireApprovalMcpToolApprovalFilterNever) {
@@ -29527,22 +29561,22 @@ func takelnListResponsesContainerAutoNetworkPolicyUnionParam(f *codec.Fields, va
 }
 
 func takelnSameResponsesContainerAutoSkillUnionParamSlice(a, b *[]responses.ContainerAutoSkillUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesContainerAutoSkillUnionParam)
 }
 
 func takelnOwnResponsesContainerAutoSkillUnionParamSlice(o *codec.Owner, v *[]responses.ContainerAutoSkillUnionParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ContainerAutoSkillUnionParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ContainerAutoSkillUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesContainerAutoSkillUnionParam)
 }
 
 func takelnPutResponsesContainerAutoSkillUnionParamSlice(w *codec.Writer, b []byte, v *[]responses.ContainerAutoSkillUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesContainerAutoSkillUnionParam)
@@ -29550,7 +29584,7 @@ func takelnPutResponsesContainerAutoSkillUnionParamSlice(w *codec.Writer, b []by
 
 func takelnParseResponsesContainerAutoSkillUnionParamSlice(r *codec.Reader, v *[]responses.ContainerAutoSkillUnionParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ContainerAutoSkillUnionParam]()
+		*v = param.NullSlice[[]responses.ContainerAutoSkillUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesContainerAutoSkillUnionParam)
@@ -29604,7 +29638,7 @@ func takelnSameResponsesToolMcpRequireApprovalMcpToolApprovalFilterAlwaysParam(a
 	return a.ReadOnly == b.ReadOnly &&
 		takelnSameStringSlice(&a.ToolNames, &b.ToolNames) &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
-		(a.ToolNames != nil || param2.IsOmitted(*a) == param2.IsOmitted(*b))
+		(a.ToolNames != nil || param.IsOmitted(*a) == param.IsOmitted(*b))
 }
 
 func takelnOwnResponsesToolMcpRequireApprovalMcpToolApprovalFilterAlwaysParam(o *codec.Owner, v *responses.ToolMcpRequireApprovalMcpToolApprovalFilterAlwaysParam) {
@@ -29633,7 +29667,7 @@ func takelnSameResponsesToolMcpRequireApprovalMcpToolApprovalFilterNeverParam(a,
 	return a.ReadOnly == b.ReadOnly &&
 		takelnSameStringSlice(&a.ToolNames, &b.ToolNames) &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
-		(a.ToolNames != nil || param2.IsOmitted(*a) == param2.IsOmitted(*b))
+		(a.ToolNames != nil || param.IsOmitted(*a) == param.IsOmitted(*b))
 }
 
 func takelnOwnResponsesToolMcpRequireApprovalMcpToolApprovalFilterNeverParam(o *codec.Owner, v *responses.ToolMcpRequireApprovalMcpToolApprovalFilterNeverParam) {
@@ -31260,22 +31294,22 @@ func takelnListAnthropicBrowserStateChangeUnionParam(f *codec.Fields, value inte
 }
 
 func takelnSameSharedComparisonFilterValueArrayItemUnionParamSlice(a, b *[]shared.ComparisonFilterValueArrayItemUnionParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameSharedComparisonFilterValueArrayItemUnionParam)
 }
 
 func takelnOwnSharedComparisonFilterValueArrayItemUnionParamSlice(o *codec.Owner, v *[]shared.ComparisonFilterValueArrayItemUnionParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]shared.ComparisonFilterValueArrayItemUnionParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]shared.ComparisonFilterValueArrayItemUnionParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnSharedComparisonFilterValueArrayItemUnionParam)
 }
 
 func takelnPutSharedComparisonFilterValueArrayItemUnionParamSlice(w *codec.Writer, b []byte, v *[]shared.ComparisonFilterValueArrayItemUnionParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutSharedComparisonFilterValueArrayItemUnionParam)
@@ -31283,7 +31317,7 @@ func takelnPutSharedComparisonFilterValueArrayItemUnionParamSlice(w *codec.Write
 
 func takelnParseSharedComparisonFilterValueArrayItemUnionParamSlice(r *codec.Reader, v *[]shared.ComparisonFilterValueArrayItemUnionParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]shared.ComparisonFilterValueArrayItemUnionParam]()
+		*v = param.NullSlice[[]shared.ComparisonFilterValueArrayItemUnionParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseSharedComparisonFilterValueArrayItemUnionParam)
@@ -31535,7 +31569,7 @@ func takelnSameAnthropicBetaToolInputSchemaParam(a, b *anthropic.BetaToolInputSc
 		a.Type == b.Type &&
 		takelnSameAnyByString4(&a.ExtraFields, &b.ExtraFields) &&
 		(codec.Bare(codec.Overridden(a.Overrides()), nil) && codec.Bare(codec.Overridden(b.Overrides()), nil) || takelnParamAPIObjects2.Same(a, b)) &&
-		(a.ExtraFields != nil || a.Type != "" || a.Required != nil || param.IsOmitted(*a) == param.IsOmitted(*b))
+		(a.ExtraFields != nil || a.Type != "" || a.Required != nil || param2.IsOmitted(*a) == param2.IsOmitted(*b))
 }
 
 func takelnOwnAnthropicBetaToolInputSchemaParam(o *codec.Owner, v *anthropic.BetaToolInputSchemaParam) {
@@ -31565,22 +31599,22 @@ func takelnListAnthropicBetaToolInputSchemaParam(f *codec.Fields, value interfac
 }
 
 func takelnSameAnyByStringSlice(a, b *[]map[string]any) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnyByString4)
 }
 
 func takelnOwnAnyByStringSlice(o *codec.Owner, v *[]map[string]any) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]map[string]any]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]map[string]any]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnyByString4)
 }
 
 func takelnPutAnyByStringSlice(w *codec.Writer, b []byte, v *[]map[string]any) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnyByString4)
@@ -31588,7 +31622,7 @@ func takelnPutAnyByStringSlice(w *codec.Writer, b []byte, v *[]map[string]any) [
 
 func takelnParseAnyByStringSlice(r *codec.Reader, v *[]map[string]any) {
 	if r.Null() {
-		*v = param.NullSlice[[]map[string]any]()
+		*v = param2.NullSlice[[]map[string]any]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnyByString4)
@@ -31854,22 +31888,22 @@ func takelnListAnthropicBetaWebFetchURLSourcesParam(f *codec.Fields, value inter
 }
 
 func takelnSameAnthropicBetaMCPToolConfigParamByString(a, b *map[string]anthropic.BetaMCPToolConfigParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameMap(a, b, takelnSameAnthropicBetaMCPToolConfigParam)
 }
 
 func takelnOwnAnthropicBetaMCPToolConfigParamByString(o *codec.Owner, v *map[string]anthropic.BetaMCPToolConfigParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullMap[map[string]anthropic.BetaMCPToolConfigParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullMap[map[string]anthropic.BetaMCPToolConfigParam]()
 		return
 	}
 	codec.OwnMap(o, v, takelnOwnAnthropicBetaMCPToolConfigParam)
 }
 
 func takelnPutAnthropicBetaMCPToolConfigParamByString(w *codec.Writer, b []byte, v *map[string]anthropic.BetaMCPToolConfigParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutMap(w, b, v, takelnStringKeys, takelnPutAnthropicBetaMCPToolConfigParam)
@@ -31877,7 +31911,7 @@ func takelnPutAnthropicBetaMCPToolConfigParamByString(w *codec.Writer, b []byte,
 
 func takelnParseAnthropicBetaMCPToolConfigParamByString(r *codec.Reader, v *map[string]anthropic.BetaMCPToolConfigParam) {
 	if r.Null() {
-		*v = param.NullMap[map[string]anthropic.BetaMCPToolConfigParam]()
+		*v = param2.NullMap[map[string]anthropic.BetaMCPToolConfigParam]()
 		return
 	}
 	codec.ParseMap(r, v, takelnStringKeys, takelnParseAnthropicBetaMCPToolConfigParam)
@@ -33944,22 +33978,22 @@ func takelnListAnthropicBrowserStateChangeDownloadFailedParam(f *codec.Fields, v
 }
 
 func takelnSameResponsesContainerNetworkPolicyDomainSecretParamSlice(a, b *[]responses.ContainerNetworkPolicyDomainSecretParam) bool {
-	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameResponsesContainerNetworkPolicyDomainSecretParam)
 }
 
 func takelnOwnResponsesContainerNetworkPolicyDomainSecretParamSlice(o *codec.Owner, v *[]responses.ContainerNetworkPolicyDomainSecretParam) {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
-		*v = param2.NullSlice[[]responses.ContainerNetworkPolicyDomainSecretParam]()
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]responses.ContainerNetworkPolicyDomainSecretParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnResponsesContainerNetworkPolicyDomainSecretParam)
 }
 
 func takelnPutResponsesContainerNetworkPolicyDomainSecretParamSlice(w *codec.Writer, b []byte, v *[]responses.ContainerNetworkPolicyDomainSecretParam) []byte {
-	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutResponsesContainerNetworkPolicyDomainSecretParam)
@@ -33967,7 +34001,7 @@ func takelnPutResponsesContainerNetworkPolicyDomainSecretParamSlice(w *codec.Wri
 
 func takelnParseResponsesContainerNetworkPolicyDomainSecretParamSlice(r *codec.Reader, v *[]responses.ContainerNetworkPolicyDomainSecretParam) {
 	if r.Null() {
-		*v = param2.NullSlice[[]responses.ContainerNetworkPolicyDomainSecretParam]()
+		*v = param.NullSlice[[]responses.ContainerNetworkPolicyDomainSecretParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesContainerNetworkPolicyDomainSecretParam)
@@ -34314,22 +34348,22 @@ func takelnListAnthropicBetaWebFetchURLSourceExceptParam(f *codec.Fields, value 
 }
 
 func takelnSameAnthropicBetaWebFetchURLSourceToolReferenceParamSlice(a, b *[]anthropic.BetaWebFetchURLSourceToolReferenceParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnthropicBetaWebFetchURLSourceToolReferenceParam)
 }
 
 func takelnOwnAnthropicBetaWebFetchURLSourceToolReferenceParamSlice(o *codec.Owner, v *[]anthropic.BetaWebFetchURLSourceToolReferenceParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]anthropic.BetaWebFetchURLSourceToolReferenceParam]()
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
+		*v = param2.NullSlice[[]anthropic.BetaWebFetchURLSourceToolReferenceParam]()
 		return
 	}
 	codec.OwnSlice(o, v, takelnOwnAnthropicBetaWebFetchURLSourceToolReferenceParam)
 }
 
 func takelnPutAnthropicBetaWebFetchURLSourceToolReferenceParamSlice(w *codec.Writer, b []byte, v *[]anthropic.BetaWebFetchURLSourceToolReferenceParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnthropicBetaWebFetchURLSourceToolReferenceParam)
@@ -34337,7 +34371,7 @@ func takelnPutAnthropicBetaWebFetchURLSourceToolReferenceParamSlice(w *codec.Wri
 
 func takelnParseAnthropicBetaWebFetchURLSourceToolReferenceParamSlice(r *codec.Reader, v *[]anthropic.BetaWebFetchURLSourceToolReferenceParam) {
 	if r.Null() {
-		*v = param.NullSlice[[]anthropic.BetaWebFetchURLSourceToolReferenceParam]()
+		*v = param2.NullSlice[[]anthropic.BetaWebFetchURLSourceToolReferenceParam]()
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseAnthropicBetaWebFetchURLSourceToolReferenceParam)

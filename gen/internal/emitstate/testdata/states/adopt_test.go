@@ -4,14 +4,15 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 )
 
 func acceptAll([]byte) error { return nil }
 
-func counted(words ...string) (list []Counted) {
-	for _, word := range words {
-		list = append(list, Counted{[]string{word}})
+func counted(texts ...string) (list []Counted) {
+	for _, text := range texts {
+		list = append(list, Counted{strings.Fields(text)})
 	}
 	return list
 }
@@ -30,11 +31,11 @@ func eachWay(t *testing.T, test func(t *testing.T, update func(shadow, live *Cos
 	})
 }
 
-func TestWhatIsUnchangedIsMarshaledOncePerSide(t *testing.T) {
+func TestWhatIsUnchangedIsNotMarshaled(t *testing.T) {
 	eachWay(t, func(t *testing.T, update func(shadow, live *CostlyState)) {
 		live := &CostlyState{
 			List:   counted("oldest", "b", "in a window", "d"),
-			ByName: map[string]Counted{"a": counted("in a map")[0], "b": {}},
+			ByName: map[string]Counted{"a": counted("in a map")[0], "b": counted("old")[0]},
 			One:    counted("alone")[0],
 			Inner:  &struct{ List []Counted }{counted("behind a pointer")},
 		}
@@ -45,7 +46,7 @@ func TestWhatIsUnchangedIsMarshaledOncePerSide(t *testing.T) {
 		clear(marshaled)
 		update(shadow, live)
 		for _, text := range []string{"in a window", "in a map", "alone", "behind a pointer"} {
-			if marshaled[text] != 2 {
+			if marshaled[text] != 0 {
 				t.Errorf("%q was marshaled %d times", text, marshaled[text])
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	wire "github.com/takeln/takeln/runtime/codec"
 	plan "github.com/takeln/takeln/runtime/spec"
 )
 
@@ -32,7 +33,7 @@ type state struct {
 	adopt       func(old, now any, verdict error) ([]byte, error)
 	assign      func(dst, src any) error
 	same        func(a, b any) bool
-	unshare     func(v any)
+	unshare     func(v any, o *wire.Owner) *wire.Owner
 	mergeOfLone func(merged, base, branch any)
 }
 
@@ -50,7 +51,7 @@ func register[S any](s *plan.State[S]) {
 		},
 		assign:      func(dst, src any) error { return s.Type.Assign(dst.(*S), src.(*S)) },
 		same:        func(a, b any) bool { return s.Type.Same(a.(*S), b.(*S)) },
-		unshare:     func(v any) { s.Type.Unshare(v.(*S), nil) },
+		unshare:     func(v any, o *wire.Owner) *wire.Owner { return s.Type.Unshare(v.(*S), o) },
 		mergeOfLone: func(merged, base, branch any) { s.Merge(new(plan.Merge), merged.(*S), base.(*S), branch.(*S)) },
 	})
 }

@@ -261,20 +261,24 @@ func TestStepsComeBackExactly(t *testing.T) {
 func TestUnshare(t *testing.T) {
 	aliased := 0
 	eachRandom(t, 60, func(t *testing.T, s state, m maker, value reflect.Value) {
-		m.alias(value)
 		live, shadow := value.Addr().Interface(), s.zero()
-		if err := s.assign(shadow, live); err != nil {
-			if !strings.Contains(err.Error(), "contains itself") || dump(shadow) != dump(s.zero()) {
-				t.Fatalf("%v left %s", err, dump(shadow))
+		var owner *wire.Owner
+		for range 3 { // after the first time, most of the memory is known to be the value's own
+			m.alias(value)
+			before := dump(shadow)
+			if err := s.assign(shadow, live); err != nil {
+				if !strings.Contains(err.Error(), "contains itself") || dump(shadow) != before {
+					t.Fatalf("%v left %s", err, dump(shadow))
+				}
+				return
 			}
-			return
-		}
-		if shared(false, live) != nil {
-			aliased++
-		}
-		s.unshare(live)
-		if typ := shared(false, live, shadow); typ != nil || dump(live) != dump(shadow) {
-			t.Fatalf("still shared: %v\n%s\nwas\n%s", typ, dump(live), dump(shadow))
+			if shared(false, live) != nil {
+				aliased++
+			}
+			owner = s.unshare(live, owner)
+			if typ := shared(false, live, shadow); typ != nil || dump(live) != dump(shadow) {
+				t.Fatalf("still shared: %v\n%s\nwas\n%s", typ, dump(live), dump(shadow))
+			}
 		}
 	})
 	if aliased < 50 {
