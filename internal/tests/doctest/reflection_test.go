@@ -9,7 +9,7 @@ import (
 // These tests hold the code to the section Reflection of docs/architecture.md.
 
 func TestWhoImportsReflection(t *testing.T) {
-	readsJSON := []string{"runtime/graphtest", "cmd/takeln", "inspector", "internal/engine", "internal/report", "internal/input", "internal/journal"}
+	readsJSON := []string{"runtime/graphtest", "cmd/takeln", "inspector", "internal/engine", "internal/report", "internal/input", "internal/journal", "runtime/codec"}
 	running, _ := layerOf(module + "worker")
 	storing, _ := layerOf(module + "checkpoint/memory")
 	for line := range strings.Lines(shell(t, root, nil, listImports)) {
@@ -32,12 +32,16 @@ func TestWhatRunsReflection(t *testing.T) {
 	dir := t.TempDir()
 	shell(t, ".", []string{"GOCOVERDIR=" + t.TempDir(), "DIR=" + dir},
 		`go run -cover -covermode=atomic -coverpkg=reflect,./testdata/probe ./testdata/probe "$DIR"`)
-	counts := func(use string) string {
-		return shell(t, dir, nil, "go tool covdata textfmt -pkg reflect -i "+use+" -o counts; cat counts")
+	counts := func(use string) []string {
+		return strings.Split(shell(t, dir, nil, "go tool covdata textfmt -pkg reflect -i "+use+" -o counts; cat counts"), "\n")
 	}
-	nothing := counts("nothing")
+	nothing, address := counts("nothing"), counts("address")
 	for use, want := range map[string]bool{"run": false, "merge": false, "update": false, "ask": false, "get": false, "answer": true} {
-		if got := counts(use) != nothing; got != want {
+		got := false
+		for i, count := range counts(use) {
+			got = got || count != nothing[i] && address[i] == nothing[i]
+		}
+		if got != want {
 			t.Errorf("%s: whether it runs code of package reflect is %v", use, got)
 		}
 	}

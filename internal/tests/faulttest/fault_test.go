@@ -6,6 +6,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -29,6 +30,7 @@ const clients = 48
 
 func TestMain(m *testing.M) {
 	if name := os.Getenv(nameVariable); name != "" {
+		slog.SetLogLoggerLevel(slog.LevelError) // outages are warned of, and any other output fails the test
 		work(name, os.Getenv(storeVariable))
 		return
 	}

@@ -3,6 +3,8 @@ package uses
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"log"
 	"os"
 	"path/filepath"
@@ -28,6 +30,10 @@ func Record(root string) {
 	// Writing the counters takes reflection too, the same each time but the first.
 	record("first", func() error { return nil })
 	record("nothing", func() error { return nil })
+	record("address", func() error {
+		_, err := fmt.Fprintf(io.Discard, "%p", map[string]string{})
+		return err
+	})
 
 	ctx, store := context.Background(), memory.New()
 	record("merge", func() error {
