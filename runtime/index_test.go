@@ -30,9 +30,9 @@ func indexedBy(f *flow, store checkpoint.Store, fields ...string) *graph {
 	return runtime.NewGraph(&spec.Graph[state]{Name: f.name, Version: 1, Start: names(f.start), Nodes: f.nodes, State: &described}, store)
 }
 
-func listedBy(t *testing.T, g *graph, field, value string) (threads []string) {
+func listedBy(t *testing.T, g *graph, field string) (threads []string) {
 	t.Helper()
-	for q := (checkpoint.Query{Index: map[string]string{field: value}, Limit: 2}); ; {
+	for q := (checkpoint.Query{Index: map[string]string{field: "acme"}, Limit: 2}); ; {
 		page, err := g.List(t.Context(), q)
 		must(t, err)
 		for _, head := range page.Heads {
@@ -57,13 +57,13 @@ func TestNewOrRenamedIndexFindsOldThreads(t *testing.T) {
 				asked := expect(t, runtime.Yielded)(old.Run(ctx, "waiting", wanted))
 
 				g := indexedBy(f, store, field)
-				equal(t, "threads", listedBy(t, g, field, "acme"), names("waiting queued cancelled"))
+				equal(t, "threads", listedBy(t, g, field), names("waiting queued cancelled"))
 				expect(t, runtime.Cancelled)(g.Get(ctx, "cancelled"))
 				expect(t, runtime.Queued)(g.Get(ctx, "queued"))
 				equal(t, "questions", expect(t, runtime.Yielded)(g.Get(ctx, "waiting")).Questions, asked.Questions)
 
 				expect(t, runtime.Yielded)(old.Run(ctx, "during the deploy", wanted))
-				equal(t, "threads", len(listedBy(t, g, field, "acme")), 4)
+				equal(t, "threads", len(listedBy(t, g, field)), 4)
 				wantError(t, errorOf(g.List(ctx, checkpoint.Query{Index: map[string]string{"Topic": "acme"}})), runtime.ErrInvalidInput)
 			})
 		})
@@ -82,14 +82,14 @@ func TestNewIndexFindsThreadsOfOldCodeWithASlowClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, store := abc(nil), memory.New()
 		g := indexedBy(f, store, "Text")
-		equal(t, "threads", len(listedBy(t, g, "Text", "acme")), 0)
+		equal(t, "threads", len(listedBy(t, g, "Text")), 0)
 		expect(t, runtime.Queued)(indexedBy(f, lagging{store}, "Topic").Run(t.Context(), "t", state{Text: "acme"}, runtime.Detach()))
 		for range 9 {
 			time.Sleep(time.Second)
-			listedBy(t, g, "Text", "acme")
+			listedBy(t, g, "Text")
 		}
 		time.Sleep(time.Second)
-		equal(t, "threads", listedBy(t, g, "Text", "acme"), names("t"))
+		equal(t, "threads", listedBy(t, g, "Text"), names("t"))
 	})
 }
 

@@ -128,6 +128,8 @@ func (s *state[S]) Same(other engine.State) bool { return s.spec.Type.Same(s.v, 
 
 func (s *state[S]) Encode() ([]byte, error) { return s.spec.Type.Append(nil, s.v) }
 
+func (s *state[S]) EncodePlain() ([]byte, error) { return s.spec.Type.AppendPlain(nil, s.v) }
+
 func (s *state[S]) Patch(other engine.State) ([]byte, error) {
 	return s.spec.Type.AppendPatch(nil, s.v, valueOf[S](other))
 }

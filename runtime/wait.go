@@ -81,6 +81,9 @@ func Data(v Input) AskOption {
 			return fmt.Errorf("%w: %T has secret fields, and a question's data is shown to whoever can see the thread", ErrInvalidInput, v)
 		}
 		raw, described, err := encodeInput(v)
+		if err == nil && described != nil {
+			raw, err = described.Restate(raw)
+		}
 		if err != nil {
 			return err
 		}

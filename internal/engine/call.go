@@ -307,11 +307,23 @@ func (l *level) attach(key string, argument State) (err error) {
 // began reports whether s is the state that a graph began with, as far as is known.
 func (g *Graph) began(initial journal.Initial, s State) bool {
 	if initial.State != nil {
-		saved, err := g.decode(initial.State, initial.Version)
-		return err == nil && saved.Same(s)
+		if saved, err := g.decode(initial.State, initial.Version); err == nil && saved.Same(s) {
+			return true
+		}
+	} else if data, err := s.Encode(); initial.Version == 0 || err == nil && initial.Matches(data, g.edition.Hash) {
+		return true
 	}
-	data, err := s.Encode()
-	return initial.Version == 0 || err == nil && initial.Matches(data, g.edition.Hash)
+	if initial.Hash == g.edition.Hash || initial.Version != g.outline.Version {
+		return false
+	}
+	// Format 1 has what marshalers wrote of the state, or of a copy that was made through them.
+	data, err := s.EncodePlain()
+	if err == nil && !initial.Matches(data, g.edition.Hash) {
+		if s, err = g.decode(data, initial.Version); err == nil {
+			data, err = s.EncodePlain()
+		}
+	}
+	return err == nil && initial.Matches(data, g.edition.Hash)
 }
 
 // lendSlot frees the slot of the attempt's node while it waits for subgraphs, whose nodes

@@ -20,11 +20,12 @@ type lineup struct {
 func (l *lineup) add(n *node, a journal.Arrival) {
 	a.Node = n.Name
 	i, found := slices.BinarySearchFunc(l.nodes, n, func(a, b *node) int { return a.index - b.index })
-	if i == len(l.nodes) {
+	switch {
+	case i == len(l.nodes):
 		l.nodes, l.Wave = append(l.nodes, n), append(l.Wave, a)
-	} else if !found {
+	case !found:
 		l.nodes, l.Wave = slices.Insert(l.nodes, i, n), slices.Insert(l.Wave, i, a)
-	} else if a.Via != nil {
+	case a.Via != nil:
 		via := l.Wave[i].Via.Get()
 		via.Cause = cmp.Or(via.Cause, a.Via.Cause)
 		via.Inputs, via.Detours = union(via.Inputs, a.Via.Inputs), union(via.Detours, a.Via.Detours)

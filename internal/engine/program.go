@@ -44,6 +44,8 @@ type State interface {
 	DropTransients()
 	Same(other State) bool
 	Encode() ([]byte, error)
+	// EncodePlain leaves each value that has marshalers to them, as format 1 did.
+	EncodePlain() ([]byte, error)
 	// Patch returns the patch that turns the state into other.
 	Patch(other State) ([]byte, error)
 	// Adopt makes the state a copy of other, and other share no memory with anything else. Unless

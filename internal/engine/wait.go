@@ -152,8 +152,10 @@ func (req *Request) shows(saved []byte) bool {
 	if req.DataType == nil {
 		return journal.Extends(req.Data, saved)
 	}
+	// An SDK may write members in any order, and read back less than it wrote.
+	same := func(data []byte) bool { return journal.Extends(req.Data, data) && journal.Extends(data, req.Data) }
 	restated, err := req.DataType.Restate(saved)
-	return err == nil && bytes.Equal(restated, req.Data)
+	return same(saved) || err == nil && same(restated)
 }
 
 func (req *Request) deadline(since journal.Time) journal.Time {

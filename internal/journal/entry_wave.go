@@ -26,8 +26,7 @@ func (e *Advanced) apply(t *Thread) error {
 	spare := s.Before
 	s.Before, s.Behind = graph.Children, s.Ahead
 	t.setWave(graph, &e.Lineup, spare)
-	for i := len(graph.Waits) - 1; i >= 0; i-- {
-		w := graph.Waits[i]
+	for _, w := range slices.Backward(graph.Waits) {
 		wants := func(a Arrival) bool { return slices.Contains(a.Via.Get().Inputs, w.ID) }
 		made := func(node *Task) bool { return node.Exit.Get().Handoff != nil && *node.Exit.Handoff == w.ID }
 		if w.Outcome != Open && !slices.ContainsFunc(s.Before, made) && !slices.ContainsFunc(slices.Concat(e.Wave, e.Held, s.Behind.Held), wants) {

@@ -76,7 +76,9 @@ func (m *Marshaler[T]) blame(method string, err error) string {
 // marshaled returns the data of v.
 func (m *Marshaler[T]) marshaled(w *Writer, b []byte, v *T) []byte {
 	data, err := m.marshal(v)
-	if err != nil {
+	if err != nil && m.Inside != nil && m.Inside.Exact {
+		w.fail(b, m.blame("marshaler", err)+"; keep in it only what encoding/json can write, and so no NaN or infinity", err)
+	} else if err != nil {
 		w.fail(b, m.blame("marshaler", err), err)
 	}
 	if !m.Text {
@@ -105,6 +107,8 @@ func (m *Marshaler[T]) writes(v *T, want []byte) bool {
 // Put is a Putter.
 func (m *Marshaler[T]) Put(w *Writer, b []byte, v *T) []byte {
 	switch {
+	case w.plain:
+		return m.appendData(w, b, m.marshaled(w, b, v))
 	case m.Inside == nil:
 		data, _ := m.checked(w, b, v)
 		return m.appendData(w, b, data)
@@ -150,6 +154,9 @@ func (m *Marshaler[T]) Parse(r *Reader, v *T) {
 	}
 	if err != nil {
 		r.failAt(start, m.blame("unmarshaler", err), err)
+	}
+	if r.strict && m.Inside != nil && m.Inside.Request {
+		m.checkKept(r, start, v, data)
 	}
 }
 

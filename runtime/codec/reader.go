@@ -15,6 +15,8 @@ type Reader struct {
 	// hiddenAt is where the outermost secret field being read starts, if hidden is set.
 	hiddenAt int
 	hidden   bool
+	// strict is set for input from outside.
+	strict bool
 	// copied is all of a short input, from which strings without escapes are cut.
 	copied string
 	// texts holds the other strings.

@@ -72,7 +72,7 @@ func ParseSlowSlice[S ~[]E, E any](r *Reader, v *S, parse Parser[E]) {
 	panics := make([]any, max(1, min(runtime.GOMAXPROCS(0), len(items)/smallestShare)))
 	share := func(n int) {
 		defer func() { panics[n] = recover() }()
-		own := &Reader{s: r.s, depth: r.depth, hidden: r.hidden, hiddenAt: r.hiddenAt}
+		own := &Reader{s: r.s, depth: r.depth, strict: r.strict, hidden: r.hidden, hiddenAt: r.hiddenAt}
 		for i := n * len(items) / len(panics); i < (n+1)*len(items)/len(panics); i++ {
 			own.i, own.checked = spans[i].start, spans[i]
 			parse(own, &items[i])
@@ -220,6 +220,10 @@ func diffItems[E any](p *Patch, old, now []E, at int, item Parts[E]) (edits int)
 		remove(n)
 	} else if n := slide(b, a, item.Same); n > 0 {
 		insert(n)
+	} else if head, n := slideAfterHead(a, b, item.Same); n > 0 {
+		edits = diffPairs(p, a[:head], b[:head], at, item)
+		a, b, at = a[head:], b[head:], at+head
+		remove(n)
 	} else {
 		edits = diffPairs(p, a, b, at, item)
 	}
@@ -241,6 +245,16 @@ func slide[E any](a, b []E, same Comparer[E]) int {
 		effort -= matched
 	}
 	return 0
+}
+
+// slideAfterHead is slide after the first item or two, such as a chat's system prompt and summary, which may have changed.
+func slideAfterHead[E any](a, b []E, same Comparer[E]) (head, n int) {
+	for head = 1; head <= 2 && head < min(len(a), len(b)) && !same(&a[head], &b[head]); head++ {
+		if n = slide(a[head:], b[head:], same); n > 0 {
+			return head, n
+		}
+	}
+	return 0, 0
 }
 
 func diffPairs[E any](p *Patch, old, now []E, at int, item Parts[E]) (edits int) {

@@ -53,20 +53,26 @@ func New[T any](funcs Funcs[T]) *Type[T] { return &Type[T]{funcs} }
 
 // Append appends the JSON of v to dst. Equal values give equal bytes.
 // On error it returns dst.
-func (t *Type[T]) Append(dst []byte, v *T) (out []byte, err error) {
+func (t *Type[T]) Append(dst []byte, v *T) ([]byte, error) { return t.append(dst, v, false) }
+
+func (t *Type[T]) append(dst []byte, v *T, plain bool) (out []byte, err error) {
 	defer func() {
 		if f := asFailure(recover()); f != nil {
 			out, err = dst, f.report(ErrEncode, len(dst))
 		}
 	}()
 	p := newPatch()
+	p.w.plain = plain
 	out = t.funcs.Put(&p.w, dst, v)
+	p.w.plain = false
 	p.release()
 	return out, nil
 }
 
 // Parse decodes data into v, which must be zero. It keeps no reference to data.
-func (t *Type[T]) Parse(data []byte, v *T) (err error) {
+func (t *Type[T]) Parse(data []byte, v *T) error { return t.parse(data, v, false) }
+
+func (t *Type[T]) parse(data []byte, v *T, strict bool) (err error) {
 	defer func() {
 		if f := asFailure(recover()); f != nil {
 			err = f.report(ErrDecode, 0)
@@ -74,6 +80,7 @@ func (t *Type[T]) Parse(data []byte, v *T) (err error) {
 	}()
 	// Editors on Windows start a file with a byte-order mark.
 	r := newReader(bytes.TrimPrefix(data, []byte("\ufeff")))
+	r.strict = strict
 	t.funcs.Parse(r, v)
 	r.end()
 	r.release()

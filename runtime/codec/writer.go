@@ -26,6 +26,8 @@ type Writer struct {
 	dry bool
 	// sketching is set while types with marshalers are written by their fields alone, to be compared.
 	sketching bool
+	// plain is set while they are written by their marshalers alone.
+	plain bool
 	// marks are the references on the current path at each depth that is a power
 	// of two. A walk round a cycle soon meets one again (Brent's method).
 	marks []any

@@ -18,7 +18,7 @@ type InputType struct {
 	Name string
 	// Schema is the JSON Schema of an answer.
 	Schema string
-	// Restate decodes data as the type, and returns it as the type would write it.
+	// Restate decodes data as the type, and returns it as people are shown it.
 	Restate func(data []byte) ([]byte, error)
 }
 
@@ -34,14 +34,7 @@ var known sync.Map
 
 // NewInput describes an input type and makes it known to [FindInput].
 func NewInput[T any](name, schema string, t *codec.Type[T]) *Input[T] {
-	restate := func(data []byte) ([]byte, error) {
-		var v T
-		if err := t.Parse(data, &v); err != nil {
-			return nil, err
-		}
-		return t.Append(nil, &v)
-	}
-	input := &Input[T]{InputType{Name: name, Schema: schema, Restate: restate}, t}
+	input := &Input[T]{InputType{Name: name, Schema: schema, Restate: t.Restate}, t}
 	known.Store(name, &input.InputType)
 	return input
 }

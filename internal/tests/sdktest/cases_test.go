@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -17,6 +19,7 @@ import (
 
 	"github.com/takeln/takeln/checkpoint/memory"
 	"github.com/takeln/takeln/runtime"
+	"github.com/takeln/takeln/runtime/codec"
 )
 
 func must(t testing.TB, err error) {
@@ -198,5 +201,58 @@ func TestAMessageFromOutsideBecomesACopy(t *testing.T) {
 	must(t, err)
 	if system.OfSystem.Content.OfString.Value != "Be brief." || res.State.OpenAI[2].OfSystem.Content.OfString.Value != "Be brief." {
 		t.Error("the edit reached another message")
+	}
+}
+
+func toolUse(t *testing.T) anthropic.MessageParam {
+	return received[anthropic.Message](t, `{"role":"assistant","content":[{"type":"tool_use","id":"t","name":"refund","input":{"order":7,"cents":500}}]}`).ToParam()
+}
+
+func TestAQuestionShowsTheSDKsJSON(t *testing.T) {
+	data := Proposal{toolUse(t)}
+	g := NewReviewGraph(&Review{data}, memory.New())
+	res, err := g.Run(t.Context(), "t", Chat{})
+	must(t, err)
+	if want, _ := json.Marshal(data); string(res.Questions[0].Data) != string(want) {
+		t.Errorf("it shows %s", res.Questions[0].Data)
+	}
+	if res, err = g.ResumeWithInput(t.Context(), "t", res.Questions[0].ID, data); res.Status != runtime.Complete {
+		t.Fatal(res.Status, err)
+	}
+	wantRequests(t, "once answered", &res.State, &Chat{Anthropic: []anthropic.MessageParam{data.Message}})
+}
+
+func TestAnAnswerThatItsSDKWouldCutIsRefused(t *testing.T) {
+	for message, fits := range map[string]bool{
+		`{"role":"user","content":[{"type":"text","text":"hi"}]}`:                                            true,
+		`{"role":"user","content":[{"type":"tool_use","id":"t","name":"n","input":{"a":1e2,"b":0.1}}]}`:      true,
+		`{"role":"user","content":[{"type":"tool_use","id":"t","name":"n","input":{"a":9007199254740993}}]}`: false,
+		`{"role":"user","content":[{"type":"future","x":1}]}`:                                                false,
+		`{"role":"user","contnet":"hi"}`:                                                                     false,
+		`42`:                                                                                                 false,
+	} {
+		if _, err := (Proposal{}).TakelnType().Restate([]byte(`{"Message":` + message + `}`)); (err == nil) != fits {
+			t.Errorf("%s: %v", message, err)
+		}
+	}
+}
+
+func TestAWindowSlidesBehindANewSystemPrompt(t *testing.T) {
+	var old Chat
+	for i := range 500 {
+		old.OpenAI = append(old.OpenAI, openai.UserMessage(strconv.Itoa(i)))
+	}
+	for head := 1; head <= 2; head++ {
+		now := Chat{OpenAI: append(slices.Clone(old.OpenAI[3:]), openai.UserMessage("newest"))}
+		for i := range head {
+			now.OpenAI[i] = openai.SystemMessage("now " + strconv.Itoa(i))
+		}
+		patch, err := takelnChatCodec.AppendPatch(nil, &old, &now)
+		must(t, err)
+		before, _ := takelnChatCodec.Append(nil, &old)
+		after, _ := takelnChatCodec.Append(nil, &now)
+		if got, err := codec.Apply(before, patch); err != nil || len(patch) > 500 || string(got) != string(after) {
+			t.Errorf("%v: %s", err, patch)
+		}
 	}
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/openai/openai-go/v3/packages/param"
 	"github.com/openai/openai-go/v3/responses"
 	"google.golang.org/genai"
+
+	"github.com/takeln/takeln/runtime"
 )
 
 //go:generate go tool takelngen
@@ -31,6 +33,11 @@ type Chat struct {
 	// Seed is left out of a request if it is zero, though it is written as null by itself.
 	Seed param.Opt[int64]
 }
+
+// Proposal is a question's data, and an answer.
+//
+//takeln:input
+type Proposal struct{ Message anthropic.MessageParam }
 
 // Talk edits a Chat in one step, and then in two parallel ones.
 //
@@ -54,6 +61,18 @@ func (t *Talk) Left(_ context.Context, s *Chat) error { return t.Edit("Left", s)
 //
 //takeln:node next=END
 func (t *Talk) Right(_ context.Context, s *Chat) error { return t.Edit("Right", s) }
+
+// Review asks about a proposal, and keeps the answer.
+//
+//takeln:graph state=Chat start=ask
+type Review struct{ Proposal Proposal }
+
+//takeln:node next=END
+func (r *Review) ask(ctx context.Context, s *Chat) error {
+	answer, err := runtime.Ask[Proposal](ctx, "send", "Send this?", runtime.Data(r.Proposal))
+	s.Anthropic = append(s.Anthropic, answer.Message)
+	return err
+}
 
 // Loop edits a Chat step after step.
 //

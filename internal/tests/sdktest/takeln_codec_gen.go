@@ -156,6 +156,9 @@ func _() {
 		MIMEType    string `json:"mimeType,omitempty"`
 		DisplayName string `json:"displayName,omitempty"`
 	} = codec.RunGoGenerate[genai.FunctionResponseFileData]() // if this fails to compile, run go generate
+	var _ struct {
+		Message anthropic.MessageParam
+	} = codec.RunGoGenerate[Proposal]() // if this fails to compile, run go generate
 }
 
 var takelnChatState = &spec.State[Chat]{
@@ -325,6 +328,64 @@ func takelnOwnChat(o *codec.Owner, v *Chat) {
 }
 
 var takelnChatMembers = codec.NewStruct([]string{"OpenAI", "Responses", "Beta", "Gemini", "Tagged", "Anthropic", "Eino", "Pending", "Seed"}, nil)
+
+var takelnProposalInput = spec.NewInput("github.com/takeln/takeln/internal/tests/sdktest.Proposal", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Proposal","type":"object","properties":{"Message":{"description":"The properties Content, Role are required."}},"required":["Message"],"additionalProperties":false,"description":"Proposal is a question's data, and an answer."}`, takelnProposalCodec)
+
+// TakelnJSON encodes the value as an answer or a signal.
+func (v Proposal) TakelnJSON() ([]byte, error) {
+	return takelnProposalCodec.Append(nil, &v)
+}
+
+// TakelnInput describes the type to the runtime.
+func (Proposal) TakelnInput() *spec.Input[Proposal] {
+	return takelnProposalInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Proposal) TakelnType() *spec.InputType {
+	return &takelnProposalInput.InputType
+}
+
+var takelnProposalCodec = codec.New(codec.Funcs[Proposal]{
+	Put:      takelnPutProposal,
+	Parse:    takelnParseProposal,
+	Same:     takelnSameProposal,
+	Copy:     takelnCopyProposal,
+	Diff:     takelnDiffProposal,
+	Fallible: true,
+})
+
+func takelnPutProposal(w *codec.Writer, b []byte, v *Proposal) []byte {
+	b = append(b, `{"Message":`...)
+	b = takelnAnthropicMessageParamMarshaler.Put(w, b, &v.Message)
+	return append(b, '}')
+}
+
+func takelnParseProposal(r *codec.Reader, v *Proposal) {
+	m := takelnProposalMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			takelnAnthropicMessageParamMarshaler.Parse(r, &v.Message)
+		}
+	}
+}
+
+func takelnSameProposal(a, b *Proposal) bool {
+	return takelnAnthropicMessageParamMarshaler.Same(&a.Message, &b.Message)
+}
+
+func takelnCopyProposal(dst, src *Proposal) {
+	takelnAnthropicMessageParamMarshaler.Copy(&dst.Message, &src.Message)
+}
+
+func takelnDiffProposal(p *codec.Patch, old, now *Proposal) {
+	if codec.Differs(p, &old.Message, &now.Message, takelnAnthropicMessageParamMarshaler.Same) {
+		codec.Replace(p, "/Message", &now.Message, takelnAnthropicMessageParamMarshaler.Put)
+	}
+}
+
+var takelnProposalMembers = codec.NewStruct([]string{"Message"}, nil)
 
 func takelnSameOpenaiChatCompletionMessageParamUnionSlice(a, b *[]openai.ChatCompletionMessageParamUnion) bool {
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnOpenaiChatCompletionMessageParamUnionMarshaler.Same)

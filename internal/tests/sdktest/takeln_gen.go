@@ -55,6 +55,39 @@ func NewTalkGraph(w *Talk, store checkpoint.Store, opts ...runtime.Option) *runt
 	}, store, opts...)
 }
 
+// ReviewNode names a node of [Review].
+type ReviewNode string
+
+// The nodes of [Review], and the target that ends a branch.
+const (
+	ReviewNodeAsk ReviewNode = "ask"
+	ReviewNodeEnd ReviewNode = "END"
+)
+
+// NewReviewGraph returns the graph declared on [Review]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewReviewGraph(w *Review, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Chat] {
+	return runtime.NewGraph(&spec.Graph[Chat]{
+		Name:    "sdktest.Review",
+		Version: 1,
+		State:   takelnChatState,
+		Start:   spec.Names(ReviewNodeAsk),
+		Nodes: []spec.Node[Chat]{
+			{
+				Name:   string(ReviewNodeAsk),
+				Run:    w.ask,
+				Next:   spec.Names(ReviewNodeEnd),
+				Writes: []string{"Anthropic"},
+			},
+		},
+	}, store, opts...)
+}
+
 // LoopNode names a node of [Loop].
 type LoopNode string
 
