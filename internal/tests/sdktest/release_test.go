@@ -13,7 +13,7 @@ import (
 	"github.com/takeln/takeln/runtime"
 )
 
-// testdata/format1.db has a thread of Review that the first release began with this state and proposal.
+// testdata/format1.sqlite has a thread of Review that the first release began with this state and proposal.
 func TestAThreadOfTheFirstReleaseIsKnownAgain(t *testing.T) {
 	proposal, extra := Proposal{toolUse(t)}, openai.UserMessage("hi")
 	extra.OfUser.SetExtraFields(map[string]any{"x": 1})
@@ -23,7 +23,7 @@ func TestAThreadOfTheFirstReleaseIsKnownAgain(t *testing.T) {
 	}
 	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS("testdata")))
-	store, err := sqlite.Open(t.Context(), filepath.Join(dir, "format1.db"))
+	store, err := sqlite.Open(t.Context(), filepath.Join(dir, "format1.sqlite"))
 	must(t, err)
 	defer store.Close()
 	g := NewReviewGraph(&Review{proposal}, store)
