@@ -15,7 +15,9 @@ type Description struct {
 	// Indexes are the names of the index fields.
 	Indexes []string
 	Start   []string
-	Nodes   []NodeDescription
+	// OnCancel lists the nodes that a cancelled turn goes on from.
+	OnCancel []string
+	Nodes    []NodeDescription
 }
 
 // A NodeDescription is one node of a [Description].
@@ -47,6 +49,7 @@ func (d *Description) code(c *coder) {
 		return
 	}
 	c.texts(&d.Indexes)
+	c.texts(&d.OnCancel)
 	for i := range d.Nodes {
 		text(c, &d.Nodes[i].From)
 	}
@@ -59,6 +62,8 @@ type Edition struct {
 	Version int
 	// Hash covers the name, the version and the description.
 	Hash string
+	// Undoes says that the graph has oncancel nodes.
+	Undoes bool
 
 	description []byte
 }
@@ -68,7 +73,7 @@ func NewEdition(graph string, version int, d Description) Edition {
 	var c coder
 	d.code(&c)
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %s", graph, version, c.buf))
-	return Edition{Graph: graph, Version: version, Hash: hex.EncodeToString(sum[:8]), description: c.buf}
+	return Edition{Graph: graph, Version: version, Hash: hex.EncodeToString(sum[:8]), Undoes: len(d.OnCancel) > 0, description: c.buf}
 }
 
 // Brief returns the edition as a subgraph saves it, which is once for each call.
@@ -99,4 +104,7 @@ func (e *Edition) code(c *coder) {
 	number(c, &e.Version)
 	text(c, &e.Hash)
 	c.bytes(&e.description)
+	if c.format > 1 {
+		c.flags(&e.Undoes)
+	}
 }

@@ -38,6 +38,12 @@ const (
 	tagCancelled
 	tagOverran
 	tagShown
+	tagSent
+	tagDeclined
+	tagSuperseded
+	tagReversed
+	tagPublished
+	tagStreamed
 )
 
 func blank[E any, P interface {
@@ -54,7 +60,8 @@ var blanks = [...]func() Entry{
 	tagRetimed: blank[Retimed], tagClaimed: blank[Claimed], tagLapsed: blank[Lapsed], tagRefused: blank[Refused],
 	tagReplied: blank[Replied], tagSignalled: blank[Signalled], tagConfigured: blank[Configured], tagResumed: blank[Resumed],
 	tagContinued: blank[Continued], tagStopped: blank[Stopped], tagCancelled: blank[Cancelled], tagOverran: blank[Overran],
-	tagShown: blank[Shown],
+	tagShown: blank[Shown], tagSent: blank[Sent], tagDeclined: blank[Declined], tagSuperseded: blank[Superseded],
+	tagReversed: blank[Reversed], tagPublished: blank[Published], tagStreamed: blank[Streamed],
 }
 
 var errGone = errors.New("it refers to work that the thread does not have")

@@ -45,6 +45,9 @@ func (e *Resumed) code(c *coder) { c.flags(&e.Asked) }
 
 func (e *Resumed) apply(t *Thread) error {
 	switch {
+	case t.OwesUndo():
+		t.Crashes, t.Overrun = 0, nil
+		t.unwind(t.Root)
 	case t.Crashed():
 		t.Crashes++
 		t.recover()
@@ -68,7 +71,7 @@ func (e *Resumed) apply(t *Thread) error {
 			}
 		}
 	}
-	t.Status, t.Fault, t.Edited = checkpoint.Running, nil, false
+	t.Status, t.Fault, t.Edited, t.Untouched = checkpoint.Running, nil, false, false
 	return nil
 }
 
@@ -86,35 +89,12 @@ func (t *Thread) recover() {
 	}
 }
 
-// Continued begins a new turn.
-type Continued struct {
-	Patch []byte
-	Lineup
-}
-
-func (*Continued) tag() tag { return tagContinued }
-
-func (e *Continued) code(c *coder) {
-	c.bytes(&e.Patch)
-	e.Lineup.code(c)
-}
-
-func (e *Continued) apply(t *Thread) error {
-	root := t.Root
-	t.forget(root)
-	t.setState(root, Due)
-	t.checkpoint(root, e.Patch)
-	t.setWave(root, &e.Lineup, nil)
-	root.Scope.Before, root.Scope.Behind, root.Scope.Steps = nil, Ahead{}, 0
-	t.Status, t.Fault, t.Edited = checkpoint.Running, nil, false
-	t.Crashes, t.Overrun, t.SetAside = 0, nil, nil
-	return nil
-}
-
 // Stopped ends a run.
 type Stopped struct {
 	Status checkpoint.Status
 	Fault  *Fault
+	// Overspent says that the thread is past its own budget.
+	Overspent bool
 }
 
 func (*Stopped) tag() tag { return tagStopped }
@@ -122,43 +102,25 @@ func (*Stopped) tag() tag { return tagStopped }
 func (e *Stopped) code(c *coder) {
 	text(c, &e.Status)
 	optional(c, &e.Fault, (*Fault).code)
+	if c.format > 1 {
+		c.flags(&e.Overspent)
+	}
 }
 
 func (e *Stopped) apply(t *Thread) error {
 	t.LastStop = t.Seq + 1
 	if t.Status == checkpoint.Cancelled {
+		if t.Closing {
+			t.closeCancel()
+		}
 		return nil
 	}
-	t.Status, t.Fault = e.Status, e.Fault
+	t.Status, t.Fault, t.Overspent = e.Status, e.Fault, e.Overspent
 	if e.Status == checkpoint.Failed && t.Root.State < Done { // by a budget, or by crashes
 		t.fail(t.Root, e.Fault)
 	}
+	t.rest()
 	return nil
-}
-
-// Cancelled ends the turn for good. It comes through the inbox.
-type Cancelled struct {
-	At Time
-	Configured
-}
-
-func (*Cancelled) tag() tag { return tagCancelled }
-
-func (e *Cancelled) code(c *coder) {
-	number(c, &e.At)
-	if c.format > 1 {
-		e.Configured.code(c)
-	}
-}
-
-func (e *Cancelled) apply(t *Thread) error {
-	t.Status, t.Fault, t.Root.Scope.Shown = checkpoint.Cancelled, nil, nil
-	if t.Root.State == Failed {
-		t.setState(t.Root, Due)
-	}
-	t.withdraw(t.Root)
-	t.channels, t.Unread = nil, 0
-	return e.Configured.apply(t)
 }
 
 // Overran says that a node has succeeded beyond its own budget, so that nothing

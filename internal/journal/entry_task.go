@@ -26,7 +26,7 @@ func (e *Transition) apply(t *Thread) error {
 	task := e.Task
 	switch e.To {
 	case Running:
-		task.Crashed, task.Graph().Scope.Begun = false, true
+		task.Crashed, task.Tried, task.Graph().Scope.Begun = false, true, true
 		t.setState(task, Running)
 	case Due, Waiting:
 		t.setState(task, e.To)
@@ -110,6 +110,9 @@ func (e *Attempted) apply(t *Thread) error {
 		failed++
 	}
 	e.Task.Forgiven = max(failed-e.Failures, 0)
+	if e.Outcome != Succeeded {
+		t.void(e.Task)
+	}
 	t.noteCost(e.Task, e.Outcome == Succeeded)
 	if e.Outcome == Suspended && e.Task.Kind != Child {
 		t.Crashes = 0
@@ -245,6 +248,7 @@ func (e *Listed) apply(t *Thread) error {
 	}
 	for _, old := range node.Children {
 		if !kept[old] {
+			t.void(old)
 			t.remove(old)
 		}
 	}
@@ -328,7 +332,11 @@ func (e *Called) apply(t *Thread) error {
 			task.Since = t.tick()
 		}
 		task.Scope.Edits, task.Scope.Waived = t.Edits, cmp.Or(e.Waived, task.Scope.Waived)
-		t.reinstate(task)
+		if task.Scope.Phase != Unwinding {
+			t.reinstate(task)
+		} else if task.State == Withdrawn {
+			t.unwind(task)
+		}
 		return nil
 	}
 	if pause := task.Pause(); pause != nil {

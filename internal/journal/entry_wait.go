@@ -177,7 +177,7 @@ func (e *Signalled) code(c *coder) {
 
 func (e *Signalled) apply(t *Thread) error {
 	t.nonces = remember(t.nonces, e.Nonce)
-	if t.Status != checkpoint.Cancelled {
+	if t.Status != checkpoint.Cancelled || !t.Idle() {
 		s := e.Signal
 		s.number = t.tick()
 		t.queueSignal(&s)

@@ -54,6 +54,10 @@ func (t *Thread) Fork(id string) (*Thread, error) {
 	fork.Status, fork.Guards, fork.Usage, fork.dearest = checkpoint.Interrupted, t.Guards, t.Usage, t.dearest
 	root.Spent, root.Scope.Initial, root.Scope.Passed = t.Root.Spent, old.Initial, old.Passed
 	root.Scope.Before, root.Scope.Behind = old.Before, old.Behind
+	fork.Turn, fork.Untouched = t.Turn, true
+	if old.Phase == Undoing {
+		root.Scope.Phase, root.Scope.Unfinished = Undoing, old.Unfinished
+	}
 	for i, node := range t.Root.Children {
 		if node.State == Done {
 			err = fork.Apply(&Finished{Task: root.Children[i], Result: node.Result, Exit: node.Exit})

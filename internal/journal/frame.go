@@ -80,11 +80,11 @@ func (f *Framer) open(frame []byte, seq int64) (flags byte, body coder, err erro
 	return flags, body, err
 }
 
-// Reseal returns a record's frame under the current key, or nil if it is so already.
+// Reseal returns the frame of a record, or of a chunk after record -seq, under the current key, or nil if it is so already.
 func (f *Framer) Reseal(frame []byte, seq int64) ([]byte, error) {
 	flags, body, err := f.open(frame, seq)
 	if err != nil {
-		return nil, f.fault(seq, err)
+		return nil, f.fault(max(seq, -seq), err)
 	}
 	if flags&flagSealed != 0 && f.keys[0].sealed(frame) {
 		return nil, nil

@@ -27,7 +27,7 @@ const (
 	Start Need = iota
 	// Attend means that children are running, and nothing else can be done.
 	Attend
-	// Conclude means that every child is done.
+	// Conclude means that every child is done, or withdrawn from a graph that is unwinding.
 	Conclude
 	// GiveUp means that a child has failed, and the rest have gone as far as they will.
 	GiveUp
@@ -47,7 +47,8 @@ func (task *Task) Need() Need {
 		return Attend
 	case g.count[Failed] > 0 && (g.Halted || g.pausing == 0):
 		return GiveUp
-	case g.count[Done] == len(task.Children):
+	case g.count[Done] == len(task.Children),
+		g.count[Done]+g.count[Withdrawn] == len(task.Children) && task.Graph().Scope.Phase == Unwinding:
 		return Conclude
 	default:
 		return Rest

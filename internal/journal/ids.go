@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"crypto/sha1"
 	"encoding/binary"
 	"math/rand/v2"
@@ -49,6 +50,26 @@ func Derive(parts ...string) ID {
 	}
 	sum := sha1.Sum(name)
 	return stamped(ID(sum[:]), 5)
+}
+
+// NodeID returns the execution id of a node that became due, under that name, at checkpoint since of the graph with a key and a seed.
+func NodeID(graph string, seed ID, name string, since int64) string {
+	return Derive(graph, name, CheckpointID(seed, since).String()).String()
+}
+
+// ItemID returns the execution id of an item, given that of its node.
+func ItemID(node string, item *Task) string { return Derive(node, "item", item.Label()).String() }
+
+// ExecutionID returns the id of a node, an item or a child.
+func (task *Task) ExecutionID() string {
+	switch task.Kind {
+	case Node:
+		return NodeID(task.Parent.Key, task.Parent.Scope.Seed, cmp.Or(task.Via.Get().Origin, task.Name), task.Since)
+	case Item:
+		return ItemID(task.Parent.ExecutionID(), task)
+	default:
+		return task.Key
+	}
 }
 
 func stamped(id ID, version byte) ID {

@@ -58,6 +58,7 @@ func (b *Beginning) code(c *coder) {
 	b.Edition.code(c)
 	c.bytes(&b.State)
 	b.Lineup.code(c)
+	text(c, &b.CallKey)
 }
 
 // code codes a wait as it is opened.

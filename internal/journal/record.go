@@ -58,14 +58,14 @@ func (d *Draft) Len() int { return len(d.entries.buf) }
 // Truncate drops all that was added after the draft had the given size.
 func (d *Draft) Truncate(size int) { d.entries.buf = d.entries.buf[:size] }
 
-// lineage ties a record to one life of a thread, whose id may be used again after it is deleted.
-func (t *Thread) lineage() uint32 { return binary.LittleEndian.Uint32(t.Root.Scope.Seed[:]) }
+// Lineage ties a record to one life of a thread, whose id may be used again after it is deleted.
+func (t *Thread) Lineage() uint32 { return binary.LittleEndian.Uint32(t.Root.Scope.Seed[:]) }
 
 // AppendRecord appends to dst the frame of t's next record, which has t.Time on it.
 func (f *Framer) AppendRecord(dst []byte, t *Thread, d *Draft) []byte {
 	start := len(dst)
 	dst = binary.AppendUvarint(f.begin(dst, Format, 0), uint64(t.Time))
-	dst = binary.AppendUvarint(dst, uint64(t.lineage()))
+	dst = binary.AppendUvarint(dst, uint64(t.Lineage()))
 	return f.end(append(dst, d.entries.buf...), start, t.Seq+1)
 }
 
@@ -101,7 +101,8 @@ func (f *Framer) Check(r checkpoint.Record) error {
 // Missing returns the error for a record that is not in the store.
 func (f *Framer) Missing(seq int64) error { return f.fault(seq, errors.New("it is missing")) }
 
-var errOtherLife = errors.New("it belongs to another thread that had the same id")
+// ErrOtherLife means that a thread was deleted, and its id used again.
+var ErrOtherLife = errors.New("it belongs to another thread that had the same id")
 
 func (f *Framer) fold(t *Thread, r checkpoint.Record, visit func(Entry)) error {
 	flags, c, err := f.open(r.Data, r.Seq)
@@ -114,11 +115,11 @@ func (f *Framer) fold(t *Thread, r checkpoint.Record, visit func(Entry)) error {
 	at := read[Time](&c)
 	switch {
 	case flags&flagSnapshot != 0:
-		err = t.restore(&c, f.thread, at)
+		err = t.restore(&c, f.thread, r.Seq, at)
 	case t.Seq == 0:
 		return errors.New("the snapshot that it builds on is missing")
-	case read[uint32](&c) != t.lineage():
-		return errOtherLife
+	case read[uint32](&c) != t.Lineage():
+		return ErrOtherLife
 	case c.format == 1:
 		err = t.replayFormat1(&c, visit)
 	default:
@@ -128,9 +129,9 @@ func (f *Framer) fold(t *Thread, r checkpoint.Record, visit func(Entry)) error {
 	return err
 }
 
-func (t *Thread) restore(c *coder, id string, at Time) error {
+func (t *Thread) restore(c *coder, id string, seq int64, at Time) error {
 	earlier := t.Root
-	*t = Thread{ID: id, Time: at}
+	*t = Thread{ID: id, Time: at, Turn: 1, TurnStart: seq, Witness: t.Witness} // format 1 does not count turns
 	t.code(c)
 	if err := c.finish(); err != nil {
 		return err
@@ -140,7 +141,7 @@ func (t *Thread) restore(c *coder, id string, at Time) error {
 		return errMalformed
 	}
 	if earlier != nil && t.Root.Scope.Seed != earlier.Scope.Seed {
-		return errOtherLife
+		return ErrOtherLife
 	}
 	t.Root.Key, t.unmatched = id, nil
 	if c.format == 1 {
@@ -168,7 +169,7 @@ func (t *Thread) replay(c *coder, visit func(Entry)) error {
 // Message frames e for the inbox of t.
 func (f *Framer) Message(t *Thread, e Entry) []byte {
 	c := coder{buf: f.begin(nil, Format, 0), format: Format}
-	number(&c, new(t.lineage()))
+	number(&c, new(t.Lineage()))
 	c.appendEntry(e)
 	return f.end(c.buf, 0, 0)
 }
@@ -198,11 +199,11 @@ func (f *Framer) openMessage(t *Thread, sealed bool, frame []byte) (e Entry, err
 	} else {
 		e = c.readEntry()
 	}
-	if err := c.finish(); err != nil || lineage != t.lineage() {
+	if err := c.finish(); err != nil || lineage != t.Lineage() {
 		return nil, err
 	}
 	switch e.(type) {
-	case *Replied, *Signalled, *Cancelled:
+	case *Replied, *Signalled, *Cancelled, *Sent:
 		return e, nil
 	default:
 		return nil, errMalformed

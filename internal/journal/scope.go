@@ -29,6 +29,12 @@ type Scope struct {
 	Before []*Task
 	Behind Ahead
 
+	// Unfinished is what a cancel cut short, once the Phase is Undoing.
+	Phase      Phase
+	Unfinished []Unfinished
+
+	// CallKey is the key that a subgraph's caller gave it.
+	CallKey string
 	// Edits is the thread's count of updates when a subgraph's argument was last checked,
 	// and Waived the digest of another argument that its caller has been told of.
 	Edits  int
@@ -129,6 +135,7 @@ type Beginning struct {
 	Edition
 	State []byte
 	Lineup
+	CallKey string
 }
 
 // newGraph returns a graph's task, with no children yet.
@@ -140,7 +147,7 @@ func newGraph(key string, b *Beginning) *Task {
 	})
 	parts.Task = Task{Kind: Graph, Name: b.Graph, Key: key, Scope: &parts.Scope, Group: &parts.Group}
 	parts.Scope = Scope{
-		Seed: b.Seed, Edition: b.Edition, State: Document{Base: b.State}, Checkpoint: 1,
+		Seed: b.Seed, Edition: b.Edition, State: Document{Base: b.State}, Checkpoint: 1, CallKey: b.CallKey,
 		Initial: Initial{State: b.State, Version: b.Version, Hash: b.Hash},
 	}
 	return &parts.Task
@@ -192,6 +199,14 @@ func (t *Thread) setWave(graph *Task, l *Lineup, spare []*Task) {
 		t.withdraw(graph)
 	}
 	t.review(graph)
+}
+
+// Path returns the keys of the calls that lead to a graph.
+func (task *Task) Path() []string {
+	if task.Parent == nil {
+		return nil
+	}
+	return append(task.Parent.Graph().Path(), task.Scope.CallKey)
 }
 
 // hearInput restarts the count of steps in every graph from the task up.

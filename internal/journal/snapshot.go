@@ -42,6 +42,7 @@ func (t *Thread) code(c *coder) {
 	text(c, &t.Actor)
 	list(c, &t.SetAside, codeID)
 	t.codeDearest(c)
+	t.codeTurns(c)
 	if c.reading {
 		t.Root = new(Task)
 	}
@@ -70,7 +71,7 @@ func (task *Task) code(c *coder) {
 	number(c, &task.ID)
 	bounded(c, &task.Kind, Child)
 	bounded(c, &task.State, Withdrawn)
-	c.flags(&task.Recovered, &task.Crashed, &task.CutShort)
+	c.flags(&task.Recovered, &task.Crashed, &task.CutShort, &task.Tried, &task.Published)
 	if task.Kind != Item { // an item has its node's
 		text(c, &task.Name)
 	}
@@ -123,6 +124,9 @@ func (s *Scope) code(c *coder) {
 		optional(c, &node.Exit, (*Exit).code)
 	})
 	s.Behind.code(c)
+	bounded(c, &s.Phase, Undoing)
+	list(c, &s.Unfinished, (*Unfinished).code)
+	text(c, &s.CallKey)
 	number(c, &s.Edits)
 	c.digest(&s.Waived)
 	number(c, &s.number)
@@ -159,7 +163,7 @@ func (t *Thread) Copy() (*Thread, error) {
 	c := coder{format: Format}
 	t.code(&c)
 	other := new(Thread)
-	if err := other.restore(&coder{buf: c.buf, reading: true, format: Format}, t.ID, t.Time); err != nil {
+	if err := other.restore(&coder{buf: c.buf, reading: true, format: Format}, t.ID, t.Seq, t.Time); err != nil {
 		return nil, err
 	}
 	other.Seq, other.Sealed = t.Seq, t.Sealed

@@ -60,6 +60,8 @@ type Task struct {
 	// Recovered says that the task was due or running when its holder died, Crashed that it
 	// was running and has not started again, and CutShort that its last attempt was stopped.
 	Recovered, Crashed, CutShort bool
+	// Tried says that an attempt has started, and Published that it has published events which still count.
+	Tried, Published bool
 	// pauses counts the retries that are pausing here and below.
 	pauses int32
 
@@ -171,6 +173,9 @@ func (t *Thread) setState(task *Task, to State) {
 	if !transitions[task.State][to] {
 		t.broken = fmt.Errorf("%w: %s is %v, and cannot become %v", errMalformed, task.Name, task.State, to)
 		return
+	}
+	if task.State == Running && to != Done && task.Group == nil {
+		t.void(task)
 	}
 	group := task.group()
 	group.tally(task, -1)

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"slices"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 )
@@ -34,6 +35,20 @@ type Thread struct {
 	// Actor is who began the thread, if that was said.
 	Actor string
 
+	// Turn counts the turns that have begun. TurnStart is the record in which the last did, and LastRest that in which one last came to rest.
+	Turn                int
+	TurnStart, LastRest int64
+	Pending             []PendingTurn
+	// Declined is why the last turn did not come about, if it did not.
+	Declined *Fault
+	// Untouched says that no holder has run the turn, and Closing that it is cancelled while its attempts may still be running.
+	// Overspent says that the last run stopped past the thread's budget.
+	Untouched, Closing, Overspent bool
+	// Retention is that of published events, or zero if there have been none.
+	Retention time.Duration
+	// Witness may be nil.
+	Witness Witness
+
 	Guards Guards
 	// Usage is sorted by model. The total cost is the root's Spent.
 	Usage []Usage
@@ -54,6 +69,7 @@ type Thread struct {
 	requests []string
 	receipts []receipt
 	nonces   []ID
+	sent     []sentTurn
 	dearest  map[costKey]Amount
 	lastID   int
 	// lastScope is the number of the last subgraph in format 1.
@@ -87,7 +103,7 @@ type Fault struct {
 
 // NewThread returns a thread that stands before its first wave.
 func NewThread(id string, b *Beginning, c Configured) *Thread {
-	t := &Thread{ID: id, Seq: 1, Status: checkpoint.Running, Root: newGraph(id, b), Actor: c.Actor}
+	t := &Thread{ID: id, Seq: 1, Turn: 1, TurnStart: 1, Status: checkpoint.Running, Root: newGraph(id, b), Actor: c.Actor}
 	t.configure(&c)
 	t.Root.ID = int(t.tick())
 	t.setWave(t.Root, &b.Lineup, nil)
@@ -150,18 +166,16 @@ func (t *Thread) noteCost(task *Task, succeeded bool) {
 	}
 }
 
-// Finished reports whether the thread's turn is over.
-func (t *Thread) Finished() bool {
-	return t.Status == checkpoint.Complete || t.Status == checkpoint.Cancelled
-}
-
 // Runnable reports whether the thread would go on without anybody's say-so.
-func (t *Thread) Runnable() bool {
+func (t *Thread) Runnable() bool { return t.wantsRun() || t.HandsOver() }
+
+// wantsRun is Runnable for the present turn's own work.
+func (t *Thread) wantsRun() bool {
 	switch t.Status {
 	case checkpoint.Running, checkpoint.Abandoned, checkpoint.Queued:
 		return true
 	default:
-		return t.Root.State == Due && !t.Finished()
+		return t.Root.State == Due && t.Status != checkpoint.Complete && t.Status != checkpoint.Cancelled
 	}
 }
 
@@ -183,6 +197,8 @@ func (t *Thread) Standing(held bool, now Time) checkpoint.Status {
 		status = checkpoint.Queued
 	}
 	switch {
+	case t.Closing && !t.HandsOver():
+		return checkpoint.Cancelled
 	case status == checkpoint.Queued && held:
 		return checkpoint.Running
 	case status == checkpoint.Running && !held:
@@ -197,7 +213,7 @@ func (t *Thread) storedStatus() checkpoint.Status {
 	switch {
 	case t.Status == checkpoint.Running && t.Pausing():
 		return checkpoint.Retrying
-	case t.Status == checkpoint.Running || t.Status == checkpoint.Abandoned:
+	case t.Status == checkpoint.Running || t.Status == checkpoint.Abandoned || t.Closing:
 		return checkpoint.Running
 	case t.Runnable():
 		return checkpoint.Queued
@@ -212,11 +228,36 @@ func (t *Thread) AppendNext(names []string) []string {
 		return names
 	}
 	for _, node := range t.Root.Children {
-		if node.State != Done {
+		if node.State != Done && node.State != Withdrawn {
 			names = append(names, node.Name)
 		}
 	}
 	return names
+}
+
+// statusAfter is the stored status that stop would leave.
+func (t *Thread) statusAfter(stop *Stopped) checkpoint.Status {
+	status, s := stop.Status, t.Root.Scope
+	if t.Status == checkpoint.Cancelled {
+		status = checkpoint.Cancelled
+	}
+	switch {
+	case status == checkpoint.Abandoned:
+		return checkpoint.Running
+	case t.OwesUndo(), len(t.Pending) > 0 && s.makesWay(status, stop.Overspent):
+		return checkpoint.Queued
+	default:
+		return status
+	}
+}
+
+// EndsTurn reports whether the turn has ended or failed, once stop has been applied if that is not nil.
+func (t *Thread) EndsTurn(stop *Stopped) bool {
+	status, _ := t.Rested()
+	if stop != nil && !t.OwesUndo() {
+		status = stop.Status
+	}
+	return status == checkpoint.Complete || status == checkpoint.Cancelled || status == checkpoint.Failed
 }
 
 // Summary returns what the store keeps in the thread's head, once stop has been
@@ -226,11 +267,8 @@ func (t *Thread) Summary(scratch []string, stop *Stopped) checkpoint.Summary {
 		Status: t.storedStatus(), UpdatedAt: t.Time.Go(), Next: t.AppendNext(scratch[:0]), Questions: t.open[Question],
 		GraphVersion: t.Root.Scope.Hash, StateSchemaVersion: t.Root.Scope.Version,
 	}
-	if stop != nil && t.Status != checkpoint.Cancelled {
-		s.Status = stop.Status
-		if s.Status == checkpoint.Abandoned {
-			s.Status = checkpoint.Running
-		}
+	if stop != nil {
+		s.Status = t.statusAfter(stop)
 	}
 	switch {
 	case s.Status == checkpoint.Running || s.Status == checkpoint.Queued:

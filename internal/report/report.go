@@ -61,9 +61,11 @@ func (s Store) List(ctx context.Context, q checkpoint.Query) (rows []Row, next s
 // Answer saves an answer. fresh is false if the question already had this very one.
 func (s Store) Answer(ctx context.Context, id string, r thread.Reply) (fresh bool, err error) {
 	err = s.post(func(threads thread.Store) error {
-		if fresh, err = threads.Answer(ctx, id, r); err != nil {
+		saved, err := threads.Answer(ctx, id, r)
+		if err != nil {
 			return err
 		}
+		fresh = saved != nil
 		return settle(ctx, threads, id, "answer")
 	})
 	return fresh, err

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
@@ -48,9 +49,10 @@ func (h *Hold) Hurry() { h.needed = h.added }
 // Unsaved reports whether [Hold.Commit] has anything to do.
 func (h *Hold) Unsaved() bool { return h.err == nil && h.saved < h.needed }
 
-// BeginCheckpoint comes before an entry that makes a checkpoint of the root, as each needs a record of its own.
+// BeginCheckpoint comes before an entry that makes a checkpoint of the root, or begins a turn. Each needs
+// a record of its own, in which no earlier turn has come to rest.
 func (h *Hold) BeginCheckpoint() {
-	unrecorded := func() bool { return h.Thread.Root.Scope.Checkpoint > h.Thread.Seq }
+	unrecorded := func() bool { return max(h.Thread.Root.Scope.Checkpoint, h.Thread.LastRest) > h.Thread.Seq }
 	if unrecorded() && !h.Saves() {
 		h.Thread.Seq++
 	} else if unrecorded() {
@@ -78,26 +80,32 @@ func (h *Hold) SetIndex(index map[string]string) {
 // posted before that have been added in turn. Callers that overlap share a record.
 func (h *Hold) Commit() error {
 	for wanted := h.needed; h.err == nil && h.saved < wanted; {
-		switch {
-		case h.inUse:
+		if h.inUse {
 			h.free.Wait()
-		case h.framer.Seals() && !h.sealed: // a message in the clear must not find the thread sealed
-			h.barrier(false)
-		default:
-			upTo := h.added
-			h.cut(journal.Now())
-			h.prepare(nil)
-			h.withLease(func() error {
-				err := h.send()
-				if peeker, ok := h.lease.(checkpoint.Peeker); err == nil && (!ok || peeker.HasMail()) {
-					h.mail.Store(true)
-				}
-				return err
-			})
-			h.saved = upTo
+		} else {
+			h.save()
 		}
 	}
 	return h.err
+}
+
+// save makes one commit of all that has been noted. Nobody is using the lease.
+func (h *Hold) save() {
+	if h.framer.Seals() && !h.sealed { // a message in the clear must not find the thread sealed
+		h.barrier(false)
+		return
+	}
+	upTo := h.added
+	h.cut(journal.Now())
+	h.prepare(nil)
+	h.withLease(func() error {
+		err := h.send()
+		if peeker, ok := h.lease.(checkpoint.Peeker); err == nil && (!ok || peeker.HasMail()) {
+			h.mail.Store(true)
+		}
+		return err
+	})
+	h.saved = upTo
 }
 
 // withLease calls use without the lock, and then takes any mail.
@@ -120,9 +128,15 @@ func (h *Hold) withLease(use func() error) {
 }
 
 func (h *Hold) awaitLease() {
+	if !h.inUse {
+		return
+	}
+	h.queued++
 	for h.inUse {
 		h.free.Wait()
 	}
+	h.queued--
+	h.free.Broadcast()
 }
 
 // pending reports whether the position is ahead of the store.
@@ -144,6 +158,7 @@ func (h *Hold) cut(now journal.Time) {
 
 // frame returns the draft as the thread's next record.
 func (h *Hold) frame() []byte {
+	h.countChunks()
 	start := len(h.frames)
 	h.frames = h.framer.AppendRecord(h.frames, h.Thread, &h.draft)
 	return h.frames[start:]
@@ -174,6 +189,9 @@ func (h *Hold) prepare(stop *journal.Stopped) {
 	if h.taken > h.removed {
 		c.Taken = h.taken
 	}
+	if t := h.Thread; t.Retention > 0 && t.EndsTurn(stop) {
+		c.Expires = t.Time.Add(t.Retention).Go()
+	}
 	if h.reindex {
 		c.Index, h.reindex = h.index, false
 	}
@@ -194,11 +212,15 @@ func (h *Hold) summary(stop *journal.Stopped) checkpoint.Summary {
 
 // send appends the commit. Its caller has the use of the lease.
 func (h *Hold) send() error {
-	err := retry(h.caller, grace, func() error { return h.lease.Append(h.detached, h.commit) })
+	err := h.append(&h.commit)
 	if err == nil {
 		h.sent()
 	}
 	return err
+}
+
+func (h *Hold) append(c *checkpoint.Commit) error {
+	return retry(h.caller, grace, func() error { return h.lease.Append(h.detached, *c) })
 }
 
 func (h *Hold) sent() {
@@ -237,7 +259,7 @@ func (h *Hold) barrier(release bool, last ...journal.Entry) (saved bool) {
 	}
 	if err != nil {
 		h.draft.Truncate(size)
-		c.Records, c.Barrier, c.Release = c.Records[:records], false, false
+		c.Records, c.Barrier, c.Release, c.Expires = c.Records[:records], false, false, time.Time{}
 		var inbox []checkpoint.Message
 		if errors.Is(err, checkpoint.ErrMail) {
 			err = h.slowly(func() (err error) {
@@ -309,9 +331,17 @@ func (h *Hold) Stop(e *journal.Stopped) (stopped bool) {
 	return true
 }
 
+// Begin saves e, which begins a turn, unless a message has come. In that case it adds the message instead, and reports false.
+// No sender can then take the turn's number for that of its own.
+func (h *Hold) Begin(e *journal.Continued) bool {
+	h.awaitLease()
+	return h.err == nil && h.Thread.Idle() && h.barrier(false, e)
+}
+
 // Release saves whatever was added, and lets go of the thread.
 func (h *Hold) Release() error {
 	for h.awaitLease(); h.err == nil && h.pending(); {
+		h.closeCancel()
 		if h.barrier(true) {
 			return nil
 		}

@@ -51,6 +51,10 @@ type Hold struct {
 	// inUse says that a goroutine is using the lease without the lock. free is signalled when it has done.
 	inUse bool
 	free  sync.Cond
+	// queued counts the goroutines in awaitLease.
+	queued int
+	// feed is nil until a node publishes.
+	feed *feed
 	// mail says that the store has told of a message since the inbox was read.
 	mail atomic.Bool
 }
@@ -209,11 +213,19 @@ func (h *Hold) Acquire(wait bool) error {
 	}
 	if err == nil {
 		err = h.take(stored.Inbox)
+		h.closeCancel()
 	}
 	if err != nil {
 		h.Drop()
 	}
 	return err
+}
+
+// closeCancel ends a run that was cancelled, and whose own holder has died.
+func (h *Hold) closeCancel() {
+	if h.Thread.Closing {
+		h.Add(&journal.Stopped{Status: checkpoint.Cancelled})
+	}
 }
 
 // Keepable reports whether the hold has ended with a position that is the store's, and worth keeping.
@@ -257,6 +269,7 @@ func (h *Hold) fail(cause error) {
 	if !errors.Is(cause, ErrCheckpoint) {
 		h.err = fmt.Errorf("%w: saving thread %q: %w", ErrCheckpoint, h.framer.Thread(), cause)
 	}
+	h.free.Broadcast()
 	if h.Changed != nil {
 		h.Changed()
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -38,11 +39,34 @@ func CheckLabel(what, label string) error {
 // Every later sender reads them all.
 const settleAt = 16
 
-// A mailbox is what a sender sees of a thread: its saved position, and the messages that have yet to move it.
+// A mailbox is what a sender sees of a thread: its position, and the messages that have yet to move it.
 type mailbox struct {
 	thread *journal.Thread
 	head   checkpoint.Head
+	// queued has only answers and signals. Once there is any other message, all have been applied to the position.
 	queued []journal.Entry
+	// size counts the messages in the inbox, and turns those that are for a turn. barred says that one is the [bar].
+	size, turns int
+	barred      bool
+	// key is that of the message to post.
+	key string
+}
+
+// open fills the mailbox from an inbox. It leaves the position that it had as it was.
+func (m *mailbox) open(f *journal.Framer, inbox []checkpoint.Message) (err error) {
+	m.size, m.barred = len(inbox), slices.ContainsFunc(inbox, isBar)
+	if m.queued, err = openMessages(f, m.thread, m.thread.Sealed, inbox); err != nil {
+		return err
+	}
+	m.turns = len(slices.Collect(queued[*journal.Sent](m)))
+	if m.turns+len(slices.Collect(queued[*journal.Cancelled](m))) == 0 {
+		return nil
+	}
+	m.thread, err = m.thread.Copy()
+	for ; err == nil && len(m.queued) > 0; m.queued = m.queued[1:] {
+		err = m.thread.Apply(m.queued[0])
+	}
+	return err
 }
 
 // queued yields the mailbox's messages of one type.
@@ -56,16 +80,6 @@ func queued[E journal.Entry](m *mailbox) iter.Seq[E] {
 	}
 }
 
-// status is the thread's saved one, unless a cancel is on its way.
-func (m *mailbox) status() checkpoint.Status {
-	for range queued[*journal.Cancelled](m) {
-		return checkpoint.Cancelled
-	}
-	return m.thread.Status
-}
-
-func (m *mailbox) finished() bool { return m.thread.Finished() || m.status() == checkpoint.Cancelled }
-
 // post shows the thread to compose, and posts the entry that it returns, if any. The store accepts
 // the message only if what compose saw still holds; otherwise compose is asked again.
 func (s Store) post(ctx context.Context, id, key string, compose func(*mailbox) (journal.Entry, error)) (posted bool, err error) {
@@ -73,14 +87,15 @@ func (s Store) post(ctx context.Context, id, key string, compose func(*mailbox) 
 		return false, err
 	}
 	for {
-		message, stamp, err := s.draftMessage(ctx, id, compose)
+		m := &mailbox{key: key}
+		message, err := s.draftMessage(ctx, id, m, compose)
 		if err != nil {
 			return false, err
 		}
 		if message == nil {
-			return false, s.confirm(ctx, id, stamp)
+			return false, s.confirm(ctx, id, m.head.Stamp)
 		}
-		switch err = retry(ctx, 0, func() error { return s.Backend.Post(ctx, id, stamp, key, message) }); {
+		switch err = retry(ctx, 0, func() error { return s.Backend.Post(ctx, id, m.head.Stamp, m.key, message) }); {
 		case err == nil:
 			return true, nil
 		case !errors.Is(err, checkpoint.ErrStale):
@@ -101,29 +116,29 @@ func (s Store) confirm(ctx context.Context, id string, stamp int64) error {
 	return storeError("posting to", id, err)
 }
 
-func (s Store) draftMessage(ctx context.Context, id string, compose func(*mailbox) (journal.Entry, error)) (message []byte, stamp int64, err error) {
+func (s Store) draftMessage(ctx context.Context, id string, m *mailbox, compose func(*mailbox) (journal.Entry, error)) ([]byte, error) {
 	f := journal.NewFramer(id, s.Keys)
 	var keep *journal.Thread
 	known, giveBack := s.Cache.borrow(cacheKey{id: id}, ctx.Done())
 	defer func() { giveBack(keep) }()
 	t, stored, err := s.catchUp(ctx, id, &f, known)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	if t.Legacy {
 		t.Upgrade()
 	} else {
 		keep = t
 	}
-	m := &mailbox{thread: t, head: stored.Head}
-	if m.queued, err = openMessages(&f, t, t.Sealed, stored.Inbox); err != nil {
-		return nil, 0, err
+	m.thread, m.head = t, stored.Head
+	if err := m.open(&f, stored.Inbox); err != nil {
+		return nil, err
 	}
 	e, err := compose(m)
 	if e == nil || err != nil {
-		return nil, stored.Head.Stamp, err
+		return nil, err
 	}
-	return f.Message(t, e), stored.Head.Stamp, nil
+	return f.Message(t, e), nil
 }
 
 // A Reply is an answer on its way to a thread.
@@ -139,11 +154,12 @@ type Reply struct {
 }
 
 // Answer saves an answer to an open question. It runs nothing and waits for no
-// holder. fresh is false if the question already had this very answer.
-func (s Store) Answer(ctx context.Context, id string, r Reply) (fresh bool, err error) {
+// holder. It returns what it saved, which is nil if the question already had this very answer.
+func (s Store) Answer(ctx context.Context, id string, r Reply) (*journal.Replied, error) {
 	question, malformed := uuid.Parse(r.Question)
 	in, invalid := input.Parse(r.Value)
-	return s.post(ctx, id, "answer "+question.String(), func(m *mailbox) (journal.Entry, error) {
+	var e *journal.Replied
+	fresh, err := s.post(ctx, id, "answer "+question.String(), func(m *mailbox) (journal.Entry, error) {
 		t, w := m.thread, m.thread.Wait(question)
 		if malformed != nil {
 			return nil, m.notAsked(r.Question, "an answer needs a question's id, not its key")
@@ -154,7 +170,7 @@ func (s Store) Answer(ctx context.Context, id string, r Reply) (fresh bool, err 
 		if err := errors.Join(invalid, CheckLabel("actor", r.Actor)); err != nil {
 			return nil, err
 		}
-		e := &journal.Replied{Question: question, Value: in.Text, Digest: in.Digest(), Actor: r.Actor, At: journal.Now(), Guards: r.Guards}
+		e = &journal.Replied{Question: question, Value: in.Text, Digest: in.Digest(), Actor: r.Actor, At: journal.Now(), Guards: r.Guards}
 		answered, same := t.Answered(e)
 		for earlier := range queued[*journal.Replied](m) {
 			if earlier.Question == question {
@@ -166,8 +182,8 @@ func (s Store) Answer(ctx context.Context, id string, r Reply) (fresh bool, err 
 			return nil, nil
 		case answered:
 			return nil, fmt.Errorf("%w: question %s of thread %q", ErrAnswered, question, id)
-		case m.finished():
-			return nil, m.notAsked(r.Question, "the thread is "+string(m.status()))
+		case t.Finished(), t.OwesUndo():
+			return nil, m.notAsked(r.Question, "the thread is "+string(t.Status))
 		case w == nil || w.Kind != journal.Question || w.Outcome == journal.Shelved:
 			return nil, m.notAsked(r.Question, "it was never asked here, or has been withdrawn since")
 		case w.Outcome != journal.Open || w.Overdue(e.At):
@@ -178,6 +194,10 @@ func (s Store) Answer(ctx context.Context, id string, r Reply) (fresh bool, err 
 		}
 		return e, r.Check(t)
 	})
+	if !fresh {
+		return nil, err
+	}
+	return e, nil
 }
 
 // notAsked says why a question cannot be answered, and which can.
@@ -185,7 +205,7 @@ func (m *mailbox) notAsked(question, why string) error {
 	const shown = 5
 	var open []string
 	for w := range m.thread.OpenWaits {
-		if w.Kind == journal.Question && !w.Overdue(journal.Now()) && !m.finished() {
+		if w.Kind == journal.Question && !w.Overdue(journal.Now()) {
 			if len(open) == shown {
 				open = append(open, "and more")
 				break
@@ -249,15 +269,15 @@ func (s Store) Signal(ctx context.Context, id string, sig Signal) error {
 		switch {
 		case repeated:
 			return nil, nil
-		case m.finished():
-			return nil, fmt.Errorf("%w: %q is %s, and takes no signals", ErrFinished, id, m.status())
+		case m.thread.Idle():
+			return nil, fmt.Errorf("%w: %q is %s, and takes no signals", ErrFinished, id, m.thread.Status)
 		case takers > 0: // it is let in past the limit, or unwanted signals could jam the thread
 			e.Type, err = takerType(in, sig.Type, waits)
 		case unread >= maxSignals:
 			return nil, fmt.Errorf("%w: thread %q has %d unread signals, which is the limit", ErrTooLarge, id, unread)
 		}
 		// A resting thread with messages is listed as queued, which this one would not be.
-		settle = !m.head.Held && (len(m.queued) >= settleAt || takers <= 0 && !m.thread.Runnable())
+		settle = !m.head.Held && (m.size >= settleAt || takers <= 0 && !m.thread.Runnable())
 		return e, err
 	})
 	if err == nil && settle {
@@ -280,23 +300,11 @@ func takerType(in input.Value, given string, waits []*journal.Wait) (name string
 	return "", err
 }
 
-// Cancel saves the end of a thread's turn, unless that is over already. It does
-// not wait for a holder, which hears of it through the inbox.
-func (s Store) Cancel(ctx context.Context, id string, by journal.Configured) error {
-	_, err := s.post(ctx, id, "cancel", func(m *mailbox) (journal.Entry, error) {
-		if m.finished() || m.thread.Requested(by.Request) {
-			return nil, nil
-		}
-		return &journal.Cancelled{At: journal.Now(), Configured: by}, nil
-	})
-	return err
-}
-
 // Settle moves the inbox of a thread that nobody holds into its log, so that
 // listings show what has arrived. It runs nothing.
 func (s Store) Settle(ctx context.Context, id string) error {
 	err := s.Holding(ctx, id, false, func(h *Hold) error {
-		if h.taken == 0 {
+		if !h.pending() {
 			return nil
 		}
 		return h.Release()

@@ -73,7 +73,12 @@ func (s Store) deleteStale(ctx context.Context, id string, cutoff time.Time, dry
 	if dryRun {
 		return true, nil
 	}
-	deleted, err := s.deleteIf(ctx, id, false, func(head *checkpoint.Head) bool { return stale(head, cutoff) })
+	deleted, err := s.deleteIf(ctx, id, false, func(head *checkpoint.Head) (bool, error) {
+		if !stale(head, cutoff) {
+			return false, nil
+		}
+		return s.barSenders(ctx, head)
+	})
 	if errors.Is(err, checkpoint.ErrHeld) {
 		return false, nil // its next turn is beginning
 	}
@@ -86,11 +91,11 @@ func (s Store) Delete(ctx context.Context, id string) error {
 	if _, err := s.Head(ctx, id); err != nil {
 		return err
 	}
-	_, err := s.deleteIf(ctx, id, true, func(*checkpoint.Head) bool { return true })
+	_, err := s.deleteIf(ctx, id, true, func(*checkpoint.Head) (bool, error) { return true, nil })
 	return err
 }
 
-func (s Store) deleteIf(ctx context.Context, id string, wait bool, wanted func(*checkpoint.Head) bool) (bool, error) {
+func (s Store) deleteIf(ctx context.Context, id string, wait bool, wanted func(*checkpoint.Head) (bool, error)) (bool, error) {
 	var h Hold
 	h.Lock()
 	defer h.Unlock()
@@ -99,7 +104,11 @@ func (s Store) deleteIf(ctx context.Context, id string, wait bool, wanted func(*
 		return false, err
 	}
 	defer h.Drop()
-	if head, err := s.Head(ctx, id); err != nil || !wanted(&head) {
+	head, err := s.Head(ctx, id)
+	if err != nil {
+		return false, err
+	}
+	if doomed, err := wanted(&head); !doomed {
 		return false, err
 	}
 	if err := retry(ctx, 0, func() error { return h.lease.Delete(h.detached) }); err != nil {

@@ -49,6 +49,12 @@ func (s Store) reseal(ctx context.Context, id string) (changed bool, err error) 
 			return false, err
 		}
 	}
+	if v.Retention > 0 || v.Head.Held { // before the records, after which chunks in the clear are refused
+		rewritten, err := s.resealChunks(ctx, &framer, id, last)
+		if changed = changed || rewritten; err != nil {
+			return changed, err
+		}
+	}
 	// Newest first, as a record in the clear is refused after a sealed one.
 	for last > 0 {
 		from := max(1, last-pageSize+1)
@@ -67,6 +73,38 @@ func (s Store) reseal(ctx context.Context, id string) (changed bool, err error) 
 			return changed, err
 		}
 		changed, last = changed || rewritten, page[0].Seq-1
+	}
+	return changed, nil
+}
+
+func (s Store) resealChunks(ctx context.Context, f *journal.Framer, id string, last int64) (changed bool, err error) {
+	streamer, ok := s.Backend.(checkpoint.Streamer)
+	for after := (checkpoint.Place{}); ok && after.Seq <= last; {
+		tail, err := fetch(ctx, func() (checkpoint.Tail, error) { return streamer.Tail(ctx, id, after) })
+		if err != nil {
+			return changed, s.readError(id, err)
+		}
+		if ok = len(tail.Records)+len(tail.Chunks) > 0; len(tail.Records) > 0 {
+			after = checkpoint.Place{Seq: tail.Records[len(tail.Records)-1].Seq}
+		}
+		var r checkpoint.Rewrite
+		for _, chunk := range tail.Chunks {
+			if chunk.Seq >= after.Seq {
+				after = chunk.Place
+			}
+			if chunk.Data, err = f.Reseal(chunk.Data, -chunk.Seq); err != nil {
+				return changed, unreadable(err)
+			}
+			if chunk.Data != nil {
+				r.Chunks = append(r.Chunks, chunk)
+			}
+		}
+		if len(r.Chunks) > 0 {
+			if err := s.rewrite(ctx, id, r); err != nil {
+				return changed, err
+			}
+			changed = true
+		}
 	}
 	return changed, nil
 }

@@ -27,6 +27,7 @@ var (
 	ErrThreadExists = errors.New("thread exists")
 	ErrWrongGraph   = errors.New("thread belongs to another graph")
 	ErrFinished     = errors.New("thread has finished")
+	ErrUnfinished   = errors.New("thread has not finished")
 	ErrInvalidInput = input.ErrInvalid
 	ErrNotAsked     = errors.New("question is not open")
 	ErrAnswered     = errors.New("question has a different answer")
@@ -52,6 +53,8 @@ const (
 	// grace is how long a write is retried after its caller's context has
 	// ended, since what it carries is finished work.
 	grace = 5 * time.Second
+	// longestPoll is the most time between two looks at a thread that is waited for.
+	longestPoll = 50 * time.Millisecond
 )
 
 // retry repeats op while the store is unavailable. Once ctx has ended it goes
@@ -188,7 +191,7 @@ func (s Store) Tend(ctx context.Context, q checkpoint.Query, visit func(*checkpo
 
 // AwaitFree returns once the thread has been seen without a holder, or is gone.
 func (s Store) AwaitFree(ctx context.Context, id string) error {
-	for pause := time.Millisecond; ; pause = min(pause*3/2, 50*time.Millisecond) {
+	for pause := time.Millisecond; ; pause = min(pause*3/2, longestPoll) {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():

@@ -23,7 +23,7 @@ func (v *View) Standing() checkpoint.Status { return v.Thread.Standing(v.Head.He
 // Due reports whether a holder would find something to do.
 func (v *View) Due() bool {
 	wake := v.NextDeadline()
-	return v.Runnable() || v.Retiming() || len(v.Arrived) > 0 || wake != 0 && wake <= journal.Now()
+	return v.Runnable() || v.Closing || v.Retiming() || len(v.Arrived) > 0 || wake != 0 && wake <= journal.Now()
 }
 
 // Load reads a thread's present position.
@@ -54,11 +54,16 @@ func (s Store) Recall(ctx context.Context, id string, decode func(root *journal.
 		}
 		t.Root.Decoded = decoded
 	}
+	return newView(&f, t, &stored)
+}
+
+// newView moves t by what is in its inbox.
+func newView(f *journal.Framer, t *journal.Thread, stored *checkpoint.Thread) (v *View, err error) {
 	if t.Legacy {
 		t.Upgrade()
 	}
-	v := &View{Thread: t, Head: stored.Head}
-	v.Arrived, err = openMessages(&f, t, t.Sealed, stored.Inbox)
+	v = &View{Thread: t, Head: stored.Head}
+	v.Arrived, err = openMessages(f, t, t.Sealed, stored.Inbox)
 	for i := 0; err == nil && i < len(v.Arrived); i++ {
 		err = t.Apply(v.Arrived[i])
 	}
@@ -131,6 +136,9 @@ func (s Store) read(ctx context.Context, id string, from int64, limit int) ([]ch
 func openMessages(f *journal.Framer, t *journal.Thread, sealed bool, inbox []checkpoint.Message) ([]journal.Entry, error) {
 	var entries []journal.Entry
 	for _, m := range inbox {
+		if isBar(m) {
+			continue
+		}
 		e, err := f.OpenMessage(t, sealed, m)
 		if err != nil {
 			return nil, unreadable(err)

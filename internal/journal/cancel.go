@@ -1,0 +1,225 @@
+package journal
+
+import (
+	"github.com/takeln/takeln/checkpoint"
+)
+
+// A Phase says how far a graph has come in undoing its work.
+type Phase uint8
+
+// The phases of a graph.
+const (
+	Forward Phase = iota
+	// Unwinding means that it is cancelled, and runs only the nodes that lead to subgraphs with work to undo.
+	Unwinding
+	// Undoing means that it has gone on from its oncancel nodes.
+	Undoing
+)
+
+// Unfinished is work that a cancel cut short.
+type Unfinished struct {
+	Node, ExecutionID string
+	// Calls are the subgraphs that it had seen to their end.
+	Calls []FinishedCall
+}
+
+// A FinishedCall is a subgraph's key and final state.
+type FinishedCall struct {
+	Key   string
+	State []byte
+}
+
+func (u *Unfinished) code(c *coder) {
+	text(c, &u.Node)
+	text(c, &u.ExecutionID)
+	list(c, &u.Calls, func(call *FinishedCall, c *coder) {
+		text(c, &call.Key)
+		c.bytes(&call.State)
+	})
+}
+
+// OwesUndo reports whether the turn is cancelled, and has yet to begin undoing its work.
+func (t *Thread) OwesUndo() bool {
+	return t.Status == checkpoint.Cancelled && t.Root.Scope.Phase == Unwinding
+}
+
+// Cancellable reports whether a cancel would change the thread.
+func (t *Thread) Cancellable() bool {
+	last := len(t.Pending) - 1
+	return last >= 0 && !t.Pending[last].Cancelled || t.turnCancellable()
+}
+
+// turnCancellable is false for an undo, unless that has failed.
+func (t *Thread) turnCancellable() bool {
+	return t.Status == checkpoint.Failed || t.Status != checkpoint.Complete && t.Status != checkpoint.Cancelled && t.Root.Scope.Phase == Forward
+}
+
+// Cancelled ends the turn for good, and those that are pending. It comes through the inbox.
+type Cancelled struct {
+	At Time
+	Configured
+}
+
+func (*Cancelled) tag() tag { return tagCancelled }
+
+func (e *Cancelled) code(c *coder) {
+	number(c, &e.At)
+	if c.format > 1 {
+		e.Configured.code(c)
+	}
+}
+
+func (e *Cancelled) apply(t *Thread) error {
+	t.cancelAll()
+	return e.Configured.apply(t)
+}
+
+// Superseded cancels a failed turn, to let the next begin.
+type Superseded struct{}
+
+func (*Superseded) tag() tag    { return tagSuperseded }
+func (*Superseded) code(*coder) {}
+
+func (*Superseded) apply(t *Thread) error {
+	sent := t.sent
+	t.sent = nil // its sender is to hear of the failure
+	t.cancelTurn()
+	t.sent = sent
+	return nil
+}
+
+func (t *Thread) cancelAll() {
+	for i := range t.Pending {
+		t.Pending[i].Cancelled = true
+	}
+	t.cancelTurn()
+	if t.Status == checkpoint.Cancelled {
+		t.channels, t.Unread = nil, 0
+	}
+}
+
+func (t *Thread) cancelTurn() {
+	root := t.Root
+	switch {
+	case !t.turnCancellable():
+		return
+	case root.Scope.Phase != Forward: // a failed undo is given up
+		root.Scope.Phase = Forward
+	case !t.Untouched:
+		root.markUnwinding()
+	}
+	t.Closing = t.Status == checkpoint.Running && !t.Legacy
+	t.Status, t.Fault, root.Scope.Shown = checkpoint.Cancelled, nil, nil
+	if root.State == Failed {
+		t.setState(root, Due)
+	}
+	t.withdraw(root)
+	t.rest()
+}
+
+// closeCancel notes that the attempts of a cancelled turn have returned, or died with their holder.
+func (t *Thread) closeCancel() {
+	for task := range t.Root.All {
+		if task.State == Running {
+			t.setState(task, Withdrawn)
+		}
+	}
+	t.Closing = false
+	t.rest()
+}
+
+// markUnwinding marks the open graphs at and below the task that have oncancel nodes, and those around them.
+// It reports whether there are any.
+func (task *Task) markUnwinding() (marked bool) {
+	if task.Kind == Graph && task.Parent != nil && (task.State == Done || task.State == Withdrawn || task.Replaced()) {
+		return false
+	}
+	for _, child := range task.Children {
+		marked = child.markUnwinding() || marked
+	}
+	if task.Kind == Graph && (marked || task.Scope.Undoes) {
+		task.Scope.Phase, marked = Unwinding, true
+	}
+	return marked
+}
+
+// Undos yields the subgraphs that the task has called, and that have yet to finish undoing their work.
+func (task *Task) Undos(yield func(*Task) bool) {
+	for call := range task.subgraphs {
+		if call.Scope.Phase != Forward && call.State != Done && !yield(call) {
+			return
+		}
+	}
+}
+
+// unwind makes due what leads from the task to a marked graph, and reports whether anything does. Only
+// the node that called a subgraph has its code, so that node must run again. The rest is withdrawn.
+func (t *Thread) unwind(task *Task) (leads bool) {
+	switch {
+	case task.Kind == Graph && task.Scope.Phase != Unwinding:
+		return task.Scope.Phase == Undoing && task.State != Done
+	case task.Kind == Graph:
+		leads, task.Scope.Begun = true, true
+	case task.State == Done && task.Kind != Child:
+		return false
+	}
+	for _, child := range task.Children {
+		leads = t.unwind(child) || leads
+	}
+	if task.Kind == Child {
+		return leads
+	}
+	if task.Group != nil {
+		task.Group.Halted = false
+	}
+	task.Failures, task.Crashed = 0, false
+	t.setState(task, Due)
+	if !leads {
+		t.setState(task, Withdrawn)
+	}
+	t.review(task)
+	return leads
+}
+
+// Reversed ends a graph's unwinding. Its patch adds the work that had finished, and its lineup has the oncancel nodes.
+type Reversed struct {
+	Graph *Task
+	Patch []byte
+	Lineup
+}
+
+func (*Reversed) tag() tag { return tagReversed }
+
+func (e *Reversed) code(c *coder) {
+	c.graph(&e.Graph)
+	c.bytes(&e.Patch)
+	e.Lineup.code(c)
+}
+
+func (e *Reversed) apply(t *Thread) (err error) {
+	s := e.Graph.Scope
+	s.Phase = Undoing
+	for _, node := range e.Graph.Children {
+		work := []*Task{node}
+		if len(node.Children) > 0 && node.Children[0].Kind == Item {
+			work = node.Children
+		}
+		for _, task := range work {
+			if task.State == Done || !task.Tried && !task.Begun() {
+				continue
+			}
+			u := Unfinished{Node: task.Name, ExecutionID: task.ExecutionID()}
+			for call := range task.subgraphs {
+				if call.State == Done && call.Scope.Phase == Forward && err == nil {
+					finished := FinishedCall{Key: call.Scope.CallKey}
+					finished.State, err = call.Scope.State.JSON()
+					u.Calls = append(u.Calls, finished)
+				}
+			}
+			s.Unfinished = append(s.Unfinished, u)
+		}
+	}
+	t.restart(e.Graph, e.Patch, &e.Lineup)
+	t.Crashes = 0
+	return err
+}
