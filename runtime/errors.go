@@ -22,8 +22,8 @@ var (
 	ErrThreadExists = thread.ErrThreadExists
 	// ErrWrongGraph means that the thread belongs to a graph with another name.
 	ErrWrongGraph = thread.ErrWrongGraph
-	// ErrUnfinished means that [Graph.Continue] found a turn still under way.
-	ErrUnfinished = engine.ErrUnfinished
+	// ErrUnfinished means that [Graph.Continue], or [Graph.Send] with [Reject], found a turn still under way.
+	ErrUnfinished = thread.ErrUnfinished
 	// ErrFinished means that a signal was sent to a complete or cancelled thread.
 	ErrFinished = thread.ErrFinished
 	// ErrInvalidInput means that an answer, signal, cost or option is not acceptable, or

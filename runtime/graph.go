@@ -65,8 +65,8 @@ func (g *Graph[S]) ResumeWithInput(ctx context.Context, thread, questionID strin
 
 // Continue is a conversation's next turn: it edits the state of a complete,
 // cancelled or new thread, and runs from the start. On any other thread it is
-// [ErrUnfinished]. If edit fails, nothing is saved. edit may be called a second
-// time, on a fresh state, if another call creates the thread first.
+// [ErrUnfinished]. If edit fails, nothing is saved. edit may be called again,
+// on a fresh state, if another call gets to the thread first.
 func (g *Graph[S]) Continue(ctx context.Context, thread string, edit func(*S) error, opts ...Option) (Result[S], error) {
 	return result[S](engine.Of(g).Continue(ctx, thread, untyped(edit), bundle(opts)))
 }
@@ -132,7 +132,11 @@ func (g *Graph[S]) Fork(ctx context.Context, thread, checkpointID, newThread str
 // Cancel ends a thread's turn for good and withdraws its questions. A holder, in
 // any process, has its nodes' contexts cancelled and returns [Cancelled], and a node
 // that ends after Cancel has returned starts no other. Finished nodes and items
-// stay in the state. Cancelling a thread that has finished does nothing.
+// stay in the state. The turns of waiting messages end too: their turn methods
+// run, and their nodes do not. Cancelling a thread that has finished does nothing.
+//
+// With oncancel=, the holder, [Graph.Serve], a worker or [Graph.Resume] then runs
+// the undo, and the thread is Cancelled once that has ended.
 func (g *Graph[S]) Cancel(ctx context.Context, thread string, opts ...Option) error {
 	return engine.Of(g).Cancel(ctx, thread, bundle(opts))
 }

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/takeln/takeln/internal/engine"
@@ -81,6 +82,29 @@ func (n NodeContext) BudgetRemaining() (float64, bool) {
 func (n NodeContext) Item() (index, count int) {
 	info := n.info()
 	return info.Item, info.Items
+}
+
+// Unfinished returns, in the nodes that run once a turn is cancelled, the work of their
+// graph that had started and did not finish. Any of it may have had effects.
+func (n NodeContext) Unfinished() []Unfinished {
+	var work []Unfinished
+	for _, saved := range inRun(n, (*engine.Attempt).Unfinished) {
+		u := Unfinished{Node: saved.Node, ExecutionID: saved.ExecutionID, Calls: map[string][]byte{}}
+		for _, call := range saved.Calls {
+			u.Calls[call.Key] = bytes.Clone(call.State)
+		}
+		work = append(work, u)
+	}
+	return work
+}
+
+// Unfinished is a node or an item that a cancel cut short.
+type Unfinished struct {
+	Node string
+	// ExecutionID is the idempotency key that it had.
+	ExecutionID string
+	// Calls has, by key, the final state of each subgraph that it had seen to its end, as JSON.
+	Calls map[string][]byte
 }
 
 // A Failure tells a catch node what failed. It is saved, so it is the same after a restart.

@@ -9,14 +9,20 @@ import (
 )
 
 // An Event is something that happened in a run. Fields that do not apply to its
-// kind are zero. It holds no state, unless a node emits some.
+// kind are zero. It holds no state, unless a node emits some or it comes from [Graph.Stream].
 type Event struct {
 	Kind EventKind
-	// Run tells this process's runs apart, and Seq counts a run's events from 1.
+	// Run tells this process's runs apart, and Seq counts a run's events from 1. A stream's events have a Cursor instead.
 	Run, Seq int64
-	Time     time.Time
+	// Cursor is where [Graph.Stream] goes on after this event. It is opaque, and safe in a URL.
+	Cursor string
+	Time   time.Time
 	// Thread is the root thread, and Graph the graph or subgraph concerned.
 	Thread, Graph string
+	// Turn counts the thread's turns from 1.
+	Turn int
+	// Path has the keys of the calls that lead to a subgraph.
+	Path []string
 
 	Node        string
 	ExecutionID string
@@ -41,6 +47,10 @@ type Event struct {
 	// Data is what a node emitted, the [Question] that it asked, or the number of
 	// events that a subscriber missed.
 	Data any
+	// Name is that of the type of a published event, and JSON its value. For
+	// a stream's [EventCheckpoint], JSON is the patch to the state.
+	Name string
+	JSON []byte
 
 	ctx context.Context
 }
@@ -50,6 +60,7 @@ func newEvent(e *engine.Event) Event {
 		Kind: EventKind(e.Kind), Run: e.Run, Seq: e.Seq, Time: e.Time, Thread: e.Thread, Graph: e.Graph,
 		Node: e.Node, ExecutionID: e.ExecutionID, ParentID: e.ParentID, Attempt: e.Attempt, Item: e.Item, Items: e.Items, CutShort: e.CutShort,
 		Duration: e.Duration, Usage: Usage(e.Usage), Status: e.Status, CheckpointID: e.CheckpointID, Err: e.Err, Data: e.Data, ctx: e.Context,
+		Cursor: e.Cursor, Turn: e.Turn, Path: e.Path, Name: e.Name, JSON: e.JSON,
 	}
 }
 
@@ -84,11 +95,15 @@ const (
 	EventQuestion EventKind = engine.EventQuestion
 	// EventSpend has the Usage given to one call of [Spend].
 	EventSpend EventKind = engine.EventSpend
-	// EventEmit has, as Data, what a node passed to [Emit].
+	// EventEmit has, as Data, what a node passed to [Emit] or [Publish]. In a stream it has only the Name and JSON.
 	EventEmit EventKind = engine.EventEmit
+	// EventReset tells a stream's reader that what ExecutionID has published so far is void,
+	// because its attempt failed, crashed, waited or was cut short.
+	EventReset EventKind = engine.EventReset
 	// EventUnserved says that a due thread could not be run here, because of Err.
 	EventUnserved EventKind = engine.EventUnserved
-	// EventMissed tells a slow subscriber, in Data, the int number of events that it missed.
+	// EventMissed tells a slow subscriber, in Data, the int number of events that it missed. It tells
+	// a stream's reader that events have expired or been pruned.
 	EventMissed EventKind = engine.EventMissed
 )
 

@@ -103,7 +103,7 @@ func WithLimits(l Limits) Option {
 	}
 	return func(s *engine.Settings) {
 		if l.MaxRecords > 0 {
-			s.Give(engine.UseMaxRecords, "Limits.MaxRecords")
+			s.Give(engine.UseGraph, "Limits.MaxRecords")
 			s.MaxRecords = l.MaxRecords
 		}
 		withGuards("WithLimits", journal.Guards{
@@ -202,7 +202,7 @@ func WithKeys(current []byte, older ...[]byte) Option {
 }
 
 // WithRequestID makes a repeated [Graph.Continue], [Graph.Resume], [Graph.Update],
-// [Graph.Cancel] or [Graph.Signal] act once. A thread remembers its last 1,000 requests.
+// [Graph.Send], [Graph.Cancel] or [Graph.Signal] act once. A thread remembers its last 1,000 requests.
 func WithRequestID(id string) Option {
 	return withLabel("WithRequestID", "request id", id, engine.UseRequest, func(s *engine.Settings) { s.Request = id })
 }

@@ -16,7 +16,10 @@ func (p *program[S]) outline() engine.Outline {
 	g := p.graph
 	o := engine.Outline{
 		Name: g.Name, Version: g.Version, Signals: g.Signals, Transient: g.State.Transient, Migrate: g.Migrate != nil,
-		Description: journal.Description{Shape: g.State.Shape, Secrets: g.State.Secrets, Indexes: g.State.Indexes, Start: g.Start},
+		Description: journal.Description{Shape: g.State.Shape, Secrets: g.State.Secrets, Indexes: g.State.Indexes, Start: g.Start, OnCancel: g.OnCancel},
+	}
+	if g.Turn != nil {
+		o.Message, o.SecretMessage = g.Turn.Message, g.Turn.Secret
 	}
 	for _, n := range g.Nodes {
 		rules := engine.Rules{Policy: n.Policy, Was: n.Was, Writes: n.Writes, Picks: n.Pick != nil, Routes: n.Route != nil, SkipOnCatch: n.SkipOnCatch}
@@ -48,6 +51,11 @@ func (p *program[S]) Decode(data []byte, version int) (engine.State, error) {
 		return s, s.spec.Type.Parse(data, s.v)
 	}
 	return s, p.graph.Migrate(version, data, s.v)
+}
+
+func (p *program[S]) Open(message []byte) (func(engine.State) error, error) {
+	hear, err := p.graph.Turn.Open(message)
+	return untyped(hear), err
 }
 
 func (p *program[S]) Run(ctx context.Context, n int, s engine.State) ([]string, error) {

@@ -70,6 +70,12 @@ type Result[S any] struct {
 	UsageByModel []Usage
 	// CheckpointID names the last checkpoint.
 	CheckpointID string
+	// Turn counts the thread's turns from 1. For [Graph.Send] it is that of the message.
+	Turn int
+	// Pending counts the messages whose turns have not begun.
+	Pending int
+	// Cursor is for [Graph.Stream], which then gives all that follows this result.
+	Cursor string
 	// Err is why the thread is [Failed]. A call that was not refused returns this very error.
 	Err error
 
@@ -79,7 +85,7 @@ type Result[S any] struct {
 func result[S any](out engine.Result, err error) (Result[S], error) {
 	res := Result[S]{
 		Status: out.Status, Next: out.Next, Questions: out.Questions, WakeAt: out.WakeAt, SetAside: out.SetAside,
-		Usage: Usage(engine.Total(out.Usage...)), CheckpointID: out.CheckpointID, Err: out.Err,
+		Usage: Usage(engine.Total(out.Usage...)), CheckpointID: out.CheckpointID, Turn: out.Turn, Pending: out.Pending, Cursor: out.Cursor, Err: out.Err,
 	}
 	if out.State != nil {
 		res.State = *valueOf[S](out.State)

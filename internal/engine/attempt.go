@@ -48,6 +48,8 @@ type Attempt struct {
 type notes struct {
 	id    string
 	usage []journal.Usage
+	// source is set once it has published.
+	source *journal.Source
 	// counts numbers the waits and child calls that share a key, and cursor is where the next wait is likely to be.
 	counts map[countKey]int
 	cursor int
@@ -169,7 +171,7 @@ func (l *level) start(task *journal.Task) {
 // recoverTask applies the crash policy to work that a crash cut off, and reports whether that is instead of running it.
 func (l *level) recoverTask(a *Attempt) bool {
 	policy := l.crashPolicy(a.node)
-	if !a.task.Crashed || policy == spec.CrashRerun {
+	if !a.task.Crashed || policy == spec.CrashRerun || l.unwinding() {
 		return false
 	}
 	e := &journal.Attempted{Task: a.task, Began: journal.Now(), Outcome: journal.Skipped, Failures: a.task.Failures}
@@ -202,7 +204,7 @@ func (a *Attempt) try(state, base State) (o outcome) {
 	r.attempts = append(r.attempts, a)
 	defer a.release()
 	if a.parent == nil {
-		if l.crashPolicy(a.node) != spec.CrashRerun {
+		if l.crashPolicy(a.node) != spec.CrashRerun || l.task.Scope.Undoes { // an undo must know all that has started
 			r.hold.Hurry()
 		}
 		l.poke()

@@ -12,7 +12,10 @@ import (
 
 // overspent returns the error of a thread that is past a budget, or nil.
 func (r *runner) overspent() error {
-	if budget := r.root.guards.Budget; budget != nil && r.t.Root.Spent.Exceeds(*budget) {
+	if r.undoing() {
+		return nil
+	}
+	if budget := r.root.guards.Budget; r.pastBudget() {
 		return fmt.Errorf("%w: thread %q has spent %v of %v; resume it with a higher budget", ErrBudget, r.t.ID, r.t.Root.Spent.Float(), budget.Float())
 	}
 	if r.t.Overrun != nil {
@@ -21,11 +24,17 @@ func (r *runner) overspent() error {
 	return nil
 }
 
+// pastBudget reports whether the thread is past its own budget.
+func (r *runner) pastBudget() bool {
+	budget := r.root.guards.Budget
+	return budget != nil && r.t.Root.Spent.Exceeds(*budget)
+}
+
 // budgets yields each budget over work in l, with the task whose spending it covers: those of
-// the attempt a, if that is not nil, and of every node and graph that it runs inside.
+// the attempt a, if that is not nil, and of every node and graph that it runs inside. None stops an undo.
 func (l *level) budgets(a *Attempt) iter.Seq2[journal.Amount, *journal.Task] {
 	return func(yield func(journal.Amount, *journal.Task) bool) {
-		for l, a := l, a; ; l, a = l.caller.level, l.caller {
+		for l, a := l, a; !l.r.undoing(); l, a = l.caller.level, l.caller {
 			for ; a != nil; a = a.parent {
 				if a.node.budget != nil && !yield(*a.node.budget, a.task) {
 					return

@@ -67,6 +67,8 @@ func (a *Attempt) callContext(ctx context.Context) (context.Context, context.Can
 // relay returns what the attempt is told of a call that has gone as far as it can. stop is why, if it was cut short.
 func (a *Attempt) relay(l *level, call *journal.Task, stop error) error {
 	switch {
+	case call.State == journal.Done && call.Kind == journal.Graph && call.Scope.Phase != journal.Forward:
+		return errUnwound
 	case call.State == journal.Done:
 		return nil
 	case call.State == journal.Failed:
@@ -211,7 +213,9 @@ func (a *Attempt) Call(ctx context.Context, key string, g *Graph, initial State)
 	}
 	caller := a.ExecutionID()
 	id := journal.Derive(caller, "call", key)
-	l := &level{r: r, graph: g, caller: a, origin: &origin{thread: a.origin.thread, graph: g.Name(), name: id.String(), seed: id, caller: caller}}
+	l := &level{r: r, graph: g, caller: a, origin: &origin{
+		thread: a.origin.thread, graph: g.Name(), name: id.String(), seed: id, caller: caller, path: append(slices.Clip(a.origin.path), key), turn: a.origin.turn,
+	}}
 	l.ctx, l.cancel = a.callContext(ctx)
 	defer l.cancel(nil)
 
@@ -220,6 +224,9 @@ func (a *Attempt) Call(ctx context.Context, key string, g *Graph, initial State)
 		return nil, err
 	}
 	defer a.leave()
+	if a.level.unwinding() && !reopens(r.t.Call(l.origin.name)) {
+		return nil, errUnwound
+	}
 	defer a.lendSlot()()
 	if earlier := a.note().arguments[key]; earlier != nil && (!g.program.Owns(earlier) || !earlier.Same(argument)) {
 		return nil, fmt.Errorf("%w: %s called two different subgraphs with the key %q", ErrConflict, a.node.Name, key)
@@ -265,7 +272,7 @@ func (l *level) attach(key string, argument State) (err error) {
 	l.task = r.t.Call(id)
 	switch {
 	case l.task == nil:
-		called.Subgraph = &journal.Beginning{Seed: l.origin.seed, Edition: g.brief, Lineup: g.first.Lineup}
+		called.Subgraph = &journal.Beginning{Seed: l.origin.seed, Edition: g.brief, Lineup: g.first.Lineup, CallKey: key}
 		if called.Subgraph.State, err = l.begin(argument); err != nil {
 			return err
 		}
@@ -276,7 +283,7 @@ func (l *level) attach(key string, argument State) (err error) {
 		return nil
 	case l.task.Name != g.Name() || l.task.Decoded != nil && !g.program.Owns(l.task.Decoded.(*states).saved) && !r.hold.Saves():
 		return fmt.Errorf("%w: the key %q was used to call %s, not %s", ErrConflict, key, l.task.Name, g.Name())
-	case l.task.Scope.Edits < r.t.Edits && a.level.caller == nil:
+	case l.task.Scope.Edits < r.t.Edits && a.level.caller == nil && !r.undoing():
 		data, err := argument.Encode()
 		if err != nil {
 			return err

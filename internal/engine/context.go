@@ -18,8 +18,10 @@ type origin struct {
 	// name is the thread's id, or for a subgraph the id of the call.
 	name string
 	seed journal.ID
-	// caller is the execution id of the node that called a subgraph.
+	// caller is the execution id of the node that called a subgraph, and path has the keys of the calls that led there.
 	caller string
+	path   []string
+	turn   int
 }
 
 // An identity is all that it takes to work out an execution's id. It refers to no task, so that a record keeps none alive.
@@ -52,7 +54,7 @@ func (id *identity) executionID() string {
 
 // under returns the execution id of a node that became due under the given name.
 func (id *identity) under(name string) string {
-	return journal.Derive(id.origin.name, name, journal.CheckpointID(id.origin.seed, id.since).String()).String()
+	return journal.NodeID(id.origin.name, id.origin.seed, name, id.since)
 }
 
 type attemptKey struct{}
@@ -149,18 +151,6 @@ func (a *Attempt) ResumedInput() []byte {
 	return joined
 }
 
-// Emit reports v to observers and subscribers.
-func (a *Attempt) Emit(v any) {
-	if events := &a.level.r.events; events.observed() {
-		e := a.event(EventEmit)
-		e.Data = v
-		if _, text := v.(string); !text {
-			a.level.emitted.Store(true)
-		}
-		events.emit(e)
-	}
-}
-
 // event returns an event about the attempt. It needs no lock.
 func (a *Attempt) event(kind EventKind) Event {
 	e, info := a.level.event(kind), a.Info()
@@ -174,5 +164,5 @@ func (a *Attempt) event(kind EventKind) Event {
 
 // event returns an event about the level's graph.
 func (l *level) event(kind EventKind) Event {
-	return Event{Kind: kind, Thread: l.origin.thread, Graph: l.origin.graph, ParentID: l.origin.caller}
+	return Event{Kind: kind, Thread: l.origin.thread, Graph: l.origin.graph, ParentID: l.origin.caller, Path: slices.Clone(l.origin.path), Turn: l.origin.turn}
 }

@@ -19,7 +19,6 @@ var (
 	ErrPartialWave  = errors.New("part of a wave failed")
 	ErrConflict     = errors.New("conflict")
 	ErrCrashed      = errors.New("crashed")
-	ErrUnfinished   = errors.New("thread has not finished")
 	ErrWaiting      = errors.New("waiting")
 	ErrExpired      = errors.New("wait expired")
 )

@@ -46,6 +46,7 @@ const (
 	EventQuestion   = "question"
 	EventSpend      = "spend"
 	EventEmit       = "emit"
+	EventReset      = "reset"
 	EventUnserved   = "unserved"
 	EventMissed     = "missed"
 )
@@ -56,12 +57,15 @@ type Event struct {
 	Run, Seq                                   int64
 	Time                                       time.Time
 	Thread, Graph, Node, ExecutionID, ParentID string
+	Path                                       []string
+	Turn                                       int
 	Attempt, Item, Items                       int
 	CutShort                                   bool
 	Duration                                   time.Duration
 	Usage                                      Usage
 	Status                                     checkpoint.Status
-	CheckpointID                               string
+	CheckpointID, Cursor, Name                 string
+	JSON                                       []byte
 	Err                                        error
 	Data                                       any
 	Context                                    context.Context

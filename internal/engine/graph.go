@@ -24,6 +24,9 @@ type Outline struct {
 	Rules              []Rules
 	Signals            map[string][]string
 	Transient, Migrate bool
+	// Message is the type of those for the turn method, or nil, and SecretMessage says that it has secret fields.
+	Message       *spec.InputType
+	SecretMessage bool
 }
 
 // Rules are what running a node takes beyond its description.
@@ -45,8 +48,8 @@ type Graph struct {
 	nodes  []node
 	byName map[string]*node
 	plan   *plan.Graph
-	// first is the wave that a turn begins with.
-	first lineup
+	// first is the wave that a turn begins with, and undo the one that it goes on with if it is cancelled.
+	first, undo lineup
 
 	settings Settings
 	// own are the guards given to the graph, and guards those over the defaults.
@@ -86,6 +89,9 @@ func New(outline Outline, program Program, store checkpoint.Store, opts Option) 
 	g.guards.Override(&g.own)
 	g.limit = cmp.Or(s.MaxRecords, defaultMaxRecords)
 	g.link()
+	if outline.Message != nil {
+		g.cache.ExpectTurns()
+	}
 	g.edition = journal.NewEdition(outline.Name, outline.Version, outline.Description)
 	g.brief = g.edition.Brief(outline.Description)
 	switch {
@@ -119,8 +125,8 @@ func (g *Graph) link() {
 		n.next, n.catch = g.lookUp(n.Next), g.byName[n.Catch]
 		planned[i] = plan.Node{Next: indexes(g.lookUp(append(slices.Clip(n.Next), n.Catch))), Join: n.Join}
 	}
-	start := g.lookUp(g.outline.Start)
-	g.plan = plan.New(indexes(start), planned)
+	start, onCancel := g.lookUp(g.outline.Start), g.lookUp(g.outline.OnCancel)
+	g.plan = plan.New(indexes(slices.Concat(start, onCancel)), planned)
 	for k := range g.nodes {
 		for i := 0; g.nodes[k].rules.SkipOnCatch && i < len(g.nodes); i++ {
 			if n := &g.nodes[i]; n.catch != nil && g.plan.Expects(k, i, indexes(n.next)) {
@@ -131,7 +137,11 @@ func (g *Graph) link() {
 	for _, n := range start {
 		g.first.add(n, journal.Arrival{})
 	}
+	for _, n := range onCancel {
+		g.undo.add(n, journal.Arrival{})
+	}
 	g.holdJoins(&g.first)
+	g.holdJoins(&g.undo)
 }
 
 // lookUp leaves out END.

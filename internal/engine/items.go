@@ -31,7 +31,7 @@ type items struct {
 
 func (it *items) identityOf(item *journal.Task) identity {
 	id, parentID := it.node, it.node.executionID()
-	id.derived = &derived{journal.Derive(parentID, "item", item.Label()).String(), parentID}
+	id.derived = &derived{journal.ItemID(parentID, item), parentID}
 	return id
 }
 
@@ -175,6 +175,10 @@ func (l *level) finishItem(a *Attempt, keep func() error) {
 // collect is the move that writes an each node's results to the state.
 func (l *level) collect(node *journal.Task) {
 	it := node.Decoded.(*items)
+	if l.unwinding() {
+		l.r.setState(node, journal.Withdrawn)
+		return
+	}
 	if l.checkShared(node) {
 		return
 	}

@@ -95,6 +95,8 @@ func (l *level) work() action {
 			l.collect(m.task)
 		case advance:
 			l.endWave()
+		case reverse:
+			l.reverse()
 		case finish:
 			l.r.hold.Add(&journal.Finished{Task: l.task})
 		case giveUp:
@@ -195,12 +197,8 @@ func (l *level) stopping() error {
 	if l.ctx.Err() != nil {
 		return ended(l.ctx)
 	}
-	if drain := l.r.op.settings.Drain; drain != nil {
-		select {
-		case <-drain:
-			return errDraining
-		default:
-		}
+	if l.r.op.settings.Drain != nil && l.r.op.draining() {
+		return errDraining
 	}
 	return nil
 }
@@ -224,7 +222,7 @@ func (l *level) admit(m move) action {
 	case m.action == finish && l.r.overspent() == nil: // what is paid for ends, unless the budget is to be raised first
 	case m.action == finish, l.stopping() != nil:
 		return rest
-	case m.action == list:
+	case m.action == list, m.action == reverse:
 	case m.task.Parent.Group.Count(journal.Running) >= l.guards.MaxConcurrentNodes && m.task.Kind == journal.Item,
 		l.caller != nil && m.task.Kind == journal.Node && l.task.Group.Count(journal.Running) >= l.guards.MaxConcurrentNodes:
 		return attend
@@ -244,7 +242,7 @@ var errInterrupt = errors.New("the wave is to be interrupted")
 // obstacle returns why the wave may not begin, or why a subgraph may not end.
 func (l *level) obstacle() error {
 	s, wave := l.task.Scope, l.task.Children
-	if budget := l.guards.Budget; l.caller != nil && budget != nil && l.task.Spent.Exceeds(*budget) {
+	if budget := l.guards.Budget; l.caller != nil && budget != nil && l.task.Spent.Exceeds(*budget) && !l.r.undoing() {
 		return fmt.Errorf("%w: %s has spent %v of %v", ErrBudget, l.graph.Name(), l.task.Spent.Float(), budget.Float())
 	}
 	for i := 0; i < len(wave) && !s.Passed; i++ {

@@ -30,7 +30,15 @@ type operation struct {
 	// resumes says that it goes on from a failure or a pause, unless a run has stopped after record since.
 	resumes bool
 	since   int64
+	// own is the last turn whose nodes it runs.
+	own int
 }
+
+// The values of operation.own that are no turn's number.
+const (
+	everyTurn = 0
+	noTurn    = -1
+)
 
 // requestKinds keep one kind of operation's request ids from swallowing another's. They are part of the format.
 var requestKinds = map[string]string{"Run": "c:", "Continue": "c:", "Resume": "r:", "Update": "u:", "Cancel": "x:"}
@@ -85,8 +93,8 @@ func (g *Graph) Run(ctx context.Context, id string, initial State, opts Option) 
 	op, err := g.operate(ctx, id, "Run", saved|UseLive|UseRoute, opts)
 	for err == nil {
 		var res Result
-		if res, err = op.create(initial); res.Status != "" || !errors.Is(err, thread.ErrThreadExists) {
-			return res, err
+		if res, err = op.create(initial, nil); res.Status != "" || !errors.Is(err, thread.ErrThreadExists) {
+			return op.endOwnTurn(res, err)
 		}
 		var v *thread.View
 		switch v, err = op.load(ctx); {
@@ -100,14 +108,14 @@ func (g *Graph) Run(ctx context.Context, id string, initial State, opts Option) 
 				return res, err
 			}
 			op.configured.Request = ""
-			return op.takeUp(v)
+			return op.goOn(op.takeUp(v))
 		}
 	}
 	return Result{}, err
 }
 
-// create saves a new thread and runs it.
-func (op *operation) create(initial State) (Result, error) {
+// create saves a new thread and runs it or, if it is given a message, leaves that to begin its first turn.
+func (op *operation) create(initial State, message *journal.Sent) (Result, error) {
 	g, r := op.graph, op.newRunner()
 	defer r.close()
 	if op.settings.Detach && op.store.Backend == checkpoint.Discard {
@@ -122,11 +130,17 @@ func (op *operation) create(initial State) (Result, error) {
 	if err != nil {
 		return Result{}, fmt.Errorf("thread %q: the initial state: %w", op.id, err)
 	}
-	t := journal.NewThread(op.id, &journal.Beginning{Seed: journal.NewSeed(), Edition: g.edition, State: encoded, Lineup: g.first.Lineup}, op.configured)
-	t.Root.Decoded = r.root.states
-	if op.settings.Detach {
-		t.Status = checkpoint.Queued
+	var t *journal.Thread
+	if b := (journal.Beginning{Seed: journal.NewSeed(), Edition: g.edition, State: encoded}); message != nil {
+		t = journal.NewSentThread(op.id, &b, message)
+	} else {
+		b.Lineup = g.first.Lineup
+		t = journal.NewThread(op.id, &b, op.configured)
+		if op.settings.Detach {
+			t.Status, t.Untouched = checkpoint.Queued, true
+		}
 	}
+	t.Root.Decoded, r.op.own = r.root.states, 1
 	var index map[string]string
 	if r.hold.Saves() {
 		index = r.root.states.saved.Index()
@@ -135,8 +149,8 @@ func (op *operation) create(initial State) (Result, error) {
 		return Result{}, err
 	}
 	r.take(t)
-	if op.settings.Detach {
-		return r.result(t.Status, nil), nil
+	if t.Status != checkpoint.Running {
+		return r.result(checkpoint.Queued, nil), nil
 	}
 	r.root.announceCheckpoint()
 	return r.run()
@@ -165,78 +179,43 @@ func (g *Graph) Resume(ctx context.Context, id string, opts Option) (Result, err
 		return Result{}, err
 	}
 	op.resumes, op.since = true, head.Seq
-	return op.takeUp(nil)
-}
-
-// Continue begins a thread's next turn, or its first.
-func (g *Graph) Continue(ctx context.Context, id string, edit func(State) error, opts Option) (Result, error) {
-	op, err := g.operate(ctx, id, "Continue", saved|UseLive|UseRoute, opts)
-	g.cache.ExpectTurns()
-	for err == nil {
-		if res, err := op.nextTurn(edit); res.Status != "" || !errors.Is(err, thread.ErrNoThread) {
-			return res, err
-		}
-		initial := g.program.NewState()
-		if err := edit(initial); err != nil {
-			return Result{}, err
-		}
-		if res, err := op.create(initial); res.Status != "" || !errors.Is(err, thread.ErrThreadExists) {
-			return res, err
-		}
-	}
-	return Result{}, err
-}
-
-func (op *operation) nextTurn(edit func(State) error) (Result, error) {
-	if op.store.Backend == checkpoint.Discard {
-		return Result{}, thread.ErrNoThread
-	}
-	r := op.newRunner()
-	defer r.close()
-	if err := r.acquire(true); err != nil {
-		return r.refused(err)
-	}
-	if r.t.Requested(op.configured.Request) {
-		return r.carryOn()
-	}
-	if !r.t.Finished() {
-		return r.refused(fmt.Errorf("%w: %q is %s; finish or Cancel its turn first", ErrUnfinished, op.id, r.t.Standing(false, journal.Now())))
-	}
-	l := &r.root
-	if err := l.restate(); err != nil {
-		return r.refused(err)
-	}
-	r.configure()
-	state, err := op.graph.shown(r.t, l.states)
-	if err == nil {
-		state, err = r.edited(state, edit)
-	}
-	if err != nil {
-		return r.refused(err)
-	}
-	patch, err := l.adopt(state, l.guards)
-	if err != nil {
-		return r.refused(fmt.Errorf("thread %q: %w", op.id, err))
-	}
-	r.hold.BeginCheckpoint()
-	l.addCheckpoint(&journal.Continued{Patch: patch, Lineup: op.graph.first.Lineup})
-	return r.runOrQueue()
+	return op.goOn(op.takeUp(nil))
 }
 
 // detached reports whether the operation leaves running to others.
 func (op *operation) detached() bool { return op.settings.Detach && !op.served }
 
-// wants reports whether the operation has cause to begin a run.
-func (op *operation) wants(t *journal.Thread) bool {
-	resumes := op.resumes && !t.Requested(op.configured.Request)
-	switch {
-	case resumes && (t.Status == checkpoint.Failed || t.Status == checkpoint.Interrupted) && (t.LastStop <= op.since || t.Runnable()):
+// draining reports whether the operation is to start nothing new.
+func (op *operation) draining() bool {
+	select {
+	case <-op.settings.Drain:
 		return true
+	default:
+		return false
+	}
+}
+
+// retries reports whether the operation is to pass the failure or the pause at which the thread has stopped.
+func (op *operation) retries(t *journal.Thread) bool {
+	return op.resumes && !t.Requested(op.configured.Request) &&
+		(t.Status == checkpoint.Failed || t.Status == checkpoint.Interrupted) && (t.LastStop <= op.since || t.Runnable())
+}
+
+// wants reports whether the operation has cause to begin a run, or a pending turn.
+func (op *operation) wants(t *journal.Thread) bool {
+	switch next := t.NextTurn(); {
+	case op.retries(t):
+		return true
+	case next != nil: // a cancelled turn runs no node, so anybody may see to it
+		return !op.detached() && (op.own == everyTurn || t.Turn < op.own || next.Cancelled)
+	case op.own != everyTurn && t.Turn > op.own:
+		return false
 	case t.Runnable():
 		return !op.detached()
 	case t.Status == checkpoint.Retrying && !op.served && !op.settings.Detach:
 		return true
 	default:
+		resumes := op.resumes && !t.Requested(op.configured.Request)
 		return t.Retiming() || resumes && t.Edited && (t.Status == checkpoint.Yielded || t.Status == checkpoint.Retrying)
 	}
 }
@@ -270,6 +249,27 @@ func (op *operation) takeUp(v *thread.View) (res Result, err error) {
 			return Result{}, err
 		}
 	}
+}
+
+// endOwnTurn is goOn for an operation whose result is that of the turn that it began.
+func (op *operation) endOwnTurn(res Result, err error) (Result, error) {
+	op.own = res.Turn
+	return op.goOn(res, err)
+}
+
+// goOn takes the thread up again for as long as a run leaves the operation more to do: an undo, or a pending turn.
+func (op *operation) goOn(res Result, err error) (Result, error) {
+	for more := res.more; more && op.ctx.Err() == nil; {
+		op.resumes, op.configured = false, journal.Configured{}
+		if op.own == everyTurn || res.Status == checkpoint.Queued {
+			res, err = op.takeUp(nil)
+			more = res.more
+		} else {
+			next, _ := op.tryTakeUp() // the operation has its result, and what it leaves stays due
+			more = next.more
+		}
+	}
+	return res, err
 }
 
 func (op *operation) tryTakeUp() (Result, error) {
@@ -312,6 +312,9 @@ func (r *runner) carryOn() (Result, error) {
 	op, t := &r.op, r.t
 	r.hold.Expire()
 	wanted := op.wants(t)
+	if wanted && !op.retries(t) && t.NextTurn() != nil {
+		return r.beginPending()
+	}
 	if wanted && !op.detached() {
 		if crashes, apart := r.runApart(); !apart {
 			res := r.result(t.Standing(false, journal.Now()), nil)
@@ -337,7 +340,7 @@ func (r *runner) carryOn() (Result, error) {
 	asked, then := op.resumes && !t.Requested(op.configured.Request), *r.root.guards
 	r.configure()
 	// A lone node's start is not always saved under the default crash policy, yet a crash must have caught it.
-	if wave := t.Root.Children; t.Crashed() && len(wave) == 1 && wave[0].State == journal.Due && !r.root.blocked(t.Root) {
+	if wave := t.Root.Children; t.Crashed() && len(wave) == 1 && wave[0].State == journal.Due && !r.undoing() && !r.root.blocked(t.Root) {
 		if n := r.root.nodeOf(wave[0]); n.Each == "" && n.rules.OnCrash == 0 && spec.OnCrash(then.OnCrash) == spec.CrashRerun && r.root.crashPolicy(n) != spec.CrashRerun {
 			r.setState(wave[0], journal.Running)
 		}
@@ -377,4 +380,13 @@ func (r *runner) runOrQueue() (Result, error) {
 		}
 	}
 	return r.result(r.t.Status, nil), nil
+}
+
+// letGo ends a turn in which no node runs, or a hold that leaves work for the next.
+func (r *runner) letGo() (Result, error) {
+	if err := r.hold.Release(); err != nil {
+		return r.lost(err)
+	}
+	r.tell(r.news...)
+	return r.stopped(nil), nil
 }

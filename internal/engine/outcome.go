@@ -28,6 +28,8 @@ type outcome struct {
 	pause            time.Duration
 	// timedOut says that the node returned after its timeout, and leftBehind that it never did.
 	timedOut, leftBehind bool
+	// unwound says that its task has done its part in an undo.
+	unwound bool
 }
 
 // conclude decides what the attempt's end means, tells observers, and records any outcome but a success.
@@ -47,6 +49,10 @@ func (a *Attempt) conclude(o *outcome, began time.Duration) {
 		failures = 0
 	}
 	returned := a.judge(o, failures)
+	if a.parent == nil && a.level.unwinding() {
+		a.judgeUnwinding(o)
+		returned = o.err
+	}
 	e := &r.entries.attempted
 	*e = journal.Attempted{
 		Task: task, Number: int(a.number), Began: r.epochAt + journal.Time(began/time.Microsecond),
@@ -72,6 +78,9 @@ func (a *Attempt) conclude(o *outcome, began time.Duration) {
 		}
 	case o.kind == journal.CutShort:
 		r.setState(task, journal.Due)
+		if o.unwound {
+			r.setState(task, journal.Withdrawn)
+		}
 	case o.kind == journal.Suspended:
 		if a.parent == nil {
 			a.tidy(task, false)
@@ -232,7 +241,7 @@ func (l *level) fail(task *journal.Task, fault *journal.Fault, cause error) {
 	if cause != nil {
 		put(&r.causes, task, cause)
 	}
-	if task.Kind == journal.Node && l.nodeOf(task).catch != nil && catchable(task, fault) {
+	if task.Kind == journal.Node && l.nodeOf(task).catch != nil && catchable(task, fault) && !l.unwinding() {
 		caught := &journal.Caught{Node: task.Name, ExecutionID: new(l.identityOf(task)).executionID(), Message: ownText(l.explain(task, fault))}
 		l.finishNode(result{task: task, exit: &journal.Exit{Caught: caught, Void: true}}, nil)
 		return

@@ -14,6 +14,9 @@ type Program interface {
 	// Decode reads a state that was saved at a version up to today's.
 	Decode(data []byte, version int) (State, error)
 
+	// Open decodes a message, and returns the call of the turn method with it.
+	Open(message []byte) (hear func(State) error, err error)
+
 	// Run calls the nth node, and returns what it picks, if it does.
 	Run(ctx context.Context, n int, s State) (picks []string, err error)
 	// Route calls the nth node's route.

@@ -50,12 +50,12 @@ func (g *Graph) decodeGraph(t *journal.Thread, graph *journal.Task) (d decoded, 
 		return d, err
 	}
 	for _, held := range graph.Scope.Held {
-		if _, err := g.dueNode(held.Node); err != nil && t.Status != checkpoint.Cancelled {
+		if _, err := g.dueNode(held.Node); err != nil && !cancelled(t, graph) {
 			return d, err
 		}
 	}
 	for _, node := range graph.Children {
-		if err := g.checkNode(node); err != nil && t.Status != checkpoint.Cancelled {
+		if err := g.checkNode(node); err != nil && (!cancelled(t, graph) || node.Undoes()) {
 			return d, err
 		}
 		if branch, err := g.branchOf(node, d.states.saved); err != nil {

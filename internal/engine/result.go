@@ -13,18 +13,23 @@ import (
 
 // A Result is where a call left a thread. Package runtime documents it. State is nil if it could not be read.
 type Result struct {
-	Status       checkpoint.Status
-	State        State
-	Next         []string
-	Questions    []checkpoint.Question
-	WakeAt       time.Time
-	Retries      []Retry
-	SetAside     []string
-	Usage        []journal.Usage
-	CheckpointID string
-	Err          error
+	Status        checkpoint.Status
+	State         State
+	Next          []string
+	Questions     []checkpoint.Question
+	WakeAt        time.Time
+	Retries       []Retry
+	SetAside      []string
+	Usage         []journal.Usage
+	CheckpointID  string
+	Turn, Pending int
+	Cursor        string
+	Err           error
 	// Crashes, if not zero, is the count of a thread that was not run, so as to keep it apart from others that crash.
 	Crashes int
+
+	// ran says that the call has brought a turn to a stop, and more that this has left it other work.
+	ran, more bool
 }
 
 // A Retry is a coming attempt.
@@ -37,7 +42,7 @@ type Retry struct {
 
 // describe returns all of a result but its state. It shares no memory with t.
 func (op *operation) describe(t *journal.Thread, status checkpoint.Status) Result {
-	res := Result{Status: status}
+	res := Result{Status: status, Turn: t.Turn, Pending: len(t.Pending)}
 	if status == checkpoint.Failed {
 		res.Err = op.graph.restore(t.ID, t.Fault, nil)
 	}
@@ -60,6 +65,21 @@ func (op *operation) describe(t *journal.Thread, status checkpoint.Status) Resul
 		res.SetAside = append(res.SetAside, id.String())
 	}
 	res.CheckpointID = journal.CheckpointID(t.Root.Scope.Seed, t.Root.Scope.Checkpoint).String()
+	if op.store.Backend != checkpoint.Discard {
+		res.Cursor = resultCursor(t).String()
+	}
+	return res
+}
+
+// stopped is result for a thread that the runner has brought to a stop.
+func (r *runner) stopped(failure error) Result {
+	status := r.t.Status
+	if r.t.OwesUndo() {
+		status = checkpoint.Queued
+	}
+	res := r.result(status, failure)
+	r.op.resumes = false
+	res.ran, res.more = true, r.t.HandsOver() && r.op.wants(r.t) && !r.op.draining()
 	return res
 }
 
@@ -70,7 +90,7 @@ func (r *runner) result(status checkpoint.Status, failure error) Result {
 		res.Err = failure
 	}
 	if s := r.root.states; s != nil && !r.op.brief {
-		res.State, _ = r.op.graph.shown(r.t, s) // the next call that needs the state says why not
+		res.State, _ = r.op.graph.shown(r.t, r.t.Root, s) // the next call that needs the state says why not
 		if res.State != nil && r.hold.Keepable() {
 			res.State, _ = res.State.Clone() // it was cloned before
 		}
@@ -150,7 +170,7 @@ func (op *operation) read(t *journal.Thread, status checkpoint.Status) (Result, 
 	res := op.describe(t, status)
 	s, err := op.graph.statesOf(t.Root)
 	if err == nil {
-		res.State, err = op.graph.shown(t, s)
+		res.State, err = op.graph.shown(t, t.Root, s)
 	}
 	if err != nil {
 		res.State, err = nil, fmt.Errorf("thread %q: %w", t.ID, err)

@@ -86,7 +86,7 @@ func (op *operation) newRunner() *runner {
 // take makes t the runner's position.
 func (r *runner) take(t *journal.Thread) {
 	r.t, r.root.task = t, t.Root
-	r.root.origin = &origin{thread: t.ID, graph: r.op.graph.Name(), name: t.ID, seed: t.Root.Scope.Seed}
+	r.root.origin = &origin{thread: t.ID, graph: r.op.graph.Name(), name: t.ID, seed: t.Root.Scope.Seed, turn: t.Turn}
 	r.guard()
 }
 
@@ -323,7 +323,7 @@ func (r *runner) runToStop() (Result, error) {
 		if r.hold.Stop(&stop) {
 			r.root.over = true
 			r.tell(r.news...)
-			return r.result(r.t.Status, err), err
+			return r.stopped(err), err
 		}
 		if stop.Status != checkpoint.Failed {
 			err = r.lostFailure
@@ -348,6 +348,8 @@ func (r *runner) verdict() (journal.Stopped, error) {
 		failure = fmt.Errorf("%w: the process of thread %q died %d times in a row at %v; Resume tries again", ErrCrashed, t.ID, t.Crashes, t.AppendNext(nil))
 	case r.refusal != nil:
 		return journal.Stopped{Status: checkpoint.Abandoned}, r.refusal
+	case t.Root.State == journal.Done && r.undoing():
+		return journal.Stopped{Status: checkpoint.Cancelled}, nil
 	case t.Root.State == journal.Done:
 		return journal.Stopped{Status: checkpoint.Complete}, nil
 	case t.Root.State == journal.Failed:
@@ -362,7 +364,7 @@ func (r *runner) verdict() (journal.Stopped, error) {
 	default:
 		return journal.Stopped{Status: restingStatus(t)}, nil
 	}
-	return journal.Stopped{Status: checkpoint.Failed, Fault: faultOf(failure)}, failure
+	return journal.Stopped{Status: checkpoint.Failed, Fault: faultOf(failure), Overspent: r.pastBudget()}, failure
 }
 
 // restingStatus is that of an unfinished thread that is let go of on purpose.

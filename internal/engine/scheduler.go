@@ -20,6 +20,8 @@ const (
 	collect
 	// advance ends a wave whose nodes are all done.
 	advance
+	// reverse ends the unwinding of a cancelled graph.
+	reverse
 	// finish ends a graph in which nothing is due.
 	finish
 	// giveUp fails a graph or an each node whose children have failed.
@@ -68,6 +70,8 @@ func nextMove(graph *journal.Task, o outlook) move {
 	case graph.Need() == journal.GiveUp:
 		return move{giveUp, graph}
 	case graph.Need() != journal.Conclude:
+	case graph.Scope.Phase == journal.Unwinding:
+		return admitted(move{reverse, graph}, o)
 	case len(graph.Children) > 0:
 		return move{advance, graph}
 	default:

@@ -38,7 +38,11 @@ func (g *Graph) Answer(ctx context.Context, id, question string, in Input, opts 
 	if err = in.check(op.settings, "the answer"); err == nil && !op.settings.Detach {
 		err = op.checkNotOwn()
 	}
-	fresh := false
+	var before *thread.View
+	if err == nil && op.settings.Detach { // by the time that the answer is saved, its run may be under way
+		before, err = op.load(ctx)
+	}
+	var fresh *journal.Replied
 	if err == nil {
 		fresh, err = op.store.Answer(ctx, id, thread.Reply{
 			Question: question, Value: in.Value, Type: in.Type, Actor: op.settings.Actor, Guards: op.settings.Guards,
@@ -55,14 +59,17 @@ func (g *Graph) Answer(ctx context.Context, id, question string, in Input, opts 
 		return res, err
 	}
 	op.configured.Actor = ""
-	if fresh && !op.settings.Detach {
-		return op.takeUp(nil)
+	if fresh != nil && before == nil {
+		return op.goOn(op.takeUp(nil))
+	}
+	if fresh != nil && before.Wait(fresh.Question) != nil && before.Apply(fresh) == nil {
+		return op.takeUp(before)
 	}
 	v, err := op.load(ctx)
 	if err != nil {
 		return Result{}, err
 	}
-	return op.takeUp(v)
+	return op.goOn(op.takeUp(v))
 }
 
 // Signal queues a signal.
@@ -89,18 +96,27 @@ func (g *Graph) Cancel(ctx context.Context, id string, opts Option) error {
 	if err != nil {
 		return err
 	}
+	op.own = noTurn
+	more, err := op.settleCancel()
+	_, _ = op.goOn(Result{more: more}, nil) // a message that cannot be heard here stays due
+	return err
+}
+
+// settleCancel moves a cancel into the log, if nobody holds the thread. It reports whether a cancelled turn is next.
+func (op *operation) settleCancel() (more bool, err error) {
 	r := op.newRunner()
 	defer r.close()
 	if err = r.acquire(false); r.t == nil {
 		if errors.Is(err, checkpoint.ErrHeld) || op.settings.Detach { // the holder, or whoever serves it, does the rest
-			return nil
+			return false, nil
 		}
-		return err
+		return false, err
 	}
 	if err == nil && unshown(r.t) {
 		_ = r.root.restate() // the thread is cancelled all the same, and code that can read it merges the work later
 	}
-	return r.hold.Release()
+	err = r.hold.Release()
+	return err == nil && op.wants(r.t), err
 }
 
 // Delete removes a thread.

@@ -33,6 +33,9 @@ func (g *Graph) Wake(ctx context.Context, id string, opts Option) (Result, error
 func (op operation) wake(ctx context.Context, id string) (Result, dispatch.Report) {
 	op.ctx, op.id = ctx, id
 	res, err := op.takeUp(nil)
+	if !op.brief { // otherwise the thread takes its turn among those that are due
+		res, err = op.goOn(res, err)
+	}
 	report := dispatch.Report{Err: err, Failed: err != nil && errors.Is(err, res.Err), Crashes: res.Crashes}
 	if report.Refused() && ctx.Err() == nil {
 		events := emitter{hub: &op.graph.Hub, settings: op.settings, ctx: ctx}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
@@ -25,6 +26,8 @@ type Settings struct {
 	// Guards, Request and Actor are saved with the thread.
 	journal.Configured
 	MaxRecords, MaxThreads int
+	Retention              time.Duration
+	IfBusy                 Busy
 
 	Observers []func(Event)
 	Contexts  []func(context.Context, Event) context.Context
@@ -39,6 +42,16 @@ type Settings struct {
 	given []givenOption
 }
 
+// Busy is documented by its twin in package runtime.
+type Busy int
+
+// What Send does while a turn is unfinished.
+const (
+	Enqueue Busy = iota
+	Reject
+	Interrupt
+)
+
 // A Use is a kind of option, or a set of them. A call refuses the kinds that it would lose.
 type Use uint16
 
@@ -51,7 +64,9 @@ const (
 	UseActor
 	UseRoute
 	UseMaxThreads
-	UseMaxRecords
+	UseIfBusy
+	// UseGraph is for those that no call can use.
+	UseGraph
 
 	// saved are those that any call that changes a thread under its lease can save.
 	saved = UseGuards | UseRequest | UseActor

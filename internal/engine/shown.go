@@ -14,8 +14,13 @@ import (
 // unshown reports whether there are such results, and tools have not been told what they make of the state.
 func unshown(t *journal.Thread) bool {
 	return t.Root.Scope.Shown == nil && slices.ContainsFunc(t.Root.Children, func(node *journal.Task) bool {
-		return node.Exit.Get().Updated || t.Status == checkpoint.Cancelled && (node.State == journal.Done || slices.ContainsFunc(node.Children, finishedItem))
+		return node.Exit.Get().Updated || cancelled(t, t.Root) && (node.State == journal.Done || slices.ContainsFunc(node.Children, finishedItem))
 	})
+}
+
+// cancelled reports whether a graph's wave will never end.
+func cancelled(t *journal.Thread, graph *journal.Task) bool {
+	return t.Status == checkpoint.Cancelled || graph.Scope.Phase == journal.Unwinding
 }
 
 func finishedItem(task *journal.Task) bool {
@@ -27,7 +32,7 @@ func (l *level) show() error {
 	if !unshown(l.r.t) || !l.r.hold.Saves() {
 		return nil
 	}
-	shown, err := l.graph.shown(l.r.t, l.states)
+	shown, err := l.graph.shown(l.r.t, l.task, l.states)
 	if err != nil {
 		return err
 	}
@@ -40,8 +45,8 @@ func (l *level) show() error {
 }
 
 // shown returns the state that users see, which may be s.saved itself.
-func (g *Graph) shown(t *journal.Thread, s *states) (State, error) {
-	results, err := g.earlyResults(t, s, false)
+func (g *Graph) shown(t *journal.Thread, graph *journal.Task, s *states) (State, error) {
+	results, err := g.earlyResults(t, graph, s, false)
 	if err != nil || len(results) == 0 {
 		return s.saved, err
 	}
@@ -49,9 +54,9 @@ func (g *Graph) shown(t *journal.Thread, s *states) (State, error) {
 }
 
 // earlyResults returns the results that users see before their wave ends, or will once an update has.
-func (g *Graph) earlyResults(t *journal.Thread, s *states, updating bool) (results []result, err error) {
-	cancelled := t.Status == checkpoint.Cancelled
-	for _, node := range t.Root.Children {
+func (g *Graph) earlyResults(t *journal.Thread, graph *journal.Task, s *states, updating bool) (results []result, err error) {
+	cancelled := cancelled(t, graph)
+	for _, node := range graph.Children {
 		res := result{task: node, node: g.byName[node.Name], exit: node.Exit}
 		if cancelled && node.State != journal.Done {
 			res.branch, err = g.partialResult(res, s)

@@ -48,7 +48,7 @@ func (l *level) update(edit func(State) error) error {
 	if err := l.restate(); err != nil {
 		return err
 	}
-	results, err := l.graph.earlyResults(r.t, l.states, true)
+	results, err := l.graph.earlyResults(r.t, l.task, l.states, true)
 	seen := l.states.saved
 	if err == nil && len(results) > 0 {
 		seen, err = mergeWhatFits(seen, results)
@@ -86,7 +86,9 @@ func (l *level) update(edit func(State) error) error {
 		e.Rerouted, err = l.reroute(base)
 	}
 	if err == nil && !r.t.Finished() {
-		relisted, err = l.relist(base, e.Rerouted)
+		var moved []*journal.Listed
+		moved, err = l.relist(base, e.Rerouted)
+		relisted = append(relisted, moved...)
 	}
 	if err == nil {
 		e.Patch, err = l.adopt(base, l.guards)
@@ -123,7 +125,7 @@ func (l *level) reroute(state State) (*journal.Lineup, error) {
 		results = append(results, result{task: task, node: g.byName[task.Name], exit: task.Exit})
 	}
 	gone := func(res result) bool { return res.node == nil || res.exit.Get().Caught != nil && res.node.catch == nil }
-	if s.Begun || l.r.t.Finished() || slices.ContainsFunc(results, gone) ||
+	if s.Begun || l.r.t.Finished() || s.Phase == journal.Unwinding || slices.ContainsFunc(results, gone) ||
 		slices.ContainsFunc(s.Behind.Held, func(a journal.Arrival) bool { return g.byName[a.Node] == nil }) ||
 		!slices.ContainsFunc(results, func(res result) bool { return res.node.rules.Routes }) {
 		return nil, nil

@@ -88,6 +88,8 @@ func (a *Attempt) reach(req *Request) (*journal.Wait, error) {
 	}
 	w := a.find(req)
 	switch {
+	case w == nil && a.level.unwinding():
+		return nil, errUnwound
 	case w == nil:
 		w = a.open(req)
 	case w.Edits < r.t.Edits && a.level.caller == nil && !w.Claimed && w.Outcome != journal.Answered && (w.Deadline != 0 || req.Within != nil):

@@ -152,6 +152,16 @@ func (task *Task) Undos(yield func(*Task) bool) {
 	}
 }
 
+// Undoes reports whether a graph below the task has yet to finish undoing its work.
+func (task *Task) Undoes() bool {
+	for below := range task.All {
+		if below.Kind == Graph && below.Scope.Phase != Forward && below.State != Done {
+			return true
+		}
+	}
+	return false
+}
+
 // unwind makes due what leads from the task to a marked graph, and reports whether anything does. Only
 // the node that called a subgraph has its code, so that node must run again. The rest is withdrawn.
 func (t *Thread) unwind(task *Task) (leads bool) {

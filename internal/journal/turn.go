@@ -32,10 +32,10 @@ type sentTurn struct {
 	rested int64
 }
 
-// NewIdleThread returns a thread that has had no turn.
-func NewIdleThread(id string, b *Beginning, actor string) *Thread {
-	t := NewThread(id, b, Configured{Actor: actor})
-	t.Status, t.Turn = checkpoint.Complete, 0
+// NewSentThread returns a thread whose first turn is pending.
+func NewSentThread(id string, b *Beginning, first *Sent) *Thread {
+	t := NewThread(id, b, Configured{Actor: first.Actor})
+	t.Status, t.Turn, t.Pending = checkpoint.Complete, 0, []PendingTurn{first.PendingTurn}
 	t.setState(t.Root, Done)
 	return t
 }

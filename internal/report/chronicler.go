@@ -132,6 +132,10 @@ func (c *chronicler) entry(t *journal.Thread, e journal.Entry) {
 	case *journal.Continued:
 		c.trail.begin()
 		c.close(t, Turn, t.Seq+1, e.Patch)
+	case *journal.Reversed:
+		if e.Graph == t.Root {
+			c.close(t, Undo, t.Seq+1, e.Patch)
+		}
 	case *journal.Edited:
 		c.close(t, Update, t.Seq+1, e.Patch)
 	case *journal.Rebased:

@@ -13,7 +13,7 @@ import (
 type Event struct {
 	// Kind is asked, awaited, slept, answered, refused, unused, expired, signalled,
 	// called, paused, resumed, recovered, skipped, withheld, overran, relisted, upgraded,
-	// failed, queued, abandoned or cancelled.
+	// failed, queued, abandoned, cancelled, sent or declined.
 	Kind string    `json:"kind"`
 	At   time.Time `json:"at"`
 	// Text says what happened, in a sentence.
@@ -67,7 +67,19 @@ func event(t *journal.Thread, e journal.Entry) Event {
 			return Event{Kind: "relisted", Text: "The items of " + e.Node.Name + " start afresh"}
 		}
 	case *journal.Cancelled:
-		return Event{Kind: "cancelled", At: utc(e.At), Actor: e.Actor, Text: "Cancelled" + by(e.Actor)}
+		if t.Cancellable() || t.Status == checkpoint.Cancelled {
+			return Event{Kind: "cancelled", At: utc(e.At), Actor: e.Actor, Text: "Cancelled" + by(e.Actor)}
+		}
+	case *journal.Superseded:
+		return Event{Kind: "cancelled", Text: "Cancelled, to let the next message have its turn"}
+	case *journal.Sent:
+		text := fmt.Sprintf("The message of turn %d was sent%s", t.LastTurn()+1, by(e.Actor))
+		if e.Interrupts && t.Cancellable() {
+			text += ", and cancelled the turns before it"
+		}
+		return Event{Kind: "sent", At: utc(e.At), Actor: e.Actor, Text: text}
+	case *journal.Declined:
+		return Event{Kind: "declined", Text: fmt.Sprintf("Turn %d failed before it began: %s", t.Turn+1, e.Message)}
 	case *journal.Stopped:
 		switch {
 		case t.Status == checkpoint.Cancelled:

@@ -29,6 +29,8 @@ const (
 	Wave   StepKind = "wave"
 	Update StepKind = "update"
 	Turn   StepKind = "turn"
+	// Undo is where a cancelled turn goes on from its oncancel nodes.
+	Undo StepKind = "undo"
 	// Pending holds what has happened since the last checkpoint.
 	Pending StepKind = "pending"
 )
@@ -67,6 +69,8 @@ func (s *Step) Title() string {
 		return "State updated"
 	case Turn:
 		return "New turn"
+	case Undo:
+		return "Undo began"
 	}
 	if len(s.Nodes) == 0 {
 		return "After the end"

@@ -12,7 +12,6 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
-	"github.com/takeln/takeln/runtime/codec"
 )
 
 // A Thread is where a thread stands.
@@ -159,14 +158,11 @@ func schemaText(schema []byte) json.RawMessage {
 
 // State returns the state at the last checkpoint, with the results that an update or a cancel has merged.
 func (t *Thread) State() (json.RawMessage, error) {
-	state, err := t.view.Root.Scope.State.JSON()
-	if shown := t.view.Root.Scope.Shown; shown != nil && err == nil {
-		state, err = codec.Apply(state, shown)
-	}
+	state, err := shownState(t.view.Root.Scope, t.description.Secrets)
 	if err != nil {
 		return nil, fmt.Errorf("thread %q: %w", t.Thread, err)
 	}
-	return secrets{}.with(t.description.Secrets).redact(state), nil
+	return state, nil
 }
 
 // Revision changes whenever anything that is reported of the thread does.

@@ -331,11 +331,18 @@ func (h *Hold) Stop(e *journal.Stopped) (stopped bool) {
 	return true
 }
 
-// Begin saves e, which begins a turn, unless a message has come. In that case it adds the message instead, and reports false.
-// No sender can then take the turn's number for that of its own.
+// Begin adds e, which begins a turn, and saves it so that no sender can take the turn's number for that of its own. If the
+// turn is detached it lets go of the thread. It reports false if a message has come first, and the hold is then of no further use.
 func (h *Hold) Begin(e *journal.Continued) bool {
 	h.awaitLease()
-	return h.err == nil && h.Thread.Idle() && h.barrier(false, e)
+	if h.err != nil || !h.Thread.Idle() {
+		return false
+	}
+	h.Add(e)
+	if e.Detached {
+		return h.barrier(true, &journal.Stopped{Status: checkpoint.Queued})
+	}
+	return h.barrier(false)
 }
 
 // Release saves whatever was added, and lets go of the thread.

@@ -1,0 +1,360 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/input"
+	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/internal/thread"
+	"github.com/takeln/takeln/runtime/codec"
+)
+
+// A holder that dies saves nothing, so those who wait for a thread look again after these.
+const (
+	senderPatience = 500 * time.Millisecond
+	waiterPatience = 5 * time.Second
+)
+
+// errOvertaken means that a message came while a turn was about to begin.
+var errOvertaken = errors.New("a message came first")
+
+// Continue begins a thread's next turn, or its first.
+func (g *Graph) Continue(ctx context.Context, id string, edit func(State) error, opts Option) (Result, error) {
+	op, err := g.operate(ctx, id, "Continue", saved|UseLive|UseRoute, opts)
+	g.cache.ExpectTurns()
+	for err == nil {
+		switch res, err := op.nextTurn(edit); {
+		case errors.Is(err, errOvertaken):
+			continue
+		case res.Status == "" && errors.Is(err, checkpoint.ErrHeld):
+			if res, err := op.refuseBusy(); res.Status != "" || err != nil {
+				return res, err
+			}
+			continue
+		case res.Status != "" || !errors.Is(err, thread.ErrNoThread):
+			return op.endOwnTurn(res, err)
+		}
+		initial := g.program.NewState()
+		if err := edit(initial); err != nil {
+			return Result{}, err
+		}
+		if res, err := op.create(initial, nil); res.Status != "" || !errors.Is(err, thread.ErrThreadExists) {
+			return op.endOwnTurn(res, err)
+		}
+	}
+	return Result{}, err
+}
+
+// refuseBusy is for a detached Continue of a thread that is held. It returns nothing if the holder was not running a turn, and has let go.
+func (op *operation) refuseBusy() (res Result, refusal error) {
+	err := op.store.Await(op.ctx, op.id, 10*time.Millisecond, func(v *thread.View) bool {
+		if v.Requested(op.configured.Request) {
+			res, refusal = op.view(v)
+		} else if !v.Idle() {
+			res, _ = op.view(v) // the refusal says more
+			refusal = thread.Unfinished(v.Thread, v.Head.Held)
+		}
+		return res.Status != "" || !v.Head.Held
+	})
+	return res, cmp.Or(err, refusal)
+}
+
+func (op *operation) nextTurn(edit func(State) error) (Result, error) {
+	if op.store.Backend == checkpoint.Discard {
+		return Result{}, thread.ErrNoThread
+	}
+	r := op.newRunner()
+	defer r.close()
+	if err := r.acquire(!op.detached()); err != nil {
+		return r.refused(err)
+	}
+	r.op.own = r.t.Turn
+	if r.t.Requested(op.configured.Request) {
+		return r.carryOn()
+	}
+	if !r.t.Idle() {
+		return r.refused(thread.Unfinished(r.t, false))
+	}
+	l := &r.root
+	if err := l.restate(); err != nil {
+		return r.refused(err)
+	}
+	r.configure()
+	patch, err := l.editForTurn(edit)
+	if err != nil {
+		return r.refused(err)
+	}
+	r.hold.BeginCheckpoint()
+	l.index(l.states.saved)
+	if !r.hold.Begin(&journal.Continued{Patch: patch, Lineup: op.graph.first.Lineup, Detached: op.detached()}) {
+		l.task.Decoded = nil // it has had the edit
+		if err := r.hold.Err(); err != nil {
+			return r.lost(err)
+		}
+		return Result{}, errOvertaken
+	}
+	l.task.Decoded, l.origin.turn, r.op.own = l.states, r.t.Turn, r.t.Turn
+	if op.detached() {
+		return r.result(checkpoint.Queued, nil), nil
+	}
+	l.announceCheckpoint()
+	return r.run()
+}
+
+// editForTurn makes the state that users see, as edit leaves it, the saved one. It returns the patch to that.
+func (l *level) editForTurn(edit func(State) error) ([]byte, error) {
+	state, err := l.graph.shown(l.r.t, l.task, l.states)
+	if err == nil {
+		state, err = l.r.edited(state, edit)
+	}
+	if err != nil {
+		return nil, err
+	}
+	patch, err := l.adopt(state, l.guards)
+	if err != nil {
+		return nil, fmt.Errorf("thread %q: %w", l.r.t.ID, err)
+	}
+	return patch, nil
+}
+
+// Send saves a message for a turn of its own and, unless it is detached, sees that turn to its rest.
+func (g *Graph) Send(ctx context.Context, id string, in Input, opts Option) (Result, error) {
+	op, err := g.operate(ctx, id, "Send", saved|UseLive|UseRoute|UseIfBusy, opts)
+	if err != nil {
+		return Result{}, err
+	}
+	e, err := op.message(in)
+	if err == nil && !op.detached() {
+		err = op.checkNotOwn()
+	}
+	switch {
+	case err != nil:
+		return Result{}, err
+	case op.store.Backend == checkpoint.Discard:
+		return op.sendUnsaved(e)
+	}
+	res, receipt, err := op.post(e)
+	op.own, op.configured = receipt.Turn, journal.Configured{}
+	switch {
+	case err != nil:
+		res, _ = op.get(ctx) // err says more
+		return res, err
+	case !op.detached():
+		res, err = op.awaitTurn(e.Nonce)
+	case !receipt.Fresh:
+		res, err = op.turnResult(e.Nonce)
+	default:
+		res.Pending = receipt.Pending
+	}
+	res.Turn = receipt.Turn
+	return res, err
+}
+
+// message checks what Send was given.
+func (op *operation) message(in Input) (*journal.Sent, error) {
+	g, s, want := op.graph, op.settings, op.graph.outline.Message
+	if want == nil {
+		return nil, fmt.Errorf("%w: %s has no //takeln:turn method, so it takes no messages; add one, or use Continue", thread.ErrInvalidInput, g.Name())
+	}
+	in.Secret = g.outline.SecretMessage
+	if err := in.check(s, "the message"); err != nil {
+		return nil, err
+	}
+	if in.Type != "" && in.Type != want.Name {
+		return nil, fmt.Errorf("%w: it is a %s, and %s takes a %s", thread.ErrInvalidInput, path.Base(in.Type), g.Name(), path.Base(want.Name))
+	}
+	value, err := input.Parse(in.Value)
+	if err != nil {
+		return nil, input.Locate(err, want.Name, nil)
+	}
+	e := &journal.Sent{At: journal.Now(), Actor: s.Actor, Interrupts: s.IfBusy == Interrupt}
+	e.Message, e.Guards, e.Nonce = value.Text, s.Guards, uuid.New()
+	if s.Request != "" {
+		e.Nonce = journal.Derive("send", s.Request)
+	}
+	return e, value.Fit(want.Name, nil)
+}
+
+// post saves a message, in a new thread if need be. If the operation is detached, it returns where that leaves the thread.
+func (op *operation) post(e *journal.Sent) (res Result, receipt thread.Receipt, err error) {
+	for {
+		var before *thread.View
+		if op.detached() { // by the time that it is saved, its turn may be under way
+			before, err = op.load(op.ctx)
+		}
+		if err == nil {
+			receipt, err = op.store.Send(op.ctx, op.id, e, op.settings.IfBusy == Reject)
+		}
+		if err == nil && before != nil && before.Apply(e) == nil {
+			res, _ = op.view(before) // the message is saved, whether or not this code can read the state
+		}
+		if !errors.Is(err, thread.ErrNoThread) {
+			return res, receipt, err
+		}
+		if res, err = op.create(op.graph.program.NewState(), e); !errors.Is(err, thread.ErrThreadExists) {
+			return res, thread.Receipt{Turn: 1, Pending: 1, Fresh: true}, err
+		}
+		err = nil
+	}
+}
+
+func (op *operation) sendUnsaved(e *journal.Sent) (Result, error) {
+	initial := op.graph.program.NewState()
+	hear, err := op.graph.open(e.Message)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := hear(initial); err != nil {
+		return Result{Status: checkpoint.Failed, Turn: 1, Err: err}, err
+	}
+	return op.create(initial, nil)
+}
+
+// open returns the call of the turn method with a message, which other code may have saved.
+func (g *Graph) open(message []byte) (func(State) error, error) {
+	if g.outline.Message == nil {
+		return nil, fmt.Errorf("%w: %s has no //takeln:turn method", codec.ErrDecode, g.Name())
+	}
+	hear, err := g.program.Open(message)
+	return func(s State) (err error) {
+		if panicked := shield(func() { err = vetted(hear(s)) }); panicked != nil {
+			return panicked
+		}
+		return err
+	}, err
+}
+
+// beginPending begins the first pending turn, and runs it unless it is cancelled or its turn method fails.
+func (r *runner) beginPending() (Result, error) {
+	t, l := r.t, &r.root
+	hear, err := l.graph.open(t.NextTurn().Message)
+	if err != nil {
+		return r.refused(fmt.Errorf("thread %q: the message of turn %d stays queued: %w", t.ID, t.Turn+1, err))
+	}
+	if err := l.restate(); err != nil {
+		return r.refused(err)
+	}
+	r.configure()
+	if !t.Finished() {
+		r.hold.Add(new(journal.Superseded))
+	}
+	if t.OwesUndo() {
+		return r.letGo()
+	}
+	patch, err := l.editForTurn(hear)
+	r.hold.BeginCheckpoint()
+	if err != nil {
+		return r.decline(err)
+	}
+	l.origin.turn = t.Turn + 1
+	l.addCheckpoint(&journal.Continued{Patch: patch, Lineup: l.graph.first.Lineup, Pending: true})
+	if t.Status == checkpoint.Cancelled {
+		return r.letGo()
+	}
+	r.guard()
+	return r.run()
+}
+
+// decline ends the first pending turn, whose turn method has failed.
+func (r *runner) decline(cause error) (Result, error) {
+	cause = fmt.Errorf("thread %q: the turn method refused the message of turn %d: %w", r.t.ID, r.t.Turn+1, cause)
+	_ = r.root.show() // whoever next reads the thread is told why not
+	r.hold.Add(&journal.Declined{Fault: *plainFault(cause)})
+	r.root.origin.turn = r.t.Turn
+	res, err := r.letGo()
+	if err == nil && r.events.observed() {
+		end := r.root.event(EventRunEnd)
+		end.Status, end.Err = checkpoint.Failed, cause
+		r.tell(r.root.event(EventRunStart), end)
+	}
+	if err == nil && (r.op.own == r.t.Turn || r.op.brief) {
+		res.Status, res.Err, err = checkpoint.Failed, cause, cause
+	}
+	return res, err
+}
+
+// awaitTurn runs the thread, or waits for its holder, until the operation's own turn has come to rest or an earlier one waits.
+func (op *operation) awaitTurn(nonce journal.ID) (Result, error) {
+	for over := false; !over; {
+		res, err := op.tryTakeUp()
+		switch {
+		case res.Status == "" && errors.Is(err, checkpoint.ErrHeld):
+			err = op.store.Await(op.ctx, op.id, senderPatience, func(v *thread.View) bool {
+				status, _ := v.Rested()
+				over = v.Turn > op.own || status != "" && (v.Turn == op.own || v.NextTurn() == nil)
+				return over || !v.Head.Held
+			})
+			if err != nil {
+				res, _ = op.get(context.WithoutCancel(op.ctx)) // err says more
+				return res, err
+			}
+		case err != nil && !errors.Is(err, res.Err):
+			return res, err
+		case res.Turn == op.own && res.Status != checkpoint.Queued && res.ran:
+			return op.goOn(res, err)
+		default:
+			over = !res.more
+		}
+	}
+	return op.turnResult(nonce)
+}
+
+// turnResult returns the thread as the turn of a message left it, or as it stands if that turn has not come to rest.
+func (op *operation) turnResult(nonce journal.ID) (Result, error) {
+	v, err := op.load(op.ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	t := v.Thread
+	turn, rested := t.Sent(nonce)
+	if turn < t.Turn && rested > 0 {
+		if then, err := op.store.After(op.ctx, op.id, rested); err == nil {
+			t = then
+		} else if !errors.Is(err, thread.ErrNoCheckpoint) {
+			return Result{}, err
+		}
+	}
+	status, fault := t.Rested()
+	if status == "" || t.Turn != turn {
+		t, status, fault = v.Thread, v.Standing(), v.Fault
+	}
+	res, err := op.read(t, status)
+	if status == checkpoint.Failed {
+		res.Err = op.graph.restore(t.ID, fault, nil)
+	}
+	return res, cmp.Or(err, res.Err)
+}
+
+// Wait returns once a thread is at rest.
+func (g *Graph) Wait(ctx context.Context, id string, opts Option) (Result, error) {
+	op, err := g.operate(ctx, id, "Wait", 0, opts)
+	if err == nil {
+		err = op.checkNotOwn()
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	var last *thread.View
+	err = op.store.Await(ctx, id, waiterPatience, func(v *thread.View) bool {
+		last = v
+		switch v.Standing() {
+		case checkpoint.Running, checkpoint.Queued, checkpoint.Abandoned, checkpoint.Retrying:
+			return false
+		default:
+			return !v.Closing || !v.Head.Held
+		}
+	})
+	if last == nil || err != nil && ctx.Err() == nil {
+		return Result{}, err
+	}
+	res, unreadable := op.view(last)
+	return res, cmp.Or(err, unreadable, res.Err)
+}
