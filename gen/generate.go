@@ -65,7 +65,7 @@ func (o output) staleness() string {
 	case o.have == nil:
 		return "this file is missing"
 	case o.want == nil:
-		return "this file is left over: the package has no graph or input"
+		return "this file is left over: the package has no graph, input or event"
 	}
 	return "this file is out of date"
 }

@@ -272,7 +272,7 @@ func (l *level) attach(key string, argument State) (err error) {
 	l.task = r.t.Call(id)
 	switch {
 	case l.task == nil:
-		called.Subgraph = &journal.Beginning{Seed: l.origin.seed, Edition: g.brief, Lineup: g.first.Lineup, CallKey: key}
+		called.Subgraph = &journal.Beginning{Seed: l.origin.seed, Edition: g.brief, Lineup: g.forward.first.Lineup, CallKey: key}
 		if called.Subgraph.State, err = l.begin(argument); err != nil {
 			return err
 		}

@@ -47,9 +47,8 @@ type Graph struct {
 	// byName also knows the nodes' earlier names.
 	nodes  []node
 	byName map[string]*node
-	plan   *plan.Graph
-	// first is the wave that a turn begins with, and undo the one that it goes on with if it is cancelled.
-	first, undo lineup
+	// forward is the course of a turn, and undo the one that it takes once it is cancelled.
+	forward, undo *course
 
 	settings Settings
 	// own are the guards given to the graph, and guards those over the defaults.
@@ -66,8 +65,6 @@ type node struct {
 	next   []*node
 	catch  *node
 	budget *journal.Amount
-	// expectedBy lists the joins with oncatch=skip that do not run if the node fails into its catch.
-	expectedBy []*node
 }
 
 // A Handle is embedded in runtime.Graph, so that this module's other packages can get from that to its [Graph].
@@ -125,23 +122,34 @@ func (g *Graph) link() {
 		n.next, n.catch = g.lookUp(n.Next), g.byName[n.Catch]
 		planned[i] = plan.Node{Next: indexes(g.lookUp(append(slices.Clip(n.Next), n.Catch))), Join: n.Join}
 	}
-	start, onCancel := g.lookUp(g.outline.Start), g.lookUp(g.outline.OnCancel)
-	g.plan = plan.New(indexes(slices.Concat(start, onCancel)), planned)
+	g.forward, g.undo = g.newCourse(g.outline.Start, planned), g.newCourse(g.outline.OnCancel, planned)
+}
+
+// A course is the graph as it runs from some of its nodes. Where it starts decides which joins wait for what.
+type course struct {
+	*Graph
+	plan *plan.Graph
+	// first is the wave that it begins with.
+	first lineup
+	// expectedBy lists the joins with oncatch=skip that do not run if a node fails into its catch.
+	expectedBy map[*node][]*node
+}
+
+func (g *Graph) newCourse(from []string, planned []plan.Node) *course {
+	start := g.lookUp(from)
+	c := &course{Graph: g, plan: plan.New(indexes(start), planned)}
 	for k := range g.nodes {
 		for i := 0; g.nodes[k].rules.SkipOnCatch && i < len(g.nodes); i++ {
-			if n := &g.nodes[i]; n.catch != nil && g.plan.Expects(k, i, indexes(n.next)) {
-				n.expectedBy = append(n.expectedBy, &g.nodes[k])
+			if n := &g.nodes[i]; n.catch != nil && c.plan.Expects(k, i, indexes(n.next)) {
+				put(&c.expectedBy, n, append(c.expectedBy[n], &g.nodes[k]))
 			}
 		}
 	}
 	for _, n := range start {
-		g.first.add(n, journal.Arrival{})
+		c.first.add(n, journal.Arrival{})
 	}
-	for _, n := range onCancel {
-		g.undo.add(n, journal.Arrival{})
-	}
-	g.holdJoins(&g.first)
-	g.holdJoins(&g.undo)
+	c.holdJoins(&c.first)
+	return c
 }
 
 // lookUp leaves out END.

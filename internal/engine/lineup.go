@@ -48,12 +48,12 @@ func without(names, excluded []string) []string {
 }
 
 // lineUp works out the wave after the one that gave results. Routes see state.
-func (g *Graph) lineUp(l *lineup, results []result, ahead journal.Ahead, state State) error {
+func (c *course) lineUp(l *lineup, results []result, ahead journal.Ahead, state State) error {
 	l.nodes, l.Wave, l.Held = l.nodes[:0], l.Wave[:0], l.Held[:0]
 	// A branch that comes from an earlier failure of a node does not make up for a new one.
 	var failed []string
 	for _, res := range results {
-		if res.exit.Get().Caught != nil && len(res.node.expectedBy) > 0 {
+		if res.exit.Get().Caught != nil && len(c.expectedBy[res.node]) > 0 {
 			failed = append(failed, res.node.Name)
 		}
 	}
@@ -62,7 +62,7 @@ func (g *Graph) lineUp(l *lineup, results []result, ahead journal.Ahead, state S
 			via.Detours = without(via.Detours, failed)
 			held.Via = &via
 		}
-		l.add(g.byName[held.Node], held)
+		l.add(c.byName[held.Node], held)
 	}
 	for _, res := range results {
 		n, exit := res.node, res.exit.Get()
@@ -77,40 +77,40 @@ func (g *Graph) lineUp(l *lineup, results []result, ahead journal.Ahead, state S
 		switch {
 		case exit.Caught != nil:
 			next = []*node{n.catch}
-			if len(n.expectedBy) > 0 {
+			if len(c.expectedBy[n]) > 0 {
 				arrival.Via.Detours = append(arrival.Via.Detours, n.Name)
 			}
 		case n.rules.Routes:
-			err := shield(func() { chosen = g.program.Route(n.index, state) })
+			err := shield(func() { chosen = c.program.Route(n.index, state) })
 			if err = cmp.Or(err, n.checkPicks(chosen)); err != nil {
 				return fmt.Errorf("the route from %s failed: %w", n.Name, err)
 			}
 			fallthrough
 		case n.rules.Picks:
-			next = g.lookUp(chosen)
+			next = c.lookUp(chosen)
 		}
 		for _, target := range next {
 			l.add(target, arrival)
 		}
 	}
 	l.Detours = union(ahead.Detours, failed)
-	g.holdJoins(l)
+	c.holdJoins(l)
 	return nil
 }
 
 // holdJoins moves the joins that must wait to Held, and drops those that have lost a branch to a catch.
-func (g *Graph) holdJoins(l *lineup) {
+func (c *course) holdJoins(l *lineup) {
 	var waiting []int
 	if len(l.Detours) > 0 { // a node that is due again may yet succeed
 		l.Detours = slices.DeleteFunc(slices.Clone(l.Detours), func(name string) bool {
-			return g.byName[name] == nil || slices.Contains(l.nodes, g.byName[name])
+			return c.byName[name] == nil || slices.Contains(l.nodes, c.byName[name])
 		})
 	}
 	for slices.ContainsFunc(l.nodes, func(n *node) bool { return n.Join }) {
-		waiting = g.plan.Waiting(waiting[:0], indexes(l.nodes))
+		waiting = c.plan.Waiting(waiting[:0], indexes(l.nodes))
 		skipped := slices.IndexFunc(l.nodes, func(join *node) bool {
 			return !slices.Contains(waiting, join.index) && slices.ContainsFunc(l.Detours, func(name string) bool {
-				return slices.Contains(g.byName[name].expectedBy, join) && !slices.Contains(l.Wave[slices.Index(l.nodes, join)].Via.Get().Detours, name)
+				return slices.Contains(c.expectedBy[c.byName[name]], join) && !slices.Contains(l.Wave[slices.Index(l.nodes, join)].Via.Get().Detours, name)
 			})
 		})
 		if skipped < 0 {
@@ -120,14 +120,14 @@ func (g *Graph) holdJoins(l *lineup) {
 	}
 	// A failure is forgotten once no branch is on its way to a join that expected the node.
 	l.Detours = slices.DeleteFunc(l.Detours, func(name string) bool {
-		return !slices.ContainsFunc(g.byName[name].expectedBy, func(join *node) bool {
+		return !slices.ContainsFunc(c.expectedBy[c.byName[name]], func(join *node) bool {
 			return slices.ContainsFunc(l.nodes, func(n *node) bool {
-				return n == join && slices.Contains(waiting, n.index) || g.plan.InBranchOf(join.index, n.index)
+				return n == join && slices.Contains(waiting, n.index) || c.plan.InBranchOf(join.index, n.index)
 			})
 		})
 	})
 	for _, index := range waiting {
-		i := slices.Index(l.nodes, &g.nodes[index])
+		i := slices.Index(l.nodes, &c.nodes[index])
 		l.Held = append(l.Held, l.Wave[i])
 		l.nodes, l.Wave = slices.Delete(l.nodes, i, i+1), slices.Delete(l.Wave, i, i+1)
 	}

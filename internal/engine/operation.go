@@ -134,7 +134,7 @@ func (op *operation) create(initial State, message *journal.Sent) (Result, error
 	if b := (journal.Beginning{Seed: journal.NewSeed(), Edition: g.edition, State: encoded}); message != nil {
 		t = journal.NewSentThread(op.id, &b, message)
 	} else {
-		b.Lineup = g.first.Lineup
+		b.Lineup = g.forward.first.Lineup
 		t = journal.NewThread(op.id, &b, op.configured)
 		if op.settings.Detach {
 			t.Status, t.Untouched = checkpoint.Queued, true

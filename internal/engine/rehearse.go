@@ -34,7 +34,7 @@ func Rehearse(ctx context.Context, scene Rehearsal) (*Attempt, error) {
 	}
 	r := op.newRunner()
 	defer r.hold.Unlock()
-	t := journal.NewThread(id, &journal.Beginning{Seed: journal.Derive(id), Lineup: g.first.Lineup}, journal.Configured{}) // so execution ids repeat
+	t := journal.NewThread(id, &journal.Beginning{Seed: journal.Derive(id), Lineup: g.forward.first.Lineup}, journal.Configured{}) // so execution ids repeat
 	r.hold.Attach(ctx, op.store, id)
 	if err := r.hold.Create(t, nil); err != nil {
 		return nil, err

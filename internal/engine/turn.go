@@ -94,7 +94,7 @@ func (op *operation) nextTurn(edit func(State) error) (Result, error) {
 	}
 	r.hold.BeginCheckpoint()
 	l.index(l.states.saved)
-	if !r.hold.Begin(&journal.Continued{Patch: patch, Lineup: op.graph.first.Lineup, Detached: op.detached()}) {
+	if !r.hold.Begin(&journal.Continued{Patch: patch, Lineup: op.graph.forward.first.Lineup, Detached: op.detached()}) {
 		l.task.Decoded = nil // it has had the edit
 		if err := r.hold.Err(); err != nil {
 			return r.lost(err)
@@ -255,7 +255,7 @@ func (r *runner) beginPending() (Result, error) {
 		return r.decline(err)
 	}
 	l.origin.turn = t.Turn + 1
-	l.addCheckpoint(&journal.Continued{Patch: patch, Lineup: l.graph.first.Lineup, Pending: true})
+	l.addCheckpoint(&journal.Continued{Patch: patch, Lineup: l.graph.forward.first.Lineup, Pending: true})
 	if t.Status == checkpoint.Cancelled {
 		return r.letGo()
 	}

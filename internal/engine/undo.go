@@ -23,6 +23,14 @@ func (l *level) unwinding() bool {
 	return l.task.Scope.Phase == journal.Unwinding && !l.r.t.OwesUndo()
 }
 
+// course is the undo's only while the graph has one. Code that has lost its oncancel= still runs what was due.
+func (l *level) course() *course {
+	if l.task.Scope.Phase == journal.Undoing && len(l.graph.outline.OnCancel) > 0 {
+		return l.graph.undo
+	}
+	return l.graph.forward
+}
+
 // reopens reports whether an unwinding node's call has a subgraph that has ended, or has work to undo.
 func reopens(call *journal.Task) bool {
 	return call != nil && (call.Scope.Phase != journal.Forward || call.State == journal.Done || call.State == journal.Failed)
@@ -44,7 +52,7 @@ func (a *Attempt) judgeUnwinding(o *outcome) {
 
 // reverse is the move that ends a graph's unwinding.
 func (l *level) reverse() {
-	e := &journal.Reversed{Graph: l.task, Lineup: l.graph.undo.Lineup}
+	e := &journal.Reversed{Graph: l.task, Lineup: l.graph.undo.first.Lineup}
 	l.engage(l.task)
 	defer l.disengage(l.task)
 	state, err := l.graph.shown(l.r.t, l.task, l.states)

@@ -131,7 +131,7 @@ func (l *level) reroute(state State) (*journal.Lineup, error) {
 		return nil, nil
 	}
 	var next lineup
-	if err := g.lineUp(&next, results, s.Behind, state); err != nil {
+	if err := l.course().lineUp(&next, results, s.Behind, state); err != nil {
 		return nil, err
 	}
 	was := slices.Clone(s.Held)

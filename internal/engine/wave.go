@@ -118,13 +118,14 @@ func (l *level) endWave() {
 // nil, is a result that is not saved yet, and finished its entry. On error nothing has changed.
 func (l *level) advance(last *result, finished *journal.Finished) (err error) {
 	r, results, guards, ahead := l.r, l.finishedNodes(last), l.guards, l.task.Scope.Ahead
+	course := l.course()
 	l.engage(l.task)
 	defer l.disengage(l.task)
 	var patch []byte
 	r.unlocked(func() {
 		var merged State
 		if merged, err = l.merge(results); err == nil {
-			if err = l.graph.lineUp(&l.next, results, ahead, merged); err != nil {
+			if err = course.lineUp(&l.next, results, ahead, merged); err != nil {
 				err = fmt.Errorf("thread %q: %w", l.origin.thread, err)
 			} else {
 				patch, err = l.adopt(merged, guards)

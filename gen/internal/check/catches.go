@@ -20,12 +20,18 @@ func (c *checker) lostBranches() {
 	if c.Partial {
 		return
 	}
-	losses := c.losses()
+	reported := map[*model.Node]bool{}
+	for _, e := range c.entries {
+		c.lostBranchesFrom(e, reported)
+	}
+}
+
+func (c *checker) lostBranchesFrom(e *entry, reported map[*model.Node]bool) {
+	losses := c.losses(e)
 	if len(losses) == 0 {
 		return
 	}
-	reported := map[*model.Node]bool{}
-	c.waves(func(wave, waiting []int) {
+	c.waves(e, func(wave, waiting []int) {
 		for _, n := range wave {
 			for _, l := range losses[n] {
 				running := func(other int) bool { return l.arriving[other] && other != l.join.Index }
@@ -47,36 +53,36 @@ func (c *checker) reportLoss(l loss) {
 }
 
 // losses returns those of the joins that have no oncatch=, by the index of the node that fails.
-func (c *checker) losses() map[int][]loss {
+func (c *checker) losses(e *entry) map[int][]loss {
 	losses := map[int][]loss{}
-	for _, failed := range c.Nodes {
+	for _, failed := range e.nodes {
 		if failed.Catch == nil {
 			continue
 		}
-		for _, join := range c.Nodes {
-			if join.OnCatchStated || !c.expects(join, failed) {
+		for _, join := range e.nodes {
+			if join.OnCatchStated || !e.expects(join, failed) {
 				continue
 			}
 			if to := failed.Catch.To; to == nil || c.ending(join, failed)[to.Index] {
-				losses[failed.Index] = append(losses[failed.Index], loss{join, failed, c.arriving(join, failed)})
+				losses[failed.Index] = append(losses[failed.Index], loss{join, failed, c.arriving(e, join, failed)})
 			}
 		}
 	}
 	return losses
 }
 
-func (c *checker) expects(join, n *model.Node) bool {
-	return join.Join && c.plan.Expects(join.Index, n.Index, indexes(model.Targets(n.Next...)))
+func (e *entry) expects(join, n *model.Node) bool {
+	return join.Join && e.plan.Expects(join.Index, n.Index, indexes(model.Targets(n.Next...)))
 }
 
 // arriving marks the nodes in join's branches that get to it without failed, or a join that is skipped when that fails.
-func (c *checker) arriving(join, failed *model.Node) []bool {
+func (c *checker) arriving(e *entry, join, failed *model.Node) []bool {
 	arriving := make([]bool, len(c.Nodes))
 	arriving[join.Index] = true
 	before := map[*model.Node][]*model.Node{}
-	for _, n := range c.Nodes {
-		skipped := n.SkipOnCatch && c.expects(n, failed)
-		if c.plan.InBranchOf(join.Index, n.Index) && n != failed && !skipped {
+	for _, n := range e.nodes {
+		skipped := n.SkipOnCatch && e.expects(n, failed)
+		if e.plan.InBranchOf(join.Index, n.Index) && n != failed && !skipped {
 			for _, next := range n.Successors() {
 				before[next] = append(before[next], n)
 			}

@@ -8,14 +8,13 @@ import (
 
 	"github.com/takeln/takeln/gen/internal/diag"
 	"github.com/takeln/takeln/gen/internal/model"
-	"github.com/takeln/takeln/internal/plan"
 )
 
 // Package adds its findings to p.Diags.
 func Package(p *model.Package) {
 	names(p)
 	for _, g := range p.Graphs {
-		c := &checker{Graph: g, pkg: p, diags: &p.Diags, plan: planOf(g)}
+		c := &checker{Graph: g, pkg: p, diags: &p.Diags, entries: entriesOf(g)}
 		c.waysOut()
 		c.reachability()
 		c.endlessCycles()
@@ -31,21 +30,13 @@ func Package(p *model.Package) {
 
 type checker struct {
 	*model.Graph
-	pkg   *model.Package
-	diags *diag.List
-	plan  *plan.Graph
+	pkg     *model.Package
+	diags   *diag.List
+	entries []*entry
 }
 
 func (c *checker) errorf(pos token.Position, fix, format string, args ...any) {
 	c.diags.Add(pos, fmt.Sprintf(format, args...), fix)
-}
-
-func planOf(g *model.Graph) *plan.Graph {
-	nodes := make([]plan.Node, len(g.Nodes))
-	for i, n := range g.Nodes {
-		nodes[i] = plan.Node{Next: indexes(n.Successors()), Join: n.Join}
-	}
-	return plan.New(indexes(model.Targets(g.Start...)), nodes)
 }
 
 func indexes(nodes []*model.Node) []int {

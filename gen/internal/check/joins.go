@@ -18,19 +18,22 @@ func (c *checker) meetings() {
 		f.spread(func(arrival) bool { return false }, reported, c.diags.Add)
 		// A join inside one branch does not wait for the others, so what follows it can still run twice.
 		f.spread(func(a arrival) bool {
-			return !slices.ContainsFunc(f.branches, func(other *model.Node) bool { return other != a.branch && c.plan.Awaits(a.at.Index, other.Index) })
+			return !slices.ContainsFunc(f.branches, func(other *model.Node) bool { return other != a.branch && f.entry.plan.Awaits(a.at.Index, other.Index) })
 		}, reported, c.diags.Warn)
 	}
-	examine(fork{nil, model.Targets(c.Start...)})
-	for _, n := range c.Nodes {
-		for _, branches := range n.Outcomes() {
-			examine(fork{n, branches})
+	for _, e := range c.entries {
+		examine(fork{e, nil, e.first})
+		for _, n := range e.nodes {
+			for _, branches := range n.Outcomes() {
+				examine(fork{e, n, branches})
+			}
 		}
 	}
 }
 
-// A fork is a node, or the start if nil, and the nodes that it makes due together.
+// A fork is a node, or the entry itself if nil, and the nodes that it makes due together.
 type fork struct {
+	entry    *entry
 	node     *model.Node
 	branches []*model.Node
 }
@@ -52,7 +55,7 @@ func (f fork) spread(passes func(arrival) bool, reported map[*model.Node]bool, r
 		if earlier, met := first[n]; met {
 			if earlier.branch != a.branch && !stated && !reported[n] {
 				reported[n] = true
-				report(n.Pos, fmt.Sprintf("parallel branches from %s both reach %s, from %s and from %s", describe(f.node), n.Name, describe(earlier.from), describe(a.from)),
+				report(n.Pos, fmt.Sprintf("parallel branches from %s both reach %s, from %s and from %s", f.describe(f.node), n.Name, f.describe(earlier.from), f.describe(a.from)),
 					"add join to wait for both and run once, or join=false to run in each wave in which one arrives")
 			}
 			continue
@@ -67,27 +70,30 @@ func (f fork) spread(passes func(arrival) bool, reported map[*model.Node]bool, r
 	}
 }
 
-func describe(n *model.Node) string {
+func (f fork) describe(n *model.Node) string {
 	if n == nil {
-		return "the start"
+		return f.entry.name
 	}
 	return n.Name
 }
 
 // mutualJoins warns of joins that would wait for each other.
 func (c *checker) mutualJoins() {
-	var joins []*model.Node
-	for _, k := range c.Nodes {
-		if !k.Join {
-			continue
-		}
-		for _, j := range joins {
-			if c.plan.Feeds(j.Index, k.Index) && c.plan.Feeds(k.Index, j.Index) {
-				c.diags.Warn(k.Pos, fmt.Sprintf("the joins %s and %s feed each other; when both are due, %s runs first because it is declared first", j.Name, k.Name, j.Name),
-					"check that this order is right, or make one of them join=false")
-				break
+	warned := map[*model.Node]bool{}
+	for _, e := range c.entries {
+		var joins []*model.Node
+		for _, k := range e.nodes {
+			if !k.Join {
+				continue
 			}
+			for _, j := range joins {
+				if !warned[k] && e.plan.Feeds(j.Index, k.Index) && e.plan.Feeds(k.Index, j.Index) {
+					warned[k] = true
+					c.diags.Warn(k.Pos, fmt.Sprintf("the joins %s and %s feed each other; when both are due, %s runs first because it is declared first", j.Name, k.Name, j.Name),
+						"check that this order is right, or make one of them join=false")
+				}
+			}
+			joins = append(joins, k)
 		}
-		joins = append(joins, k)
 	}
 }

@@ -25,14 +25,9 @@ func (c *checker) reachability() {
 		return
 	}
 	reached := make([]bool, len(c.Nodes))
-	spread := func(queue ...*model.Node) {
-		for ; len(queue) > 0; queue = queue[1:] {
-			if n := queue[0]; !reached[n.Index] {
-				reached[n.Index], queue = true, append(queue, n.Successors()...)
-			}
-		}
+	for _, e := range c.entries {
+		reach(reached, e.first...)
 	}
-	spread(model.Targets(c.Start...)...)
 
 	// Nodes that nothing leads to come first: what follows them is cut off by the same mistake.
 	entered := make([]bool, len(c.Nodes))
@@ -44,8 +39,8 @@ func (c *checker) reachability() {
 	for _, inCycle := range []bool{false, true} {
 		for _, n := range c.Nodes {
 			if !n.Child && !reached[n.Index] && entered[n.Index] == inCycle {
-				c.errorf(n.Pos, "lead to it with start=, next=, after=, catch= or a choice, or remove its //takeln:node", "%s can never run: no path leads to it from the start of %s", n.Name, c.Type.Name())
-				spread(n)
+				c.errorf(n.Pos, "lead to it with start=, oncancel=, next=, after=, catch= or a choice, or remove its //takeln:node", "%s can never run: no path leads to it from the start of %s", n.Name, c.Type.Name())
+				reach(reached, n)
 			}
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/takeln/takeln/gen/internal/model"
+	"github.com/takeln/takeln/internal/plan"
 )
 
 // Choices in parallel branches multiply, so the search has bounds. Every wave
@@ -18,10 +18,10 @@ const (
 	effortPerNode = 200
 )
 
-// waves plays the graph through with the runtime's own rule for joins, and visits
-// each set of nodes that can run together, with the joins that wait meanwhile.
-func (c *checker) waves(visit func(wave, waiting []int)) {
-	s := &search{checker: c, seen: map[string]bool{}, ran: make([]bool, len(c.Nodes)), effort: baseEffort + effortPerNode*len(c.Nodes), random: rand.New(rand.NewPCG(1, 1))}
+// waves plays the graph through from an entry, with the runtime's own rule for joins,
+// and visits each set of nodes that can run together, with the joins that wait meanwhile.
+func (c *checker) waves(e *entry, visit func(wave, waiting []int)) {
+	s := &search{checker: c, plan: e.plan, seen: map[string]bool{}, ran: make([]bool, len(c.Nodes)), effort: baseEffort + effortPerNode*len(c.Nodes), random: rand.New(rand.NewPCG(1, 1))}
 	for _, n := range c.Nodes {
 		var outcomes [][]int
 		for _, nodes := range n.Outcomes() {
@@ -32,7 +32,7 @@ func (c *checker) waves(visit func(wave, waiting []int)) {
 		}
 		s.outcomes = append(s.outcomes, outcomes)
 	}
-	s.push(indexes(model.Targets(c.Start...)))
+	s.push(indexes(e.first))
 	s.drain(visit)
 	// If the bounds cut the search short, take it up again at each node that it missed.
 	for ; len(s.order) > 0; s.order = s.order[1:] {
@@ -47,6 +47,7 @@ func (c *checker) waves(visit func(wave, waiting []int)) {
 
 type search struct {
 	*checker
+	plan     *plan.Graph
 	outcomes [][][]int // by node
 	// queue holds the sets of due nodes that are still to be played.
 	queue [][]int

@@ -64,7 +64,7 @@ func (c *checker) conflicts() {
 		claims[i] = c.claimsOf(n)
 	}
 	rivals := map[*claim]*claim{}
-	c.waves(func(wave, _ []int) {
+	compete := func(wave, _ []int) {
 		owners := map[string]*claim{}
 		for _, n := range wave {
 			for i := range claims[n] {
@@ -73,7 +73,10 @@ func (c *checker) conflicts() {
 				rivals[second], owners[second.part.Field] = likelier(rivals[second], first), likelier(first, second)
 			}
 		}
-	})
+	}
+	for _, e := range c.entries {
+		c.waves(e, compete)
+	}
 	for n := range claims {
 		for i := range claims[n] {
 			if second := &claims[n][i]; rivals[second] != nil {

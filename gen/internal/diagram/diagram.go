@@ -25,7 +25,7 @@ type box struct {
 
 type arrow struct {
 	From, To string
-	// Kind is fixed, chosen, catch or call.
+	// Kind is fixed, chosen, catch, cancel or call.
 	Kind  string
 	Label string
 }
@@ -63,6 +63,12 @@ func paint(g *model.Graph, used ids) picture {
 
 	for _, e := range g.Start {
 		p.arrow(start, p.boxes[e.To], "fixed", "")
+	}
+	if len(g.OnCancel) > 0 {
+		cancel := p.box("terminal", "CANCEL")
+		for _, e := range g.OnCancel {
+			p.arrow(cancel, p.boxes[e.To], "cancel", "oncancel")
+		}
 	}
 	for _, n := range g.Nodes {
 		p.waysOut(n)

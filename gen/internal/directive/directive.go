@@ -13,8 +13,10 @@ const (
 	Graph   = "graph"
 	Node    = "node"
 	Route   = "route"
+	Turn    = "turn"
 	Merge   = "merge"
 	Input   = "input"
+	Event   = "event"
 	OneOf   = "oneof"
 	Was     = "was"
 	Dropped = "dropped"
@@ -45,6 +47,14 @@ type arg struct {
 	key      Value
 	assigned bool
 	values   []Value
+}
+
+// Noun returns what a message calls the declaration that d is on.
+func (d *Directive) Noun() string {
+	if d.Word == Turn {
+		return "turn method"
+	}
+	return d.Word
 }
 
 // Has reports whether the key was written, even if its value was refused.

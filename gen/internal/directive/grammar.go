@@ -66,6 +66,7 @@ var grammar = []syntax{
 	{word: Graph, example: "state=Draft start=Write", keys: []key{
 		{"state", goType, "state=Draft", true},
 		{"start", nodes, "start=Write", true},
+		{"oncancel", nodes, "oncancel=Undo", false},
 		{"name", label, "name=billing.refund", false},
 		{"version", count, "version=2", false},
 	}},
@@ -95,6 +96,7 @@ var grammar = []syntax{
 		{"from", nodes, "from=Review", true},
 		{"to", nodes, "to=A,B", false},
 	}},
+	{word: Turn},
 	{word: Merge, example: "append", keys: []key{
 		{"append", rule, "append", false},
 		{"sum", rule, "sum", false},
@@ -105,6 +107,7 @@ var grammar = []syntax{
 		{"func", function, "func=combine", false},
 	}},
 	{word: Input},
+	{word: Event},
 	{word: OneOf, example: "Text,*Image", operands: &goTypes},
 	{word: Was, example: "OldName", operands: &oldNames},
 	{word: Dropped, example: "OldField", operands: &oldNames},
@@ -115,6 +118,7 @@ var grammar = []syntax{
 var synonyms = map[string]string{
 	"edge": Route, "router": Route, "step": Node, "task": Node, "workflow": Graph, "reducer": Merge,
 	"reduce": Merge, "renamed": Was, "removed": Dropped, "drop": Dropped, "migration": Migrate,
+	"message": Turn, "publish": Event, "emit": Event, "cancel": "oncancel", "undo": "oncancel", "compensate": "oncancel",
 	"retries": "attempts", "max_attempts": "attempts", "then": "next", "goto": "next", "entry": "start",
 	"onerror": "catch", "interrupt": "pause", "foreach": "each", "concurrency": "limit",
 	"add": "sum", "concat": "append", "overwrite": "last", "replace": "last",

@@ -135,6 +135,8 @@ func (s *syntax) unknownKey(d *Directive, a *arg, previous *key, diags *diag.Lis
 		diags.Add(a.key.Pos, message, "separate the values of "+previous.name+"= with commas, or start a remark with //")
 	case name == Was && s.word == Node:
 		diags.Add(a.key.Pos, message, "put "+syntaxOf(Was).usage()+" on a line of its own")
+	case name == "oncancel" && s.word == Node:
+		diags.Add(a.key.Pos, message, "move it to the "+prefix+Graph+" line: cancelling undoes the graph as a whole")
 	default:
 		diags.Add(a.key.Pos, message, "use "+diag.Either(s.keyNames()))
 	}

@@ -38,6 +38,9 @@ func Files(p *model.Package) (map[string][]byte, error) {
 	for _, input := range p.Inputs {
 		e.states.Input(input.Shape)
 	}
+	for _, event := range p.Events {
+		e.states.Event(event.Name.Name(), event.Shape)
+	}
 	e.states.Finish(codecs)
 
 	files := map[string][]byte{}

@@ -56,6 +56,12 @@ func (g graphEmitter) constructor() {
 	description.set("Version", jen.Lit(g.Version))
 	description.set("State", g.states.State(g.State))
 	description.set("Start", g.targets(g.Start))
+	if len(g.OnCancel) > 0 {
+		description.set("OnCancel", g.targets(g.OnCancel))
+	}
+	if g.Turn != nil {
+		description.set("Turn", g.turn())
+	}
 	description.set("Nodes", jen.Index().Add(g.spec("Node")).Types(g.stateType()).Add(nodes.literal()))
 	if len(g.Signals) > 0 {
 		description.set("Signals", g.signals())
@@ -85,6 +91,13 @@ func (g graphEmitter) constructor() {
 			g.local("opts").Op("..."),
 		)),
 	)
+}
+
+// turn names the message's method outright. Go then initialises the input before any
+// package variable that calls the constructor, which it would not through an interface.
+func (g graphEmitter) turn() *jen.Statement {
+	input := jen.New(g.Scope.Type(g.Turn.Message)).Dot("TakelnInput").Call()
+	return g.spec("NewTurn").Call(input, g.local("w").Dot(g.Turn.Method.Name()))
 }
 
 func (g graphEmitter) signals() *jen.Statement {

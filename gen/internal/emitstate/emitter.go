@@ -1,5 +1,5 @@
 // Package emitstate writes the generated code that concerns saved types:
-// codecs, copies, diffs, merges, indexes, input schemas and build guards.
+// codecs, copies, diffs, merges, indexes, schemas and build guards.
 package emitstate
 
 import (
@@ -115,6 +115,17 @@ func (e *Emitter) Input(t *shape.Type) {
 				Line().Func().Params(e.typ(t)).Id("TakelnSecret").Params().Block()
 		}
 		return code
+	})
+}
+
+// Event gives a shape.Event root the method that the runtime asks of an event, which streams know by the given name.
+func (e *Emitter) Event(event string, t *shape.Type) {
+	e.declare("%Event", t, func(name string) jen.Code {
+		fields := []jen.Code{keyed("Name", jen.Lit(event)), keyed("Schema", text(schemaOf(t))), keyed("Type", e.Codec(t))}
+		return jen.Var().Id(name).Op("=").Op("&").Add(e.spec("Event")).Types(e.typ(t)).Add(lines(fields)).
+			Line().Line().Comment("TakelnEvent describes the type to the runtime.").
+			Line().Func().Params(e.typ(t)).Id("TakelnEvent").Params().Op("*").Add(e.spec("Event")).Types(e.typ(t)).
+			Block(jen.Return(jen.Id(name)))
 	})
 }
 

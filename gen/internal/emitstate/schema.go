@@ -64,7 +64,7 @@ func jsonText(v any) string {
 	return strings.TrimSuffix(out.String(), "\n")
 }
 
-// schemaOf returns the JSON Schema of an input type.
+// schemaOf returns the JSON Schema of an input or an event.
 func schemaOf(t *shape.Type) string {
 	s := schema{recursive: t.Recursive(), refs: map[*shape.Type]string{t: "#"}}
 	top := object{{"$schema", "https://json-schema.org/draft/2020-12/schema"}}

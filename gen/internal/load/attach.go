@@ -29,8 +29,10 @@ var homes = map[string]struct {
 	directive.Graph:   {[]holder{onStruct, onOtherType}, "a struct type"},
 	directive.Node:    {[]holder{onMethod}, "a method of the graph's struct"},
 	directive.Route:   {[]holder{onMethod}, "a method of the graph's struct"},
+	directive.Turn:    {[]holder{onMethod}, "a method of the graph's struct"},
 	directive.Merge:   {[]holder{onField}, "a field of the state"},
 	directive.Input:   {[]holder{onStruct, onOtherType}, "a top-level concrete type"},
+	directive.Event:   {[]holder{onStruct, onOtherType}, "a top-level concrete type"},
 	directive.OneOf:   {[]holder{onInterface, onOtherType, onField}, "an interface type, or a field that holds one"},
 	directive.Was:     {[]holder{onField, onMethod}, "a field or a node"},
 	directive.Dropped: {[]holder{onStruct, onOtherType}, "the struct that had the field"},
@@ -128,10 +130,13 @@ func (a attacher) attachToFunc(fn *ast.FuncDecl) {
 		switch {
 		case d.Word == directive.Was:
 			r.was = append(r.was, d.Operands...)
-		case r.directive != nil:
-			a.diags.Add(d.Pos, fn.Name.Name+" is marked as both a node and a route", "keep one; a node can pick its successor by returning it")
-		default:
+		case r.directive == nil:
 			r.directive = d
+		case d.Word == directive.Turn || r.directive.Word == directive.Turn:
+			a.diags.Add(d.Pos, fmt.Sprintf("%s is marked as both a %s and a %s", fn.Name.Name, r.directive.Noun(), d.Noun()),
+				"keep one; the turn method puts a message into the state, and then the graph runs from its start")
+		default:
+			a.diags.Add(d.Pos, fn.Name.Name+" is marked as both a node and a route", "keep one; a node can pick its successor by returning it")
 		}
 	}
 	if len(r.was) > 0 && (r.directive == nil || r.directive.Word != directive.Node) {
@@ -157,7 +162,7 @@ func (a attacher) attachToType(spec *ast.TypeSpec, decl *ast.GenDecl) {
 	directives := a.claim(kind, spec.Name.Name, groups...)
 	a.addNote(spec.Name, groups, directives)
 	for _, d := range directives {
-		if d.Word == directive.Graph || d.Word == directive.Input {
+		if d.Word == directive.Graph || d.Word == directive.Input || d.Word == directive.Event {
 			a.roots = append(a.roots, root{name: spec.Name, directive: d})
 		}
 	}

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"fmt"
 	"go/parser"
 	"go/token"
 	"go/types"
@@ -16,6 +17,22 @@ import (
 func (p *Package) Standard(pkg *types.Package) bool {
 	meta := p.loader.deps[pkg.Path()]
 	return meta != nil && meta.Module == nil
+}
+
+// Dependency reads a package that p depends on as [Load] would. Export data lacks
+// the directives, and the unexported types that only they mention.
+// The result's types are not those that p sees.
+func (p *Package) Dependency(pkg *types.Package) (*Package, error) {
+	meta := p.loader.deps[pkg.Path()]
+	if meta == nil {
+		return nil, fmt.Errorf("the go command does not list %s", pkg.Path())
+	}
+	dep, err := p.loader.read(meta)
+	if err != nil {
+		return nil, err
+	}
+	dep.check()
+	return dep, nil
 }
 
 // UsesRuntime reports whether pkg imports takeln's runtime, itself or through others.

@@ -39,7 +39,7 @@ type file struct {
 	broken bool
 }
 
-// A root is a declaration marked graph, node, route, input or migrate.
+// A root is a declaration marked graph, node, route, turn, input, event or migrate.
 type root struct {
 	name      *ast.Ident
 	receiver  string

@@ -30,7 +30,7 @@ type Package struct {
 	ModuleDir string
 	// Constraint is the //go:build expression under which the annotated files build, or "".
 	Constraint string
-	// Types is nil if the package declares no graph, node, route, input or migration, or cannot be parsed.
+	// Types is nil if the package has no directive that causes output, or cannot be parsed.
 	Types *types.Package
 	// Decls are the annotated types and functions, in declaration order.
 	Decls []Decl
@@ -104,10 +104,7 @@ func Load(ctx context.Context, cfg Config, patterns []string) ([]*Package, error
 		return nil, err
 	}
 	for _, p := range pkgs {
-		// An annotated file that does not parse has been reported, and would only mislead.
-		if p.annotated() && !slices.ContainsFunc(p.files, func(f *file) bool { return f.broken && f.hasDirectives() }) {
-			p.check()
-		}
+		p.check()
 	}
 	return pkgs, nil
 }
@@ -161,8 +158,12 @@ func (p *Package) annotated() bool {
 	return slices.ContainsFunc(p.files, func(f *file) bool { return len(f.roots) > 0 })
 }
 
-// check type-checks the package and ties its directives to objects.
+// check type-checks an annotated package and ties its directives to objects.
 func (p *Package) check() {
+	// An annotated file that does not parse has been reported, and would only mislead.
+	if !p.annotated() || slices.ContainsFunc(p.files, func(f *file) bool { return f.broken && f.hasDirectives() }) {
+		return
+	}
 	p.Info, p.Funcs = newInfo(), map[*types.Func]*ast.FuncDecl{}
 	p.Types = p.loader.typeCheck(p.path, p.files, p.Info, func(err types.Error) { p.errors = append(p.errors, err) })
 	for _, f := range p.files {

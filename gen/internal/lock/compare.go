@@ -13,13 +13,14 @@ import (
 const orRelock = "; if no such thread is left, run takelngen lock"
 
 // Strands reports each change since f was written that would leave a saved thread
-// unable to go on. Findings about what is gone altogether are put at lockPos.
+// unable to go on, or mislead a reader of its stream. Findings about what is gone
+// altogether are put at lockPos.
 func (f *File) Strands(p *model.Package, lockPos token.Position) diag.List {
 	var found diag.List
 	for _, name := range slices.Sorted(maps.Keys(f.Graphs)) {
 		locked := f.Graphs[name]
 		if i := slices.IndexFunc(p.Graphs, func(g *model.Graph) bool { return g.Name == name }); i >= 0 {
-			found = slices.Concat(found, locked.strandedStates(p.Graphs[i]), locked.strandedNodes(p.Graphs[i], p))
+			found = slices.Concat(found, locked.strandedStates(p.Graphs[i]), locked.strandedNodes(p.Graphs[i], p), locked.strandedMessages(p.Graphs[i]))
 			continue
 		}
 		if g := f.successor(locked, p); g != nil {
@@ -28,15 +29,30 @@ func (f *File) Strands(p *model.Package, lockPos token.Position) diag.List {
 			found.Add(lockPos, fmt.Sprintf("saved threads belong to the graph %q, which this package no longer declares", name), "bring it back"+orRelock)
 		}
 	}
+	return slices.Concat(found, f.strandedAnswers(p), f.changedEvents(p, lockPos))
+}
+
+func (f *File) strandedAnswers(p *model.Package) diag.List {
+	var found diag.List
 	for _, input := range p.Inputs {
-		if locked, ok := f.Inputs[input.Name.Name()]; ok {
-			for _, d := range input.Shape.Strands(locked, p.Position(input.Name)) {
-				// Migrations are for states, so their advice does not carry over.
-				found.Add(d.Pos, d.Message, "keep "+input.Name.Name()+" able to load the answers that threads have saved"+orRelock)
-			}
+		locked, ok := f.Inputs[input.Name.Name()]
+		if !ok || f.comparedAsMessage(input, p) {
+			continue
+		}
+		for _, d := range input.Shape.Strands(locked, p.Position(input.Name)) {
+			// Migrations are for states, so their advice does not carry over.
+			found.Add(d.Pos, d.Message, "keep "+input.Name.Name()+" able to load the answers that threads have saved"+orRelock)
 		}
 	}
 	return found
+}
+
+// comparedAsMessage reports whether input was and is a graph's message, so that one change gives one finding.
+func (f *File) comparedAsMessage(input model.Marked, p *model.Package) bool {
+	return slices.ContainsFunc(p.Graphs, func(g *model.Graph) bool {
+		was := f.Graphs[g.Name].Message
+		return was != nil && was.Root == f.Inputs[input.Name.Name()].Root && g.Turn != nil && g.Turn.Shape == input.Shape
+	})
 }
 
 // successor returns the graph that a locked one has most likely become, or nil.
@@ -68,6 +84,20 @@ func (locked Graph) strandedStates(g *model.Graph) diag.List {
 		default:
 			found.Add(g.Pos, fmt.Sprintf("%s is at version %d, but nothing migrates the threads that were saved at version %d", g.Type.Name(), g.Version, version),
 				fmt.Sprintf("write a //takeln:migrate from=%d function%s", version, orRelock))
+		}
+	}
+	return found
+}
+
+func (locked Graph) strandedMessages(g *model.Graph) diag.List {
+	var found diag.List
+	switch {
+	case locked.Message == nil:
+	case g.Turn == nil:
+		found.Add(g.Pos, fmt.Sprintf("saved threads may hold messages for %s, which no longer has a turn method", g.Type.Name()), "bring back its //takeln:turn"+orRelock)
+	default:
+		for _, d := range g.Turn.Shape.Strands(*locked.Message, g.Turn.Pos) {
+			found.Add(d.Pos, d.Message, "keep the message of "+g.Turn.Method.Name()+" able to load those that wait in threads"+orRelock)
 		}
 	}
 	return found

@@ -20,8 +20,9 @@ type File struct {
 	Format int `json:"format"`
 	// Graphs are known by the name that is stored with their threads.
 	Graphs map[string]Graph `json:"graphs,omitempty"`
-	// Inputs are known by their type's name.
+	// Inputs and Events are known by their type's name.
 	Inputs map[string]shape.Lock `json:"inputs,omitempty"`
+	Events map[string]shape.Lock `json:"events,omitempty"`
 }
 
 // A Graph is what one graph's threads depend on.
@@ -33,6 +34,8 @@ type Graph struct {
 	States map[int]shape.Lock `json:"states"`
 	// Nodes holds the nodes at which a thread can stop, which children are not.
 	Nodes map[string]Node `json:"nodes"`
+	// Message is set for a graph with a turn method, for which messages wait in threads.
+	Message *shape.Lock `json:"message,omitempty"`
 }
 
 // A Node is what is saved under a node's name.
@@ -44,7 +47,7 @@ type Node struct {
 
 // Record returns the lock file for a package without errors.
 func Record(p *model.Package) ([]byte, error) {
-	f := File{Format: format, Graphs: map[string]Graph{}, Inputs: map[string]shape.Lock{}}
+	f := File{Format: format, Graphs: map[string]Graph{}, Inputs: locksOf(p.Inputs), Events: locksOf(p.Events)}
 	for _, g := range p.Graphs {
 		locked := Graph{Type: g.Type.Name(), Version: g.Version, States: map[int]shape.Lock{g.Version: g.State.Lock()}, Nodes: map[string]Node{}}
 		for _, m := range g.Migrations {
@@ -59,13 +62,21 @@ func Record(p *model.Package) ([]byte, error) {
 				locked.Nodes[n.Name] = node
 			}
 		}
+		if g.Turn != nil {
+			locked.Message = new(g.Turn.Shape.Lock())
+		}
 		f.Graphs[g.Name] = locked
-	}
-	for _, input := range p.Inputs {
-		f.Inputs[input.Name.Name()] = input.Shape.Lock()
 	}
 	data, err := json.MarshalIndent(f, "", "\t")
 	return append(data, '\n'), err
+}
+
+func locksOf(marked []model.Marked) map[string]shape.Lock {
+	locks := map[string]shape.Lock{}
+	for _, m := range marked {
+		locks[m.Name.Name()] = m.Shape.Lock()
+	}
+	return locks
 }
 
 // Parse reads a lock file.

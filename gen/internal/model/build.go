@@ -34,16 +34,18 @@ func Build(src *load.Package) *Package {
 			g.routes = append(g.routes, decl)
 		}
 	}
+	for _, decl := range byWord[directive.Turn] {
+		if g := b.graphOf(decl); g != nil {
+			g.addTurn(decl)
+		}
+	}
 	for _, g := range b.graphs {
 		g.link()
 		g.readBodies()
 	}
 	b.addMigrations(byWord[directive.Migrate])
-	for _, decl := range byWord[directive.Input] {
-		if input := b.shapes.Root(decl.Object.Type(), shape.Input, decl.Directive.Pos); input != nil {
-			b.Inputs = append(b.Inputs, Input{decl.Object.(*types.TypeName), input})
-		}
-	}
+	b.Inputs = b.marked(byWord[directive.Input], shape.Input)
+	b.Events = b.marked(byWord[directive.Event], shape.Event)
 	b.bodies.ReportUnmarkedInputs()
 	return b.Package
 }
@@ -80,6 +82,17 @@ func (b *builder) spell(t types.Type) string {
 		}
 		return other.Name()
 	})
+}
+
+// marked models the declared types that can have the role.
+func (b *builder) marked(decls []load.Decl, role shape.Role) []Marked {
+	var list []Marked
+	for _, decl := range decls {
+		if root := b.shapes.Root(decl.Object.Type(), role, decl.Directive.Pos); root != nil {
+			list = append(list, Marked{decl.Object.(*types.TypeName), root})
+		}
+	}
+	return list
 }
 
 func (b *builder) addGraph(decl load.Decl) {
@@ -129,7 +142,7 @@ func (g *graphBuilder) setState(v directive.Value) {
 	g.state, g.State = t, g.pkg.shapes.Root(t, shape.State, v.Pos)
 }
 
-// graphOf returns the graph that a node or route is a method of.
+// graphOf returns the graph that a node, route or turn method belongs to.
 func (b *builder) graphOf(decl load.Decl) *graphBuilder {
 	method := decl.Object.(*types.Func)
 	receiver := analysis.Receiver(method)
@@ -142,7 +155,7 @@ func (b *builder) graphOf(decl load.Decl) *graphBuilder {
 	}
 	for _, g := range b.graphs {
 		if g.method(method.Name()) == method {
-			b.errorf(decl.Directive.Pos, g.promotedFix(method, decl.Directive.Word), "%s is a %s, but it belongs to %s, which %s only embeds", method.Name(), decl.Directive.Word, receiver.Name(), g.Type.Name())
+			b.errorf(decl.Directive.Pos, g.promotedFix(method, decl.Directive.Word), "%s is a %s, but it belongs to %s, which %s only embeds", method.Name(), decl.Directive.Noun(), receiver.Name(), g.Type.Name())
 			return nil
 		}
 	}
@@ -154,7 +167,7 @@ func (b *builder) graphOf(decl load.Decl) *graphBuilder {
 	if len(names) > 0 {
 		fix += ", or make this a method of " + diag.Either(names)
 	}
-	b.errorf(decl.Directive.Pos, fix, "%s is a %s, but its receiver %s is not a graph", method.Name(), decl.Directive.Word, receiver.Name())
+	b.errorf(decl.Directive.Pos, fix, "%s is a %s, but its receiver %s is not a graph", method.Name(), decl.Directive.Noun(), receiver.Name())
 	return nil
 }
 
@@ -167,7 +180,7 @@ func (g *graphBuilder) method(name string) *types.Func {
 	return nil
 }
 
-// promotedFix says how to make a node or route of an embedded field's method.
+// promotedFix says how to make a node, route or turn method of an embedded field's method.
 func (g *graphBuilder) promotedFix(method *types.Func, word string) string {
 	return fmt.Sprintf("give %s a method %s of its own that calls the embedded one, and put the //takeln:%s there", g.Type.Name(), method.Name(), word)
 }

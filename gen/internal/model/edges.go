@@ -17,14 +17,10 @@ import (
 // link resolves every name of a node, once all the nodes are known.
 func (g *graphBuilder) link() {
 	g.readFormerNames()
-	g.Partial = g.Partial || g.directive.Garbled || len(g.directive.List("start")) == 0
-	for _, v := range g.directive.List("start") {
-		if e, ok := g.edge(g.Type.Name(), "start", v, false); ok {
-			g.Start = append(g.Start, e)
-		}
+	g.Start = g.linkEntry("start")
+	if g.directive.Has("oncancel") {
+		g.OnCancel = g.linkEntry("oncancel")
 	}
-	g.Start = distinct(g.Start)
-	g.reportRepeats(g.Type.Name(), "start", g.directive)
 	for _, n := range g.Nodes {
 		g.linkOwn(n, g.decls[n.Index].Directive)
 	}
@@ -40,6 +36,19 @@ func (g *graphBuilder) link() {
 	}
 	g.Partial = g.Partial || g.MissingSources
 	g.reportUndefinedConstants()
+}
+
+// linkEntry reads a key of the graph that lists the nodes of a first wave.
+func (g *graphBuilder) linkEntry(key string) []Edge {
+	g.Partial = g.Partial || g.directive.Garbled || len(g.directive.List(key)) == 0
+	var edges []Edge
+	for _, v := range g.directive.List(key) {
+		if e, ok := g.edge(g.Type.Name(), key, v, false); ok {
+			edges = append(edges, e)
+		}
+	}
+	g.reportRepeats(g.Type.Name(), key, g.directive)
+	return distinct(edges)
 }
 
 // linkOwn reads the edges that a node's own directive and body give it.
@@ -172,6 +181,9 @@ func (g *graphBuilder) guess(name, key string, mayEnd bool) (meant, fix string) 
 	if method := g.method(name); method != nil {
 		if analysis.Receiver(method) != g.Type {
 			return "", g.promotedFix(method, directive.Node)
+		}
+		if g.Turn != nil && g.Turn.Method == method {
+			return "", "name a node; " + name + " is the turn method, which runs before the graph starts"
 		}
 		return "", fmt.Sprintf("put //takeln:node above the method %s (declared at %s)", name, diag.At(g.pkg.Position(method)))
 	}

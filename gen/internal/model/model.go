@@ -18,11 +18,12 @@ import (
 type Package struct {
 	*load.Package
 	Graphs []*Graph
-	Inputs []Input
+	// Inputs and Events are in declaration order. A type may be in both.
+	Inputs, Events []Marked
 }
 
-// An Input is a type marked //takeln:input.
-type Input struct {
+// Marked is a type marked //takeln:input or //takeln:event.
+type Marked struct {
 	Name  *types.TypeName
 	Shape *shape.Type
 }
@@ -37,6 +38,10 @@ type Graph struct {
 	Version int
 	State   *shape.Type
 	Start   []Edge
+	// OnCancel leads to the nodes that a cancelled turn goes on from.
+	OnCancel []Edge
+	// Turn is nil if the graph takes no messages.
+	Turn *Turn
 	// Nodes are in declaration order.
 	Nodes []*Node
 	// Migrations lead to State, oldest first.
@@ -47,6 +52,17 @@ type Graph struct {
 	Partial bool
 	// MissingSources is set if it is not even known which nodes those edges leave.
 	MissingSources bool
+}
+
+// A Turn is a method marked //takeln:turn.
+type Turn struct {
+	Method *types.Func
+	// Pos is where the directive is.
+	Pos token.Position
+	// Message is the type of the second parameter.
+	Message types.Type
+	// Shape is how the package that defines the message saves it. Code cannot be emitted from it.
+	Shape *shape.Type
 }
 
 // A Node is a method marked //takeln:node.

@@ -3,7 +3,6 @@
 package shape
 
 import (
-	"fmt"
 	"go/token"
 	"go/types"
 	"slices"
@@ -24,6 +23,8 @@ const (
 	Value
 	// Input is a type marked //takeln:input.
 	Input
+	// Event is a type marked //takeln:event.
+	Event
 )
 
 // An Analyzer models the saved types of one package.
@@ -54,13 +55,16 @@ func NewAnalyzer(pkg *types.Package, src Source, diags *diag.List) *Analyzer {
 // Root models t, which the directive at pos uses in the given role. It returns
 // nil if t cannot be used so, having reported why. One type gives one *Type.
 func (a *Analyzer) Root(t types.Type, role Role, pos token.Position) *Type {
-	if role == Input && !a.checkInput(t, pos) {
+	if m, marked := marks[role]; marked && !a.checkMarked(t, m, pos) {
 		return nil
 	}
 	root := a.root(t)
 	ok := a.reportProblems(root, pos)
 	if role == State {
 		ok = a.checkState(root) && ok
+	}
+	if role == Event {
+		ok = a.checkEvent(t, root, pos) && ok
 	}
 	if !ok {
 		return nil
@@ -90,31 +94,6 @@ func (a *Analyzer) Element(state *Type, path []string, t types.Type, pos token.P
 		return list.Elem
 	}
 	return a.Root(t, Value, pos)
-}
-
-// checkInput sees that t can take the generated methods.
-func (a *Analyzer) checkInput(t types.Type, pos token.Position) bool {
-	name := a.spell(t)
-	named, isNamed := types.Unalias(t).(*types.Named)
-	_, isPointer := t.Underlying().(*types.Pointer)
-	switch {
-	case !isNamed || named.Obj().Pkg() != a.pkg || named.TypeParams().Len() > 0:
-		a.report(pos, name+" cannot be an input: only a type that this package defines, without type parameters, can be given methods",
-			"define such a type, with a field that holds the value, and mark that instead")
-		return false
-	case isPointer || types.IsInterface(t):
-		a.report(pos, name+" cannot be an input: a pointer or interface type cannot be given methods",
-			"wrap it, as in type Answer struct{ Value "+name+" }")
-		return false
-	}
-	ok := true
-	for _, generated := range []string{"TakelnJSON", "TakelnInput", "TakelnType", "TakelnSecret"} {
-		if obj, path, _ := types.LookupFieldOrMethod(t, true, a.pkg, generated); len(path) == 1 {
-			a.report(a.src.Position(obj), fmt.Sprintf("%s.%s has the name of a generated method", name, generated), "rename it")
-			ok = false
-		}
-	}
-	return ok
 }
 
 func (a *Analyzer) report(pos token.Position, message, fix string) {
