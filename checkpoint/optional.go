@@ -4,9 +4,9 @@ package checkpoint
 // store is given [Running] for the first and [Yielded] for the second.
 //
 // A thread that was left Queued is due, and is reported as Running while it has a
-// living holder. One that was left Retrying is due at its WakeAt. A Yielded or
-// Retrying thread that nobody holds is reported as Queued, also to [Query.Statuses],
-// while it has messages or its WakeAt has passed by the calling process's clock.
+// living holder. One that was left Retrying is due at its WakeAt. A Yielded,
+// Retrying, Complete or Cancelled thread that nobody holds is reported as Queued, also to
+// [Query.Statuses], while it has messages or its WakeAt has passed by the calling process's clock.
 type Queuer interface {
 	Store
 	// KnowsQueued does nothing. It marks the store as a Queuer.

@@ -39,7 +39,7 @@ const Latest int64 = math.MaxInt64
 // A method that is given a thread id applies [CheckThreadID], and returns
 // [ErrNotFound] if it needs a thread that is not there.
 //
-// A store may also be a [Queuer], and its leases may be [Peeker]s.
+// A store may also be a [Queuer] and a [Streamer], and its leases may be [Peeker]s.
 type Store interface {
 	// Create adds a thread with its first commit, and gives h the lease unless
 	// the commit releases it, in which case the lease is nil. It returns
@@ -141,8 +141,13 @@ type Message struct {
 
 // A Commit is one atomic change to a thread by its holder.
 type Commit struct {
-	// Records continue the log. There is at least one.
+	// Records continue the log. There is at least one, unless there are Chunks. A
+	// commit with none sets no other field, and leaves the head as it is.
 	Records []Record
+	// Chunks continue the stream, in order. Each follows the log's last record or one of Records.
+	Chunks []Chunk
+	// Expires, if not zero, is when those of the thread's chunks may go that have no such time yet, Chunks included.
+	Expires time.Time
 	// Summary replaces the head's.
 	Summary Summary
 	// Index replaces the head's, unless it is nil. An empty one clears it.
@@ -210,6 +215,8 @@ type Rewrite struct {
 	Was []byte
 	// Trim removes everything before the first record, which is a snapshot.
 	Trim bool
+	// Chunks give new Data to those with the same places that are still there. A rewrite with any sets no other field.
+	Chunks []Chunk
 }
 
 // A Query picks threads. Its zero value matches all of them.

@@ -21,6 +21,10 @@ type Graph[S any] struct {
 	// Version is the graph's version=N, or 1.
 	Version int
 	Start   []string
+	// OnCancel lists the nodes that a cancelled turn goes on from, if it does.
+	OnCancel []string
+	// Turn is nil for a graph that takes no messages.
+	Turn *Turn[S]
 	// Nodes are in declaration order.
 	Nodes []Node[S]
 	State *State[S]
