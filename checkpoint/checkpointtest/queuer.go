@@ -94,6 +94,23 @@ var queuerRules = []rule{
 		t.post("running", "key")
 		t.reported("running", checkpoint.Abandoned, true)
 	}},
+	{"a finished thread is Queued while it has messages and no holder", func(t *trial) {
+		for _, written := range []checkpoint.Status{checkpoint.Complete, checkpoint.Cancelled} {
+			id := string(written)
+			t.create(id, stop(1, written))
+			t.reported(id, written, false)
+			t.ok(t.Peer.Post(t.ctx, id, t.head(id).Stamp, "key", []byte{1}))
+			t.reported(id, checkpoint.Queued, true)
+			l := t.acquire(t.Store, id)
+			t.reported(id, written, false)
+			l.Release(t.ctx)
+			t.reported(id, checkpoint.Queued, true)
+			taking := stop(2, written)
+			taking.Taken = t.load(id, 0).Inbox[0].ID
+			t.append(t.acquire(t.Store, id), taking)
+			t.reported(id, written, false)
+		}
+	}},
 	{"a thread becomes Queued as time passes", func(t *trial) {
 		soon := time.Now().Add(50 * time.Millisecond).Truncate(time.Microsecond)
 		t.create("a", wakeAt(stop(1, checkpoint.Retrying), soon))
@@ -170,6 +187,9 @@ func (t *trial) populateWaiting(r *rand.Rand) []checkpoint.Head {
 		t.ok(err)
 		c = stop(2, pick(r, checkpoint.Yielded, checkpoint.Yielded, checkpoint.Retrying, checkpoint.Queued, checkpoint.Running, checkpoint.Failed))
 		c.Summary.UpdatedAt, c.Summary.WakeAt = at(i*2+pick(r, 0, 60)), pick(r, time.Time{}, past, future)
+		if r.IntN(4) == 0 {
+			c.Summary.Status, c.Summary.WakeAt = pick(r, checkpoint.Complete, checkpoint.Cancelled), time.Time{}
+		}
 		c.Summary.Questions, c.Index = r.IntN(2), map[string]string{"tier": pick(r, "gold", "tin"), "shop": "2"}
 		t.append(l, c)
 		if r.IntN(3) == 0 {

@@ -31,7 +31,7 @@ func Reported(written checkpoint.Status, held, woken bool) checkpoint.Status {
 		return written
 	case written == checkpoint.Running:
 		return checkpoint.Abandoned
-	case woken && (written == checkpoint.Yielded || written == checkpoint.Retrying):
+	case woken && written != checkpoint.Failed && written != checkpoint.Interrupted:
 		return checkpoint.Queued
 	}
 	return written

@@ -66,6 +66,8 @@ type Filter struct {
 
 	// woken says that every thread to look for is in [ByWoken].
 	woken bool
+	// rare says that they are few among those of their stored statuses, however long ByWoken is.
+	rare bool
 }
 
 func newFilter(q *checkpoint.Query) *Filter {
@@ -100,16 +102,27 @@ func (f *Filter) setStatuses(wanted []checkpoint.Status) {
 	f.Statuses, f.Stored = slices.Compact(f.Statuses), slices.Compact(f.Stored)
 }
 
-// parts returns filters that between them find what f does. Very many threads may
-// be yielded, so if only those reported as queued match, they are looked for apart.
+// parts returns filters that between them find what f does. Very many threads may be yielded
+// or finished, so if only those of them reported as queued match, they are looked for apart.
 func (f *Filter) parts() []*Filter {
-	if !slices.Contains(f.Statuses, checkpoint.Queued) || slices.Contains(f.Statuses, checkpoint.Yielded) {
+	if !slices.Contains(f.Statuses, checkpoint.Queued) {
 		return []*Filter{f}
 	}
-	yielded, rest := *f, *f
-	yielded.Stored, yielded.woken = []checkpoint.Status{checkpoint.Yielded}, true
-	rest.Stored = slices.DeleteFunc(slices.Clone(f.Stored), func(s checkpoint.Status) bool { return s == checkpoint.Yielded })
-	return []*Filter{&yielded, &rest}
+	rest, yielded, finished := *f, *f, *f
+	rest.Stored, yielded.Stored, finished.Stored = nil, nil, nil
+	yielded.woken, finished.woken, finished.rare = true, true, true
+	for _, s := range f.Stored {
+		part := &rest
+		switch {
+		case slices.Contains(f.Statuses, s):
+		case s == checkpoint.Yielded:
+			part = &yielded
+		case s == checkpoint.Complete, s == checkpoint.Cancelled:
+			part = &finished
+		}
+		part.Stored = append(part.Stored, s)
+	}
+	return slices.DeleteFunc([]*Filter{&yielded, &finished, &rest}, func(part *Filter) bool { return part.Stored == nil })
 }
 
 // Micros is t.UnixMicro, but gives a far-off time where that would overflow.

@@ -138,12 +138,15 @@ func earlier(p Place, micros int64) Place {
 	return p
 }
 
-// ways lists scans that cover s. The first is the ordered one that is likeliest to be short.
+// ways lists scans that cover s. The first is the one to take if all are long.
 func ways(s Scan) []Scan {
 	var scans []Scan
 	add := func(kind Kind, key string) {
 		s.Kind, s.Key = kind, key
 		scans = append(scans, s)
+	}
+	if s.rare {
+		add(ByWoken, "")
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Index)) {
 		add(ByField, key)
@@ -154,7 +157,7 @@ func ways(s Scan) []Scan {
 	if len(scans) == 0 || s.Graph != "" || len(s.Stored) < len(contract.Statuses) {
 		add(ByStatus, "")
 	}
-	if s.woken {
+	if s.woken && !s.rare {
 		add(ByWoken, "")
 	}
 	return scans

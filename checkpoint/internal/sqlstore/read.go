@@ -108,7 +108,7 @@ func (h *headRow) decode(now time.Time) (checkpoint.Head, error) {
 func (q *queries) reported(now string) string {
 	return `CASE WHEN ` + q.held + ` THEN CASE t.status WHEN 'queued' THEN 'running' ELSE t.status END
 		WHEN t.status = 'running' THEN 'abandoned'
-		WHEN t.status IN ('yielded', 'retrying') AND (t.posted > t.taken OR t.wake <= ` + now + `) THEN 'queued'
+		WHEN t.status IN ('yielded', 'retrying', 'complete', 'cancelled') AND (t.posted > t.taken OR t.wake <= ` + now + `) THEN 'queued'
 		ELSE t.status END`
 }
 

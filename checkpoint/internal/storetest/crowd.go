@@ -61,7 +61,9 @@ func Fill(t testing.TB, s checkpoint.Store, finished, waiting, held int, offer O
 		return Err(s.Create(t.Context(), strconv.Itoa(i), graph, c, new(Holder)))
 	})
 
-	OK(t, s.Post(t.Context(), "26", Head(t, s, "26").Stamp, "key", nil))
+	for _, thread := range []string{"26", strconv.Itoa(waiting + held)} { // one yielded, and one complete
+		OK(t, s.Post(t.Context(), thread, Head(t, s, thread).Stamp, "key", nil))
+	}
 
 	run := func(name string, want int, call func(context.Context) (int, error)) {
 		offer(name, func(t testing.TB) {
@@ -78,7 +80,7 @@ func Fill(t testing.TB, s checkpoint.Store, finished, waiting, held int, offer O
 		t, err := s.Load(ctx, "777", checkpoint.Latest)
 		return len(t.Records), err
 	})
-	for name, c := range map[string]struct{ now, want int }{"Due": {total, 10}, "Due/backlog": {4 * total, 16}} {
+	for name, c := range map[string]struct{ now, want int }{"Due": {total, 11}, "Due/backlog": {4 * total, 16}} {
 		run(name, c.want, func(ctx context.Context) (int, error) {
 			agenda, err := s.Due(ctx, []string{Graph, "rare.Graph"}, second(c.now), 16)
 			return len(agenda.Due), err
@@ -95,8 +97,8 @@ func Fill(t testing.TB, s checkpoint.Store, finished, waiting, held int, offer O
 		{"graph", 5, checkpoint.Query{Graph: "rare.Graph"}},
 		{"failed", 5, checkpoint.Query{Statuses: only(checkpoint.Failed)}},
 		{"abandoned", 5, checkpoint.Query{Statuses: only(checkpoint.Abandoned)}},
-		{"queued", 5, checkpoint.Query{Statuses: only(checkpoint.Queued)}},
-		{"queued+failed", 10, checkpoint.Query{Graph: Graph, Statuses: []checkpoint.Status{checkpoint.Queued, checkpoint.Failed}}},
+		{"queued", 6, checkpoint.Query{Statuses: only(checkpoint.Queued)}},
+		{"queued+failed", 11, checkpoint.Query{Graph: Graph, Statuses: []checkpoint.Status{checkpoint.Queued, checkpoint.Failed}}},
 		{"retrying", 2, checkpoint.Query{Statuses: only(checkpoint.Retrying)}},
 		{"yielded", min(100, waiting-22), checkpoint.Query{Statuses: only(checkpoint.Yielded)}},
 		{"asking", 5, checkpoint.Query{Asking: true, Graph: Graph}},
@@ -105,7 +107,7 @@ func Fill(t testing.TB, s checkpoint.Store, finished, waiting, held int, offer O
 		{"common-field", 100, checkpoint.Query{Index: big}},
 		{"common-field+complete", 100, checkpoint.Query{Index: big, Statuses: only(checkpoint.Complete)}},
 		{"common-field+failed", 5, checkpoint.Query{Index: big, Statuses: only(checkpoint.Failed)}},
-		{"common-field+queued", 5, checkpoint.Query{Index: big, Statuses: only(checkpoint.Queued)}},
+		{"common-field+queued", 6, checkpoint.Query{Index: big, Statuses: only(checkpoint.Queued)}},
 		{"two-fields", 1, checkpoint.Query{Index: map[string]string{"tenant": "big", "order": "7"}}},
 	} {
 		run("List/"+c.name, c.want, func(ctx context.Context) (int, error) {
