@@ -37,20 +37,24 @@ type rule struct {
 // Run checks each rule in a subtest named after it, on a subject of its own.
 // The function that opens a subject also arranges to close it.
 //
-// The rules of [checkpoint.Queuer] and [checkpoint.Peeker] are under subtests of
-// those names, and are skipped for a store that lacks the interface.
+// The rules of [checkpoint.Queuer], [checkpoint.Streamer] and [checkpoint.Peeker] are under
+// subtests of those names, and are skipped for a store that lacks the interface.
 func Run(t *testing.T, open func(t *testing.T) Subject) {
 	run(t, open, slices.Concat(logRules, leaseRules, takeoverRules, inboxRules, listRules, dueRules))
-	t.Run("Queuer", func(t *testing.T) {
-		run(t, func(t *testing.T) Subject {
-			s := open(t)
-			if _, ok := s.Store.(checkpoint.Queuer); !ok {
-				t.Skip("the store is not a Queuer")
-			}
-			return s
-		}, queuerRules)
-	})
+	t.Run("Queuer", func(t *testing.T) { run(t, only[checkpoint.Queuer](open), queuerRules) })
+	t.Run("Streamer", func(t *testing.T) { run(t, only[checkpoint.Streamer](open), slices.Concat(streamerRules, followRules)) })
 	t.Run("Peeker", func(t *testing.T) { run(t, open, peekerRules) })
+}
+
+// only returns an open that skips the test unless the store has the interface I.
+func only[I checkpoint.Store](open func(t *testing.T) Subject) func(t *testing.T) Subject {
+	return func(t *testing.T) Subject {
+		s := open(t)
+		if _, ok := s.Store.(I); !ok {
+			t.Skip("the store lacks this interface")
+		}
+		return s
+	}
 }
 
 func run(t *testing.T, open func(t *testing.T) Subject, rules []rule) {

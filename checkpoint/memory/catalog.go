@@ -16,6 +16,8 @@ type catalog struct {
 	asking  shelf
 	periods shelf
 	mail    shelf
+	// expiring holds the threads whose chunks expire, by the earliest such time.
+	expiring shelf
 }
 
 type field struct{ key, value string }
@@ -32,8 +34,8 @@ func (g *graphShelves) status(s checkpoint.Status) *shelf {
 
 // A filing says where a thread stands on each shelf, bar those of its index fields.
 type filing struct {
-	graph                             *graphShelves
-	status, asking, period, mail, due slot
+	graph                                       *graphShelves
+	status, asking, period, mail, due, expiring slot
 }
 
 // A slot is a time on a shelf. Its zero value is on no shelf.
@@ -93,6 +95,13 @@ func (c *catalog) file(t *thread) {
 	f.due.move(t, due)
 }
 
+// expireBy has the thread swept no later than the given time.
+func (c *catalog) expireBy(t *thread, micros int64) {
+	if s := &t.filed.expiring; micros != contract.Never && (s.shelf == nil || micros < s.time) {
+		s.move(t, slot{&c.expiring, micros})
+	}
+}
+
 func (c *catalog) setIndex(t *thread, index map[string]string) {
 	if maps.Equal(t.head.Index, index) {
 		return
@@ -118,7 +127,7 @@ func (c *catalog) setIndex(t *thread, index map[string]string) {
 
 func (c *catalog) remove(t *thread) {
 	c.setIndex(t, nil)
-	for _, s := range []*slot{&t.filed.status, &t.filed.asking, &t.filed.period, &t.filed.mail, &t.filed.due} {
+	for _, s := range []*slot{&t.filed.status, &t.filed.asking, &t.filed.period, &t.filed.mail, &t.filed.due, &t.filed.expiring} {
 		s.move(t, slot{})
 	}
 }

@@ -14,8 +14,11 @@ type lease struct {
 	store  *Store
 	thread *thread
 	holder checkpoint.Holder
-	last   checkpoint.Record // the last that it wrote, by which a repeated commit is known
-	mail   bool              // its last commit left a message in the inbox
+	mail   bool // its last commit left a message in the inbox
+
+	// A repeated commit is known by the last record or chunk that the lease wrote.
+	last      checkpoint.Record
+	lastChunk checkpoint.Chunk
 }
 
 var _ checkpoint.Peeker = (*lease)(nil)
@@ -28,7 +31,7 @@ func (l *lease) Append(ctx context.Context, c checkpoint.Commit) error {
 	}
 	l.store.mu.Lock()
 	defer l.store.mu.Unlock()
-	if last := &c.Records[len(c.Records)-1]; last.Seq == l.last.Seq && bytes.Equal(last.Data, l.last.Data) {
+	if l.repeats(&c) {
 		l.mail = !c.Release && len(l.thread.inbox) > 0
 		return nil
 	}
@@ -36,7 +39,7 @@ func (l *lease) Append(ctx context.Context, c checkpoint.Commit) error {
 		return err
 	}
 	t := l.thread
-	if c.Records[0].Seq != t.head.Seq+1 {
+	if contract.After(&c) != t.head.Seq {
 		return contract.OutOfSequence(&c, t.head.Seq)
 	}
 	if (c.Barrier || c.Release) && len(t.inbox) > 0 && t.inbox[len(t.inbox)-1].ID > c.Taken {
@@ -46,8 +49,22 @@ func (l *lease) Append(ctx context.Context, c checkpoint.Commit) error {
 	return nil
 }
 
+func (l *lease) repeats(c *checkpoint.Commit) bool {
+	if len(c.Records) == 0 {
+		last := &c.Chunks[len(c.Chunks)-1]
+		return last.Place == l.lastChunk.Place && bytes.Equal(last.Data, l.lastChunk.Data)
+	}
+	last := &c.Records[len(c.Records)-1]
+	return last.Seq == l.last.Seq && bytes.Equal(last.Data, l.last.Data)
+}
+
 func (l *lease) apply(c *checkpoint.Commit) {
 	s, t := l.store, l.thread
+	s.publish(t, c)
+	if len(c.Records) == 0 {
+		l.lastChunk, l.mail = t.chunks[len(t.chunks)-1].Chunk, len(t.inbox) > 0
+		return
+	}
 	for _, record := range c.Records {
 		l.last = t.keep(record)
 		t.log = append(t.log, l.last)
@@ -92,6 +109,7 @@ func (l *lease) Delete(ctx context.Context) error {
 	l.thread.lease = nil
 	l.store.catalog.remove(l.thread)
 	delete(l.store.threads, l.thread.head.Thread)
+	l.thread.wakeFollowers()
 	return nil
 }
 

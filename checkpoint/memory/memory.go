@@ -27,7 +27,10 @@ type Store struct {
 	serial  int64 // the source of ids and stamps, so that none is used twice
 }
 
-var _ checkpoint.Queuer = (*Store)(nil)
+var (
+	_ checkpoint.Queuer   = (*Store)(nil)
+	_ checkpoint.Streamer = (*Store)(nil)
+)
 
 // New returns an empty store.
 func New() *Store {
@@ -38,6 +41,9 @@ func New() *Store {
 func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for _, t := range s.threads {
+		t.wakeFollowers()
+	}
 	s.threads, s.catalog = nil, catalog{}
 	s.bell.Close()
 	return nil
@@ -164,6 +170,10 @@ func (s *Store) Rewrite(ctx context.Context, id string, r checkpoint.Rewrite) er
 		return err
 	}
 	defer s.mu.Unlock()
+	if len(r.Chunks) > 0 {
+		t.rewriteChunks(r.Chunks)
+		return nil
+	}
 	first := r.Records[0].Seq
 	rest := t.log[t.offset(first):]
 	if len(rest) < len(r.Records) || rest[0].Seq != first || !bytes.Equal(rest[0].Data, r.Was) {
@@ -173,7 +183,8 @@ func (s *Store) Rewrite(ctx context.Context, id string, r checkpoint.Rewrite) er
 		rest[i] = t.keep(record)
 	}
 	if r.Trim {
-		t.log = clone(rest)
+		kept, _ := t.seek(checkpoint.Place{Seq: first})
+		t.log, t.chunks = clone(rest), clone(t.chunks[kept:])
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/internal/bell"
 	"github.com/takeln/takeln/checkpoint/internal/contract"
 	"github.com/takeln/takeln/checkpoint/internal/search"
 )
@@ -16,6 +17,9 @@ type thread struct {
 	inbox []checkpoint.Message
 	lease *lease
 	spare []byte // room for the next records
+
+	chunks    []chunk
+	followers *bell.Bell // nil until the first Follow
 
 	place search.Place // in order of creation
 	filed filing       // where the catalog has it

@@ -53,7 +53,9 @@ type database struct {
 	renewed   atomic.Pointer[time.Time] // when the last renewal that succeeded was sent
 
 	news     chan struct{} // holds a token while other processes are yet to be told
-	follower *follower
+	txs      *txWatch
+	untold   *untold
+	snapshot string // as Changed last saw it
 	stop     context.CancelFunc
 	running  sync.WaitGroup
 }
@@ -61,20 +63,24 @@ type database struct {
 type statements struct {
 	commit, write, step, hand, take, post, rewrite, delete string
 	renew, leave, confirm, ring, rings, ended              string
+	look, rewriteChunks, expire, tell                      string
 }
 
 func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*database, error) {
 	config := pool.Config()
 	config.MaxConns, config.MinConns, config.MinIdleConns = 1, 0, 0
-	config.ConnConfig.OnNotification = func(*pgconn.PgConn, *pgconn.Notification) {}
+	config.ConnConfig.OnNotification = passToListener
 	hearCancelledWaits(config)
 	aside, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	if err != nil {
 		return nil, err
 	}
-	db := &database{settings: s, owner: sqlstore.NewToken(), pool: pool, aside: aside, news: make(chan struct{}, 1), follower: newFollower()}
+	db := &database{
+		settings: s, owner: sqlstore.NewToken(), pool: pool, aside: aside,
+		news: make(chan struct{}, 1), txs: newTxWatch(), untold: newUntold(),
+	}
 	db.sql = statements{
-		commit: s.qualify(`SELECT takeln_commit2($1, $2, $3, $4::jsonb, $5, $6, $7, $8, $9)`),
+		commit: s.qualify(`SELECT takeln_commit2($1, $2, $3, $4::jsonb, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)`),
 		step:   s.qualify(`SELECT takeln_step2($1, $2, $3, $4, $5::jsonb, $6, $7, $8)`),
 		write: s.qualify(`SELECT takeln_write($1, $2, $3, $4, $5::jsonb, $6, $7, $8,
 			$9, $3 - 1, $10, $11, $12, CASE WHEN $13 THEN $14 END, $15, $16, $17, $18,
@@ -82,7 +88,7 @@ func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*databas
 		hand:    s.qualify(`SELECT * FROM takeln_hand($1, $2, $3, $4, $5)`),
 		take:    s.qualify(`SELECT * FROM takeln_take($1, $2, $3, $4)`),
 		post:    s.qualify(`SELECT takeln_post($1, $2, $3, $4)`),
-		rewrite: s.qualify(`SELECT takeln_rewrite($1, $2, $3, $4, $5, $6)`),
+		rewrite: s.qualify(`SELECT takeln_rewrite2($1, $2, $3, $4, $5, $6)`),
 		delete:  s.qualify(`SELECT takeln_delete($1, $2)`),
 		renew:   s.qualify(`SELECT takeln_renew($1, $2)`),
 		leave:   s.qualify(`DELETE FROM takeln_owners WHERE id = $1 OR expires < now() - interval '1 day'`),
@@ -90,6 +96,11 @@ func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*databas
 		ring:    `SELECT pg_notify($1, ''), nextval($2::regclass), set_config('synchronous_commit', 'off', true)`,
 		rings:   s.qualify(`SELECT last_value + is_called::integer FROM takeln_bell`),
 		ended:   `SELECT ARRAY(SELECT id FROM unnest($1) id WHERE pg_visible_in_snapshot(id::text::xid8, pg_current_snapshot()))`,
+
+		look:          s.qualify(`SELECT * FROM takeln_look($1, $2, $3, $4, $5, $6)`),
+		rewriteChunks: s.qualify(`SELECT takeln_rewrite_chunks($1, $2, $3, $4)`),
+		expire:        s.qualify(`SELECT takeln_expire($1, $2)`),
+		tell:          `SELECT pg_notify($1, $2), set_config('synchronous_commit', 'off', true)`,
 	}
 	db.group = group.Group[*sqlstore.Commit]{Lanes: lanes, Batch: db.batch, Alone: db.alone}
 	db.takes = group.Group[*sqlstore.Handover]{Lanes: 1, Batch: db.take} // one lane makes larger batches
@@ -118,7 +129,8 @@ func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*databas
 	lifetime, stop := context.WithCancel(context.Background())
 	db.stop = stop
 	db.running.Go(func() { db.keepRinging(lifetime) })
-	db.running.Go(func() { db.keepFollowing(lifetime) })
+	db.running.Go(func() { db.keepTelling(lifetime) })
+	db.running.Go(func() { db.keepWatchingTxs(lifetime) })
 	return db, nil
 }
 
@@ -132,7 +144,7 @@ func (db *database) Close() error {
 	if held {
 		_ = db.write(ctx, db.aside, request{sql: db.sql.leave, args: []any{db.owner}})
 	}
-	if held || len(db.news) > 0 || len(db.follower.ids()) > 0 {
+	if held || len(db.news) > 0 || len(db.txs.ids()) > 0 {
 		_ = db.ring(ctx)
 	}
 	db.closed.Store(true)

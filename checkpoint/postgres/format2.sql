@@ -1,5 +1,5 @@
--- Format 2 has statuses and records that earlier versions do not know, in the same
--- tables. Processes of format 1 go on calling takeln_commit and takeln_step.
+-- Format 2 has statuses and records that earlier versions do not know, and it has
+-- chunks. Processes of format 1 go on calling takeln_commit and takeln_step.
 --
 -- Each of these functions returns a commit's outcome: 0 if it was refused, or else
 -- its thread's id, which is negated if the commit left a message in the inbox.
@@ -86,10 +86,12 @@ BEGIN
     RETURN CASE WHEN mail THEN -thread_id ELSE thread_id END;
 END $$;
 
--- Applies any number of commits. Each record comes with the position of its commit, counting from 1.
+-- Applies any number of commits. Each record and chunk comes with the position of its commit, counting from 1.
 CREATE FUNCTION takeln_commit2(
     me bigint, renewal bigint, patient boolean, commits jsonb,
-    positions bigint[], seqs bigint[], marks bigint[], snapshots boolean[], payloads bytea[]
+    positions bigint[], seqs bigint[], marks bigint[], snapshots boolean[], payloads bytea[],
+    chunk_positions bigint[], chunk_seqs bigint[], chunk_numbers bigint[], chunk_marks bigint[], chunk_payloads bytea[],
+    expiries bigint[]
 ) RETURNS bigint[]
 LANGUAGE plpgsql SET enable_seqscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -105,7 +107,12 @@ BEGIN
         status text, questions bigint, period bigint, wake bigint, taken bigint, ready boolean, barrier boolean, release boolean,
         fields jsonb, terms bigint[], name text, graph text, stamp bigint, queue text, priority bigint)
     LOOP
-        IF c.status IS NULL THEN
+        IF c.seq = c.after THEN
+            -- Chunks alone change no head, but the lock keeps the lease from moving until they are committed.
+            SELECT t.posted > t.taken INTO mail FROM takeln_threads t
+            WHERE t.id = c.id AND t.lease = c.token AND t.seq = c.after FOR NO KEY UPDATE;
+            outcomes := outcomes || CASE WHEN NOT FOUND THEN 0 WHEN mail THEN -c.id ELSE c.id END;
+        ELSIF c.status IS NULL THEN
             UPDATE takeln_threads t SET seq = c.seq, updated = c.updated, summary = c.summary
             WHERE t.id = c.id AND t.lease = c.token AND t.seq = c.after
             RETURNING t.posted > t.taken INTO mail;
@@ -117,10 +124,26 @@ BEGIN
         END IF;
     END LOOP;
 
-    INSERT INTO takeln_log
-    SELECT abs(outcomes[r.position]), r.seq, r.mark, r.snapshot, r.data
-    FROM unnest(positions, seqs, marks, snapshots, payloads) AS r(position, seq, mark, snapshot, data)
-    WHERE outcomes[r.position] <> 0;
+    IF cardinality(positions) > 0 THEN
+        INSERT INTO takeln_log
+        SELECT abs(outcomes[r.position]), r.seq, r.mark, r.snapshot, r.data
+        FROM unnest(positions, seqs, marks, snapshots, payloads) AS r(position, seq, mark, snapshot, data)
+        WHERE outcomes[r.position] <> 0;
+    END IF;
+    IF cardinality(chunk_positions) > 0 THEN
+        -- A commit of chunks alone leaves no trace in the head that would refuse its repeat.
+        INSERT INTO takeln_chunks (thread, seq, number, mark, data)
+        SELECT abs(outcomes[k.position]), k.seq, k.number, k.mark, k.data
+        FROM unnest(chunk_positions, chunk_seqs, chunk_numbers, chunk_marks, chunk_payloads) AS k(position, seq, number, mark, data)
+        WHERE outcomes[k.position] <> 0
+        ON CONFLICT DO NOTHING;
+    END IF;
+    -- These are pairs of a position and a time.
+    FOR i IN 1 .. coalesce(cardinality(expiries), 0) BY 2 LOOP
+        IF outcomes[expiries[i]] <> 0 THEN
+            PERFORM takeln_set_expiry(abs(outcomes[expiries[i]]), expiries[i + 1]);
+        END IF;
+    END LOOP;
 
     -- Last, so that the heartbeat never waits behind a batch that is itself waiting.
     IF renewal > 0 THEN

@@ -24,6 +24,8 @@ const (
 	retryGap = 250 * time.Millisecond
 	// quiet is how long a listener hears nothing before it checks its connection.
 	quiet = 30 * time.Second
+	// hearer is the key under which a listener's connection has the function that takes its notifications.
+	hearer = "takeln: hearer"
 )
 
 func (s *settings) channel() string {
@@ -83,12 +85,34 @@ func (db *database) listen(ctx context.Context, s *sqlstore.Store) {
 		defer cancel()
 		return do(ctx)
 	}
-	subscribe := func(ctx context.Context) error { return conn.Exec(ctx, "LISTEN "+db.channel()).Close() }
-	for err = within(db.upkeepPatience(), subscribe); err == nil; {
-		sqlstore.Heard(s) // the first time, for whatever happened while nobody listened
-		if err = within(quiet, conn.WaitForNotification); pgconn.Timeout(err) {
+	topicChannel := db.topicChannel()
+	conn.CustomData()[hearer] = func(n *pgconn.Notification) {
+		if n.Channel == topicChannel {
+			sqlstore.Wake(s, db.topicsIn(n.Payload))
+		} else {
+			sqlstore.Heard(s)
+		}
+	}
+	subscribe := func(ctx context.Context) error {
+		return conn.Exec(ctx, "LISTEN "+db.channel()+"; LISTEN "+topicChannel).Close()
+	}
+	if err := within(db.upkeepPatience(), subscribe); err != nil {
+		return
+	}
+	sqlstore.Heard(s) // for whatever happened while nobody listened
+	for err == nil {
+		err = within(quiet, conn.WaitForNotification)
+		if pgconn.Timeout(err) {
+			sqlstore.Heard(s) // a sender may have died before it could ring
 			err = within(db.upkeepPatience(), conn.Ping)
 		}
+	}
+}
+
+// passToListener drops the notifications of any other connection, which a pooler may have sent astray.
+func passToListener(conn *pgconn.PgConn, n *pgconn.Notification) {
+	if hear, ok := conn.CustomData()[hearer].(func(*pgconn.Notification)); ok {
+		hear(n)
 	}
 }
 

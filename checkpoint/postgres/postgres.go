@@ -28,7 +28,10 @@ type Store struct {
 
 type core = sqlstore.Store
 
-var _ checkpoint.Queuer = (*Store)(nil)
+var (
+	_ checkpoint.Queuer   = (*Store)(nil)
+	_ checkpoint.Streamer = (*Store)(nil)
+)
 
 // An Option changes how a store is opened.
 type Option func(*settings)
@@ -117,7 +120,11 @@ func open(ctx context.Context, pool *pgxpool.Pool, s settings, opts []Option) (*
 	if err != nil {
 		return nil, openError(err)
 	}
-	return &Store{sqlstore.New(db, db.dialect(), db.owner, db.beat()), db}, nil
+	store := &Store{sqlstore.New(db, db.dialect(), db.owner, db.beat()), db}
+	if s.create {
+		sqlstore.Sweep(store.core)
+	}
+	return store, nil
 }
 
 func openError(err error) error { return fmt.Errorf("open Postgres store: %w", err) }

@@ -19,12 +19,14 @@ var (
 	format1 string
 	//go:embed format2.sql
 	format2 string
+	//go:embed format2_chunks.sql
+	format2Chunks string
 )
 
 // migrations[n] takes a store from format n to n+1, and an empty schema has format 0. One
 // that is released never changes. Each must be quick on a large store, and leave the
 // tables and functions fit for processes of the format before, which may have them open.
-var migrations = [...]string{format1, format2}
+var migrations = [...]string{format1, format2 + format2Chunks}
 
 const (
 	// format is the one that this version writes.
@@ -138,11 +140,12 @@ func (s *settings) checkRights(ctx context.Context, conn *pgx.Conn) error {
 	err := conn.QueryRow(ctx, `
 		SELECT current_setting('transaction_read_only')::boolean, coalesce((
 			SELECT min(p || ' on ' || c.relname) FROM pg_class c, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p
-			WHERE c.relnamespace = n.oid AND c.relname ~ '^takeln_(owners|threads|log|inbox|terms|bell)$'
+			WHERE c.relnamespace = n.oid AND c.relname ~ '^takeln_(owners|threads|log|chunks|inbox|terms|bell)$'
 				AND (c.relkind = 'r' OR p IN ('SELECT', 'UPDATE')) AND NOT has_table_privilege(c.oid, p)
 		), (
 			SELECT min('EXECUTE on ' || f.proname) FROM pg_proc f
-			WHERE f.pronamespace = n.oid AND f.proname ~ '^takeln_(commit2|step2|write|hand|take|post|rewrite|delete|renew)$'
+			WHERE f.pronamespace = n.oid
+				AND f.proname ~ '^takeln_(commit2|step2|write|hand|take|post|rewrite|rewrite2|rewrite_chunks|delete|renew|look|set_expiry|expire)$'
 				AND NOT has_function_privilege(f.oid, 'EXECUTE')
 		), '') FROM pg_namespace n WHERE n.nspname = $1`,
 		unprepared, s.schema).Scan(&readOnly, &lacking)

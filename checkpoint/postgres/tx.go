@@ -57,7 +57,7 @@ func (v *view) write(ctx context.Context, r request) error {
 	if err := v.tx.QueryRow(ctx, `SELECT pg_current_xact_id()::text::bigint`, unprepared).Scan(&id); err != nil {
 		return txError(err)
 	}
-	v.store.db.follower.add(id)
+	v.store.db.txs.add(id)
 	return r.send(ctx, v.tx.Conn())
 }
 

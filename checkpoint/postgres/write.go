@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/internal/contract"
 	"github.com/takeln/takeln/checkpoint/internal/group"
 	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
 )
@@ -22,6 +23,9 @@ func (db *database) Commit(ctx context.Context, c *sqlstore.Commit) error {
 	// A commit whose reply was lost is refused when it is repeated, so a fault is announced too.
 	if err == nil && c.Rings() || c.Release && errors.Is(err, checkpoint.ErrUnavailable) {
 		db.announce()
+	}
+	if err == nil && c.Done && c.Streams {
+		db.untold.add(c.Topics())
 	}
 	return err
 }
@@ -51,7 +55,7 @@ func (db *database) alone(ctx context.Context, c *sqlstore.Commit) error {
 
 func (db *database) commit(ctx context.Context, commits []*sqlstore.Commit) error {
 	keeps := slices.ContainsFunc(commits, func(c *sqlstore.Commit) bool { return !c.Release })
-	if c := commits[0]; len(commits) == 1 && len(c.Records) == 1 && (!keeps || !db.overdue()) {
+	if c := commits[0]; len(commits) == 1 && oneRecord(c) && (!keeps || !db.overdue()) {
 		return db.commitOne(ctx, c)
 	}
 	var outcomes []int64
@@ -62,6 +66,11 @@ func (db *database) commit(ctx context.Context, commits []*sqlstore.Commit) erro
 		setOutcome(c, outcomes[i])
 	}
 	return nil
+}
+
+// oneRecord reports whether c has one record, and nothing to do with chunks.
+func oneRecord(c *sqlstore.Commit) bool {
+	return len(c.Records) == 1 && len(c.Chunks) == 0 && c.Expires == contract.Never
 }
 
 // commitOne spares a commit of one record the JSON and arrays of a batch, which are slow to unpack.
@@ -97,31 +106,46 @@ func (db *database) commitRequest(commits []*sqlstore.Commit, patient bool, outc
 	positions, seqs, marks := make([]int64, 0, n), make([]int64, 0, n), make([]int64, 0, n)
 	snapshots, payloads := make([]bool, 0, n), make([][]byte, 0, n)
 	heads := make([]byte, 0, 256*n)
+	var chunks chunkColumns
+	var chunkPositions, chunkMarks, expiries []int64
 	for i, c := range commits {
 		heads = appendHead(append(heads, ','), c)
 		for _, r := range c.Records {
 			positions, seqs, marks = append(positions, int64(i+1)), append(seqs, r.Seq), append(marks, c.Mark)
 			snapshots, payloads = append(snapshots, r.Snapshot), append(payloads, notNull(r.Data))
 		}
+		for _, chunk := range c.Chunks {
+			chunkPositions, chunkMarks = append(chunkPositions, int64(i+1)), append(chunkMarks, c.Mark)
+			chunks.add(chunk)
+		}
+		if c.Expires != contract.Never {
+			expiries = append(expiries, int64(i+1), c.Expires)
+		}
 	}
 	heads[0] = '['
 	return request{
-		sql:  db.sql.commit,
-		args: []any{int64(0), int64(0), patient, string(append(heads, ']')), positions, seqs, marks, snapshots, payloads},
+		sql: db.sql.commit,
+		args: []any{
+			int64(0), int64(0), patient, string(append(heads, ']')), positions, seqs, marks, snapshots, payloads,
+			chunkPositions, chunks.seqs, chunks.numbers, chunkMarks, chunks.payloads, expiries,
+		},
 		each: into(outcomes),
 	}
 }
 
-// appendHead appends all of c but its records, as the JSON that takeln_commit2 reads.
+// appendHead appends c's changes to the head, as the JSON that takeln_commit2 reads.
 func appendHead(b []byte, c *sqlstore.Commit) []byte {
 	key := func(name string) []byte { return append(append(append(b, `,"`...), name...), `":`...) }
 	number := func(name string, n int64) { b = strconv.AppendInt(key(name), n, 10) }
 
-	b = append(append(b, `{"summary":`...), c.Summary...)
-	number("id", c.ID)
+	b = strconv.AppendInt(append(b, `{"id":`...), c.ID, 10)
 	number("token", c.Token)
-	number("after", c.First()-1)
+	number("after", c.After())
 	number("seq", c.Last())
+	if len(c.Records) == 0 {
+		return append(b, '}')
+	}
+	b = append(key("summary"), c.Summary...)
 	number("updated", c.Updated)
 	if c.Step {
 		return append(b, '}')
@@ -210,7 +234,7 @@ func (db *database) take(ctx context.Context, batch []*sqlstore.Handover) error 
 	}))
 }
 
-// refusal translates the negative results of takeln_post and takeln_rewrite.
+// refusal translates the negative results of takeln_post and the functions that rewrite.
 func refusal(result int64) error {
 	switch result {
 	case -1:
@@ -241,10 +265,12 @@ func (db *database) Rewrite(ctx context.Context, thread string, r *checkpoint.Re
 	for i, record := range r.Records {
 		snapshots[i], payloads[i] = record.Snapshot, notNull(record.Data)
 	}
+	return db.rewrite(ctx, thread, db.sql.rewrite, thread, r.Records[0].Seq, r.Was, r.Trim, snapshots, payloads)
+}
+
+func (db *database) rewrite(ctx context.Context, thread, sql string, args ...any) error {
 	var result int64
-	err := db.inLine(ctx, thread, patience, request{
-		sql: db.sql.rewrite, args: []any{thread, r.Records[0].Seq, r.Was, r.Trim, snapshots, payloads}, each: into(&result),
-	})
+	err := db.inLine(ctx, thread, patience, request{sql: sql, args: args, each: into(&result)})
 	if err == nil && result < 0 {
 		return cmp.Or(db.confirm(ctx, db.pool), refusal(result))
 	}

@@ -29,6 +29,8 @@ type conn struct {
 	statements map[string]statement
 	args       []driver.NamedValue
 	living     map[int64]bool // the owners that the current query has asked about
+	// dataVersion is what SQLite last gave this connection as its count of changes.
+	dataVersion int64
 }
 
 type statement interface {
@@ -52,7 +54,7 @@ const (
 
 // connect opens a file that exists. Waiting for locks is left to [whileBusy].
 func connect(path string, how access, p *presence) (*conn, error) {
-	c := &conn{statements: map[string]statement{}, living: map[int64]bool{}}
+	c := &conn{statements: map[string]statement{}, living: map[int64]bool{}, dataVersion: -1}
 	var err error
 	c.driver, err = dial(uri(path, string(how)+"&_mutex=no&_busy_timeout=0&_synchronous=FULL"), how == unlockedWithWAL, func(owner int64) bool {
 		alive, known := c.living[owner]

@@ -24,6 +24,7 @@ const (
 
 // A database is the [sqlstore.Backend] of one file: one writer, and a pool of readers.
 type database struct {
+	streams
 	path     string
 	presence *presence
 	readers  chan *conn // a nil one is yet to be opened
@@ -53,6 +54,7 @@ func openDatabase(ctx context.Context, path string, create bool) (*database, err
 		path: path, presence: &presence{database: path, owner: sqlstore.NewToken()},
 		readers: make(chan *conn, max(4, min(runtime.GOMAXPROCS(0), 16))), closed: make(chan struct{}),
 	}
+	db.streams = streams{lend: db.look}
 	for range cap(db.readers) {
 		db.readers <- nil
 	}
@@ -118,6 +120,11 @@ func (db *database) ringIfHolding() error {
 }
 
 func (db *database) Query(ctx context.Context, _ sqlstore.Purpose, sql string, args []any, each func(sqlstore.Row) error) error {
+	return db.look(ctx, func(c *conn) error { return c.query(sql, args, each) })
+}
+
+// look calls read with one of the readers, and again if it finds the file locked.
+func (db *database) look(ctx context.Context, read func(*conn) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -143,7 +150,7 @@ func (db *database) Query(ctx context.Context, _ sqlstore.Purpose, sql string, a
 				return err
 			}
 		}
-		return c.query(sql, args, each)
+		return read(c)
 	})
 }
 

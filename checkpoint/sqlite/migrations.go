@@ -1,6 +1,10 @@
 package sqlite
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/takeln/takeln/checkpoint/internal/sqlstore"
+)
 
 // migrations[n] takes a store from format n to n+1, and an empty file has format 0.
 // One that is released never changes. Each must be quick on a large store, and
@@ -61,5 +65,18 @@ var format1 = []string{
 	fmt.Sprint("PRAGMA application_id = ", applicationID),
 }
 
-// Format 2 has statuses and records that earlier versions do not know, in the same tables.
-var format2 []string
+// Format 2 has statuses and records that earlier versions do not know, and it has chunks.
+var format2 = []string{
+	// No expiry is the greatest integer, and not NULL: a row that keeps its size is changed without copying its data.
+	`CREATE TABLE chunks (
+		place   INTEGER NOT NULL,
+		number  INTEGER NOT NULL,
+		mark    INTEGER NOT NULL,
+		expires INTEGER NOT NULL,
+		data    BLOB NOT NULL,
+		UNIQUE (place, number))`,
+	`CREATE INDEX chunks_expiring ON chunks (expires) WHERE ` + sqlstore.Expiring,
+	// Even a process of format 1 must leave no chunks to the next thread that gets the id.
+	fmt.Sprintf(`CREATE TRIGGER threads_deleted AFTER DELETE ON threads BEGIN
+		DELETE FROM chunks WHERE place BETWEEN old.id << %[1]d AND (old.id << %[1]d) + %[2]d; END`, seqBits, maxSeq),
+}

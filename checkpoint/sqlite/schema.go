@@ -23,6 +23,9 @@ const (
 
 func place(id, seq int64) int64 { return id<<seqBits | seq }
 
+// nearest is place for a caller's sequence number, which must not reach into another thread.
+func nearest(id, seq int64) int64 { return place(id, max(0, min(seq, maxSeq))) }
+
 var dialect = sqlstore.Dialect{
 	Param: "?",
 	Alive: func(owner string) string { return "alive(" + owner + ")" },

@@ -30,7 +30,10 @@ type Store struct {
 
 type core = sqlstore.Store
 
-var _ checkpoint.Queuer = (*Store)(nil)
+var (
+	_ checkpoint.Queuer   = (*Store)(nil)
+	_ checkpoint.Streamer = (*Store)(nil)
+)
 
 // Open opens the store in the file at path. If there is no file, it makes one
 // that only its owner can read. It refuses, and leaves as it is, a file that
@@ -61,7 +64,11 @@ func open(ctx context.Context, path string, create bool) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open SQLite store %q: %w", path, err)
 	}
-	return &Store{sqlstore.New(db, &dialect, db.presence.owner, beat)}, nil
+	s := sqlstore.New(db, &dialect, db.presence.owner, beat)
+	if create {
+		sqlstore.Sweep(s)
+	}
+	return &Store{s}, nil
 }
 
 // Close frees the threads that the store holds and closes the file. Later calls fail.

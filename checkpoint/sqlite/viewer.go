@@ -20,6 +20,7 @@ var errReadOnly = errors.New("the store was opened only for reading")
 // it closes. So a viewer has one only while somebody else has. It reads a store
 // at rest with no locks, and reads again if the files changed meanwhile.
 type viewer struct {
+	streams
 	path     string
 	presence *presence
 
@@ -36,6 +37,7 @@ func openViewer(ctx context.Context, path string) (*viewer, error) {
 		return nil, err
 	}
 	v := &viewer{path: path, presence: &presence{database: path, owner: sqlstore.NewToken()}}
+	v.streams = streams{lend: v.look}
 	if err := v.look(ctx, func(*conn) error { return nil }); err != nil {
 		_ = v.Close()
 		return nil, err
@@ -165,5 +167,9 @@ func (*viewer) Post(context.Context, string, int64, string, []byte) (int64, erro
 }
 
 func (*viewer) Rewrite(context.Context, string, *checkpoint.Rewrite) error { return errReadOnly }
+
+func (*viewer) RewriteChunks(context.Context, string, []checkpoint.Chunk) error { return errReadOnly }
+
+func (*viewer) Expire(context.Context, int64) (bool, error) { return false, errReadOnly }
 
 func (*viewer) Delete(context.Context, int64, int64) (bool, error) { return false, errReadOnly }

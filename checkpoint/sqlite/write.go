@@ -20,9 +20,12 @@ func (db *database) Commit(ctx context.Context, c *sqlstore.Commit) error {
 		}
 	}
 	return db.write(ctx, c.Size(), func(w *conn) (err error) {
-		if creating {
+		switch {
+		case creating:
 			c.Done, err = db.insertHead(w, c)
-		} else {
+		case len(c.Records) == 0:
+			c.Done, err = checkHead(w, c)
+		default:
 			c.Done, err = updateHead(w, c)
 		}
 		if err != nil || !c.Done {
@@ -71,7 +74,7 @@ func updateHeadIf(w *conn, c *sqlstore.Commit) (bool, error) {
 	if c.Step {
 		n, err := w.exec(`UPDATE threads SET seq = ?4, updated = ?5, summary = ?6
 			WHERE id = ?1 AND lease = ?2 AND seq = ?3 AND (posted > taken) = ?7`,
-			c.ID, c.Token, c.First()-1, c.Last(), c.Updated, c.Summary, c.Mail)
+			c.ID, c.Token, c.After(), c.Last(), c.Updated, c.Summary, c.Mail)
 		return n > 0, err
 	}
 	n, err := w.exec(`
@@ -84,7 +87,7 @@ func updateHeadIf(w *conn, c *sqlstore.Commit) (bool, error) {
 			owner = iif(?16, 0, owner),
 			lease = iif(?16, 0, lease)
 		WHERE id = ?1 AND lease = ?2 AND seq = ?3 AND (posted > max(taken, ?13)) = ?7`,
-		c.ID, c.Token, c.First()-1, c.Last(), c.Updated, c.Summary, c.Mail, string(c.Status), c.Questions, wake(c),
+		c.ID, c.Token, c.After(), c.Last(), c.Updated, c.Summary, c.Mail, string(c.Status), c.Questions, wake(c),
 		c.Period, c.Fields, c.Taken, c.Ready(), c.Barrier, c.Release)
 	return n > 0, err
 }
@@ -102,6 +105,9 @@ func writeBody(w *conn, c *sqlstore.Commit) error {
 		if _, err := w.run(`INSERT INTO log VALUES (?, ?, ?, ?)`, place(c.ID, r.Seq), r.Snapshot, c.Mark, r.Data); err != nil {
 			return err
 		}
+	}
+	if err := writeChunks(w, c); err != nil {
+		return err
 	}
 	if c.Taken > 0 {
 		if _, err := w.run(`DELETE FROM inbox WHERE thread = ? AND id <= ?`, c.ID, c.Taken); err != nil {
@@ -191,10 +197,13 @@ func (db *database) Rewrite(ctx context.Context, thread string, r *checkpoint.Re
 				return err
 			}
 		}
-		if r.Trim {
-			return deleteRecords(w, id, first-1)
+		if !r.Trim {
+			return nil
 		}
-		return nil
+		if _, err := w.run(`DELETE FROM chunks WHERE place BETWEEN ? AND ?`, place(id, 0), place(id, first-1)); err != nil {
+			return err
+		}
+		return deleteRecords(w, id, first-1)
 	})
 	return cmp.Or(err, refusal)
 }

@@ -33,6 +33,9 @@ func Create(ctx context.Context, thread, graph string, first *checkpoint.Commit)
 	if !ValidGraph(graph) {
 		return fmt.Errorf("graph name %.40q is not 1 to 512 bytes of printable UTF-8", graph)
 	}
+	if len(first.Chunks) > 0 {
+		return errors.New("a thread cannot be created with chunks")
+	}
 	if err := Commit(first); err != nil {
 		return err
 	}
@@ -44,16 +47,28 @@ func Create(ctx context.Context, thread, graph string, first *checkpoint.Commit)
 
 // Commit checks what can be known of c without its thread.
 func Commit(c *checkpoint.Commit) error {
+	if len(c.Records) == 0 && len(c.Chunks) > 0 {
+		return chunksAlone(c)
+	}
 	if !slices.Contains(Statuses, c.Summary.Status) {
 		return fmt.Errorf("a commit cannot have the status %.40q", c.Summary.Status)
 	}
-	return consecutive(c.Records)
+	if err := consecutive(c.Records); err != nil {
+		return err
+	}
+	return ordered(c)
 }
 
 // Rewrite checks the arguments of [checkpoint.Store.Rewrite].
 func Rewrite(ctx context.Context, thread string, r *checkpoint.Rewrite) error {
 	if err := Call(ctx, thread); err != nil {
 		return err
+	}
+	if len(r.Chunks) > 0 {
+		if len(r.Records) > 0 || r.Trim {
+			return errors.New("a rewrite of chunks can hold nothing else")
+		}
+		return nil
 	}
 	if err := consecutive(r.Records); err != nil {
 		return err
@@ -81,5 +96,8 @@ func consecutive(records []checkpoint.Record) error {
 
 // OutOfSequence is the error for a commit that does not continue a log whose last record is last.
 func OutOfSequence(c *checkpoint.Commit, last int64) error {
+	if len(c.Records) == 0 {
+		return fmt.Errorf("chunks follow record %d, but the last record is %d", After(c), last)
+	}
 	return fmt.Errorf("commit begins at record %d, but the next record is %d", c.Records[0].Seq, last+1)
 }

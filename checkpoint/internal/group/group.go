@@ -1,4 +1,4 @@
-// Package group lets concurrent writers share transactions.
+// Package group lets concurrent writers share transactions, and readers queries.
 //
 // It has no goroutine and no timer. A writer that finds a lane free commits at
 // once. Those who arrive meanwhile queue, and the first of them then commits

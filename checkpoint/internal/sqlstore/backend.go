@@ -54,12 +54,21 @@ type Backend interface {
 	Post(ctx context.Context, thread string, stamp int64, key string, data []byte) (token int64, err error)
 	// Rewrite does as [checkpoint.Store] says.
 	Rewrite(ctx context.Context, thread string, r *checkpoint.Rewrite) error
+	// RewriteChunks is Rewrite for one that has chunks.
+	RewriteChunks(ctx context.Context, thread string, chunks []checkpoint.Chunk) error
 	// Delete removes a thread if its lease has the token.
 	Delete(ctx context.Context, id, token int64) (deleted bool, err error)
 
+	// Look answers looks as of one moment. It fills no more tails once they hold budget bytes.
+	Look(ctx context.Context, looks []*Look, budget int) error
+	// Changed reports whether anything may have been written since it was last called.
+	Changed(ctx context.Context) (bool, error)
+	// Expire removes a bounded number of the chunks that have expired by now.
+	Expire(ctx context.Context, now int64) (removed bool, err error)
+
 	// Renew shows that the owner is alive.
 	Renew(ctx context.Context) error
-	// Listen calls [Heard] for other processes' news until ctx ends.
+	// Listen calls [Heard] and [Wake] for other processes' news until ctx ends.
 	Listen(ctx context.Context, s *Store)
 	// Close frees the owner's threads and the backend's resources.
 	Close() error
@@ -99,7 +108,7 @@ type Dialect struct {
 	// Each returns a join to t, the threads that "SELECT … FROM threads t" and
 	// rest give. That query may use the columns of the tables to its left.
 	Each func(rest string) string
-	// Between returns the condition that log row l is in a thread and within two sequence numbers.
+	// Between returns the condition that row l, of the log or the chunks, is in a thread and within two sequence numbers.
 	Between func(thread, first, last string) string
 	// Lacks returns the condition that the JSON object t.fields has no such key.
 	Lacks func(key string) string

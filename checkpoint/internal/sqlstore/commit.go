@@ -18,10 +18,16 @@ type Commit struct {
 	// Queue and Priority are for a backend that workers run on, and a thread to create.
 	Queue    string
 	Priority int64
-	// Mark is saved with each record. It tells this commit from any other,
+	// Mark is saved with each record and chunk. It tells this commit from any other,
 	// even after the records have been rewritten.
-	Mark    int64
+	Mark int64
+	// Records is empty in a commit of chunks alone, which only checks the head, and sets nothing after Streams.
 	Records []checkpoint.Record
+	Chunks  []checkpoint.Chunk
+	// Expires is [contract.Never] if the commit gives no expiry.
+	Expires int64
+	// Streams says that the thread publishes, so its followers are worth telling at once.
+	Streams bool
 	Filing
 	Updated int64
 	// Summary is the JSON of what no query looks into.
@@ -57,10 +63,14 @@ func NewToken() int64 { return rand.Int64()>>1 + 1 }
 
 // NewCommit translates c, which has been checked, for the lease that has token.
 func NewCommit(c *checkpoint.Commit, thread string, token int64) *Commit {
+	if len(c.Records) == 0 {
+		mark := token ^ int64(maphash.Bytes(markSeed, c.Chunks[len(c.Chunks)-1].Data))
+		return &Commit{Thread: thread, Token: token, Mark: mark, Chunks: c.Chunks, Expires: contract.Never}
+	}
 	s := &c.Summary
 	updated := search.Micros(s.UpdatedAt)
 	w := &Commit{
-		Thread: thread, Token: token, Records: c.Records,
+		Thread: thread, Token: token, Records: c.Records, Chunks: c.Chunks, Expires: contract.Never,
 		Mark: token ^ int64(maphash.Bytes(markSeed, c.Records[len(c.Records)-1].Data)),
 		Filing: Filing{
 			Status: s.Status, Questions: int64(s.Questions), Period: search.Period(updated),
@@ -69,20 +79,28 @@ func NewCommit(c *checkpoint.Commit, thread string, token int64) *Commit {
 		Updated: updated, Summary: encodeSummary(s),
 		Taken: max(c.Taken, 0), Barrier: c.Barrier || c.Release, Release: c.Release,
 	}
+	if !c.Expires.IsZero() {
+		w.Expires = search.Micros(c.Expires)
+	}
 	if c.Index != nil {
 		w.Fields, w.Terms = encodeIndex(c.Index)
 	}
 	return w
 }
 
-// First returns the sequence number of the commit's first record.
-func (c *Commit) First() int64 { return c.Records[0].Seq }
+// After returns the sequence number of the log's last record before the commit.
+func (c *Commit) After() int64 { return c.Last() - int64(len(c.Records)) }
 
-// Last returns the sequence number of the commit's last record.
-func (c *Commit) Last() int64 { return c.Records[len(c.Records)-1].Seq }
+// Last returns the sequence number of the log's last record once the commit is applied.
+func (c *Commit) Last() int64 {
+	if len(c.Records) == 0 {
+		return c.Chunks[0].Seq
+	}
+	return c.Records[len(c.Records)-1].Seq
+}
 
 // Size returns roughly how many bytes the commit writes.
-func (c *Commit) Size() int { return Size(c.Records) + len(c.Fields) }
+func (c *Commit) Size() int { return Size(c.Records) + ChunkSize(c.Chunks) + len(c.Fields) }
 
 // Ready reports whether the commit leaves work that is due, whatever the inbox and the time.
 func (c *Commit) Ready() bool { return contract.Ready(c.Status) }
@@ -95,6 +113,15 @@ func Size(records []checkpoint.Record) int {
 	n := 0
 	for i := range records {
 		n += len(records[i].Data)
+	}
+	return n
+}
+
+// ChunkSize returns how many bytes chunks hold.
+func ChunkSize(chunks []checkpoint.Chunk) int {
+	n := 0
+	for i := range chunks {
+		n += len(chunks[i].Data)
 	}
 	return n
 }

@@ -30,6 +30,7 @@ type lease struct {
 	id       int64
 	ended    bool
 	deleting bool   // a Delete may have been applied
+	streams  bool   // a commit has had chunks or an expiry
 	mail     bool   // the last commit left a message in the inbox
 	filing   Filing // as last written, or zero if that is not known
 	fields   string // likewise
@@ -91,7 +92,8 @@ func (l *lease) Append(ctx context.Context, commit checkpoint.Commit) error {
 		return err
 	}
 	c := NewCommit(&commit, l.thread, l.token)
-	c.ID = l.id
+	l.streams = l.streams || len(c.Chunks) > 0 || c.Expires != contract.Never
+	c.ID, c.Streams = l.id, l.streams
 	if c.Fields == l.fields {
 		c.Fields, c.Terms = "", nil
 	}
@@ -122,7 +124,8 @@ func (l *lease) Append(ctx context.Context, commit checkpoint.Commit) error {
 
 // explain says why c was refused, or returns nil if that is because it had been applied.
 func (l *lease) explain(ctx context.Context, c *Commit, commit *checkpoint.Commit) error {
-	switch st, err := l.store.state(ctx, l.thread, c.Last()); {
+	st, err := l.store.stateAfter(ctx, c)
+	switch {
 	case errors.Is(err, checkpoint.ErrNotFound):
 		return checkpoint.ErrLeaseLost
 	case err != nil:
@@ -132,14 +135,21 @@ func (l *lease) explain(ctx context.Context, c *Commit, commit *checkpoint.Commi
 		return nil
 	case st.token != l.token || l.ended:
 		return checkpoint.ErrLeaseLost
-	case st.seq+1 != c.First():
+	case st.seq != c.After():
 		return contract.OutOfSequence(commit, st.seq)
 	}
 	return checkpoint.ErrMail
 }
 
 func (l *lease) applied(c *Commit) {
-	l.id, l.mail, l.filing, l.fields = c.ID, c.Mail, c.Filing, cmp.Or(c.Fields, l.fields)
+	l.id, l.mail = c.ID, c.Mail
+	if len(c.Records) > 0 {
+		l.filing, l.fields = c.Filing, cmp.Or(c.Fields, l.fields)
+	}
+	if l.store.followers.count.Load() > 0 {
+		Wake(l.store, c.Topics())
+	}
+	Sweep(l.store)
 	if !c.Release {
 		l.settled.Store(true)
 		return

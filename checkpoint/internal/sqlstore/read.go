@@ -31,7 +31,11 @@ type queries struct {
 	*Dialect
 	held, headColumns                           string // of thread t
 	head, load, read, state, inbox, owned, mail string
+	chunkState, expired                         string
 }
+
+// Expiring is the condition that a chunk has an expiry, which a query must state to use the index of those.
+const Expiring = "expires < 9223372036854775807"
 
 func newQueries(d *Dialect) *queries {
 	// Constant texts number their parameters with "#", which no schema's name holds.
@@ -60,9 +64,13 @@ func newQueries(d *Dialect) *queries {
 	q.read = numbered(`SELECT ` + d.Seq + `, l.snapshot, l.data FROM ` + log + `
 		WHERE ` + d.Between("(SELECT t.id FROM "+threads+" WHERE t.name = #1)", "#2", strconv.FormatInt(d.MaxSeq, 10)) + `
 		ORDER BY ` + d.Key + ` LIMIT #3`)
-	q.state = numbered(`SELECT t.id, t.seq, t.owner, t.lease, ` + q.held + `, t.posted > t.taken,
-			coalesce((SELECT l.mark FROM ` + log + ` WHERE ` + d.Between("t.id", "#2", "#2") + `), 0)
-		FROM ` + threads + ` WHERE t.name = #1`)
+	state := func(marks, where string) string {
+		return numbered(`SELECT t.id, t.seq, t.owner, t.lease, ` + q.held + `, t.posted > t.taken,
+				coalesce((SELECT l.mark FROM ` + marks + ` WHERE ` + d.Between("t.id", "#2", "#2") + where + `), 0)
+			FROM ` + threads + ` WHERE t.name = #1`)
+	}
+	q.state, q.chunkState = state(log, ""), state(d.Prefix+"chunks l", " AND l.number = #3")
+	q.expired = numbered(`SELECT 1 FROM ` + d.Prefix + `chunks WHERE ` + Expiring + ` AND expires <= #1 LIMIT 1`)
 	q.inbox = numbered(`SELECT coalesce(m.id, 0), m.key, m.data FROM ` + threads + `
 		LEFT JOIN ` + inbox + ` ON m.thread = t.id WHERE t.id = #1 AND t.lease = #2 ORDER BY m.id`)
 	q.owned = numbered(`SELECT t.id, t.name, t.lease FROM ` + threads + ` WHERE t.owner = #1 AND t.owner <> 0`)
@@ -199,12 +207,24 @@ func (r Reader) clamp(seq int64) int64 { return max(0, min(seq, r.sql.MaxSeq)) }
 type state struct {
 	id, seq, owner, token int64
 	held, mail            bool
-	mark                  int64 // of the record that was asked about, or zero
+	mark                  int64 // of the record or chunk that was asked about, or zero
 }
 
 func (r Reader) state(ctx context.Context, thread string, seq int64) (state, error) {
+	return r.queryState(ctx, r.sql.state, thread, r.clamp(seq))
+}
+
+// stateAfter returns the state of c's thread, with the mark that shows whether c was applied.
+func (r Reader) stateAfter(ctx context.Context, c *Commit) (state, error) {
+	if len(c.Records) == 0 {
+		return r.queryState(ctx, r.sql.chunkState, c.Thread, r.clamp(c.Last()), c.Chunks[len(c.Chunks)-1].Chunk)
+	}
+	return r.state(ctx, c.Thread, c.Last())
+}
+
+func (r Reader) queryState(ctx context.Context, sql string, args ...any) (state, error) {
 	var s state
-	err := r.db.Query(ctx, Lookup, r.sql.state, []any{thread, r.clamp(seq)}, func(row Row) error {
+	err := r.db.Query(ctx, Lookup, sql, args, func(row Row) error {
 		return row.Scan(&s.id, &s.seq, &s.owner, &s.token, &s.held, &s.mail, &s.mark)
 	})
 	if err == nil && s.id == 0 {

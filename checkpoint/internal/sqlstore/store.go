@@ -9,6 +9,7 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/bell"
 	"github.com/takeln/takeln/checkpoint/internal/contract"
+	"github.com/takeln/takeln/checkpoint/internal/group"
 )
 
 // A Store is a [checkpoint.Store] on a [Backend].
@@ -18,11 +19,15 @@ type Store struct {
 	owner   int64
 	bell    bell.Bell
 
+	looks     group.Group[*Look]
+	followers followers
+
+	closing <-chan struct{}
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	close   func() error
 	// Each of these wakes one of the store's goroutines.
-	demand, news, litter chan struct{}
+	demand, news, litter, writable chan struct{}
 
 	mu       sync.Mutex
 	leases   map[int64]*lease // by token, from before each is written
@@ -44,10 +49,12 @@ type doubt struct {
 func New(b Backend, d *Dialect, owner int64, beat time.Duration) *Store {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{
-		reader: Reader{b, newQueries(d)}, backend: b, owner: owner, stop: stop,
-		demand: make(chan struct{}, 1), news: make(chan struct{}, 1), litter: make(chan struct{}, 1),
+		reader: Reader{b, newQueries(d)}, backend: b, owner: owner, stop: stop, closing: ctx.Done(),
+		demand: make(chan struct{}, 1), news: make(chan struct{}, 1), litter: make(chan struct{}, 1), writable: make(chan struct{}, 1),
 		leases: map[int64]*lease{}, doubts: map[string]doubt{},
+		followers: followers{joined: make(chan struct{}, 1), byTopic: map[Topic]map[*follower]bool{}},
 	}
+	s.looks = group.Group[*Look]{Lanes: lookLanes, Batch: s.look}
 	s.close = sync.OnceValue(func() error {
 		s.stop()
 		s.running.Wait()
@@ -57,6 +64,8 @@ func New(b Backend, d *Dialect, owner int64, beat time.Duration) *Store {
 	s.running.Go(func() { s.tend(ctx, beat, nil, b.Renew) })
 	s.running.Go(func() { s.tend(ctx, beat, s.litter, s.audit) })
 	s.running.Go(func() { s.tend(ctx, beat, s.news, s.deliverMail) })
+	s.running.Go(func() { s.keepPolling(ctx) })
+	s.running.Go(func() { s.keepSweeping(ctx, beat) })
 	s.running.Go(func() {
 		if wait(ctx, s.demand, nil) {
 			b.Listen(ctx, s)
@@ -147,6 +156,9 @@ func (s *Store) Post(ctx context.Context, thread string, stamp int64, key string
 func (s *Store) Rewrite(ctx context.Context, thread string, r checkpoint.Rewrite) error {
 	if err := contract.Rewrite(ctx, thread, &r); err != nil {
 		return err
+	}
+	if len(r.Chunks) > 0 {
+		return s.backend.RewriteChunks(ctx, thread, r.Chunks)
 	}
 	return s.backend.Rewrite(ctx, thread, &r)
 }

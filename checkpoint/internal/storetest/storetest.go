@@ -100,20 +100,23 @@ func Eventually(t testing.TB, what string, holds func() bool) time.Duration {
 
 // A Closer is any of our stores.
 type Closer interface {
-	checkpoint.Store
+	checkpoint.Streamer
 	Close() error
 }
 
-// Close checks that closing s ends Watch, and gives later calls an error that is not retried.
+// Close checks that closing s ends Watch and Follow, and gives later calls an error that is not retried.
 func Close(t *testing.T, s Closer) {
 	ctx := t.Context()
 	l := Create(t, s, "held", Step(1))
 	watching := make(chan error)
 	go func() { watching <- s.Watch(ctx, func() {}) }()
+	following := Follow(t, s, "held", 0)
+	time.Sleep(10 * time.Millisecond)
 	OK(t, s.Close())
 	OK(t, s.Close())
 	for call, err := range map[string]error{
 		"Watch":   <-watching,
+		"Follow":  <-following,
 		"Create":  Err(s.Create(ctx, "new", Graph, Step(1), new(Holder))),
 		"Acquire": Err(s.Acquire(ctx, "held", new(Holder))),
 		"Load":    Err(s.Load(ctx, "held", checkpoint.Latest)),

@@ -20,50 +20,50 @@ const (
 	slowestLook  = 100 * time.Millisecond
 )
 
-// A follower holds the ids of callers' transactions that have written to the store, until they are seen to end.
-type follower struct {
+// A txWatch holds the ids of callers' transactions that have written to the store, until they are seen to end.
+type txWatch struct {
 	added chan struct{} // holds a token once there is a new id
 
 	mu   sync.Mutex
 	open map[int64]bool
 }
 
-func newFollower() *follower {
-	return &follower{added: make(chan struct{}, 1), open: map[int64]bool{}}
+func newTxWatch() *txWatch {
+	return &txWatch{added: make(chan struct{}, 1), open: map[int64]bool{}}
 }
 
-func (f *follower) add(id int64) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.open[id] = true
-	bell.Nudge(f.added)
+func (w *txWatch) add(id int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.open[id] = true
+	bell.Nudge(w.added)
 }
 
-func (f *follower) remove(ids []int64) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+func (w *txWatch) remove(ids []int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	for _, id := range ids {
-		delete(f.open, id)
+		delete(w.open, id)
 	}
 }
 
-func (f *follower) ids() []int64 {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return slices.Collect(maps.Keys(f.open))
+func (w *txWatch) ids() []int64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Collect(maps.Keys(w.open))
 }
 
-func (db *database) keepFollowing(ctx context.Context) {
+func (db *database) keepWatchingTxs(ctx context.Context) {
 	for pause := quickestLook; ; pause = min(pause*3/2, slowestLook) {
 		var due <-chan time.Time
-		if len(db.follower.ids()) > 0 {
+		if len(db.txs.ids()) > 0 {
 			due = time.After(pause)
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-due:
-		case <-db.follower.added:
+		case <-db.txs.added:
 			pause = quickestLook
 			time.Sleep(pause)
 		}
@@ -76,10 +76,10 @@ func (db *database) keepFollowing(ctx context.Context) {
 // announceEnded does not tell a commit from a rollback, as news is only a hint.
 func (db *database) announceEnded() error {
 	var ended []int64
-	err := db.run(context.Background(), db.aside, request{sql: db.sql.ended, args: []any{db.follower.ids()}, each: into(&ended)})
+	err := db.run(context.Background(), db.aside, request{sql: db.sql.ended, args: []any{db.txs.ids()}, each: into(&ended)})
 	if err == nil && len(ended) > 0 {
 		db.announce()
-		db.follower.remove(ended)
+		db.txs.remove(ended)
 	}
 	return err
 }
