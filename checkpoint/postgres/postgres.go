@@ -81,6 +81,7 @@ func Open(ctx context.Context, url string, opts ...Option) (*Store, error) {
 
 // OpenExisting is like [Open], but makes no store, and needs only the right to read
 // one in the current format. If there is none, its error wraps [io/fs.ErrNotExist].
+// It removes expired chunks only from its first commit on.
 func OpenExisting(ctx context.Context, url string, opts ...Option) (*Store, error) {
 	return dial(ctx, url, settings{ownPool: true}, opts)
 }

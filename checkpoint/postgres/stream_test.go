@@ -186,3 +186,5 @@ func BenchmarkFollow2000(b *testing.B) {
 	url := pgtest.URL(b)
 	storetest.Fanout(b, mustOpen(b, url), mustOpen(b, url), 200, 1800, 20*time.Millisecond)
 }
+
+func BenchmarkLongStream(b *testing.B) { storetest.LongStream(b, mustOpen(b, pgtest.URL(b))) }

@@ -44,6 +44,7 @@ var (
 func Open(ctx context.Context, path string) (*Store, error) { return open(ctx, path, true) }
 
 // OpenExisting is like [Open], but makes no store. If there is no file, its error wraps [io/fs.ErrNotExist].
+// It removes expired chunks only from its first commit on.
 func OpenExisting(ctx context.Context, path string) (*Store, error) { return open(ctx, path, false) }
 
 // OpenReadOnly opens the store at path for reading, and calls that would write

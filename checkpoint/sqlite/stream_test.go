@@ -116,3 +116,5 @@ func BenchmarkFollow2000(b *testing.B) {
 	path := tempPath(b)
 	storetest.Fanout(b, mustOpen(b, path), mustOpen(b, path), 200, 1800, 20*time.Millisecond)
 }
+
+func BenchmarkLongStream(b *testing.B) { storetest.LongStream(b, mustOpen(b, tempPath(b))) }

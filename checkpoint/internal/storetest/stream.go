@@ -149,3 +149,22 @@ func ReportDelays(b *testing.B, delays []time.Duration) {
 	b.ReportMetric(delays[len(delays)*99/100].Seconds()*1000, "ms/p99")
 	b.ReportMetric(float64(len(delays))/b.Elapsed().Seconds(), "chunks/s")
 }
+
+// LongStream times what must not grow with a thread's chunks: reading the last, and an expiry with none to go to.
+func LongStream(b *testing.B, s checkpoint.Streamer) {
+	const n = 100_000
+	l, seq := Create(b, s, "a", Step(1)), int64(1)
+	for first := int64(1); first < n; first += 1000 {
+		OK(b, l.Append(b.Context(), Chunks(first, first+999)))
+	}
+	run := runAsBenchmark(b)
+	run("Tail", func(t testing.TB) { OK(t, Err(s.Tail(t.Context(), "a", checkpoint.Place{Seq: 1, Chunk: n - 1}))) })
+	expire := func(t testing.TB) {
+		seq++
+		c := Step(seq)
+		c.Expires = dawn
+		OK(t, l.Append(t.Context(), c))
+	}
+	expire(b)
+	run("Expires", expire)
+}
