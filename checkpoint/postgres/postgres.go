@@ -28,7 +28,10 @@ type Store struct {
 
 type core = sqlstore.Store
 
-var _ checkpoint.Queuer = (*Store)(nil)
+var (
+	_ checkpoint.Queuer   = (*Store)(nil)
+	_ checkpoint.Streamer = (*Store)(nil)
+)
 
 // An Option changes how a store is opened.
 type Option func(*settings)
@@ -78,6 +81,7 @@ func Open(ctx context.Context, url string, opts ...Option) (*Store, error) {
 
 // OpenExisting is like [Open], but makes no store, and needs only the right to read
 // one in the current format. If there is none, its error wraps [io/fs.ErrNotExist].
+// It removes expired chunks only from its first commit on.
 func OpenExisting(ctx context.Context, url string, opts ...Option) (*Store, error) {
 	return dial(ctx, url, settings{ownPool: true}, opts)
 }
@@ -117,7 +121,11 @@ func open(ctx context.Context, pool *pgxpool.Pool, s settings, opts []Option) (*
 	if err != nil {
 		return nil, openError(err)
 	}
-	return &Store{sqlstore.New(db, db.dialect(), db.owner, db.beat()), db}, nil
+	store := &Store{sqlstore.New(db, db.dialect(), db.owner, db.beat()), db}
+	if s.create {
+		sqlstore.Sweep(store.core)
+	}
+	return store, nil
 }
 
 func openError(err error) error { return fmt.Errorf("open Postgres store: %w", err) }
