@@ -43,8 +43,9 @@ func TestMain(m *testing.M) {
 
 // A flow is a graph in the making. It counts how often each node is called.
 type flow struct {
-	name, start string
-	nodes       []node
+	name, start, onCancel string
+	nodes                 []node
+	turn                  *spec.Turn[state]
 
 	mu    sync.Mutex
 	calls map[string]int
@@ -118,7 +119,7 @@ func policy(p spec.Policy) func(*node) { return func(n *node) { n.Policy = p } }
 
 func (f *flow) on(store checkpoint.Store, opts ...runtime.Option) *graph {
 	return runtime.NewGraph(&spec.Graph[state]{
-		Name: f.name, Version: 1, Start: names(f.start), Nodes: f.nodes, State: testgraph.StateSpec(),
+		Name: f.name, Version: 1, Start: names(f.start), OnCancel: names(f.onCancel), Turn: f.turn, Nodes: f.nodes, State: testgraph.StateSpec(),
 	}, store, opts...)
 }
 

@@ -41,6 +41,9 @@ func (n *narrator) narrate(f *journal.Framer, record checkpoint.Record, skipped 
 	}
 	if n.pruned = skipped || record.Snapshot && t.Root.Scope.Checkpoint == t.Seq && t.Seq > 1; n.pruned {
 		n.add(EventMissed, nil)
+		if status, fault := t.Rested(); status != "" && t.Turn > 0 { // readers wait for the end of a turn
+			n.Rested(status, fault)
+		}
 	}
 	if err := n.showState(); err != nil {
 		return err

@@ -91,7 +91,7 @@ func (g *Graph) Signal(ctx context.Context, id, key string, in Input, opts Optio
 func (g *Graph) Cancel(ctx context.Context, id string, opts Option) error {
 	op, err := g.operate(ctx, id, "Cancel", UseRequest|UseActor, opts)
 	if err == nil {
-		err = op.store.Cancel(ctx, id, op.configured)
+		err = op.store.Cancel(ctx, id, journal.Cancelled{Configured: op.configured, Undoes: g.edition.Undoes})
 	}
 	if err != nil {
 		return err

@@ -175,7 +175,7 @@ func (op *operation) message(in Input) (*journal.Sent, error) {
 	if err != nil {
 		return nil, input.Locate(err, want.Name, nil)
 	}
-	e := &journal.Sent{At: journal.Now(), Actor: s.Actor, Interrupts: s.IfBusy == Interrupt}
+	e := &journal.Sent{At: journal.Now(), Actor: s.Actor, Interrupts: s.IfBusy == Interrupt, Undoes: g.edition.Undoes}
 	e.Message, e.Guards, e.Nonce = value.Text, s.Guards, uuid.New()
 	if s.Request != "" {
 		e.Nonce = journal.Derive("send", s.Request)

@@ -58,6 +58,8 @@ func (t *Thread) turnCancellable() bool {
 type Cancelled struct {
 	At Time
 	Configured
+	// Undoes says that the canceller's graph has oncancel nodes, which the code that last ran the thread may not.
+	Undoes bool
 }
 
 func (*Cancelled) tag() tag { return tagCancelled }
@@ -66,11 +68,12 @@ func (e *Cancelled) code(c *coder) {
 	number(c, &e.At)
 	if c.format > 1 {
 		e.Configured.code(c)
+		c.flags(&e.Undoes)
 	}
 }
 
 func (e *Cancelled) apply(t *Thread) error {
-	t.cancelAll()
+	t.cancelAll(e.Undoes)
 	return e.Configured.apply(t)
 }
 
@@ -83,22 +86,22 @@ func (*Superseded) code(*coder) {}
 func (*Superseded) apply(t *Thread) error {
 	sent := t.sent
 	t.sent = nil // its sender is to hear of the failure
-	t.cancelTurn()
+	t.cancelTurn(false)
 	t.sent = sent
 	return nil
 }
 
-func (t *Thread) cancelAll() {
+func (t *Thread) cancelAll(undoes bool) {
 	for i := range t.Pending {
 		t.Pending[i].Cancelled = true
 	}
-	t.cancelTurn()
+	t.cancelTurn(undoes)
 	if t.Status == checkpoint.Cancelled {
 		t.channels, t.Unread = nil, 0
 	}
 }
 
-func (t *Thread) cancelTurn() {
+func (t *Thread) cancelTurn(undoes bool) {
 	root := t.Root
 	switch {
 	case !t.turnCancellable():
@@ -106,7 +109,9 @@ func (t *Thread) cancelTurn() {
 	case root.Scope.Phase != Forward: // a failed undo is given up
 		root.Scope.Phase = Forward
 	case !t.Untouched:
-		root.markUnwinding()
+		if root.markUnwinding() || undoes {
+			root.Scope.Phase = Unwinding
+		}
 	}
 	t.Closing = t.Status == checkpoint.Running && !t.Legacy
 	t.Status, t.Fault, root.Scope.Shown = checkpoint.Cancelled, nil, nil

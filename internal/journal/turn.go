@@ -130,8 +130,8 @@ type Sent struct {
 	PendingTurn
 	At    Time
 	Actor string
-	// Interrupts says that it first cancels every turn before it.
-	Interrupts bool
+	// Interrupts says that it first cancels every turn before it. Undoes is then as for [Cancelled].
+	Interrupts, Undoes bool
 }
 
 func (*Sent) tag() tag { return tagSent }
@@ -140,12 +140,12 @@ func (e *Sent) code(c *coder) {
 	e.PendingTurn.code(c)
 	number(c, &e.At)
 	text(c, &e.Actor)
-	c.flags(&e.Interrupts)
+	c.flags(&e.Interrupts, &e.Undoes)
 }
 
 func (e *Sent) apply(t *Thread) error { //nolint:unparam // as every entry's
 	if e.Interrupts {
-		t.cancelAll()
+		t.cancelAll(e.Undoes)
 	}
 	t.Pending = append(t.Pending, e.PendingTurn)
 	return nil

@@ -84,7 +84,7 @@ func (s Store) Signal(ctx context.Context, id string, sig thread.Signal) error {
 // Cancel ends a thread's turn, unless that is over already.
 func (s Store) Cancel(ctx context.Context, id string) error {
 	return s.post(func(threads thread.Store) error {
-		if err := threads.Cancel(ctx, id, journal.Configured{}); err != nil {
+		if err := threads.Cancel(ctx, id, journal.Cancelled{}); err != nil {
 			return err
 		}
 		return settle(ctx, threads, id, "cancel")

@@ -101,14 +101,14 @@ func (s Store) barSenders(ctx context.Context, head *checkpoint.Head) (bool, err
 
 // Cancel saves the end of a thread's turn and of those that are pending, unless they are over
 // already. It does not wait for a holder, which hears of it through the inbox.
-func (s Store) Cancel(ctx context.Context, id string, by journal.Configured) error {
+func (s Store) Cancel(ctx context.Context, id string, e journal.Cancelled) error {
 	_, err := s.post(ctx, id, "", func(m *mailbox) (journal.Entry, error) {
 		// A request is remembered even if it ends nothing, or its repeat could end a later turn.
-		if m.thread.Requested(by.Request) || by.Request == "" && !m.thread.Cancellable() {
+		if m.thread.Requested(e.Request) || e.Request == "" && !m.thread.Cancellable() {
 			return nil, nil
 		}
-		m.key = "cancel " + journal.NewSeed().String()
-		return &journal.Cancelled{At: journal.Now(), Configured: by}, nil
+		m.key, e.At = "cancel "+journal.NewSeed().String(), journal.Now()
+		return &e, nil
 	})
 	return err
 }
