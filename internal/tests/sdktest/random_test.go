@@ -148,7 +148,7 @@ func (m maker) fillStruct(v reflect.Value, depth int) {
 			}
 		}
 	}
-	if r, ok := v.Addr().Interface().(request); ok && m.IntN(12) == 0 {
+	if r, ok := reflect.TypeAssert[request](v.Addr()); ok && m.IntN(12) == 0 {
 		m.hide(r, t)
 	}
 }
@@ -210,8 +210,8 @@ func (m maker) edit(v reflect.Value) {
 	if v.Kind() == reflect.Pointer && !v.IsNil() {
 		v = v.Elem()
 	}
-	r, isRequest := v.Addr().Interface().(request)
-	switch raw, _ := v.Interface().(json.RawMessage); {
+	r, isRequest := reflect.TypeAssert[request](v.Addr())
+	switch raw, _ := reflect.TypeAssert[json.RawMessage](v); {
 	case isRequest && m.editHidden(r):
 	case isRequest && !isUnion(v.Type()) && m.IntN(2) == 0:
 		m.hide(r, v.Type())
