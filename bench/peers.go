@@ -23,7 +23,7 @@ var peers = section{
 		unsynced := matchup{takelnOn(onSQLite), []engineKind{dbosOnSQLite(syncNormal, 1), dbosOnSQLite(syncNormal, 8)}, nil}
 		postgres := matchup{takelnOn(onPostgres), []engineKind{dbosOnPostgres}, postgresInsert}
 		ticket, chat := smallState(), largeState(english, 96)
-		return append(turnRows(),
+		return append(slices.Concat(turnRows(), tokenRows()),
 			race("chain, `Discard`", goal{faster: 5}, besideEino(discard, false)),
 			race("chain, memory store", goal{faster: 2}, besideEino(inMemory, false)),
 			race("10 parallel nodes, `Discard`", goal{faster: 3}, besideEino(discard, true)),

@@ -11,7 +11,7 @@ var wide = section{
 	name:    "wide",
 	columns: []string{"case", "small", "time", "allocations", "large", "time", "allocations", "allocated"},
 	rows: func() []row {
-		return slices.Concat(stepRows(), runRows(), threadRows(), dossierRows(), waitRows(), generatorRows(), crowdRows())
+		return slices.Concat(stepRows(), runRows(), threadRows(), dossierRows(), waitRows(), conversationRows(), generatorRows(), crowdRows())
 	},
 }
 

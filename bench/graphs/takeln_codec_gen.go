@@ -83,6 +83,9 @@ func _() {
 		Attempts int      `json:"attempts"`
 		Labels   []string `json:"labels"`
 	} = codec.RunGoGenerate[Ticket]() // if this fails to compile, run go generate
+	var _ struct {
+		Text string
+	} = codec.RunGoGenerate[Note]() // if this fails to compile, run go generate
 }
 
 var takelnStringCodec = codec.New(codec.Funcs[string]{
@@ -1267,6 +1270,58 @@ func takelnDiffTicket(p *codec.Patch, old, now *Ticket) {
 }
 
 var takelnTicketMembers = codec.NewStruct([]string{"id", "customer", "subject", "score", "urgent", "attempts", "labels"}, nil)
+
+var takelnNoteInput = spec.NewInput("github.com/takeln/takeln/bench/graphs.Note", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Note","type":"object","properties":{"Text":{"type":"string"}},"required":["Text"],"additionalProperties":false,"description":"Note is a message for a turn."}`, takelnNoteCodec)
+
+// TakelnJSON encodes the value as an answer or a signal.
+func (v Note) TakelnJSON() ([]byte, error) {
+	return takelnNoteCodec.Append(nil, &v)
+}
+
+// TakelnInput describes the type to the runtime.
+func (Note) TakelnInput() *spec.Input[Note] {
+	return takelnNoteInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Note) TakelnType() *spec.InputType {
+	return &takelnNoteInput.InputType
+}
+
+var takelnNoteCodec = codec.New(codec.Funcs[Note]{
+	Put:   takelnPutNote,
+	Parse: takelnParseNote,
+	Same:  takelnSameNote,
+	Diff:  takelnDiffNote,
+})
+
+func takelnPutNote(w *codec.Writer, b []byte, v *Note) []byte {
+	b = append(b, `{"Text":`...)
+	b = codec.PutString(w, b, &v.Text)
+	return append(b, '}')
+}
+
+func takelnParseNote(r *codec.Reader, v *Note) {
+	m := takelnNoteMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseString(r, &v.Text)
+		}
+	}
+}
+
+func takelnSameNote(a, b *Note) bool {
+	return a.Text == b.Text
+}
+
+func takelnDiffNote(p *codec.Patch, old, now *Note) {
+	if old.Text != now.Text {
+		codec.Replace(p, "/Text", &now.Text, codec.PutString)
+	}
+}
+
+var takelnNoteMembers = codec.NewStruct([]string{"Text"}, nil)
 
 func takelnSameOpenaiChatCompletionMessageParamUnion(a, b *openai.ChatCompletionMessageParamUnion) bool {
 	return (a.OfDeveloper == b.OfDeveloper || takelnSameOpenaiChatCompletionDeveloperMessageParamPointer(&a.OfDeveloper, &b.OfDeveloper)) &&

@@ -722,6 +722,39 @@ func NewFanGraph(w *Fan, store checkpoint.Store, opts ...runtime.Option) *runtim
 	}, store, opts...)
 }
 
+// InboxNode names a node of [Inbox].
+type InboxNode string
+
+// The nodes of [Inbox], and the target that ends a branch.
+const (
+	InboxNodeReply InboxNode = "reply"
+	InboxNodeEnd   InboxNode = "END"
+)
+
+// NewInboxGraph returns the graph declared on [Inbox]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewInboxGraph(w *Inbox, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Count] {
+	return runtime.NewGraph(&spec.Graph[Count]{
+		Name:    "graphs.Inbox",
+		Version: 1,
+		State:   takelnCountState,
+		Start:   spec.Names(InboxNodeReply),
+		Turn:    spec.NewTurn(new(Note).TakelnInput(), w.hear),
+		Nodes: []spec.Node[Count]{
+			{
+				Name: string(InboxNodeReply),
+				Run:  w.reply,
+				Next: spec.Names(InboxNodeEnd),
+			},
+		},
+	}, store, opts...)
+}
+
 // TallyNode names a node of [Tally].
 type TallyNode string
 
