@@ -55,7 +55,7 @@ type reader struct {
 // seekTurn goes to the start of the current turn. Once that is over, it is the next if its message is there.
 func (r *reader) seekTurn() error {
 	op := r.op
-	v, err := op.store.Load(op.ctx, op.id)
+	v, err := op.store.Glance(op.ctx, op.id)
 	if err != nil {
 		return err
 	}

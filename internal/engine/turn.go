@@ -343,9 +343,10 @@ func (g *Graph) Wait(ctx context.Context, id string, opts Option) (Result, error
 		return Result{}, err
 	}
 	var last *thread.View
+	var status checkpoint.Status
 	err = op.store.Await(ctx, id, waiterPatience, func(v *thread.View) bool {
-		last = v
-		switch v.Standing() {
+		last, status = v, v.Standing()
+		switch status {
 		case checkpoint.Running, checkpoint.Queued, checkpoint.Abandoned, checkpoint.Retrying:
 			return false
 		default:
@@ -355,6 +356,10 @@ func (g *Graph) Wait(ctx context.Context, id string, opts Option) (Result, error
 	if last == nil || err != nil && ctx.Err() == nil {
 		return Result{}, err
 	}
-	res, unreadable := op.view(last)
+	// The graph may have kept the state, which then need not be decoded.
+	if v, err := op.load(ctx); err == nil && v.Lineage() == last.Lineage() && v.Seq == last.Seq && len(v.Arrived) == len(last.Arrived) {
+		last = v
+	}
+	res, unreadable := op.read(last.Thread, status)
 	return res, cmp.Or(err, unreadable, res.Err)
 }

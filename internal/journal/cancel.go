@@ -1,6 +1,8 @@
 package journal
 
 import (
+	"slices"
+
 	"github.com/takeln/takeln/checkpoint"
 )
 
@@ -92,8 +94,9 @@ func (*Superseded) apply(t *Thread) error {
 }
 
 func (t *Thread) cancelAll(undoes bool) {
-	for i := range t.Pending {
-		t.Pending[i].Cancelled = true
+	t.Pending = slices.Clone(t.Pending)
+	for i, p := range t.Pending {
+		t.Pending[i] = &PendingTurn{Message: p.Message, Nonce: p.Nonce, Guards: p.Guards, Cancelled: true}
 	}
 	t.cancelTurn(undoes)
 	if t.Status == checkpoint.Cancelled {

@@ -152,11 +152,11 @@ func (t *Thread) relink(parent, task *Task) {
 
 // Copy returns a position that can move without moving t. It has nothing that was decoded.
 func (t *Thread) Copy() (*Thread, error) {
-	// The root's state may be large, and its bytes never change.
+	// The root's state and the pending turns may be large, and their bytes never change.
 	scope := t.Root.Scope
-	state, initial := scope.State, scope.Initial
-	scope.State, scope.Initial = Document{}, Initial{}
-	defer func() { scope.State, scope.Initial = state, initial }()
+	state, initial, pending := scope.State, scope.Initial, t.Pending
+	scope.State, scope.Initial, t.Pending = Document{}, Initial{}, nil
+	defer func() { scope.State, scope.Initial, t.Pending = state, initial, pending }()
 	if err := t.Flatten(); err != nil {
 		return nil, err
 	}
@@ -166,7 +166,7 @@ func (t *Thread) Copy() (*Thread, error) {
 	if err := other.restore(&coder{buf: c.buf, reading: true, format: Format}, t.ID, t.Seq, t.Time); err != nil {
 		return nil, err
 	}
-	other.Seq, other.Sealed = t.Seq, t.Sealed
+	other.Seq, other.Sealed, other.Pending = t.Seq, t.Sealed, slices.Clip(pending)
 	other.Root.Scope.State, other.Root.Scope.Initial = Document{state.Base, slices.Clip(state.Patches)}, initial
 	return other, nil
 }

@@ -38,7 +38,7 @@ type Thread struct {
 	// Turn counts the turns that have begun. TurnStart is the record in which the last did, and LastRest that in which one last came to rest.
 	Turn                int
 	TurnStart, LastRest int64
-	Pending             []PendingTurn
+	Pending             []*PendingTurn
 	// Declined is why the last turn did not come about, if it did not.
 	Declined *Fault
 	// Untouched says that no holder has run the turn, and Closing that it is cancelled while its attempts may still be running.

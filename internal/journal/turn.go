@@ -6,7 +6,7 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 )
 
-// A PendingTurn is one that has been sent its message, and has not begun.
+// A PendingTurn is one that has been sent its message, and has not begun. Copies of a thread share it, so it never changes.
 type PendingTurn struct {
 	Message []byte
 	// Nonce is the same for every repeat of the send, and for no other.
@@ -35,7 +35,7 @@ type sentTurn struct {
 // NewSentThread returns a thread whose first turn is pending.
 func NewSentThread(id string, b *Beginning, first *Sent) *Thread {
 	t := NewThread(id, b, Configured{Actor: first.Actor})
-	t.Status, t.Turn, t.Pending = checkpoint.Complete, 0, []PendingTurn{first.PendingTurn}
+	t.Status, t.Turn, t.Pending = checkpoint.Complete, 0, []*PendingTurn{new(first.PendingTurn)}
 	t.setState(t.Root, Done)
 	return t
 }
@@ -56,7 +56,7 @@ func (t *Thread) NextTurn() *PendingTurn {
 	if len(t.Pending) == 0 || t.wantsRun() || t.OwesUndo() || !t.Root.Scope.makesWay(t.Status, t.Overspent) {
 		return nil
 	}
-	return &t.Pending[0]
+	return t.Pending[0]
 }
 
 // makesWay reports whether a turn that has stopped with status lets the next begin. A failed
@@ -100,7 +100,7 @@ func (t *Thread) rest() {
 
 // Sent returns the turn of the message with a nonce, or zero, and the record in which that turn last came to rest, or zero.
 func (t *Thread) Sent(nonce ID) (turn int, rested int64) {
-	if i := slices.IndexFunc(t.Pending, func(p PendingTurn) bool { return p.Nonce == nonce }); i >= 0 {
+	if i := slices.IndexFunc(t.Pending, func(p *PendingTurn) bool { return p.Nonce == nonce }); i >= 0 {
 		return t.Turn + i + 1, 0
 	}
 	for _, s := range slices.Backward(t.sent) {
@@ -119,7 +119,10 @@ func (t *Thread) beginTurn(pending bool) (p PendingTurn, err error) {
 	t.Turn++
 	t.TurnStart, t.Declined = t.Seq+1, nil
 	if pending {
-		p, t.Pending[0], t.Pending = t.Pending[0], p, t.Pending[1:]
+		p, t.Pending = *t.Pending[0], t.Pending[1:]
+		if len(t.Pending) == 0 {
+			t.Pending = nil // lets go of the messages
+		}
 		t.sent = remember(t.sent, sentTurn{nonce: p.Nonce, turn: t.Turn})
 	}
 	return p, nil
@@ -147,7 +150,7 @@ func (e *Sent) apply(t *Thread) error { //nolint:unparam // as every entry's
 	if e.Interrupts {
 		t.cancelAll(e.Undoes)
 	}
-	t.Pending = append(t.Pending, e.PendingTurn)
+	t.Pending = append(t.Pending, new(e.PendingTurn))
 	return nil
 }
 
@@ -215,7 +218,7 @@ func (t *Thread) codeTurns(c *coder) {
 	number(c, &t.Retention)
 	c.flags(&t.Untouched, &t.Closing, &t.Overspent)
 	optional(c, &t.Declined, (*Fault).code)
-	list(c, &t.Pending, (*PendingTurn).code)
+	pointers(c, &t.Pending, (*PendingTurn).code)
 	list(c, &t.sent, func(s *sentTurn, c *coder) {
 		codeID(&s.nonce, c)
 		number(c, &s.turn)

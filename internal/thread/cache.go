@@ -28,7 +28,7 @@ type Cache struct {
 	lastFinished cacheKey
 }
 
-// Senders keep a position of their own, as a holder may have its one out for hours.
+// Senders and waiters keep a position of their own, as a holder may have its one out for hours.
 type cacheKey struct {
 	id     string
 	holder bool

@@ -35,27 +35,14 @@ func (s Store) After(ctx context.Context, id string, seq int64) (*journal.Thread
 }
 
 // Await shows a thread to done until that returns true: now, whenever it has a new
-// record, and at least once in every interval. Each look reads only what is new.
+// record, and at least once in every interval.
 func (s Store) Await(ctx context.Context, id string, interval time.Duration, done func(*View) bool) error {
-	f := journal.NewFramer(id, s.Keys)
-	var known *journal.Thread
 	for pause := time.Millisecond; ; pause = min(pause*3/2, longestPoll) {
-		t, stored, err := s.catchUp(ctx, id, &f, known)
-		if err != nil {
+		v, err := s.Glance(ctx, id)
+		if err != nil || done(v) {
 			return err
 		}
-		known = t
-		if t.Legacy {
-			known = nil
-		} else if len(stored.Inbox) > 0 {
-			if t, err = t.Copy(); err != nil {
-				return unreadable(err)
-			}
-		}
-		if v, err := newView(&f, t, &stored); err != nil || done(v) {
-			return err
-		}
-		if !s.awaitRecord(ctx, id, t.Seq, interval) {
+		if !s.awaitRecord(ctx, id, v.Seq, interval) {
 			select {
 			case <-time.After(pause):
 			case <-ctx.Done():

@@ -40,8 +40,8 @@ func (s Store) Send(ctx context.Context, id string, e *journal.Sent, refuseBusy 
 			return nil, nil
 		}
 		size := len(e.Message)
-		for i := range t.Pending {
-			size += len(t.Pending[i].Message)
+		for _, p := range t.Pending {
+			size += len(p.Message)
 		}
 		switch {
 		case m.barred:

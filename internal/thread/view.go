@@ -35,18 +35,28 @@ func (s Store) Load(ctx context.Context, id string) (*View, error) {
 // Recall is Load by way of the cache. If the position is one to keep, the view is of a
 // copy, and decode makes its root's Decoded from the root that is kept.
 func (s Store) Recall(ctx context.Context, id string, decode func(root *journal.Task) any) (*View, error) {
+	return s.recall(ctx, cacheKey{id: id, holder: true}, decode)
+}
+
+// Glance is Recall for a caller that needs no decoded state.
+func (s Store) Glance(ctx context.Context, id string) (*View, error) {
+	return s.recall(ctx, cacheKey{id: id}, func(*journal.Task) any { return nil })
+}
+
+func (s Store) recall(ctx context.Context, key cacheKey, decode func(root *journal.Task) any) (*View, error) {
+	id := key.id
 	if err := checkpoint.CheckThreadID(id); err != nil {
 		return nil, err
 	}
 	f := journal.NewFramer(id, s.Keys)
 	var keep *journal.Thread
-	known, giveBack := s.Cache.borrow(cacheKey{id: id, holder: true}, ctx.Done())
+	known, giveBack := s.Cache.borrow(key, ctx.Done())
 	defer func() { giveBack(keep) }()
 	t, stored, err := s.catchUp(ctx, id, &f, known)
 	if err != nil {
 		return nil, err
 	}
-	if s.Cache.wants(t) && (t == known || !stored.Head.Held) {
+	if s.Cache.wants(t) && (t == known || !stored.Head.Held || !key.holder) {
 		keep = t
 		decoded := decode(keep.Root)
 		if t, err = keep.Copy(); err != nil {
