@@ -13,6 +13,9 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // A compile error here means that a saved type has changed: run go generate.
 func _() {
 	var _ struct {
+		Lines []string
+	} = codec.RunGoGenerate[Chat]() // if this fails to compile, run go generate
+	var _ struct {
 		Cents   int
 		Outcome string
 	} = codec.RunGoGenerate[Refund]() // if this fails to compile, run go generate
@@ -28,13 +31,83 @@ func _() {
 		Summary string
 	} = codec.RunGoGenerate[Report]() // if this fails to compile, run go generate
 	var _ struct {
+		Booking string
+	} = codec.RunGoGenerate[Trip]() // if this fails to compile, run go generate
+	var _ struct {
+		Text string
+	} = codec.RunGoGenerate[Message]() // if this fails to compile, run go generate
+	var _ struct {
 		OK   bool
 		Note string `json:",omitempty"`
 	} = codec.RunGoGenerate[Decision]() // if this fails to compile, run go generate
 	var _ struct {
 		Reference string
 	} = codec.RunGoGenerate[Settlement]() // if this fails to compile, run go generate
+	var _ struct {
+		About string
+	} = codec.RunGoGenerate[Thinking]() // if this fails to compile, run go generate
 }
+
+var takelnChatState = &spec.State[Chat]{
+	Type:  takelnChatCodec,
+	Shape: "261d4220aa93a2a2",
+	Merge: takelnMergeChat,
+}
+
+var takelnChatCodec = codec.New(codec.Funcs[Chat]{
+	Put:    takelnPutChat,
+	Parse:  takelnParseChat,
+	Same:   takelnSameChat,
+	Copy:   takelnCopyChat,
+	Diff:   takelnDiffChat,
+	Update: takelnUpdateChat,
+	Own:    takelnOwnChat,
+})
+
+// takelnMergeChat folds one branch's changes, relative to base, into merged.
+func takelnMergeChat(m *spec.Merge, merged, base, branch *Chat) {
+	if !takelnSameStringSlice(&branch.Lines, &base.Lines) && m.Claim("Lines") {
+		merged.Lines = branch.Lines
+	}
+}
+
+func takelnPutChat(w *codec.Writer, b []byte, v *Chat) []byte {
+	b = append(b, `{"Lines":`...)
+	b = takelnPutStringSlice(w, b, &v.Lines)
+	return append(b, '}')
+}
+
+func takelnParseChat(r *codec.Reader, v *Chat) {
+	m := takelnChatMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			takelnParseStringSlice(r, &v.Lines)
+		}
+	}
+}
+
+func takelnSameChat(a, b *Chat) bool {
+	return takelnSameStringSlice(&a.Lines, &b.Lines)
+}
+
+func takelnCopyChat(dst, src *Chat) {
+	codec.CopyFlatSlice(&dst.Lines, &src.Lines)
+}
+
+func takelnDiffChat(p *codec.Patch, old, now *Chat) {
+	codec.Descend(p, "/Lines", &old.Lines, &now.Lines, takelnDiffStringSlice)
+}
+
+func takelnUpdateChat(c *codec.Changes, dst, src *Chat) {
+	codec.UpdateSlice(c, &dst.Lines, &src.Lines, codec.CopyFlatSlice, codec.CopyValue)
+}
+
+func takelnOwnChat(o *codec.Owner, v *Chat) {
+	codec.OwnFlatSlice(o, &v.Lines)
+}
+
+var takelnChatMembers = codec.NewStruct([]string{"Lines"}, nil)
 
 var takelnRefundState = &spec.State[Refund]{
 	Type:  takelnRefundCodec,
@@ -256,6 +329,106 @@ func takelnOwnReport(o *codec.Owner, v *Report) {
 
 var takelnReportMembers = codec.NewStruct([]string{"Queries", "Pages", "Tasks", "Answers", "Summary"}, nil)
 
+var takelnTripState = &spec.State[Trip]{
+	Type:  takelnTripCodec,
+	Shape: "1620e433fbbe866f",
+	Merge: takelnMergeTrip,
+}
+
+var takelnTripCodec = codec.New(codec.Funcs[Trip]{
+	Put:   takelnPutTrip,
+	Parse: takelnParseTrip,
+	Same:  takelnSameTrip,
+	Diff:  takelnDiffTrip,
+})
+
+// takelnMergeTrip folds one branch's changes, relative to base, into merged.
+func takelnMergeTrip(m *spec.Merge, merged, base, branch *Trip) {
+	if branch.Booking != base.Booking && m.Claim("Booking") {
+		merged.Booking = branch.Booking
+	}
+}
+
+func takelnPutTrip(w *codec.Writer, b []byte, v *Trip) []byte {
+	b = append(b, `{"Booking":`...)
+	b = codec.PutString(w, b, &v.Booking)
+	return append(b, '}')
+}
+
+func takelnParseTrip(r *codec.Reader, v *Trip) {
+	m := takelnTripMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseString(r, &v.Booking)
+		}
+	}
+}
+
+func takelnSameTrip(a, b *Trip) bool {
+	return a.Booking == b.Booking
+}
+
+func takelnDiffTrip(p *codec.Patch, old, now *Trip) {
+	if old.Booking != now.Booking {
+		codec.Replace(p, "/Booking", &now.Booking, codec.PutString)
+	}
+}
+
+var takelnTripMembers = codec.NewStruct([]string{"Booking"}, nil)
+
+var takelnMessageInput = spec.NewInput("github.com/takeln/takeln/docs/snippets.Message", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Message","type":"object","properties":{"Text":{"type":"string"}},"required":["Text"],"additionalProperties":false,"description":"Message is what a user types."}`, takelnMessageCodec)
+
+// TakelnJSON encodes the value as an answer or a signal.
+func (v Message) TakelnJSON() ([]byte, error) {
+	return takelnMessageCodec.Append(nil, &v)
+}
+
+// TakelnInput describes the type to the runtime.
+func (Message) TakelnInput() *spec.Input[Message] {
+	return takelnMessageInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Message) TakelnType() *spec.InputType {
+	return &takelnMessageInput.InputType
+}
+
+var takelnMessageCodec = codec.New(codec.Funcs[Message]{
+	Put:   takelnPutMessage,
+	Parse: takelnParseMessage,
+	Same:  takelnSameMessage,
+	Diff:  takelnDiffMessage,
+})
+
+func takelnPutMessage(w *codec.Writer, b []byte, v *Message) []byte {
+	b = append(b, `{"Text":`...)
+	b = codec.PutString(w, b, &v.Text)
+	return append(b, '}')
+}
+
+func takelnParseMessage(r *codec.Reader, v *Message) {
+	m := takelnMessageMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseString(r, &v.Text)
+		}
+	}
+}
+
+func takelnSameMessage(a, b *Message) bool {
+	return a.Text == b.Text
+}
+
+func takelnDiffMessage(p *codec.Patch, old, now *Message) {
+	if old.Text != now.Text {
+		codec.Replace(p, "/Text", &now.Text, codec.PutString)
+	}
+}
+
+var takelnMessageMembers = codec.NewStruct([]string{"Text"}, nil)
+
 var takelnDecisionInput = spec.NewInput("github.com/takeln/takeln/docs/snippets.Decision", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Decision","type":"object","properties":{"OK":{"type":"boolean","description":"OK pays the refund."},"Note":{"type":"string"}},"required":["OK"],"additionalProperties":false,"description":"Decision is a manager's answer."}`, takelnDecisionCodec)
 
 // TakelnJSON encodes the value as an answer or a signal.
@@ -369,16 +542,62 @@ func takelnDiffSettlement(p *codec.Patch, old, now *Settlement) {
 
 var takelnSettlementMembers = codec.NewStruct([]string{"Reference"}, nil)
 
+var takelnThinkingEvent = &spec.Event[Thinking]{
+	Name:   "Thinking",
+	Schema: `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Thinking","type":"object","properties":{"About":{"type":"string"}},"required":["About"],"additionalProperties":false,"description":"Thinking tells readers that a reply is on its way."}`,
+	Type:   takelnThinkingCodec,
+}
+
+// TakelnEvent describes the type to the runtime.
+func (Thinking) TakelnEvent() *spec.Event[Thinking] {
+	return takelnThinkingEvent
+}
+
+var takelnThinkingCodec = codec.New(codec.Funcs[Thinking]{
+	Put:   takelnPutThinking,
+	Parse: takelnParseThinking,
+	Same:  takelnSameThinking,
+	Diff:  takelnDiffThinking,
+})
+
+func takelnPutThinking(w *codec.Writer, b []byte, v *Thinking) []byte {
+	b = append(b, `{"About":`...)
+	b = codec.PutString(w, b, &v.About)
+	return append(b, '}')
+}
+
+func takelnParseThinking(r *codec.Reader, v *Thinking) {
+	m := takelnThinkingMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseString(r, &v.About)
+		}
+	}
+}
+
+func takelnSameThinking(a, b *Thinking) bool {
+	return a.About == b.About
+}
+
+func takelnDiffThinking(p *codec.Patch, old, now *Thinking) {
+	if old.About != now.About {
+		codec.Replace(p, "/About", &now.About, codec.PutString)
+	}
+}
+
+var takelnThinkingMembers = codec.NewStruct([]string{"About"}, nil)
+
+func takelnSameStringSlice(a, b *[]string) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
+}
+
 func takelnPutStringSlice(w *codec.Writer, b []byte, v *[]string) []byte {
 	return codec.PutSlice(w, b, v, codec.PutString)
 }
 
 func takelnParseStringSlice(r *codec.Reader, v *[]string) {
 	codec.ParseSlice(r, v, codec.ParseString)
-}
-
-func takelnSameStringSlice(a, b *[]string) bool {
-	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
 }
 
 func takelnDiffStringSlice(p *codec.Patch, old, now *[]string) {

@@ -13,6 +13,40 @@ import (
 // This fails to compile if the runtime is not the one that this file was written for.
 var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
+// AssistantNode names a node of [Assistant].
+type AssistantNode string
+
+// The nodes of [Assistant], and the target that ends a branch.
+const (
+	AssistantNodeReply AssistantNode = "Reply"
+	AssistantNodeEnd   AssistantNode = "END"
+)
+
+// NewAssistantGraph returns the graph declared on [Assistant]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewAssistantGraph(w *Assistant, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Chat] {
+	return runtime.NewGraph(&spec.Graph[Chat]{
+		Name:    "snippets.Assistant",
+		Version: 1,
+		State:   takelnChatState,
+		Start:   spec.Names(AssistantNodeReply),
+		Turn:    spec.NewTurn(new(Message).TakelnInput(), w.Hear),
+		Nodes: []spec.Node[Chat]{
+			{
+				Name:   string(AssistantNodeReply),
+				Run:    w.Reply,
+				Next:   spec.Names(AssistantNodeEnd),
+				Policy: spec.Policy{RetryAll: true},
+			},
+		},
+	}, store, opts...)
+}
+
 // DeskNode names a node of [Desk].
 type DeskNode string
 
@@ -173,4 +207,50 @@ type ResearcherRunner struct {
 // from the node's other calls, and must be the same when the node runs again.
 func (r ResearcherRunner) Shorten(ctx context.Context, key string, s *Report) error {
 	return spec.CallChild(ctx, string(ResearcherNodeShorten), key, s, r.graph.Shorten)
+}
+
+// AgencyNode names a node of [Agency].
+type AgencyNode string
+
+// The nodes of [Agency], and the target that ends a branch.
+const (
+	AgencyNodeBook    AgencyNode = "Book"
+	AgencyNodeConfirm AgencyNode = "Confirm"
+	AgencyNodeRelease AgencyNode = "Release"
+	AgencyNodeEnd     AgencyNode = "END"
+)
+
+// NewAgencyGraph returns the graph declared on [Agency]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewAgencyGraph(w *Agency, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Trip] {
+	return runtime.NewGraph(&spec.Graph[Trip]{
+		Name:     "snippets.Agency",
+		Version:  1,
+		State:    takelnTripState,
+		Start:    spec.Names(AgencyNodeBook),
+		OnCancel: spec.Names(AgencyNodeRelease),
+		Nodes: []spec.Node[Trip]{
+			{
+				Name: string(AgencyNodeBook),
+				Run:  w.Book,
+				Next: spec.Names(AgencyNodeConfirm),
+			},
+			{
+				Name: string(AgencyNodeConfirm),
+				Run:  w.Confirm,
+				Next: spec.Names(AgencyNodeEnd),
+			},
+			{
+				Name:   string(AgencyNodeRelease),
+				Run:    w.Release,
+				Next:   spec.Names(AgencyNodeEnd),
+				Policy: spec.Policy{RetryAll: true},
+			},
+		},
+	}, store, opts...)
 }
