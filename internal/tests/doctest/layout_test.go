@@ -27,7 +27,8 @@ var layers = [][]string{
 	{"runtime/spec"},
 	{"runtime/codec"},
 	{"checkpoint/memory", "checkpoint/sqlite", "checkpoint/postgres"},
-	{"checkpoint/internal", "checkpoint/checkpointtest"},
+	{"checkpoint/checkpointtest"},
+	{"checkpoint/internal"},
 	{"checkpoint"},
 }
 

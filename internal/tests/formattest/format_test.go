@@ -251,6 +251,7 @@ func (s specimen) finish(t *testing.T, store checkpoint.Store, id string) {
 	if ok(t, err); res.Status != s.status || (res.Err != nil) != (s.status == runtime.Failed) {
 		t.Fatalf("it is %s (%v), not %s", res.Status, res.Err, s.status)
 	}
+	savedCursor := res.Cursor
 	for meta, err := range g.History(ctx, id) {
 		ok(t, err)
 		_, err = g.At(ctx, id, meta.ID)
@@ -288,16 +289,32 @@ func (s specimen) finish(t *testing.T, store checkpoint.Store, id string) {
 	if _, err := g.Run(ctx, id, initial(id)); err != nil {
 		t.Errorf("it no longer knows its initial state: %v", err)
 	}
+	checkStream(t, g, id, "", turns)
+	if s.status != runtime.Complete {
+		checkStream(t, g, id, savedCursor, turns)
+	}
+}
+
+// checkStream shows that a finished thread's stream leads to the end of its last turn.
+func checkStream(t *testing.T, g *runtime.Graph[Order], id, cursor string, turns int) {
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	for e, err := range g.Stream(ctx, id, cursor) {
+		if ok(t, err); e.Status == runtime.Complete && e.Turn == turns {
+			return
+		}
+	}
+	t.Errorf("its stream after %q has no end of turn %d", cursor, turns)
 }
 
 func TestFixturesCoverTheFormat(t *testing.T) {
-	const entries = "Advanced Attempted Called Cancelled Claimed Configured Continued Dropped Edited Finished GaveUp Lapsed " +
-		"Listed Opened Overran Rebased Refused Replied Resumed Retimed Shown Signalled Spent Stopped Transition"
+	const entries = "Advanced Attempted Called Cancelled Claimed Configured Continued Declined Dropped Edited Finished GaveUp Lapsed Listed Opened " +
+		"Overran Published Rebased Refused Replied Resumed Retimed Reversed Sent Shown Signalled Spent Stopped Streamed Superseded Transition"
 	eachFixture(t, current, func(t *testing.T, store checkpoint.Store) {
 		ctx, seen := t.Context(), map[string]bool{}
 		keys, err := journal.NewKeys(key)
 		ok(t, err)
-		for id := range specimens {
+		for _, id := range append(slices.Collect(maps.Keys(specimens)), chatThread) {
 			ok(t, thread.Store{Backend: store, Keys: keys}.Replay(ctx, id, 0,
 				func(_ *journal.Thread, e journal.Entry) { seen[reflect.TypeOf(e).Elem().Name()] = true },
 				func(*journal.Thread) bool { return true }))

@@ -14,6 +14,9 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // A compile error here means that a saved type has changed: run go generate.
 func _() {
 	var _ struct {
+		Lines []string
+	} = codec.RunGoGenerate[Chat]() // if this fails to compile, run go generate
+	var _ struct {
 		Customer string `takeln:"index"`
 		Items    []string
 		Prices   []int
@@ -39,12 +42,76 @@ func _() {
 		Trail []string
 	} = codec.RunGoGenerate[Parcel]() // if this fails to compile, run go generate
 	var _ struct {
+		Text string
+	} = codec.RunGoGenerate[Line]() // if this fails to compile, run go generate
+	var _ struct {
 		By string
 	} = codec.RunGoGenerate[Approval]() // if this fails to compile, run go generate
 	var _ struct {
 		Cents int
 	} = codec.RunGoGenerate[Payment]() // if this fails to compile, run go generate
 }
+
+var takelnChatState = &spec.State[Chat]{
+	Type:  takelnChatCodec,
+	Shape: "c641941c79b642cb",
+	Merge: takelnMergeChat,
+}
+
+var takelnChatCodec = codec.New(codec.Funcs[Chat]{
+	Put:    takelnPutChat,
+	Parse:  takelnParseChat,
+	Same:   takelnSameChat,
+	Copy:   takelnCopyChat,
+	Diff:   takelnDiffChat,
+	Update: takelnUpdateChat,
+	Own:    takelnOwnChat,
+})
+
+// takelnMergeChat folds one branch's changes, relative to base, into merged.
+func takelnMergeChat(m *spec.Merge, merged, base, branch *Chat) {
+	if !takelnSameStringSlice(&branch.Lines, &base.Lines) && m.Claim("Lines") {
+		merged.Lines = branch.Lines
+	}
+}
+
+func takelnPutChat(w *codec.Writer, b []byte, v *Chat) []byte {
+	b = append(b, `{"Lines":`...)
+	b = takelnPutStringSlice(w, b, &v.Lines)
+	return append(b, '}')
+}
+
+func takelnParseChat(r *codec.Reader, v *Chat) {
+	m := takelnChatMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			takelnParseStringSlice(r, &v.Lines)
+		}
+	}
+}
+
+func takelnSameChat(a, b *Chat) bool {
+	return takelnSameStringSlice(&a.Lines, &b.Lines)
+}
+
+func takelnCopyChat(dst, src *Chat) {
+	codec.CopyFlatSlice(&dst.Lines, &src.Lines)
+}
+
+func takelnDiffChat(p *codec.Patch, old, now *Chat) {
+	codec.Descend(p, "/Lines", &old.Lines, &now.Lines, takelnDiffStringSlice)
+}
+
+func takelnUpdateChat(c *codec.Changes, dst, src *Chat) {
+	codec.UpdateSlice(c, &dst.Lines, &src.Lines, codec.CopyFlatSlice, codec.CopyValue)
+}
+
+func takelnOwnChat(o *codec.Owner, v *Chat) {
+	codec.OwnFlatSlice(o, &v.Lines)
+}
+
+var takelnChatMembers = codec.NewStruct([]string{"Lines"}, nil)
 
 var takelnStringCodec = codec.New(codec.Funcs[string]{
 	Put:   codec.PutString[string],
@@ -291,6 +358,58 @@ func takelnOwnParcel(o *codec.Owner, v *Parcel) {
 }
 
 var takelnParcelMembers = codec.NewStruct([]string{"Trail"}, nil)
+
+var takelnLineInput = spec.NewInput("github.com/takeln/takeln/internal/tests/formattest.Line", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Line","type":"object","properties":{"Text":{"type":"string"}},"required":["Text"],"additionalProperties":false,"description":"A Line is a message."}`, takelnLineCodec)
+
+// TakelnJSON encodes the value as an answer or a signal.
+func (v Line) TakelnJSON() ([]byte, error) {
+	return takelnLineCodec.Append(nil, &v)
+}
+
+// TakelnInput describes the type to the runtime.
+func (Line) TakelnInput() *spec.Input[Line] {
+	return takelnLineInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Line) TakelnType() *spec.InputType {
+	return &takelnLineInput.InputType
+}
+
+var takelnLineCodec = codec.New(codec.Funcs[Line]{
+	Put:   takelnPutLine,
+	Parse: takelnParseLine,
+	Same:  takelnSameLine,
+	Diff:  takelnDiffLine,
+})
+
+func takelnPutLine(w *codec.Writer, b []byte, v *Line) []byte {
+	b = append(b, `{"Text":`...)
+	b = codec.PutString(w, b, &v.Text)
+	return append(b, '}')
+}
+
+func takelnParseLine(r *codec.Reader, v *Line) {
+	m := takelnLineMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseString(r, &v.Text)
+		}
+	}
+}
+
+func takelnSameLine(a, b *Line) bool {
+	return a.Text == b.Text
+}
+
+func takelnDiffLine(p *codec.Patch, old, now *Line) {
+	if old.Text != now.Text {
+		codec.Replace(p, "/Text", &now.Text, codec.PutString)
+	}
+}
+
+var takelnLineMembers = codec.NewStruct([]string{"Text"}, nil)
 
 var takelnApprovalInput = spec.NewInput("github.com/takeln/takeln/internal/tests/formattest.Approval", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Approval","type":"object","properties":{"By":{"type":"string"}},"required":["By"],"additionalProperties":false,"description":"An Approval is an answer."}`, takelnApprovalCodec)
 

@@ -11,6 +11,84 @@ import (
 // This fails to compile if the runtime is not the one that this file was written for.
 var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
+// CounterNode names a node of [Counter].
+type CounterNode string
+
+// The nodes of [Counter], and the target that ends a branch.
+const (
+	CounterNodeServe CounterNode = "Serve"
+	CounterNodeEnd   CounterNode = "END"
+)
+
+// NewCounterGraph returns the graph declared on [Counter]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewCounterGraph(w *Counter, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Chat] {
+	return runtime.NewGraph(&spec.Graph[Chat]{
+		Name:    "counter",
+		Version: 1,
+		State:   takelnChatState,
+		Start:   spec.Names(CounterNodeServe),
+		Turn:    spec.NewTurn(new(Line).TakelnInput(), w.Hear),
+		Nodes: []spec.Node[Chat]{
+			{
+				Name: string(CounterNodeServe),
+				Run:  w.Serve,
+				Next: spec.Names(CounterNodeEnd),
+			},
+		},
+	}, store, opts...)
+}
+
+// TableNode names a node of [Table].
+type TableNode string
+
+// The nodes of [Table], and the target that ends a branch.
+const (
+	TableNodeOffer   TableNode = "Offer"
+	TableNodeConfirm TableNode = "Confirm"
+	TableNodeFree    TableNode = "Free"
+	TableNodeEnd     TableNode = "END"
+)
+
+// NewTableGraph returns the graph declared on [Table]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewTableGraph(w *Table, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Chat] {
+	return runtime.NewGraph(&spec.Graph[Chat]{
+		Name:     "table",
+		Version:  1,
+		State:    takelnChatState,
+		Start:    spec.Names(TableNodeOffer),
+		OnCancel: spec.Names(TableNodeFree),
+		Nodes: []spec.Node[Chat]{
+			{
+				Name: string(TableNodeOffer),
+				Run:  w.Offer,
+				Next: spec.Names(TableNodeConfirm),
+			},
+			{
+				Name: string(TableNodeConfirm),
+				Run:  w.Confirm,
+				Next: spec.Names(TableNodeEnd),
+			},
+			{
+				Name: string(TableNodeFree),
+				Run:  w.Free,
+				Next: spec.Names(TableNodeEnd),
+			},
+		},
+	}, store, opts...)
+}
+
 // ShopNode names a node of [Shop].
 type ShopNode string
 

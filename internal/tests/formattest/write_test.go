@@ -68,6 +68,7 @@ func populate(t *testing.T, address string) {
 	// The bubble's clock stands in the year 2000, so each pause is over whenever the fixture is read.
 	synctest.Test(t, func(t *testing.T) { stagePauses(t, openStore(t, address)) })
 	t.Run("stage", func(t *testing.T) { stage(t, openStore(t, address)) })
+	t.Run("chat", func(t *testing.T) { stageChat(t, openStore(t, address)) })
 }
 
 // A scene brings one thread to where it is to be saved.
