@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"math"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
@@ -15,8 +16,9 @@ type Rehearsal struct {
 	Recovered    bool
 	Failure      *journal.Caught
 	// Input is what ResumedInput returns until the node has an answer of its own.
-	Input   []byte
-	Options Option
+	Input      []byte
+	Unfinished []journal.Unfinished
+	Options    Option
 	// Script, if not nil, sees each open wait that the node comes to, and may end it by returning
 	// a Replied, Signalled or Lapsed entry. It must not use the node's context.
 	Script func(*journal.Wait) journal.Entry
@@ -40,6 +42,7 @@ func Rehearse(ctx context.Context, scene Rehearsal) (*Attempt, error) {
 		return nil, err
 	}
 	r.take(t)
+	t.Root.Scope.Unfinished = scene.Unfinished
 	task := t.Root.Children[0]
 	r.setState(task, journal.Running)
 	if scene.Input != nil {
@@ -63,4 +66,34 @@ func (a *Attempt) Heed(returned error) error {
 		_, err = a.reach(&Request{Wait: *handoff})
 	}
 	return cmp.Or(err, returned)
+}
+
+// AwaitPublished returns once what has been published is saved, or never will be. A crash test
+// calls it after each event, so that every run makes the same commits.
+func (a *Attempt) AwaitPublished() {
+	r := a.lock()
+	defer r.hold.Unlock()
+	r.hold.AwaitFlush()
+}
+
+// Reread gives see the whole stream of a thread that is at rest, from its first turn.
+func (g *Graph) Reread(ctx context.Context, id string, see func(Event)) error {
+	op, err := g.operate(ctx, id, "Stream", 0, nil)
+	if err != nil {
+		return err
+	}
+	v, err := op.store.Load(ctx, id)
+	if err != nil {
+		return err
+	}
+	r := &reader{op: &op, framer: journal.NewFramer(id, op.store.Keys), narrator: narrator{graph: g}, lineage: v.Lineage()}
+	r.yield = func(e Event, _ error) bool {
+		see(e)
+		return true
+	}
+	err = r.seek(checkpoint.Place{Chunk: math.MaxInt64})
+	for err == nil && r.place.Seq < v.Seq {
+		err = r.readOn()
+	}
+	return err
 }

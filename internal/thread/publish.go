@@ -50,6 +50,13 @@ func (h *Hold) Publish(e *journal.Event) {
 	}
 }
 
+// AwaitFlush returns once every event is saved, or the hold has failed.
+func (h *Hold) AwaitFlush() {
+	for h.err == nil && h.feed != nil && (h.feed.draft.Len() > 0 || h.inUse) {
+		h.free.Wait()
+	}
+}
+
 // flush saves events until there are none. Those that come during one write share the next.
 func (h *Hold) flush() {
 	h.Lock()
