@@ -73,6 +73,9 @@ func (t *Thread) Fork(id string) (*Thread, error) {
 	}
 	if len(root.Children) == 0 && root.Need() == Conclude {
 		fork.Status = checkpoint.Complete
+		if old.Phase == Undoing {
+			fork.Status = checkpoint.Cancelled
+		}
 		fork.setState(root, Done)
 	} else if !paused {
 		fork.addWait(root, Wait{ID: NewSeed(), Kind: Interrupt, Key: forked})
