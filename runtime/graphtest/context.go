@@ -45,6 +45,19 @@ func Caught(f runtime.Failure) Option {
 	return option(func(s *scene) { s.Failure = new(journal.Caught(f)) })
 }
 
+// Unfinished says what work a cancel cut short, for a node that undoes it.
+func Unfinished(work ...runtime.Unfinished) Option {
+	return option(func(s *scene) {
+		for _, u := range work {
+			saved := journal.Unfinished{Node: u.Node, ExecutionID: u.ExecutionID}
+			for key, state := range u.Calls {
+				saved.Calls = append(saved.Calls, journal.FinishedCall{Key: key, State: state})
+			}
+			s.Unfinished = append(s.Unfinished, saved)
+		}
+	})
+}
+
 // Budget says how much the thread has left to spend.
 func Budget(left float64) Option {
 	return option(func(s *scene) { s.options = append(s.options, runtime.WithBudget(left)) })
@@ -65,6 +78,7 @@ type Context struct {
 	sleeps    []time.Duration
 	spent     []journal.Usage
 	emitted   []any
+	published []any
 }
 
 // NewContext returns a context to call a node with. It ends with the test.
@@ -77,6 +91,9 @@ func NewContext(t testing.TB, opts ...Option) *Context {
 	var s scene
 	for _, opt := range opts {
 		opt.applyTo(&s)
+	}
+	if i := slices.IndexFunc(s.script, Cue.isAct); i >= 0 {
+		t.Fatalf("graphtest.NewContext: %s needs a whole graph; give it to Play or Crash", s.script[i].name())
 	}
 	if s.input != nil {
 		in, err := parse(s.input)
@@ -130,7 +147,11 @@ func (c *Context) observe(e runtime.Event) {
 	case runtime.EventSpend:
 		c.spent = append(c.spent, journal.Usage{Model: u.Model, Cost: journal.NewAmount(u.Cost), TokensIn: u.TokensIn, TokensOut: u.TokensOut})
 	case runtime.EventEmit:
-		c.emitted = append(c.emitted, e.Data)
+		if e.Name == "" {
+			c.emitted = append(c.emitted, e.Data)
+		} else {
+			c.published = append(c.published, e.Data)
+		}
 	}
 }
 
@@ -158,3 +179,6 @@ func (c *Context) Usage() runtime.Usage {
 
 // Emitted returns what the node has given to [runtime.Emit], in order.
 func (c *Context) Emitted() []any { return read(c, &c.emitted) }
+
+// Published returns what the node has given to [runtime.Publish], in order.
+func (c *Context) Published() []any { return read(c, &c.published) }

@@ -26,24 +26,35 @@ type CrashOption interface{ addTo(*plan) }
 type plan struct {
 	script script
 	ignore []string
+	// unheeded names the types of the events that are not compared.
+	unheeded []string
 }
 
-type ignored []string
+type crashOption func(*plan)
 
-func (i ignored) addTo(p *plan) { p.ignore = append(p.ignore, i...) }
-func (c Cue) addTo(p *plan)     { p.script = append(p.script, c) }
+func (o crashOption) addTo(p *plan) { o(p) }
+func (c Cue) addTo(p *plan)         { p.script = append(p.script, c) }
 
 // Ignore leaves parts of the state, such as times, out of the comparison. A path
 // is a JSON Pointer, in which * stands for any index or key: "/Items/*/AddedAt".
-func Ignore(paths ...string) CrashOption { return ignored(paths) }
+func Ignore(paths ...string) CrashOption {
+	return crashOption(func(p *plan) { p.ignore = append(p.ignore, paths...) })
+}
 
-// Crash checks that no crash changes what a graph does. It runs the graph from
-// initial to completion, and then again for each of that run's commits, once
-// crashing just before the commit and once just after. Each run has a world of
-// its own, and each crash is followed by a restart.
+// IgnorePublished leaves the events of some types, such as "Text", out of the comparison.
+func IgnorePublished(names ...string) CrashOption {
+	return crashOption(func(p *plan) { p.unheeded = append(p.unheeded, names...) })
+}
+
+// Crash checks that no crash changes what a graph does. It runs the graph as [Play]
+// does, until it is complete or cancelled, and then again for each of that run's commits, once
+// crashing just before the commit and once just after. Saving an act or a published
+// event is a commit too. Each run has a world of its own, and each crash is
+// followed by a restart, after which an act that it cut off is repeated under its request id.
 //
-// The test fails if a run's status, final state or effects differ from those of
-// the unbroken run, and the message names the node concerned. Execution ids
+// The test fails if a run's final state or effects, how a turn ended, or what a reader is left
+// with differ from those of the unbroken run, or if a node whose result was saved
+// runs again. The message names the node concerned. Execution ids
 // count as equal if they are of the same node. A thread that stops with
 // [runtime.ErrCrashed] has done what its crash policy says, and passes.
 //
@@ -66,7 +77,7 @@ func Crash[S any](t testing.TB, initial S, newWorld func() World[S], opts ...Cra
 	}
 
 	unbroken := try(crashPoint{})
-	if unbroken.status != runtime.Complete {
+	if unbroken.status != runtime.Complete && unbroken.status != runtime.Cancelled {
 		t.Fatalf("graphtest.Crash: even with no crash, the run %s", unbroken.ending())
 	}
 	if unbroken.leftOver != nil {

@@ -22,11 +22,15 @@ type outcome struct {
 	steps   []step
 	effects []string
 	ignore  []string
+	// stream says how each turn ended, and what it left published.
+	stream []string
 
 	// commits counts those since the last start.
 	commits int
 	// repeated names the nodes that ran again because of the crash, callers last.
 	repeated []string
+	// redone has a line for each of them whose result had been saved.
+	redone []string
 }
 
 // A step is a checkpoint: the state as JSON, and the nodes that were due.
@@ -55,6 +59,8 @@ func (o *outcome) differences(want *outcome) string {
 	} else {
 		lines = diff(want.facts(want.steps[len(want.steps)-1]), o.facts(o.steps[len(o.steps)-1]))
 		lines = append(lines, diff(want.effects, o.effects)...)
+		lines = append(lines, diff(want.stream, o.stream)...)
+		lines = append(lines, o.redone...)
 		if o.leftOver != nil {
 			lines = append(lines, o.leftOver.Error())
 		}

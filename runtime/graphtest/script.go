@@ -10,12 +10,17 @@ import (
 	"github.com/takeln/takeln/runtime"
 )
 
-// A Cue ends one wait. Cues for the same key are used in the order given, each
-// once, and the test fails if one is left over.
+// A Cue ends one wait, or is an act: [Send], [Interrupt] or [Cancel]. Cues for the same
+// key are used in the order given, each once, and the test fails if one is left over.
+//
+// Acts divide a script. Each is done when the cues before it are used up and the
+// thread has come to rest, and the cues after it are not used until then.
 type Cue struct {
 	verb  verb
 	key   string
 	input runtime.Input
+	// during is the node at whose start an act is done, if not at a rest.
+	during string
 }
 
 // A verb is the name of the function that made a cue.
@@ -26,15 +31,19 @@ const (
 	signal verb = "Signal"
 	expire verb = "Expire"
 	wake   verb = "Wake"
+
+	send      verb = "Send"
+	interrupt verb = "Interrupt"
+	cancel    verb = "Cancel"
 )
 
 // Answer answers a question. An answer that [runtime.Graph.ResumeWithInput]
 // would refuse fails the test.
-func Answer(key string, in runtime.Input) Cue { return Cue{answer, key, in} }
+func Answer(key string, in runtime.Input) Cue { return Cue{verb: answer, key: key, input: in} }
 
 // Signal sends a signal to a [runtime.Await]. As in a real run, the node passes
 // over one that is not of the type it awaits, and takes the next.
-func Signal(key string, in runtime.Input) Cue { return Cue{signal, key, in} }
+func Signal(key string, in runtime.Input) Cue { return Cue{verb: signal, key: key, input: in} }
 
 // Expire makes a [runtime.Ask] or [runtime.Await] give [runtime.ErrExpired]. The
 // test fails if the node did not ask [runtime.Within] some time.
@@ -43,7 +52,30 @@ func Expire(key string) Cue { return Cue{verb: expire, key: key} }
 // Wake ends a [runtime.Sleep] at once.
 func Wake(key string) Cue { return Cue{verb: wake, key: key} }
 
-func (c Cue) name() string { return fmt.Sprintf("graphtest.%s(%q)", c.verb, c.key) }
+// Send is the act of [runtime.Graph.Send]. If a turn is unfinished, the message waits behind it.
+func Send(message runtime.Input) Cue { return Cue{verb: send, input: message} }
+
+// Interrupt is [Send] with [runtime.Interrupt], which first cancels what is unfinished.
+func Interrupt(message runtime.Input) Cue { return Cue{verb: interrupt, input: message} }
+
+// Cancel is the act of [runtime.Graph.Cancel]. The graph's oncancel nodes then run.
+func Cancel() Cue { return Cue{verb: cancel} }
+
+// During does an act as a node starts, and not when the thread rests. If the act
+// cancels the turn, the node runs with a context that has ended.
+func During[N ~string](node N, act Cue) Cue {
+	act.during = string(node)
+	return act
+}
+
+func (c Cue) isAct() bool { return c.verb == send || c.verb == interrupt || c.verb == cancel }
+
+func (c Cue) name() string {
+	if !c.isAct() {
+		return fmt.Sprintf("graphtest.%s(%q)", c.verb, c.key)
+	}
+	return "graphtest." + string(c.verb) // a message may hold a secret
+}
 
 // verbFor gives the cue that a wait of each kind hopes for.
 var verbFor = [...]verb{journal.Question: answer, journal.Await: signal, journal.Sleep: wake}
@@ -88,14 +120,25 @@ func parse(in runtime.Input) (input.Value, error) {
 // A script holds the cues that are still to be used.
 type script []Cue
 
-// take uses up the first cue that fits w. It returns nil if there is none.
+// nextAct returns the act that is next, if no other cue comes before it.
+func (s *script) nextAct() (act Cue, ok bool) {
+	if len(*s) == 0 {
+		return act, false
+	}
+	return (*s)[0], (*s)[0].isAct()
+}
+
+// take uses up the first cue that fits w, and comes before any act. It returns nil if there is none.
 func (s *script) take(w *journal.Wait) (journal.Entry, error) {
-	i := slices.IndexFunc(*s, func(c Cue) bool { return c.fits(w) })
-	if i < 0 {
+	i := slices.IndexFunc(*s, func(c Cue) bool { return c.isAct() || c.fits(w) })
+	if i < 0 || (*s)[i].isAct() {
 		return nil, nil
 	}
 	c := (*s)[i]
 	*s = slices.Delete(*s, i, i+1)
+	if c.during != "" {
+		return nil, fmt.Errorf("%s: During takes only Send, Interrupt or Cancel", c.name())
+	}
 	entry, err := c.entry(w)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.name(), err)
@@ -103,11 +146,20 @@ func (s *script) take(w *journal.Wait) (journal.Entry, error) {
 	return entry, nil
 }
 
-// leftOver returns an error that names the unused cues, or nil.
+// leftOver returns an error that names the unused cues, or nil. It leaves out those that an earlier one held back.
 func (s *script) leftOver() error {
 	var errs []error
 	for _, c := range *s {
-		errs = append(errs, fmt.Errorf("%s was not used: no node waited for it", c.name()))
+		switch {
+		case !c.isAct():
+			errs = append(errs, fmt.Errorf("%s was not used: no node waited for it", c.name()))
+		case errs != nil:
+			return errors.Join(errs...)
+		case c.during != "":
+			return fmt.Errorf("%s was not used: %s did not start", c.name(), c.during)
+		default:
+			return fmt.Errorf("%s was not used", c.name())
+		}
 	}
 	return errors.Join(errs...)
 }

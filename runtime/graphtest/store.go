@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/memory"
 )
 
 var errCrash = errors.New("graphtest has crashed the process")
@@ -26,9 +28,10 @@ func (p crashPoint) String() string {
 }
 
 // A doomedStore is one process's way to a store. From its crash point on, every
-// commit fails. Leases can still be released, as a dead holder's would be.
+// commit and post fails. Leases can still be released, as a dead holder's would be.
 type doomedStore struct {
-	checkpoint.Store
+	// Store is no interface, so that the optional ones that it meets show through.
+	*memory.Store
 	at crashPoint
 
 	mu      sync.Mutex
@@ -78,11 +81,28 @@ func (s *doomedStore) Acquire(ctx context.Context, id string, h checkpoint.Holde
 	return doomedLease{lease, s}, nil
 }
 
+// outsiderKey marks the context of a call that stands for another process, which does not crash.
+type outsiderKey struct{}
+
+func (s *doomedStore) Post(ctx context.Context, id string, stamp int64, key string, data []byte) error {
+	post := func() error { return s.Store.Post(ctx, id, stamp, key, data) }
+	if ctx.Value(outsiderKey{}) != nil {
+		return post()
+	}
+	return s.commit(post)
+}
+
 type doomedLease struct {
 	checkpoint.Lease
 	store *doomedStore
 }
 
 func (l doomedLease) Append(ctx context.Context, c checkpoint.Commit) error {
+	c.Expires = time.Time{} // events are read at the end, however long a later turn has taken
 	return l.store.commit(func() error { return l.Lease.Append(ctx, c) })
+}
+
+func (l doomedLease) HasMail() bool {
+	peeker, ok := l.Lease.(checkpoint.Peeker)
+	return !ok || peeker.HasMail()
 }

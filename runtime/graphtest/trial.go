@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 
+	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/memory"
 	"github.com/takeln/takeln/internal/engine"
 	"github.com/takeln/takeln/internal/journal"
@@ -17,7 +19,7 @@ import (
 
 const threadID = "test"
 
-// A trial is one run of a graph, with at most one crash.
+// A trial is one run of a graph through a script, with at most one crash.
 type trial[S any] struct {
 	world   World[S]
 	initial S
@@ -25,12 +27,27 @@ type trial[S any] struct {
 	at crashPoint
 
 	// store is the way to the thread that never crashes.
-	store thread.Store
+	store  thread.Store
+	memory *memory.Store
+	// process and graph are made afresh at each start.
+	process *doomedStore
+	graph   *runtime.Graph[S]
+
+	// acts counts those that are done. actedIn is the attempt during which the last was, and
+	// actErr is why one could not be.
+	acts    int
+	actedIn attempt
+	actErr  error
+
 	// nodes maps execution ids to the names of their nodes.
 	nodes map[string]string
 	// ended lists the attempts that the present call has made, and inDoubt those
 	// of the call that crashed.
 	ended, inDoubt []attempt
+	// saved has the executions whose results the crash found saved.
+	saved map[string]bool
+
+	transcript Transcript[S]
 	outcome
 }
 
@@ -41,11 +58,22 @@ type attempt struct {
 
 func newTrial[S any](world World[S], initial S, p plan, at crashPoint) *trial[S] {
 	p.script = slices.Clone(p.script)
+	store := memory.New()
 	return &trial[S]{
 		world: world, initial: initial, plan: p, at: at,
-		store: thread.Store{Backend: memory.New()}, nodes: map[string]string{},
+		store: thread.Store{Backend: store}, memory: store, nodes: map[string]string{}, saved: map[string]bool{},
 	}
 }
+
+// A move is what a trial does next.
+type move int
+
+const (
+	runMove move = iota
+	resumeMove
+	actMove
+	noMove
+)
 
 // run takes the thread as far as the script allows. Its error is a fault in the
 // test, not in the graph.
@@ -53,55 +81,159 @@ func (t *trial[S]) run(ctx context.Context) (*outcome, error) {
 	if t.world.Graph == nil {
 		return nil, errors.New("the world has no Graph")
 	}
-	opts := []runtime.Option{
-		runtime.WithLimits(runtime.Limits{MaxConcurrentNodes: 1}),
-		runtime.WithObserver(t.observe),
-		func(s *engine.Settings) { t.store.Keys = s.Keys }, // to read what the graph seals
+	if err := t.start(t.at); err != nil {
+		return nil, err
 	}
-	process := &doomedStore{Store: t.store.Backend, at: t.at}
-	g := t.world.Graph(process)
-	for paused, goOn := false, true; goOn; {
-		var res runtime.Result[S]
-		if paused {
-			res, t.err = g.Resume(ctx, threadID, opts...)
+	next := runMove
+	if t.opensWithMessage() {
+		next = actMove
+	}
+	for next != noMove {
+		var err error
+		if next == actMove {
+			next, err = t.actAtRest(ctx)
 		} else {
-			res, t.err = g.Run(ctx, threadID, t.initial, opts...)
+			next, err = t.runToRest(ctx, next)
 		}
-		ended := t.ended
-		t.status, t.ended, t.inDoubt, paused = res.Status, nil, nil, false
-
-		switch {
-		case process.crashed:
-			t.inDoubt = ended
-			process = &doomedStore{Store: t.store.Backend}
-			g = t.world.Graph(process)
-		case res.Status == "":
-			return nil, t.err
-		case process.commits == 0 && t.at == crashPoint{}:
-			return nil, errors.New("the world's Graph must use the store that it is given")
-		case res.Status == runtime.Interrupted:
-			paused = true
-		case res.Status == runtime.Yielded:
-			var err error
-			if goOn, err = t.cue(ctx); err != nil {
-				return nil, err
-			}
-		default:
-			goOn = false
+		if err == nil && t.process.crashed {
+			err = t.restart(ctx)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	t.commits, t.leftOver = process.commits, t.script.leftOver()
+	t.commits, t.leftOver = t.process.commits, t.script.leftOver()
 	return &t.outcome, t.record(ctx)
 }
 
-func (t *trial[S]) observe(e runtime.Event) {
-	if e.Kind != runtime.EventNodeEnd {
+// opensWithMessage reports whether the thread is made by Send, which knows only the zero state.
+func (t *trial[S]) opensWithMessage() bool {
+	act, ok := t.script.nextAct()
+	return ok && act.verb != cancel && act.during == "" && fmt.Sprintf("%#v", t.initial) == fmt.Sprintf("%#v", *new(S))
+}
+
+func (t *trial[S]) start(at crashPoint) error {
+	t.process = &doomedStore{Store: t.memory, at: at}
+	t.graph = t.world.Graph(t.process)
+	store, err := engine.Of(t.graph).Store("Run", nil)
+	t.store.Keys = store.Keys // to read what the graph seals
+	return err
+}
+
+// restart follows a crash.
+func (t *trial[S]) restart(ctx context.Context) error {
+	err := t.store.Replay(ctx, threadID, 0, func(_ *journal.Thread, e journal.Entry) {
+		if done, ok := e.(*journal.Finished); ok && (done.Task.Kind == journal.Node || done.Task.Kind == journal.Item) {
+			t.saved[done.Task.ExecutionID()] = true
+		}
+	}, func(*journal.Thread) bool { return true })
+	if err != nil && !errors.Is(err, thread.ErrNoThread) {
+		return err
+	}
+	return t.start(crashPoint{})
+}
+
+// runToRest runs whatever is due: a turn, an undo, and the turns of waiting messages.
+func (t *trial[S]) runToRest(ctx context.Context, how move) (move, error) {
+	opts := []runtime.Option{
+		runtime.WithLimits(runtime.Limits{MaxConcurrentNodes: 1}),
+		runtime.WithObserver(func(e runtime.Event) { t.observe(ctx, &e) }),
+	}
+	res := &t.transcript.Result
+	if how == resumeMove {
+		*res, t.err = t.graph.Resume(ctx, threadID, opts...)
+	} else {
+		*res, t.err = t.graph.Run(ctx, threadID, t.initial, opts...)
+	}
+	ended := t.ended
+	t.status, t.ended, t.inDoubt = res.Status, nil, nil
+
+	switch {
+	case t.process.crashed:
+		t.inDoubt = ended
+		return runMove, nil
+	case t.actErr != nil:
+		return noMove, t.actErr
+	case res.Status == "":
+		return noMove, t.err
+	case t.process.commits == 0 && t.at == crashPoint{}:
+		return noMove, errors.New("the graph must use the store that it is given")
+	case errors.Is(t.err, runtime.ErrCrashed):
+		return noMove, nil
+	case res.Status == runtime.Interrupted:
+		return resumeMove, nil
+	case res.Status == runtime.Yielded:
+		cued, err := t.cue(ctx)
+		if cued || err != nil {
+			t.actedIn = attempt{}
+			return runMove, err
+		}
+	}
+	if act, ok := t.script.nextAct(); ok && act.during == "" {
+		return actMove, nil
+	}
+	return noMove, nil
+}
+
+func (t *trial[S]) actAtRest(ctx context.Context) (move, error) {
+	err := t.act(ctx)
+	if t.process.crashed { // its sender has had no reply, and tries again
+		return actMove, nil
+	}
+	t.script, t.acts = t.script[1:], t.acts+1
+	return runMove, err
+}
+
+// act saves the act that is next, and runs no node.
+func (t *trial[S]) act(ctx context.Context) (err error) {
+	act, request := t.script[0], runtime.WithRequestID("act "+strconv.Itoa(t.acts))
+	switch act.verb {
+	case cancel:
+		err = t.graph.Cancel(ctx, threadID, request)
+	case interrupt:
+		_, err = t.graph.Send(ctx, threadID, act.input, request, runtime.Detach(), runtime.IfBusy(runtime.Interrupt))
+	default:
+		_, err = t.graph.Send(ctx, threadID, act.input, request, runtime.Detach())
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", act.name(), err)
+	}
+	return nil
+}
+
+// actDuring does the next act if it waits for the node that starts.
+func (t *trial[S]) actDuring(ctx context.Context, start *runtime.Event) {
+	act, ok := t.script.nextAct()
+	a := attempt{start.ExecutionID, start.Attempt}
+	if !ok || act.during != start.Node || a == t.actedIn { // a crash must not bring the next act forward
 		return
 	}
-	a := attempt{e.ExecutionID, e.Attempt}
-	t.nodes[e.ExecutionID], t.ended = e.Node, append(t.ended, a)
-	if slices.Contains(t.inDoubt, a) && !slices.Contains(t.repeated, e.Node) {
-		t.repeated = append(t.repeated, e.Node)
+	err := t.act(context.WithValue(ctx, outsiderKey{}, true))
+	t.script, t.acts, t.actedIn = t.script[1:], t.acts+1, a
+	v, unreadable := t.store.Load(ctx, threadID)
+	t.actErr = cmp.Or(t.actErr, err, unreadable)
+	if unreadable == nil && v.Status == checkpoint.Cancelled {
+		<-start.Context().Done()
+	}
+}
+
+func (t *trial[S]) observe(ctx context.Context, e *runtime.Event) {
+	switch e.Kind {
+	case runtime.EventNodeStart:
+		if t.saved[e.ExecutionID] {
+			t.redone = append(t.redone, e.Node+" ran again, though its result was saved")
+		}
+		t.actDuring(ctx, e)
+	case runtime.EventEmit:
+		if a := engine.Current(e.Context()); a != nil && e.Name != "" {
+			a.AwaitPublished()
+		}
+	case runtime.EventNodeEnd:
+		a := attempt{e.ExecutionID, e.Attempt}
+		t.nodes[e.ExecutionID], t.ended = e.Node, append(t.ended, a)
+		if slices.Contains(t.inDoubt, a) && !slices.Contains(t.repeated, e.Node) {
+			t.repeated = append(t.repeated, e.Node)
+		}
 	}
 }
 
@@ -126,7 +258,7 @@ func (t *trial[S]) cue(ctx context.Context) (cued bool, err error) {
 	return cued, err
 }
 
-// record notes the thread's checkpoints and the world's effects.
+// record notes the thread's checkpoints and stream, and the world's effects.
 func (t *trial[S]) record(ctx context.Context) error {
 	if t.world.Effects != nil {
 		for _, effect := range t.world.Effects() {
@@ -145,7 +277,16 @@ func (t *trial[S]) record(ctx context.Context) error {
 		return unreadable == nil
 	})
 	t.outcome.ignore = t.plan.ignore
-	return cmp.Or(err, unreadable)
+	if err != nil || unreadable != nil {
+		return cmp.Or(err, unreadable)
+	}
+	t.transcript.Turns, err = readTurns(ctx, engine.Of(t.graph))
+	for i := range t.transcript.Turns {
+		for _, fact := range t.transcript.Turns[i].facts(t.unheeded) {
+			t.stream = append(t.stream, t.anonymize(fmt.Sprintf("turn %d: %s", i+1, fact)))
+		}
+	}
+	return err
 }
 
 // anonymize replaces the execution ids in text, which differ from thread to thread, with their nodes' names.
