@@ -18,6 +18,8 @@ type Order struct {
 	Hold, Account string
 	// Reference comes back in the webhook.
 	Reference string
+	// Reverses is the idempotency key of the order that a reversal takes back.
+	Reverses string
 }
 
 // A Notice is the body of a webhook. The provider may send one more than once.
@@ -33,7 +35,19 @@ type Bank struct{ URL string }
 // The node's execution id is the same after a retry or a crash, so it tells the
 // provider that it has seen the order before.
 func (b *Bank) Post(ctx context.Context, path string, order Order) (string, error) {
-	status, reply, err := post(ctx, b.URL+path, runtime.Info(ctx).ExecutionID(), order)
+	return b.send(ctx, path, runtime.Info(ctx).ExecutionID(), order)
+}
+
+// Reverse takes back the order that had the idempotency key. If that order never
+// came, the provider refuses it from now on, since it may still be on its way.
+func (b *Bank) Reverse(ctx context.Context, key string) error {
+	// One node may reverse several orders, so its own execution id would not tell them apart.
+	_, err := b.send(ctx, "/reversals", "reverse "+key, Order{Reverses: key})
+	return err
+}
+
+func (b *Bank) send(ctx context.Context, path, key string, order Order) (string, error) {
+	status, reply, err := post(ctx, b.URL+path, key, order)
 	switch {
 	case err != nil:
 		return "", runtime.Retryable(err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/takeln/takeln/runtime"
@@ -16,7 +17,9 @@ type Refund struct {
 	Account string `takeln:"index"`
 	Cents   int
 	// Hold names the money that is set aside for this refund.
-	Hold    string
+	Hold string
+	// Orders has the idempotency keys of the hold and the payment, once each is known to be made.
+	Orders  []string
 	Outcome string
 }
 
@@ -32,7 +35,7 @@ type Settlement struct{ Arrived bool }
 
 // A Desk refunds money as a saga: once it is set aside, it is either paid or released.
 //
-//takeln:graph state=Refund start=Reserve name=refund
+//takeln:graph state=Refund start=Reserve oncancel=Undo name=refund
 type Desk struct {
 	Bank *Bank
 	// Deadline is how long an approval may take.
@@ -44,6 +47,7 @@ type Desk struct {
 //takeln:node next=Approve timeout=10s
 func (d *Desk) Reserve(ctx context.Context, r *Refund) (err error) {
 	r.Hold, err = d.Bank.Post(ctx, "/holds", Order{Cents: r.Cents})
+	r.Orders = append(r.Orders, runtime.Info(ctx).ExecutionID())
 	return err
 }
 
@@ -71,6 +75,7 @@ func (d *Desk) Approve(ctx context.Context, r *Refund) (DeskNode, error) {
 //takeln:node next=Settle catch=Release timeout=10s attempts=8 backoff=100ms,10s
 func (d *Desk) Pay(ctx context.Context, r *Refund) error {
 	_, err := d.Bank.Post(ctx, "/payments", Order{Hold: r.Hold, Account: r.Account, Reference: runtime.Info(ctx).ThreadID()})
+	r.Orders = append(r.Orders, runtime.Info(ctx).ExecutionID())
 	return err
 }
 
@@ -100,4 +105,25 @@ func (d *Desk) Release(ctx context.Context, r *Refund) error {
 	r.Outcome = "released, as " + r.Outcome
 	_, err := d.Bank.Post(ctx, "/releases", Order{Hold: r.Hold})
 	return err
+}
+
+// Undo runs once a refund is cancelled, and reverses its orders, the last first.
+// The state has those of the nodes that finished. A node that was cut short left
+// nothing there, though its order may have gone through, so that one is known by
+// its execution id.
+//
+//takeln:node next=END timeout=10s attempts=8
+func (d *Desk) Undo(ctx context.Context, r *Refund) error {
+	for _, work := range runtime.Info(ctx).Unfinished() {
+		if node := DeskNode(work.Node); node == DeskNodeReserve || node == DeskNodePay {
+			r.Orders = append(r.Orders, work.ExecutionID)
+		}
+	}
+	for _, key := range slices.Backward(r.Orders) {
+		if err := d.Bank.Reverse(ctx, key); err != nil {
+			return err
+		}
+	}
+	r.Orders, r.Outcome = nil, "cancelled, and every order was reversed"
+	return nil
 }

@@ -1,6 +1,6 @@
 // Refund pays out refunds as a saga, against a payment provider that runs on a
 // local port and misbehaves. Nothing here polls on a thread's behalf: answers,
-// webhooks and deadlines wake it.
+// webhooks, deadlines and a cancel wake it.
 //
 //	go run ./examples/refund                            # SQLite and Serve
 //	go run ./examples/refund -postgres "$DATABASE_URL"  # Postgres and workers
@@ -19,6 +19,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,6 +40,7 @@ var claims = []claim{
 	{Refund{Account: patchy, Cents: 3400}, &Decision{Approved: true}},
 	{Refund{Account: closed, Cents: 560}, &Decision{Approved: true}},
 	{Refund{Account: bouncing, Cents: 780}, &Decision{Approved: true}},
+	{Refund{Account: stalled, Cents: 2500}, &Decision{Approved: true}},
 	{Refund{Account: "doubtful", Cents: 99_000}, &Decision{}},
 	{Refund{Account: "ignored", Cents: 910}, nil},
 }
@@ -105,15 +107,21 @@ func run(ctx context.Context, url string, deadline time.Duration, claims []claim
 }
 
 // pursue plays the people involved: it files the claim, looks at it now and
-// then, and answers its question. Its calls are detached, so they run no node.
+// then, answers its question, and cancels it if its payment stalls. None of its calls runs a node.
 func (c claim) pursue(ctx context.Context, g *runtime.Graph[Refund]) (outcome string, err error) {
 	thread := c.Account + "/" + rand.Text()
 	res, err := g.Run(ctx, thread, c.Refund, runtime.Detach())
-	for err == nil && res.Err == nil && res.Status != runtime.Complete {
+	for err == nil && res.Err == nil && res.Status != runtime.Complete && res.Status != runtime.Cancelled {
 		if len(res.Questions) > 0 && c.decision != nil {
 			res, err = g.ResumeWithInput(ctx, thread, res.Questions[0].ID, *c.decision, runtime.WithActor("approver"), runtime.Detach())
 			c.decision = nil
 			continue
+		}
+		if c.Account == stalled && slices.Contains(res.Next, string(DeskNodePay)) {
+			time.Sleep(500 * time.Millisecond) // the claimant's patience
+			if err := g.Cancel(ctx, thread); err != nil {
+				return "", err
+			}
 		}
 		time.Sleep(50 * time.Millisecond)
 		res, err = g.Get(ctx, thread)

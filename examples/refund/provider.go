@@ -20,6 +20,8 @@ const (
 	closed = "closed"
 	// bouncing is accepted, but the money comes back.
 	bouncing = "bouncing"
+	// stalled is paid, but the reply never comes.
+	stalled = "stalled"
 )
 
 // A provider stands in for a payment service. It keeps its books in memory.
@@ -28,12 +30,22 @@ type provider struct {
 	notices    sync.WaitGroup
 
 	mu      sync.Mutex
-	replies map[string]string // by idempotency key
+	entries map[string]entry // by idempotency key
 	holds   map[string]int
-	paid    int
+	// spent has the cents of the holds that were paid out.
+	spent map[string]int
 }
 
-func newProvider() *provider { return &provider{replies: map[string]string{}, holds: map[string]int{}} }
+// An entry is an order that was carried out, or one that was reversed before it came.
+type entry struct {
+	Order
+	// id is empty if it never came.
+	id, path string
+}
+
+func newProvider() *provider {
+	return &provider{entries: map[string]entry{}, holds: map[string]int{}, spent: map[string]int{}}
+}
 
 func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var order Order
@@ -46,7 +58,11 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusUnprocessableEntity)
 		return
 	}
-	if fresh && r.URL.Path == "/payments" {
+	if fresh && order.Account == stalled {
+		<-r.Context().Done()
+		return
+	}
+	if fresh && r.URL.Path == "/payments" && p.webhookURL != "" {
 		notice := Notice{ID: id, Reference: order.Reference, Arrived: order.Account != bouncing}
 		if order.Account == hasty {
 			p.notify(notice)
@@ -67,13 +83,19 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (p *provider) book(path, key string, order Order) (id string, fresh bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if id, seen := p.replies[key]; seen {
-		return id, false, nil
+	if e, seen := p.entries[key]; seen && e.id == "" {
+		return "", false, errors.New("the order was reversed before it came")
+	} else if seen {
+		return e.id, false, nil
 	}
-	id = fmt.Sprint("entry-", len(p.replies)+1)
+	id = fmt.Sprint("entry-", len(p.entries)+1)
 	switch cents, held := p.holds[order.Hold]; {
 	case path == "/holds":
 		p.holds[id] = order.Cents
+	case path == "/reversals":
+		if err := p.reverse(order.Reverses); err != nil {
+			return "", false, err
+		}
 	case !held:
 		return "", false, errors.New("there is no such hold")
 	case path == "/releases":
@@ -82,10 +104,27 @@ func (p *provider) book(path, key string, order Order) (id string, fresh bool, e
 		return "", false, errors.New("the account is closed")
 	case order.Account != bouncing:
 		delete(p.holds, order.Hold)
-		p.paid += cents
+		p.spent[order.Hold] = cents
 	}
-	p.replies[key] = id
+	p.entries[key] = entry{order, id, path}
 	return id, true, nil
+}
+
+// reverse returns a payment's money to its hold, or frees a hold.
+func (p *provider) reverse(key string) error {
+	e, seen := p.entries[key]
+	switch {
+	case !seen:
+		p.entries[key] = entry{}
+	case e.path == "/payments" && p.spent[e.Hold] > 0:
+		p.holds[e.Hold] = p.spent[e.Hold]
+		delete(p.spent, e.Hold)
+	case e.path == "/holds" && p.spent[e.id] > 0:
+		return errors.New("the hold has been paid out")
+	case e.path == "/holds":
+		delete(p.holds, e.id)
+	}
+	return nil
 }
 
 func (p *provider) notify(n Notice) {
@@ -104,5 +143,8 @@ func (p *provider) books() (paid, held int) {
 	for _, cents := range p.holds {
 		held += cents
 	}
-	return p.paid, held
+	for _, cents := range p.spent {
+		paid += cents
+	}
+	return paid, held
 }

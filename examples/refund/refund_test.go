@@ -37,6 +37,7 @@ func TestRefunds(t *testing.T) {
 				"patchy    paid",
 				"closed    released, as Pay failed: the account is closed",
 				"bouncing  released, as Settle failed: the payment came back",
+				"stalled   cancelled, and every order was reversed",
 				"doubtful  released, as it was turned down",
 				"The provider paid 4600 cents, and still holds 0.")
 			expect(100*time.Millisecond, ignored,

@@ -16,6 +16,7 @@ func _() {
 		Account string `takeln:"index"`
 		Cents   int
 		Hold    string
+		Orders  []string
 		Outcome string
 	} = codec.RunGoGenerate[Refund]() // if this fails to compile, run go generate
 	var _ struct {
@@ -28,17 +29,20 @@ func _() {
 
 var takelnRefundState = &spec.State[Refund]{
 	Type:    takelnRefundCodec,
-	Shape:   "ea84057af45de630",
+	Shape:   "687f2cf7ee64c442",
 	Merge:   takelnMergeRefund,
 	Index:   takelnIndexRefund,
 	Indexes: []string{"Account"},
 }
 
 var takelnRefundCodec = codec.New(codec.Funcs[Refund]{
-	Put:   takelnPutRefund,
-	Parse: takelnParseRefund,
-	Same:  takelnSameRefund,
-	Diff:  takelnDiffRefund,
+	Put:    takelnPutRefund,
+	Parse:  takelnParseRefund,
+	Same:   takelnSameRefund,
+	Copy:   takelnCopyRefund,
+	Diff:   takelnDiffRefund,
+	Update: takelnUpdateRefund,
+	Own:    takelnOwnRefund,
 })
 
 // takelnMergeRefund folds one branch's changes, relative to base, into merged.
@@ -51,6 +55,9 @@ func takelnMergeRefund(m *spec.Merge, merged, base, branch *Refund) {
 	}
 	if branch.Hold != base.Hold && m.Claim("Hold") {
 		merged.Hold = branch.Hold
+	}
+	if !takelnSameStringSlice(&branch.Orders, &base.Orders) && m.Claim("Orders") {
+		merged.Orders = branch.Orders
 	}
 	if branch.Outcome != base.Outcome && m.Claim("Outcome") {
 		merged.Outcome = branch.Outcome
@@ -70,6 +77,8 @@ func takelnPutRefund(w *codec.Writer, b []byte, v *Refund) []byte {
 	b = codec.PutInt(w, b, &v.Cents)
 	b = append(b, `,"Hold":`...)
 	b = codec.PutString(w, b, &v.Hold)
+	b = append(b, `,"Orders":`...)
+	b = takelnPutStringSlice(w, b, &v.Orders)
 	b = append(b, `,"Outcome":`...)
 	b = codec.PutString(w, b, &v.Outcome)
 	return append(b, '}')
@@ -86,6 +95,8 @@ func takelnParseRefund(r *codec.Reader, v *Refund) {
 		case 2:
 			codec.ParseString(r, &v.Hold)
 		case 3:
+			takelnParseStringSlice(r, &v.Orders)
+		case 4:
 			codec.ParseString(r, &v.Outcome)
 		}
 	}
@@ -95,7 +106,16 @@ func takelnSameRefund(a, b *Refund) bool {
 	return a.Account == b.Account &&
 		a.Cents == b.Cents &&
 		a.Hold == b.Hold &&
+		takelnSameStringSlice(&a.Orders, &b.Orders) &&
 		a.Outcome == b.Outcome
+}
+
+func takelnCopyRefund(dst, src *Refund) {
+	dst.Account = src.Account
+	dst.Cents = src.Cents
+	dst.Hold = src.Hold
+	codec.CopyFlatSlice(&dst.Orders, &src.Orders)
+	dst.Outcome = src.Outcome
 }
 
 func takelnDiffRefund(p *codec.Patch, old, now *Refund) {
@@ -108,12 +128,25 @@ func takelnDiffRefund(p *codec.Patch, old, now *Refund) {
 	if old.Hold != now.Hold {
 		codec.Replace(p, "/Hold", &now.Hold, codec.PutString)
 	}
+	codec.Descend(p, "/Orders", &old.Orders, &now.Orders, takelnDiffStringSlice)
 	if old.Outcome != now.Outcome {
 		codec.Replace(p, "/Outcome", &now.Outcome, codec.PutString)
 	}
 }
 
-var takelnRefundMembers = codec.NewStruct([]string{"Account", "Cents", "Hold", "Outcome"}, nil)
+func takelnUpdateRefund(c *codec.Changes, dst, src *Refund) {
+	dst.Account = src.Account
+	dst.Cents = src.Cents
+	dst.Hold = src.Hold
+	codec.UpdateSlice(c, &dst.Orders, &src.Orders, codec.CopyFlatSlice, codec.CopyValue)
+	dst.Outcome = src.Outcome
+}
+
+func takelnOwnRefund(o *codec.Owner, v *Refund) {
+	codec.OwnFlatSlice(o, &v.Orders)
+}
+
+var takelnRefundMembers = codec.NewStruct([]string{"Account", "Cents", "Hold", "Orders", "Outcome"}, nil)
 
 var takelnDecisionInput = spec.NewInput("github.com/takeln/takeln/examples/refund.Decision", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Decision","type":"object","properties":{"Approved":{"type":"boolean"}},"required":["Approved"],"additionalProperties":false,"description":"A Decision is a person's answer."}`, takelnDecisionCodec)
 
@@ -218,3 +251,20 @@ func takelnDiffSettlement(p *codec.Patch, old, now *Settlement) {
 }
 
 var takelnSettlementMembers = codec.NewStruct([]string{"Arrived"}, nil)
+
+func takelnSameStringSlice(a, b *[]string) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
+}
+
+func takelnPutStringSlice(w *codec.Writer, b []byte, v *[]string) []byte {
+	return codec.PutSlice(w, b, v, codec.PutString)
+}
+
+func takelnParseStringSlice(r *codec.Reader, v *[]string) {
+	codec.ParseSlice(r, v, codec.ParseString)
+}
+
+func takelnDiffStringSlice(p *codec.Patch, old, now *[]string) {
+	matched := codec.Match(*old, *now, codec.SameValue)
+	codec.DiffSlice(p, old, now, matched, codec.Parts[string]{Put: codec.PutString[string], Same: codec.SameValue[string]})
+}

@@ -22,6 +22,7 @@ const (
 	DeskNodePay     DeskNode = "Pay"
 	DeskNodeSettle  DeskNode = "Settle"
 	DeskNodeRelease DeskNode = "Release"
+	DeskNodeUndo    DeskNode = "Undo"
 	DeskNodeEnd     DeskNode = "END"
 )
 
@@ -34,10 +35,11 @@ const (
 // Runs share w. Keep per-run data in the state: fields of w are not saved.
 func NewDeskGraph(w *Desk, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Refund] {
 	return runtime.NewGraph(&spec.Graph[Refund]{
-		Name:    "refund",
-		Version: 1,
-		State:   takelnRefundState,
-		Start:   spec.Names(DeskNodeReserve),
+		Name:     "refund",
+		Version:  1,
+		State:    takelnRefundState,
+		Start:    spec.Names(DeskNodeReserve),
+		OnCancel: spec.Names(DeskNodeUndo),
 		Nodes: []spec.Node[Refund]{
 			{
 				Name:   string(DeskNodeReserve),
@@ -66,6 +68,12 @@ func NewDeskGraph(w *Desk, store checkpoint.Store, opts ...runtime.Option) *runt
 			{
 				Name:   string(DeskNodeRelease),
 				Run:    w.Release,
+				Next:   spec.Names(DeskNodeEnd),
+				Policy: spec.Policy{Attempts: 8, Timeout: 10 * time.Second},
+			},
+			{
+				Name:   string(DeskNodeUndo),
+				Run:    w.Undo,
 				Next:   spec.Names(DeskNodeEnd),
 				Policy: spec.Policy{Attempts: 8, Timeout: 10 * time.Second},
 			},
