@@ -35,6 +35,10 @@ type Meta struct {
 	// Next lists the nodes that were due.
 	Next   []string
 	Status Status
+	// Turn counts the thread's turns from 1. It is 0 before the turn of the message that made the thread.
+	Turn int
+	// Undo says that the turn had been cancelled, and had gone on from its oncancel nodes.
+	Undo bool
 	// GraphVersion is a hash of the description of the graph that ran.
 	GraphVersion string
 	// StateSchemaVersion is the graph's version=N.

@@ -26,6 +26,8 @@ type drawing struct {
 	Nodes         []drawnNode
 	Terminals     []terminal
 	Edges         []drawnEdge
+	// Undoes says that the graph has oncancel nodes.
+	Undoes bool
 }
 
 type drawnNode struct {
@@ -37,10 +39,10 @@ type drawnNode struct {
 	Picked  bool
 }
 
-// A terminal is the start, or the end of one branch.
+// A terminal is the start, the start of the undo, or the end of one branch.
 type terminal struct {
 	*layout.Box
-	End, Reached bool
+	End, Cancel, Reached bool
 }
 
 type drawnEdge struct {
@@ -51,7 +53,7 @@ type drawnEdge struct {
 // draw lays a graph out, with an outline around the picked nodes.
 func draw(g report.Graph, picked []string) (d drawing) {
 	// Boxes are pointed to, so the slice must never move.
-	boxes := make([]layout.Box, 0, 1+len(g.Nodes)+len(g.Edges))
+	boxes := make([]layout.Box, 0, 2+len(g.Nodes)+len(g.Edges))
 	add := func(w, h float64) *layout.Box {
 		boxes = append(boxes, layout.Box{W: w, H: h})
 		return &boxes[len(boxes)-1]
@@ -67,13 +69,21 @@ func draw(g report.Graph, picked []string) (d drawing) {
 		})
 	}
 	var edges []layout.Edge
+	var cancel int
 	for _, e := range g.Edges {
-		to := index[e.To]
+		from, to := index[e.From], index[e.To]
+		if e.Cancel && !d.Undoes {
+			d.Undoes, cancel = true, len(boxes)
+			d.Terminals = append(d.Terminals, terminal{Box: add(terminalSize, terminalSize), Cancel: true, Reached: e.Taken})
+		}
+		if e.Cancel {
+			from = cancel
+		}
 		if e.To == report.End { // one end for all would draw long lines across the graph
 			to = len(boxes)
 			d.Terminals = append(d.Terminals, terminal{Box: add(terminalSize, terminalSize), End: true, Reached: e.Taken})
 		}
-		edges = append(edges, layout.Edge{From: index[e.From], To: to})
+		edges = append(edges, layout.Edge{From: from, To: to})
 	}
 	if len(g.Nodes) > mostNodesDrawn {
 		return d
@@ -101,6 +111,8 @@ func caption(n report.Node) string {
 	}
 	switch {
 	case n.Visits > 99: // no room is left
+	case n.OnCancel:
+		text += " · undo"
 	case n.Each != "":
 		text += " · each"
 	case n.Join && n.Status != report.Joining:
@@ -120,6 +132,7 @@ func summary(n report.Node) string {
 	}
 	add(n.Visits > 0, "ran "+report.Count(n.Visits, "time"))
 	add(n.Each != "", "runs for each of "+n.Each)
+	add(n.OnCancel, "runs when a turn is cancelled")
 	add(n.Join, "joins branches")
 	add(n.Child, "is called by another node")
 	add(n.PauseBefore, "pauses before")

@@ -171,14 +171,18 @@ func (a *app) cancel() *cobra.Command {
 		Use:   "cancel THREAD...",
 		Short: "End threads for good",
 		Long: `End each thread's turn for good, and withdraw its questions. A process that is
-running it has its nodes cancelled. The thread and its history are kept.`,
+running it has its nodes cancelled. The thread and its history are kept.
+
+Waiting messages are cancelled too. Their turn method, and the graph's oncancel
+nodes, run when the application next runs the thread, which is queued until then.
+An undo that has begun goes on, unless it has failed: it is then given up.`,
 		Example: `  takeln cancel draft-7 draft-8`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.eachThread(cmd.Context(), args, func(ctx context.Context, store session, head checkpoint.Head) (string, error) {
-				if finished(head) {
+				if finished(head) && !head.Held { // so it has no messages, and no key is needed to tell
 					return "already " + string(head.Status), nil
 				}
-				return "cancelled", store.Cancel(ctx, head.Thread)
+				return store.Cancel(ctx, head.Thread)
 			})
 		},
 	}

@@ -61,7 +61,7 @@ const stepIndent = "       "
 
 func (a *app) printStep(s *report.Step, full bool) {
 	title, took := s.Title(), ""
-	if s.Kind == report.Pending {
+	if s.Kind == report.Pending && len(s.Nodes) > 0 {
 		title += " (unfinished)"
 	}
 	if len(s.Attempts) > 0 {

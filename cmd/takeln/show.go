@@ -79,6 +79,10 @@ func (a *app) printThread(t *report.Thread, state json.RawMessage) error {
 	add("Thread", t.Thread)
 	add("Graph", fmt.Sprintf("%s, version %d", t.Graph, t.Version))
 	add("Status", string(t.Status))
+	add("Turn", t.TurnText())
+	add("Declined", t.Declined)
+	add("Undo", t.UndoText())
+	add("Messages", t.MessagesText())
 	add("Next", strings.Join(t.Next, ", "))
 	for _, w := range t.Waits {
 		wait := fmt.Sprintf("%s sleeps", w.Node)

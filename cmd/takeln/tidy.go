@@ -25,7 +25,7 @@ It needs no keys, and works on a damaged thread.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.eachThread(cmd.Context(), args, func(ctx context.Context, store session, head checkpoint.Head) (string, error) {
 				if !finished(head) && !force {
-					return "", fmt.Errorf("thread %q is %s, not finished; cancel it first, or use --force", head.Thread, head.Status)
+					return "", fmt.Errorf("thread %q is %s, not finished; cancel it and let the application finish with it, or use --force", head.Thread, head.Status)
 				}
 				if head.Held {
 					a.note("Waiting for the process that is running %s to stop.", head.Thread)

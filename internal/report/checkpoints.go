@@ -88,17 +88,20 @@ func (k *checkpoints) record(t *journal.Thread) {
 	if !k.wanted {
 		return
 	}
-	s := t.Root.Scope
+	s, status := t.Root.Scope, t.Status
+	if t.Turn == 0 && len(t.Pending) > 0 { // it is saved as if a turn had ended
+		status = checkpoint.Queued
+	}
 	moved := s.Checkpoint != k.number
 	if moved {
 		k.number = s.Checkpoint
 		k.metas = append(k.metas, checkpoint.Meta{
-			ID: checkpointID(t), ThreadID: t.ID, Next: t.AppendNext(nil), Status: t.Status, CreatedAt: t.Time.Go(),
-			GraphVersion: s.Hash, StateSchemaVersion: s.Version,
+			ID: checkpointID(t), ThreadID: t.ID, Next: t.AppendNext(nil), Status: status, CreatedAt: t.Time.Go(),
+			Turn: t.Turn, Undo: s.Phase == journal.Undoing, GraphVersion: s.Hash, StateSchemaVersion: s.Version,
 		})
 	}
-	if meta := &k.metas[len(k.metas)-1]; t.Status != checkpoint.Running && (moved || t.LastStop != k.stopped || t.Status != meta.Status) {
-		meta.Status, meta.Questions = t.Status, t.Questions()
+	if meta := &k.metas[len(k.metas)-1]; status != checkpoint.Running && (moved || t.LastStop != k.stopped || status != meta.Status) {
+		meta.Status, meta.Questions = status, t.Questions()
 	}
 	k.stopped = t.LastStop
 }

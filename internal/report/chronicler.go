@@ -15,7 +15,8 @@ type chronicler struct {
 	through     int64
 	checkpoints checkpoints
 
-	// seq and at are those of the last whole record.
+	// last is the position that the replay moves. seq and at are those of its last whole record.
+	last *journal.Thread
 	seq  int64
 	at   journal.Time
 	seed journal.ID
@@ -50,7 +51,7 @@ func (c *chronicler) record(t *journal.Thread) bool {
 		c.close(t, kind, t.Root.Scope.Checkpoint, nil)
 		c.closed[0].Events = append(c.closed[0].Events, began(t)...)
 	}
-	c.seq, c.at = t.Seq, t.Time
+	c.last, c.seq, c.at = t, t.Seq, t.Time
 	c.stamp()
 	c.checkpoints.record(t)
 	return t.Seq < c.through
@@ -87,7 +88,12 @@ func (c *chronicler) focused(number int) bool {
 func (c *chronicler) close(t *journal.Thread, kind StepKind, record int64, patch []byte) {
 	step := c.open
 	step.Kind, step.record, step.patch, step.edition = kind, record, patch, len(c.editions)-1
+	step.Turn, step.Undo = t.Turn, kind == Undo
+	if kind == Turn {
+		step.Turn++
+	}
 	if kind == Wave || kind == Pending {
+		step.Undo = t.Root.Scope.Phase == journal.Undoing && len(t.Root.Children) > 0
 		for _, node := range t.Root.Children {
 			step.Nodes = append(step.Nodes, node.Name)
 		}
@@ -100,7 +106,17 @@ func (c *chronicler) close(t *journal.Thread, kind StepKind, record int64, patch
 
 // finish adds what has happened since the last checkpoint, if anything has or is due to.
 func (c *chronicler) finish() {
-	if v := c.present.view; len(c.present.Next)+len(c.open.Attempts)+len(c.open.Events) > 0 {
+	v := c.present.view
+	for _, e := range v.Arrived { // a message may stay in the inbox until the thread next runs
+		if c.last.Legacy || c.seq != v.Seq {
+			break
+		}
+		c.note(event(c.last, e))
+		if c.last.Apply(e) != nil {
+			break
+		}
+	}
+	if len(c.present.Next)+len(c.open.Attempts)+len(c.open.Events) > 0 {
 		c.close(v.Thread, Pending, 0, nil)
 		c.stamp()
 	}
@@ -131,9 +147,13 @@ func (c *chronicler) entry(t *journal.Thread, e journal.Entry) {
 		}
 	case *journal.Continued:
 		c.trail.begin()
+		if len(t.Pending) > 0 && t.Pending[0].Cancelled {
+			c.note(Event{Kind: "cancelled", Text: fmt.Sprintf("Turn %d was cancelled while its message waited, so no node ran", t.Turn+1)})
+		}
 		c.close(t, Turn, t.Seq+1, e.Patch)
 	case *journal.Reversed:
 		if e.Graph == t.Root {
+			c.trail.reverse(t)
 			c.close(t, Undo, t.Seq+1, e.Patch)
 		}
 	case *journal.Edited:
@@ -201,6 +221,9 @@ func (c *chronicler) retried(pause *journal.Wait) {
 
 // began says who began the thread, if t is its first position and that is known.
 func began(t *journal.Thread) []Event {
+	if t.Seq == 1 && t.Turn == 0 && len(t.Pending) > 0 {
+		return []Event{{Kind: "sent", Actor: t.Actor, Text: "The message of turn 1 was sent" + by(t.Actor)}}
+	}
 	if t.Seq > 1 || t.Actor == "" {
 		return nil
 	}

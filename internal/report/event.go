@@ -67,8 +67,8 @@ func event(t *journal.Thread, e journal.Entry) Event {
 			return Event{Kind: "relisted", Text: "The items of " + e.Node.Name + " start afresh"}
 		}
 	case *journal.Cancelled:
-		if t.Cancellable() || t.Status == checkpoint.Cancelled {
-			return Event{Kind: "cancelled", At: utc(e.At), Actor: e.Actor, Text: "Cancelled" + by(e.Actor)}
+		if text := cancelled(t); text != "" {
+			return Event{Kind: "cancelled", At: utc(e.At), Actor: e.Actor, Text: text + by(e.Actor)}
 		}
 	case *journal.Superseded:
 		return Event{Kind: "cancelled", Text: "Cancelled, to let the next message have its turn"}
@@ -79,7 +79,7 @@ func event(t *journal.Thread, e journal.Entry) Event {
 		}
 		return Event{Kind: "sent", At: utc(e.At), Actor: e.Actor, Text: text}
 	case *journal.Declined:
-		return Event{Kind: "declined", Text: fmt.Sprintf("Turn %d failed before it began: %s", t.Turn+1, e.Message)}
+		return Event{Kind: "declined", Text: fmt.Sprintf("Turn %d failed before it began: %s", t.Turn+1, refusal(&e.Fault, t.Turn+1))}
 	case *journal.Stopped:
 		switch {
 		case t.Status == checkpoint.Cancelled:
@@ -96,6 +96,22 @@ func event(t *journal.Thread, e journal.Entry) Event {
 		}
 	}
 	return Event{}
+}
+
+// cancelled says what a cancel does to t, if anything.
+func cancelled(t *journal.Thread) string {
+	switch r := reachOf(t); {
+	case r.givesUp:
+		return "The failed undo was given up"
+	case r.turn:
+		return "Cancelled"
+	case r.messages > 0:
+		return "The waiting messages were cancelled"
+	case t.Status == checkpoint.Cancelled && t.Legacy:
+		return "Cancelled"
+	default:
+		return ""
+	}
 }
 
 // overran reports whether f is the fault of a node that succeeded beyond its budget.

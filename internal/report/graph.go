@@ -44,6 +44,8 @@ type Node struct {
 	Status NodeStatus
 	// Visits counts the times that the node has run to its end.
 	Visits int
+	// OnCancel says that a cancelled turn goes on from it.
+	OnCancel bool
 }
 
 // An Edge leads from one node to another.
@@ -51,7 +53,9 @@ type Edge struct {
 	From, To string
 	// Chosen marks an edge that a route or its node may or may not take, and Catch one for failure.
 	Chosen, Catch bool
-	Taken         bool
+	// Cancel marks an edge from [Begin] to an oncancel node.
+	Cancel bool
+	Taken  bool
 }
 
 // A trail is what a turn has done so far.
@@ -59,12 +63,14 @@ type trail struct {
 	nodes map[string]tally
 	// moves pairs each node with those that came due when it had run, and with no name if it has run at all.
 	moves map[move]bool
+	// reversed says that the turn has gone on from its oncancel nodes.
+	reversed bool
 }
 
 type tally struct {
 	visits int
-	// failed says that the node's last visit ended in failure.
-	failed bool
+	// failed says that the node's last visit ended in failure, and cancelled that it never ended.
+	failed, cancelled bool
 }
 
 type move struct {
@@ -77,7 +83,19 @@ func (tr *trail) begin() {
 }
 
 func (tr *trail) visit(node string, failed bool) {
-	tr.nodes[node] = tally{tr.nodes[node].visits + 1, failed}
+	tr.nodes[node] = tally{visits: tr.nodes[node].visits + 1, failed: failed}
+}
+
+// reverse notes the wave that an undo takes the place of.
+func (tr *trail) reverse(t *journal.Thread) {
+	tr.reversed = true
+	for _, task := range t.Root.Children {
+		if task.State == journal.Done {
+			tr.visit(task.Name, task.Exit.Get().Caught != nil)
+		} else {
+			tr.nodes[task.Name] = tally{visits: tr.nodes[task.Name].visits, cancelled: true}
+		}
+	}
 }
 
 // advance notes the end of t's wave. The choices of a route are not saved, but show in what comes due.
@@ -108,15 +126,20 @@ func (tr *trail) advance(t *journal.Thread, e *journal.Advanced) {
 func (tr *trail) graph(t *Thread) Graph {
 	var g Graph
 	for _, start := range t.description.Start {
-		g.Edges = append(g.Edges, Edge{From: Begin, To: start, Taken: true})
+		g.Edges = append(g.Edges, Edge{From: Begin, To: start, Taken: t.Turn > 0})
+	}
+	for _, undo := range t.description.OnCancel {
+		g.Edges = append(g.Edges, Edge{From: Begin, To: undo, Cancel: true, Taken: tr.reversed || t.view.Root.Scope.Phase == journal.Undoing})
 	}
 	present := t.presentStatuses()
 	for _, d := range t.description.Nodes {
-		n := Node{NodeDescription: d, Status: Idle, Visits: tr.nodes[d.Name].visits}
+		n := Node{NodeDescription: d, Status: Idle, Visits: tr.nodes[d.Name].visits, OnCancel: slices.Contains(t.description.OnCancel, d.Name)}
 		if status, ok := present[d.Name]; ok {
 			n.Status = status
 		} else if tr.nodes[d.Name].failed {
 			n.Status = Failed
+		} else if tr.nodes[d.Name].cancelled {
+			n.Status = Cancelled
 		} else if n.Visits > 0 {
 			n.Status = Done
 		}
@@ -140,7 +163,7 @@ func (t *Thread) presentStatuses() map[string]NodeStatus {
 	root := t.view.Root
 	statuses := map[string]NodeStatus{}
 	for _, held := range root.Scope.Held {
-		if t.Status != checkpoint.Cancelled {
+		if !t.withdrawn() {
 			statuses[held.Node] = Joining
 		}
 	}
@@ -150,13 +173,18 @@ func (t *Thread) presentStatuses() map[string]NodeStatus {
 	return statuses
 }
 
+// withdrawn reports whether the present wave belongs to a cancelled turn.
+func (t *Thread) withdrawn() bool {
+	return t.view.Status == checkpoint.Cancelled || t.view.Root.Scope.Phase == journal.Unwinding
+}
+
 func (t *Thread) nodeStatus(node *journal.Task) NodeStatus {
 	switch {
 	case node.State == journal.Failed || node.Exit.Get().Caught != nil:
 		return Failed
 	case node.State == journal.Done:
 		return Done
-	case t.Status == checkpoint.Cancelled:
+	case t.view.Status == checkpoint.Cancelled, node.State == journal.Withdrawn:
 		return Cancelled
 	case t.Status == checkpoint.Interrupted:
 		return Paused

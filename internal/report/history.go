@@ -38,8 +38,11 @@ const (
 // A Step is all that led from one checkpoint to the next.
 type Step struct {
 	// Number counts from 0, the oldest step that the store has.
-	Number     int      `json:"step"`
-	Kind       StepKind `json:"kind"`
+	Number int      `json:"step"`
+	Kind   StepKind `json:"kind"`
+	// Turn is the last turn that had begun, and Undo says that it was cancelled, and the step is part of its undo.
+	Turn       int      `json:"turn"`
+	Undo       bool     `json:"undo,omitempty"`
 	Checkpoint string   `json:"checkpoint,omitempty"`
 	Nodes      []string `json:"nodes,omitempty"`
 	// At is when the checkpoint was saved.
@@ -68,14 +71,20 @@ func (s *Step) Title() string {
 	case Update:
 		return "State updated"
 	case Turn:
-		return "New turn"
+		return fmt.Sprintf("Turn %d began", s.Turn)
 	case Undo:
 		return "Undo began"
 	}
-	if len(s.Nodes) == 0 {
+	switch nodes := strings.Join(s.Nodes, ", "); {
+	case nodes == "" && s.Turn == 0:
+		return "Before the first turn"
+	case nodes == "":
 		return "After the end"
+	case s.Undo:
+		return "Undo: " + nodes
+	default:
+		return nodes
 	}
-	return strings.Join(s.Nodes, ", ")
 }
 
 // An Attempt is one try of a node, an item or a child.

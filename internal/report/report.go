@@ -81,16 +81,6 @@ func (s Store) Signal(ctx context.Context, id string, sig thread.Signal) error {
 	})
 }
 
-// Cancel ends a thread's turn, unless that is over already.
-func (s Store) Cancel(ctx context.Context, id string) error {
-	return s.post(func(threads thread.Store) error {
-		if err := threads.Cancel(ctx, id, journal.Cancelled{}); err != nil {
-			return err
-		}
-		return settle(ctx, threads, id, "cancel")
-	})
-}
-
 // post uses the keys only on a thread that needs them. Writing with them would
 // seal a thread that is in the clear, and lock out the program that runs it.
 func (s Store) post(write func(thread.Store) error) error {

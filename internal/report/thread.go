@@ -24,6 +24,8 @@ type Thread struct {
 	Budget       *float64 `json:"budget,omitempty"`
 	Failure      *Failure `json:"failure,omitempty"`
 
+	Turns
+
 	Questions []Question `json:"questions,omitempty"`
 	Waits     []Wait     `json:"waits,omitempty"`
 	// Signals are those that no node has taken yet.
@@ -98,7 +100,7 @@ func (s Store) Thread(ctx context.Context, id string) (*Thread, error) {
 		return nil, err
 	}
 	t := &Thread{
-		Row: newRow(&v.Head), Checkpoint: checkpointID(v.Thread), Sealed: v.Sealed, view: v,
+		Row: newRow(&v.Head), Checkpoint: checkpointID(v.Thread), Sealed: v.Sealed, Turns: turnsOf(v.Thread), view: v,
 	}
 	if t.description, err = describe(id, &v.Root.Scope.Edition); err != nil {
 		return nil, err
@@ -173,7 +175,7 @@ func (t *Thread) Revision() string {
 			expired++
 		}
 	}
-	return fmt.Sprintf("%s.%d.%s.%d.%d.%d", t.Checkpoint, t.view.Seq, t.Status, t.Asking, expired, len(t.Signals))
+	return fmt.Sprintf("%s.%d.%s.%d.%d", t.Checkpoint, t.view.Seq, t.Status, expired, len(t.view.Arrived))
 }
 
 func checkpointID(t *journal.Thread) string {
