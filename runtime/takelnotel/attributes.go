@@ -25,6 +25,7 @@ const (
 
 const (
 	keyStatus      = attribute.Key("takeln.run.status")
+	keyTurn        = attribute.Key("takeln.turn")
 	keyNode        = attribute.Key("takeln.node.name")
 	keyAttempt     = attribute.Key("takeln.node.attempt")
 	keyItem        = attribute.Key("takeln.node.item")

@@ -7,8 +7,11 @@
 // it. Names follow version 0.1.0 of the GenAI semantic conventions where those
 // have one, and otherwise begin with "takeln.".
 //
-// Spans and metrics hold no state, no question's text and nothing that nodes
-// emit. They do hold thread ids, questions' keys and the text of errors.
+// Each turn is a run of its own, and so is the undo of a cancelled one. A turn
+// whose turn method fails is a failed run with no nodes.
+//
+// Spans and metrics hold no state, no message, no question's text and nothing that
+// nodes emit or publish. They do hold thread ids, questions' keys and the text of errors.
 package takelnotel
 
 import (

@@ -57,7 +57,7 @@ func (t *tracing) find(e *runtime.Event) *run {
 
 func (t *tracing) startRun(e *runtime.Event) {
 	_, span := t.tracer.Start(e.Context(), operation+" "+e.Graph,
-		trace.WithAttributes(keyOperation.String(operation), keyGraph.String(e.Graph), keyThread.String(e.Thread)))
+		trace.WithAttributes(keyOperation.String(operation), keyGraph.String(e.Graph), keyThread.String(e.Thread), keyTurn.Int(e.Turn)))
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.runs[e.Run] = &run{span: span, nodes: map[string]trace.Span{}}
@@ -95,7 +95,7 @@ func (t *tracing) startNode(ctx context.Context, e runtime.Event) context.Contex
 	if ctx.Value(insideKey{r}) == nil {
 		ctx = context.WithValue(trace.ContextWithSpan(ctx, r.span), insideKey{r}, true)
 	}
-	attrs := append(make([]attribute.KeyValue, 0, 7), keyGraph.String(e.Graph), keyThread.String(e.Thread),
+	attrs := append(make([]attribute.KeyValue, 0, 8), keyGraph.String(e.Graph), keyThread.String(e.Thread), keyTurn.Int(e.Turn),
 		keyNode.String(e.Node), keyExecution.String(e.ExecutionID), keyAttempt.Int(e.Attempt))
 	if e.ParentID != "" {
 		attrs = append(attrs, keyParent.String(e.ParentID))
