@@ -134,13 +134,14 @@ func (tr *trail) graph(t *Thread) Graph {
 	present := t.presentStatuses()
 	for _, d := range t.description.Nodes {
 		n := Node{NodeDescription: d, Status: Idle, Visits: tr.nodes[d.Name].visits, OnCancel: slices.Contains(t.description.OnCancel, d.Name)}
-		if status, ok := present[d.Name]; ok {
+		switch status, due := present[d.Name]; {
+		case due:
 			n.Status = status
-		} else if tr.nodes[d.Name].failed {
+		case tr.nodes[d.Name].failed:
 			n.Status = Failed
-		} else if tr.nodes[d.Name].cancelled {
+		case tr.nodes[d.Name].cancelled:
 			n.Status = Cancelled
-		} else if n.Visits > 0 {
+		case n.Visits > 0:
 			n.Status = Done
 		}
 		g.Nodes = append(g.Nodes, n)

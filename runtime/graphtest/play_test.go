@@ -148,3 +148,15 @@ func TestCancelInAWaveWithNoUndo(t *testing.T) {
 		}.crash(t)
 	}
 }
+
+func TestUndoInASubgraph(t *testing.T) {
+	for _, act := range []graphtest.Cue{graphtest.Cancel(), graphtest.During(concierge.ConciergeNodeBook, graphtest.Cancel())} {
+		diamond{start: func(l ledger) steps {
+			inner := concierge.NewConciergeGraph(&concierge.Concierge{Hotel: concierge.Rooms(l)}, checkpoint.Discard)
+			return steps{faulty.DiamondNodeLeft: func(ctx context.Context, _ *faulty.State) error {
+				_, err := runtime.Call(ctx, "inner", inner, concierge.Chat{Said: []string{"book"}})
+				return err
+			}}
+		}, cues: []graphtest.CrashOption{act}}.crash(t)
+	}
+}
