@@ -143,7 +143,8 @@ func TestPositionsFinishAfterAnUntypedSignal(t *testing.T) {
 
 func TestPositionsEndAfterAnUntypedCancel(t *testing.T) {
 	eachPosition(t, unfinished, func(v *visitor) {
-		ok(v.t, v.tool.Cancel(v.t.Context(), v.Thread))
+		_, err := v.tool.Cancel(v.t.Context(), v.Thread)
+		ok(v.t, err)
 		v.checkCancelled()
 	})
 }
