@@ -74,8 +74,11 @@ func TestMigratedLayoutIsThatOfANewStore(t *testing.T) {
 // Processes of an earlier format may have the store open while it is migrated.
 func TestMigrationKeepsWhatEarlierVersionsUse(t *testing.T) {
 	eachLayout(t, func(t *testing.T, saved, opened, _ string) {
+		// Their deletes are meant to take a thread's chunks too.
+		plain := strings.Replace(opened, `DELETE FROM "takeln".takeln_chunks k WHERE k.thread = thread_id; `, "", 1)
+		kept := strings.Split(opened+"\n"+plain, "\n")
 		for line := range strings.SplitSeq(saved, "\n") {
-			if !slices.Contains(strings.Split(opened, "\n"), line) {
+			if !slices.Contains(kept, line) {
 				t.Errorf("the migration changed or dropped %s", line)
 			}
 		}
