@@ -452,3 +452,14 @@ func TestStreamHidesSecrets(t *testing.T) {
 		}
 	})
 }
+
+func TestPatchesFollowAFailedTurnThatMakesWay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newFlow("A Slow").step("A", "END", nil).step("Slow", "END", after(time.Second, failing(1, errBoom))).hearing().inMemory()
+		start := queue(t, g, "a")
+		expect(t, runtime.Failed, errBoom)(g.Resume(t.Context(), "t"))
+		edited(t, g, func(s *state) { s.N++ })
+		done := expect(t, runtime.Complete)(g.Send(t.Context(), "t", say("b")))
+		wantPatchesGive(t, start.State, streamed(t, g, "t", start.Cursor), done.State)
+	})
+}

@@ -436,3 +436,9 @@ func TestWaitRunsNothing(t *testing.T) {
 		wantTurn(t, expect(t, runtime.Failed, errBoom)(g.Wait(t.Context(), "t")), 2, 0)
 	})
 }
+
+func TestRefusedMessageHasNoTurn(t *testing.T) {
+	g := chat().inMemory()
+	expect(t, runtime.Yielded)(g.Send(t.Context(), "t", say("ask")))
+	wantTurn(t, expect(t, runtime.Yielded, runtime.ErrUnfinished)(g.Send(t.Context(), "t", say("a"), reject)), 0, 0)
+}

@@ -146,13 +146,14 @@ func (g *Graph) Send(ctx context.Context, id string, in Input, opts Option) (Res
 	switch {
 	case err != nil:
 		res, _ = op.get(ctx) // err says more
+		res.Turn = 0         // the message has none
 		return res, err
 	case !op.detached():
 		res, err = op.awaitTurn(e.Nonce)
 	case !receipt.Fresh:
 		res, err = op.turnResult(e.Nonce)
 	default:
-		res.Pending = receipt.Pending
+		res.Pending, err = receipt.Pending, res.Err
 	}
 	res.Turn = receipt.Turn
 	return res, err
@@ -245,6 +246,7 @@ func (r *runner) beginPending() (Result, error) {
 	r.configure()
 	if !t.Finished() {
 		r.hold.Add(new(journal.Superseded))
+		_ = l.show() // editForTurn, or the undo, says why not
 	}
 	if t.OwesUndo() {
 		return r.letGo()
