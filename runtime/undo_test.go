@@ -291,3 +291,81 @@ func TestDeployThatAddsOrRemovesAnUndo(t *testing.T) {
 		wantTrail(t, expect(t, runtime.Cancelled)(g.Wake(t.Context(), "t")), "Undo (A)")
 	})
 }
+
+// orElse returns work that does first, and second if that fails.
+func orElse(first, second work) work {
+	return func(ctx context.Context, s *state) error {
+		err := first(ctx, s)
+		if errors.Is(err, errBoom) {
+			return second(ctx, s)
+		}
+		return err
+	}
+}
+
+func TestFallbackIsUndoneAndNotWhatItReplaced(t *testing.T) {
+	for name, fallback := range map[string]work{"waiting": asking("go"), "failed": returning(errBoom)} {
+		t.Run(name, func(t *testing.T) {
+			var d diary
+			first := undoable("First", inTurn(d.writing("first"), returning(errBoom)), d.writing("undo-first"))
+			second := undoable("Second", fallback, inTurn(d.writing("undo-second"), failing(1, errBoom)))
+			g := newFlow("A").step("A", "END", orElse(callingUnder("1", first), callingUnder("2", second))).inMemory()
+			_, _ = g.Run(t.Context(), "t", state{}) // it ends as the fallback does
+			must(t, g.Cancel(t.Context(), "t"))
+			expect(t, runtime.Failed, errBoom)(g.Wake(t.Context(), "t"))
+			expect(t, runtime.Cancelled)(g.Resume(t.Context(), "t"))
+			equal(t, "order", d.String(), "first undo-second undo-second")
+		})
+	}
+}
+
+func TestSubgraphThatWaitedInAFailedOneIsUndone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var d diary
+		outer := newFlow("B C").step("B", "END", callingUnder("i", undoable("Inner", asking("go"), d.writing("inner")))).
+			step("C", "END", after(time.Second, returning(errBoom))).undoneBy("Undo", d.writing("outer")).on(checkpoint.Discard)
+		g := newFlow("A").step("A", "END", orElse(callingUnder("o", outer), asking("again"))).inMemory()
+		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
+		must(t, g.Cancel(t.Context(), "t"))
+		expect(t, runtime.Cancelled)(g.Wake(t.Context(), "t"))
+		equal(t, "order", d.String(), "inner outer")
+	})
+}
+
+func TestUpdateThatChangesAnUndosArgumentIsNoticed(t *testing.T) {
+	refund := func(ctx context.Context, s *state) error {
+		return errorOf(runtime.Call(ctx, "k", subgraph("Refund", asking("sure")), state{N: s.N}))
+	}
+	g := newFlow("A").step("A", "END", asking("go")).undoneBy("Undo", refund).inMemory()
+	expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
+	must(t, g.Cancel(t.Context(), "t"))
+	expect(t, runtime.Yielded)(g.Resume(t.Context(), "t"))
+	edited(t, g, func(s *state) { s.N++ })
+	expect(t, runtime.Failed, runtime.ErrConflict)(g.Resume(t.Context(), "t"))
+}
+
+func TestCancelDropsSignalsOnlyWithTheirTurn(t *testing.T) {
+	t.Run("undo", func(t *testing.T) {
+		g := newFlow("A").step("A", "END", asking("go")).undoneBy("Undo", awaitingPayment()).hearing().inMemory()
+		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
+		must(t, g.Cancel(t.Context(), "t"))
+		must(t, g.Signal(t.Context(), "t", "paid", amount{Cents: 5}))
+		queue(t, g, "a", interrupt)
+		wantTrail(t, expect(t, runtime.Yielded)(g.Wake(t.Context(), "t")), "Undo 5 a")
+	})
+	t.Run("waiting message", func(t *testing.T) {
+		g := newFlow("A").step("A", "END", awaitingPayment()).hearing().inMemory()
+		queue(t, g, "a")
+		must(t, g.Signal(t.Context(), "t", "paid", amount{Cents: 5}))
+		must(t, g.Cancel(t.Context(), "t"))
+		expect(t, runtime.Yielded)(g.Send(t.Context(), "t", say("b")))
+	})
+}
+
+func TestDetachedMessageBehindAFailureIsToldOfIt(t *testing.T) {
+	g := chat().undoneBy("Undo", nil).inMemory()
+	expect(t, runtime.Failed, errBoom)(g.Send(t.Context(), "t", say("fail")))
+	for range 2 {
+		wantTurn(t, expect(t, runtime.Failed, errBoom)(g.Send(t.Context(), "t", say("a"), runtime.Detach(), runtime.WithRequestID("1"))), 2, 1)
+	}
+}

@@ -283,7 +283,7 @@ func (l *level) attach(key string, argument State) (err error) {
 		return nil
 	case l.task.Name != g.Name() || l.task.Decoded != nil && !g.program.Owns(l.task.Decoded.(*states).saved) && !r.hold.Saves():
 		return fmt.Errorf("%w: the key %q was used to call %s, not %s", ErrConflict, key, l.task.Name, g.Name())
-	case l.task.Scope.Edits < r.t.Edits && a.level.caller == nil && !r.undoing():
+	case l.task.Scope.Edits < r.t.Edits && a.level.caller == nil && !a.level.unwinding():
 		data, err := argument.Encode()
 		if err != nil {
 			return err

@@ -91,12 +91,14 @@ func (*Superseded) apply(t *Thread) error {
 	return nil
 }
 
+// cancelAll drops the unread signals with the turns that it ends, unless an undo goes on that may await them.
 func (t *Thread) cancelAll(undoes bool) {
+	dropsSignals := t.turnCancellable() || t.Finished() && t.Cancellable()
 	for i := range t.Pending {
 		t.Pending[i].Cancelled = true
 	}
 	t.cancelTurn(undoes)
-	if t.Status == checkpoint.Cancelled {
+	if dropsSignals {
 		t.channels, t.Unread = nil, 0
 	}
 }
@@ -136,7 +138,7 @@ func (t *Thread) closeCancel() {
 // markUnwinding marks the open graphs at and below the task that have oncancel nodes, and those around them.
 // It reports whether there are any.
 func (task *Task) markUnwinding() (marked bool) {
-	if task.Kind == Graph && task.Parent != nil && (task.State == Done || task.State == Withdrawn || task.Replaced()) {
+	if task.Kind == Graph && task.Parent != nil && !task.open() {
 		return false
 	}
 	for _, child := range task.Children {
@@ -146,6 +148,20 @@ func (task *Task) markUnwinding() (marked bool) {
 		task.Scope.Phase, marked = Unwinding, true
 	}
 	return marked
+}
+
+// open reports whether a subgraph has begun and not ended. One that has failed is open until its caller
+// goes on to another: it must then fail again when the caller unwinds, or that would not come to the other.
+func (task *Task) open() bool {
+	if task.State != Failed {
+		return task.State != Done
+	}
+	for call := range task.Parent.Owner().subgraphs {
+		if call.Since > task.Failure.At {
+			return false
+		}
+	}
+	return true
 }
 
 // Undos yields the subgraphs that the task has called, and that have yet to finish undoing their work.

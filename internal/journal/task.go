@@ -299,11 +299,11 @@ func (t *Thread) revive(task *Task) {
 	}
 }
 
-// renewCalls revives the failed subgraphs of a caller that is to be tried again.
+// renewCalls revives the failed subgraphs of a caller that is to be tried again. One that unwinds tries only their undos.
 func (t *Thread) renewCalls(caller *Task) {
-	latest := caller.latestCall()
+	latest, unwinding := caller.latestCall(), caller.Graph().Scope.Phase == Unwinding
 	for call := range caller.subgraphs {
-		if call.State == Failed && call.Failure.At > latest {
+		if call.State == Failed && (call.Scope.Phase != Forward || !unwinding && call.Failure.At > latest) {
 			call.Since = 0
 			t.revive(call)
 		}
