@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/takeln/takeln/runtime"
@@ -31,20 +30,26 @@ func (tr *trial) drawAct() func() {
 	add(12, len(v.Questions) > 0 && !racy, tr.answer)
 	awaited, early := tr.uncontested(ref.awaited()), tr.uncontested(tr.keys)
 	add(10, len(awaited) > 0, func() { tr.signal(oneOf(tr.dice, awaited...)) })
-	add(1, len(early) > 0 && !ref.finished(), func() { tr.signal(oneOf(tr.dice, early...)) })
+	add(1, len(early) > 0 && !ref.idle(), func() { tr.signal(oneOf(tr.dice, early...)) })
 	add(6, v.WakeDay > 0, tr.passDay)
 	add(1, true, tr.passDay)
 	add(30, ref.due(), tr.wake)
 	add(2, true, tr.wake)
-	add(10, v.Status == runtime.Failed || v.Status == runtime.Interrupted || ref.edited, tr.resume)
+	add(10, ref.stopped == runtime.Failed || v.Status == runtime.Interrupted || ref.edited, tr.resume)
 	add(2, true, tr.resume)
 	add(4, true, func() { tr.update("Topic") })
 	add(3, true, func() { tr.update(oneOf(tr.dice, "Note", "Note", "Max", "Sum", "Last", "Owner")) })
 	add(4, v.Status == runtime.Failed, func() { tr.update("Owner") })
 	add(6, v.Status == runtime.Failed, tr.changeWeather)
 	add(2, true, tr.changeWeather)
-	add(1, true, tr.cancel)
-	add(40, ref.finished(), tr.nextTurn)
+	add(2, true, tr.cancel)
+	add(8, ref.hasUndo(), tr.cancel)
+	add(20, ref.idle(), tr.nextTurn)
+	add(1, !ref.idle(), tr.continueTooSoon)
+	add(20, ref.idle(), tr.message)
+	add(6, true, tr.message)
+	add(2, len(tr.repeats) > 0, func() { oneOf(tr.dice, tr.repeats...)() })
+	add(1, true, tr.reload)
 	add(2, true, tr.prune)
 	add(2, true, tr.deploy)
 	return oneOf(tr.dice, acts...)
@@ -60,13 +65,14 @@ func (tr *trial) annotate(text ...any) { tr.log[len(tr.log)-1] += ", " + fmt.Spr
 func (tr *trial) unique() string { return fmt.Sprint("v", len(tr.log)) }
 
 func (tr *trial) start() {
-	tr.note("Run")
-	initial := State{Items: tr.root.items}
-	if tr.ballast {
-		initial.Ballast = strings.Repeat("x", 33<<10)
+	if tr.oneIn(3) {
+		tr.message()
+		return
 	}
-	tr.ref.newTurn(tr.root, initial)
-	tr.run(func(ctx context.Context, g process, opts ...runtime.Option) (result, error) {
+	tr.note("Run")
+	initial := tr.initial()
+	tr.ref.newTurn(initial)
+	tr.run(tr.ref.turn, func(ctx context.Context, g process, opts ...runtime.Option) (result, error) {
 		return g.Run(ctx, thread, initial, opts...)
 	})
 }
@@ -76,8 +82,8 @@ func (tr *trial) nextTurn() {
 	edit := func(s *State) error { s.Trail = nil; return nil }
 	s, id := tr.ref.shown, runtime.WithRequestID(tr.unique())
 	tr.must(edit(&s))
-	tr.ref.newTurn(tr.root, s)
-	tr.run(func(ctx context.Context, g process, opts ...runtime.Option) (result, error) {
+	tr.ref.newTurn(s)
+	tr.run(tr.ref.turn, func(ctx context.Context, g process, opts ...runtime.Option) (result, error) {
 		return g.Continue(ctx, thread, edit, append(opts, id)...)
 	})
 }
@@ -86,7 +92,7 @@ func (tr *trial) resume() {
 	tr.note("Resume")
 	id := runtime.WithRequestID(tr.unique())
 	tr.ref.resume()
-	tr.run(func(ctx context.Context, g process, opts ...runtime.Option) (result, error) {
+	tr.run(everyTurn, func(ctx context.Context, g process, opts ...runtime.Option) (result, error) {
 		return g.Resume(ctx, thread, append(opts, id)...)
 	})
 }
@@ -96,14 +102,14 @@ func (tr *trial) answer() {
 	tr.note("answer %s with %s", message, value)
 	id := tr.open[message]
 	tr.ref.answer(message, value)
-	tr.run(func(ctx context.Context, g process, opts ...runtime.Option) (result, error) {
+	tr.run(everyTurn, func(ctx context.Context, g process, opts ...runtime.Option) (result, error) {
 		return g.ResumeWithInput(ctx, thread, id, Reply{value}, opts...)
 	})
 }
 
 func (tr *trial) wake() {
 	tr.note("Wake")
-	tr.drive(func(ctx context.Context, g process, _ ...runtime.Option) (result, error) { return g.Wake(ctx, thread) })
+	tr.drive(everyTurn, func(ctx context.Context, g process, _ ...runtime.Option) (result, error) { return g.Wake(ctx, thread) })
 	if tr.listed() {
 		tr.Error("the thread is still due after Wake")
 	}
@@ -151,17 +157,11 @@ func (tr *trial) update(field string) {
 	})
 }
 
-func (tr *trial) cancel() {
-	tr.note("Cancel")
-	tr.ref.cancel()
-	tr.send(func(ctx context.Context, g process, _ ...runtime.Option) (result, error) {
-		return result{}, g.Cancel(ctx, thread)
-	})
-}
-
 func (tr *trial) prune() {
 	keep := 1 + tr.IntN(2)
 	tr.note("Prune to %d", keep)
+	tr.reader.leave()
+	tr.pruned, tr.reader.lossy = true, true
 	_, err := oneOf(tr.dice, tr.processes[:]...).Prune(tr.Context(), runtime.Retention{KeepLast: keep})
 	tr.must(err)
 }
@@ -169,6 +169,8 @@ func (tr *trial) prune() {
 func (tr *trial) passDay() {
 	tr.ref.passDay()
 	tr.note("day %d", tr.ref.day)
+	tr.reader.leave() // a store that polls would do so all day
+	tr.reader.lossy = tr.reader.lossy || tr.forgetful
 	time.Sleep(day + quiet)
 }
 
@@ -179,7 +181,7 @@ func (tr *trial) changeWeather() {
 }
 
 func (tr *trial) deploy() {
-	if tr.oneIn(2) || tr.ref.stopped == runtime.Cancelled { // a cancelled node's results may follow their items
+	if tr.oneIn(2) || tr.ref.stopped == runtime.Cancelled || tr.ref.root.phase == unwinding { // a cancelled node's results may follow their items
 		tr.note("deploy new names")
 		tr.release.renames++
 	} else {
@@ -191,33 +193,37 @@ func (tr *trial) deploy() {
 	tr.restart(1)
 }
 
-// run makes a call that runs the thread, or else hands it over.
-func (tr *trial) run(call request) {
-	if !tr.served && !tr.oneIn(4) {
-		tr.drive(call)
+// detaches draws whether a call hands the thread over.
+func (tr *trial) detaches() bool { return tr.served || tr.oneIn(4) }
+
+// run makes a call that runs the thread up to the end of turn last, or else hands it over.
+func (tr *trial) run(last int, call request) {
+	if !tr.detaches() {
+		tr.drive(last, call)
 		return
 	}
 	tr.annotate("detached")
-	tr.compare("the call's result", tr.send(call, runtime.Detach()))
+	tr.compare("the call's result", tr.send(call, runtime.Detach()), tr.ref.view())
 }
 
-// drive has both platforms run the thread, if it is due.
-func (tr *trial) drive(call request) {
-	if tr.ref.due() {
-		tr.ref.run(tr.meanwhile)
-	}
-	tr.compare("the call's result", tr.send(call))
+// drive has both platforms run what is due, up to the end of turn last.
+func (tr *trial) drive(last int, call request) {
+	want := tr.ref.drive(last, func() { tr.meanwhile(last) })
+	tr.compare("the call's result", tr.send(call), want)
 }
 
 // meanwhile may have a message arrive while the thread is running. The reference gets it
 // now, and the runtime when it has come to the same point.
-func (tr *trial) meanwhile() {
+func (tr *trial) meanwhile(last int) {
 	ctx, g, value := tr.Context(), oneOf(tr.dice, tr.processes[:]...), tr.unique()+"m"
 	var post func() error
-	switch questions, keys, choice := tr.ref.view().Questions, tr.uncontested(tr.ref.awaited()), tr.IntN(10); {
-	case tr.crashy: // the message might be lost with the call
+	questions, keys, choice := tr.ref.view().Questions, tr.uncontested(tr.ref.awaited()), tr.IntN(12)
+	switch {
+	case tr.crashy && (last != everyTurn || choice > 0 && choice < 8): // a repeat of the call might go another way
 		return
-	case choice == 0:
+	case choice > 8 && tr.reader.cursor != "": // the reader is to begin with the first turn
+		post = tr.messageMeanwhile(g, value)
+	case choice == 0, choice == 8 && tr.ref.hasUndo():
 		tr.annotate("meanwhile Cancel")
 		tr.ref.cancel()
 		post = func() error { return g.Cancel(ctx, thread) }
@@ -238,5 +244,9 @@ func (tr *trial) meanwhile() {
 			return err
 		}
 	}
-	tr.world.meanwhile = post
+	if tr.crashy {
+		tr.atCrash = post
+	} else {
+		tr.world.meanwhile = post
+	}
 }

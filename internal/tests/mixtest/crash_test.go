@@ -3,6 +3,7 @@ package mixtest
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
@@ -20,6 +21,9 @@ var errPowerCut = errors.New("power cut")
 
 // send makes a call in either process. Sometimes that stops at one of its commits, and the call is repeated.
 func (tr *trial) send(call request, opts ...runtime.Option) result {
+	if tr.atCrash != nil {
+		tr.crashWhenHeld(call)
+	}
 	// All is drawn first, since timing decides how many commits there are.
 	first, second, restart := tr.IntN(2), tr.IntN(2), tr.oneIn(2)
 	how, at := oneOf(tr.dice, crashBefore, crashAfter, contextEnds), 1+tr.IntN(1+tr.IntN(10))
@@ -63,15 +67,48 @@ func (tr *trial) send(call request, opts ...runtime.Option) result {
 	return res
 }
 
+// crashWhenHeld makes a call that stops once its first attempt is held. A message comes just before that, or after.
+func (tr *trial) crashWhenHeld(call request) {
+	post, g, dies, early := tr.atCrash, oneOf(tr.dice, tr.processes[:]...), tr.unkeyed || !tr.oneIn(3), tr.oneIn(2)
+	tr.annotate("stopped there with dies=", dies, " early=", early)
+	ctx, cancel := context.WithCancel(tr.Context())
+	defer cancel()
+	var dead atomic.Bool
+	tr.store.fault = func(commit func() error) error {
+		if dead.Load() {
+			return errPowerCut
+		}
+		return commit()
+	}
+	tr.world.meanwhile = func() error {
+		defer cancel()
+		if dead.Store(dies); early {
+			return post()
+		}
+		return nil
+	}
+	_, _ = call(ctx, g) // its repeat is compared
+	tr.store.fault, tr.atCrash = nil, nil
+	if tr.world.crashed(time.Now()); !early {
+		tr.must(post())
+	}
+	time.Sleep(quiet)
+}
+
+type store interface {
+	checkpoint.Queuer
+	checkpoint.Streamer
+}
+
 // A crashingStore passes each commit through a fault, if it has one.
 type crashingStore struct {
-	checkpoint.Queuer
+	store
 	fault func(commit func() error) error
 }
 
 func (s *crashingStore) Create(ctx context.Context, id, graph string, first checkpoint.Commit, h checkpoint.Holder) (l checkpoint.Lease, err error) {
 	create := func() error {
-		l, err = s.Queuer.Create(ctx, id, graph, first, h)
+		l, err = s.store.Create(ctx, id, graph, first, h)
 		return err
 	}
 	if s.fault == nil {
@@ -84,7 +121,7 @@ func (s *crashingStore) Create(ctx context.Context, id, graph string, first chec
 }
 
 func (s *crashingStore) Acquire(ctx context.Context, id string, h checkpoint.Holder) (checkpoint.Lease, error) {
-	return s.wrap(s.Queuer.Acquire(ctx, id, h))
+	return s.wrap(s.store.Acquire(ctx, id, h))
 }
 
 func (s *crashingStore) wrap(l checkpoint.Lease, err error) (checkpoint.Lease, error) {

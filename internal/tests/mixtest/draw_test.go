@@ -18,6 +18,8 @@ type program struct {
 	// unkeyed says that an update can change the argument of one op's calls. That fails the
 	// node even if it is cancelled, so with more of them timing would decide which fail.
 	unkeyed bool
+	// undoes says that graphs may have oncancel nodes, and forgetful that published events expire within a day.
+	undoes, forgetful bool
 }
 
 type dice struct{ *rand.Rand }
@@ -43,6 +45,7 @@ type drawer struct {
 
 func drawProgram(d dice) *program {
 	p := &program{failFast: !d.oneIn(3), ballast: d.oneIn(4), crashy: d.oneIn(2), served: d.oneIn(3)}
+	p.undoes, p.forgetful = !d.oneIn(3), d.oneIn(3)
 	p.root = drawer{dice: d, program: p, serial: new(int), size: d.IntN(40), brief: !p.served}.graph()
 	return p
 }
@@ -65,6 +68,16 @@ func (d drawer) graph() *graph {
 		g.nodes = append(g.nodes, d.node())
 	}
 	d.connect(g)
+	if d.program.undoes && !d.oneIn(3) {
+		undo := new(graph)
+		for range 1 + d.IntN(max(3-d.depth, 1)) {
+			n := d.node()
+			n.body = append(n.body, op{kind: opReview})
+			undo.nodes = append(undo.nodes, n)
+		}
+		d.connect(undo)
+		g.nodes, g.undo = append(g.nodes, undo.nodes...), undo.start
+	}
 	return g
 }
 
@@ -165,6 +178,9 @@ func (d drawer) body(limited bool) (body []op) {
 			body = slices.DeleteFunc(body, func(o op) bool { return o.kind == opFlake })
 		}
 		body = append(body, o)
+	}
+	for range d.IntN(3) {
+		body = slices.Insert(body, d.IntN(len(body)+1), op{kind: opPublish, id: fmt.Sprint("p", d.IntN(1000))})
 	}
 	return body
 }

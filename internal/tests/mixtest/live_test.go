@@ -2,6 +2,7 @@ package mixtest
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -30,7 +31,8 @@ func (w weather) down(service string) bool { return w != 0 && digest(service, in
 // A world is all that the nodes of a live program can see or affect. It checks what needs no reference.
 type world struct {
 	weather
-	errorf func(format string, args ...any)
+	program *program
+	errorf  func(format string, args ...any)
 	// meanwhile, if not nil, is called when the first attempt is held.
 	meanwhile func() error
 
@@ -46,6 +48,11 @@ type world struct {
 	handled map[string]string
 	held    map[string]bool
 	active  time.Time
+	// labels holds those of the execution ids, and heard what the turn method has been called with.
+	labels map[string]string
+	heard  []string
+	// void holds the labels of the callers that run again for an undo, whose results are not saved. Only the reference can tell.
+	void map[string]bool
 }
 
 func (w *world) locked(f func()) {
@@ -74,6 +81,7 @@ func (w *world) execute(ctx context.Context, r release, n *node, s *State, item 
 			w.errorf("%s runs, though its subgraph's failure was handled", label)
 		}
 		w.attempts++
+		w.labels[id] = label
 		w.active, work = time.Now(), time.Duration(1+w.dice.IntN(3))*time.Millisecond
 	})
 	if err := errors.Join(runtime.Spend(ctx, runtime.Usage{TokensIn: 1}), pause(ctx, work)); err != nil {
@@ -90,7 +98,9 @@ func (w *world) execute(ctx context.Context, r release, n *node, s *State, item 
 		return mark(err)
 	}
 	w.locked(func() {
-		w.succeeded[id] = time.Now()
+		if !w.void[label] {
+			w.succeeded[id] = time.Now()
+		}
 		w.paid[label]++
 	})
 	return runtime.Spend(ctx, runtime.Usage{Cost: 1})
@@ -175,6 +185,28 @@ func (l *live) wait(kind opKind, key, message string, days int) (string, error) 
 	return reply.Text, err
 }
 
+func (l *live) publish(text string) { runtime.Publish(l.ctx, runtime.Text(text)) }
+
+func (l *live) unfinished() (work []string) {
+	for _, u := range runtime.Info(l.ctx).Unfinished() {
+		var label string
+		l.locked(func() { label = l.labels[u.ExecutionID] })
+		if !strings.Contains(label, "/"+strings.TrimRight(u.Node, "x")) {
+			l.errorf("the unfinished %s has the execution id of %q", u.Node, label)
+		}
+		calls := map[string]string{}
+		for key, data := range u.Calls {
+			var final State
+			if err := json.Unmarshal(data, &final); err != nil {
+				l.errorf("the finished call %s of %s: %v", key, label, err)
+			}
+			calls[key] = final.summary()
+		}
+		work = append(work, describeUnfinished(label, calls))
+	}
+	return work
+}
+
 // called turns the failure of a child or a subgraph into errCalled.
 func called(err error) error {
 	if errors.Is(err, errFatal) || errors.Is(err, errRetry) || errors.Is(err, errLater) {
@@ -195,10 +227,11 @@ func (l *live) call(key string, g *graph, arg State) (State, error) {
 		}
 	})
 	final, err := runtime.Call(l.ctx, key, l.build(g, release{renames: l.release.renames}, checkpoint.Discard), arg)
-	if err = called(err); err != nil && !errors.Is(err, runtime.ErrWaiting) {
-		caller = ""
-	}
+	err = called(err)
 	l.locked(func() {
+		if err != nil && !errors.Is(err, runtime.ErrWaiting) || l.void[l.labels[caller]] {
+			caller = ""
+		}
 		for _, path := range l.failed {
 			l.handled[path] = caller
 		}
@@ -235,6 +268,15 @@ func (r release) names(nodes ...*node) (list []string) {
 // build does for g what the generator would.
 func (w *world) build(g *graph, r release, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[State] {
 	d := &spec.Graph[State]{Name: g.name, Version: 1 + r.migrations, Start: r.names(g.start...), State: takelnStateState}
+	if g.undo != nil {
+		d.OnCancel = r.names(g.undo...)
+	}
+	if g == w.program.root {
+		d.Turn = spec.NewTurn(Reply{}.TakelnInput(), func(s *State, m Reply) error {
+			w.locked(func() { w.heard = append(w.heard, m.Text) })
+			return w.program.hear(s, m.Text)
+		})
+	}
 	if r.migrations > 0 {
 		d.Migrate = func(from int, data []byte, s *State) error {
 			err := takelnStateCodec.Parse(data, s)

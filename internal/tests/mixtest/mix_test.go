@@ -1,6 +1,8 @@
 package mixtest
 
 import (
+	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -20,6 +22,7 @@ import (
 
 var (
 	seeds    = flag.Int("seeds", 300, "how many seeds to try")
+	fromSeed = flag.Int("from", 0, "the first seed to try")
 	onlySeed = flag.Int("seed", -1, "try only this seed, and with -v print it")
 )
 
@@ -31,7 +34,7 @@ const (
 )
 
 func TestMixedFeaturesMatchTheReference(t *testing.T) {
-	first, last := 0, *seeds-1
+	first, last := *fromSeed, *fromSeed+*seeds-1
 	if *onlySeed >= 0 {
 		first, last = *onlySeed, *onlySeed
 	}
@@ -60,20 +63,29 @@ type trial struct {
 	messages, open map[string]string
 	// keys are for signals that come early.
 	keys []string
-	log  []string
+	// repeats make earlier calls again, with their request ids.
+	repeats []func()
+	// atCrash, if not nil, posts a message as the next call crashes.
+	atCrash func() error
+	pruned  bool
+	reader  *reader
+	log     []string
 }
 
 func try(t *testing.T, seed int) {
 	d, onSQLite := dice{rand.New(rand.NewPCG(uint64(seed), 0))}, (seed+1)%sqliteEvery == 0
-	tr := &trial{T: t, dice: d, program: drawProgram(d), began: time.Now(), store: &crashingStore{Queuer: openStore(t, onSQLite)}, messages: map[string]string{}}
-	tr.ref = &reference{failFast: tr.failFast, ran: map[string]bool{}, paid: map[string]int{}}
+	tr := &trial{T: t, dice: d, program: drawProgram(d), began: time.Now(), store: &crashingStore{store: openStore(t, onSQLite)}, messages: map[string]string{}}
+	tr.ref = newReference(tr.program)
 	tr.world = &world{
+		program: tr.program, labels: map[string]string{}, void: tr.ref.void,
 		errorf: t.Errorf, dice: dice{rand.New(rand.NewPCG(uint64(seed), 1))},
 		ran: map[string]bool{}, paid: map[string]int{}, succeeded: map[string]time.Time{}, handled: map[string]string{}, held: map[string]bool{},
 	}
 	tr.keys = awaitKeys(tr.root.nodes)
 	tr.restart(0)
 	tr.restart(1)
+	tr.reader = newReader(t, dice{rand.New(rand.NewPCG(uint64(seed), 2))}, tr.world.build(tr.root, tr.release, tr.store))
+	defer tr.reader.leave()
 	defer func() {
 		if t.Failed() || *onlySeed >= 0 {
 			t.Logf("-seed %d: failFast=%t served=%t ballast=%t sqlite=%t\n%v\n%s", seed, tr.failFast, tr.served, tr.ballast, onSQLite, tr.root, strings.Join(tr.log, "\n"))
@@ -81,16 +93,18 @@ func try(t *testing.T, seed int) {
 	}()
 	tr.changeWeather()
 	tr.start()
-	for range actsPerSeed {
-		if tr.check(); t.Failed() {
-			return
+	tr.check()
+	for i := 0; i < actsPerSeed && !t.Failed(); i++ {
+		if tr.reader.away = tr.oneIn(6) || tr.reader.away && !tr.oneIn(4); !tr.reader.away {
+			tr.reader.join(true)
 		}
 		tr.drawAct()()
+		tr.reader.leave()
+		tr.check()
 	}
-	tr.check()
 }
 
-func openStore(t *testing.T, onSQLite bool) checkpoint.Queuer {
+func openStore(t *testing.T, onSQLite bool) store {
 	if !onSQLite {
 		return memory.New()
 	}
@@ -107,7 +121,11 @@ func (tr *trial) restart(process int) {
 	if tr.failFast {
 		onFailure = runtime.FailFast
 	}
-	tr.processes[process] = tr.world.build(tr.root, tr.release, tr.store,
+	retention := 1000 * day
+	if tr.forgetful {
+		retention = time.Hour
+	}
+	tr.processes[process] = tr.world.build(tr.root, tr.release, tr.store, runtime.WithStreamRetention(retention),
 		runtime.WithWaveFailure(onFailure), runtime.WithLimits(runtime.Limits{MaxConcurrentNodes: 1000}),
 		runtime.WithRetry(runtime.RetryPolicy{MaxAttempts: maxAttempts, BaseDelay: time.Millisecond}))
 }
@@ -121,7 +139,7 @@ func (tr *trial) must(err error) {
 
 // view puts a result in the reference's terms.
 func (tr *trial) view(res runtime.Result[State]) view {
-	v := view{Status: res.Status, State: res.State}
+	v := view{Status: res.Status, State: res.State, Turn: res.Turn, Pending: res.Pending}
 	tr.open = map[string]string{}
 	for _, q := range res.Questions {
 		tr.messages[q.ID], tr.open[q.Message] = q.Message, q.ID
@@ -142,14 +160,16 @@ func (tr *trial) view(res runtime.Result[State]) view {
 
 func (v view) String() string {
 	v.State.Ballast = fmt.Sprint(len(v.State.Ballast))
-	return fmt.Sprintf("%s, questions %v, set aside %v, wakes on day %d\n\t%+v", v.Status, v.Questions, v.SetAside, v.WakeDay, v.State)
+	return fmt.Sprintf("%s, turn %d, %d pending, questions %v, set aside %v, wakes on day %d\n\t%+v",
+		v.Status, v.Turn, v.Pending, v.Questions, v.SetAside, v.WakeDay, v.State)
 }
 
-func (tr *trial) compare(source string, res runtime.Result[State]) {
-	if res.Status == runtime.Failed && tr.ref.stopped == runtime.Failed && tr.ref.due() {
+func (tr *trial) compare(source string, res runtime.Result[State], want view) {
+	if res.Status == runtime.Failed && want.Status == runtime.Queued && tr.ref.stopped == runtime.Failed && tr.ref.turnDue() {
 		res.Status = runtime.Queued // a failed thread is not reported so because a time has come
 	}
-	if got, want := tr.view(res).String(), tr.ref.view().String(); got != want {
+	if got, want := tr.view(res).String(), want.String(); got != want {
+		tr.checkRan()
 		tr.Fatalf("%s differs from the reference (Err: %v)\n got %s\nwant %s", source, res.Err, got, want)
 	}
 }
@@ -159,21 +179,53 @@ func (tr *trial) check() {
 	res, err := oneOf(tr.dice, tr.processes[:]...).Get(tr.Context(), thread)
 	tr.must(err)
 	tr.log[len(tr.log)-1] += fmt.Sprint(" -> ", res.Status, res.Next)
-	tr.compare("Get", res)
+	tr.compare("Get", res, tr.ref.view())
 
 	w, ref := tr.world, tr.ref
-	if !maps.Equal(w.ran, ref.ran) {
-		tr.Errorf("other work ran than in the reference\n got %v\nwant %v", slices.Sorted(maps.Keys(w.ran)), slices.Sorted(maps.Keys(ref.ran)))
-	}
+	tr.checkRan()
 	clear(w.ran)
 	clear(ref.ran)
+	clear(ref.void)
+	if tr.crashy { // a turn method runs again if its result was lost
+		w.heard = slices.Compact(w.heard)
+	}
+	if !slices.Equal(w.heard, ref.heard) {
+		tr.Errorf("the turn method was called with %v, and in the reference with %v", w.heard, ref.heard)
+	}
 	// A crash may repeat work, and lose what was spent on it.
 	needed, paid := total(ref.paid), total(w.paid)
 	if cost := int(res.Usage.Cost); cost < needed || cost > paid || res.Usage.TokensIn > w.attempts ||
 		w.crashes == 0 && (!maps.Equal(w.paid, ref.paid) || res.Usage.TokensIn != w.attempts) {
 		tr.Errorf("the thread has spent %+v, after %d attempts\n got successes %v\nwant successes %v", res.Usage, w.attempts, w.paid, ref.paid)
 	}
-	tr.checkHead(res)
+	saved, err := tr.store.Load(tr.Context(), thread, checkpoint.Latest)
+	tr.must(err)
+	tr.checkHead(res, &saved)
+	tr.checkStream(res, len(saved.Inbox) == 0)
+	if tr.oneIn(4) {
+		tr.checkWait(res)
+	}
+}
+
+func (tr *trial) checkRan() {
+	if got, want := tr.world.ran, tr.ref.ran; !maps.Equal(got, want) {
+		tr.Errorf("other work ran than in the reference\n got %v\nwant %v", slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want)))
+	}
+}
+
+// checkWait sees that Wait returns only for a thread at rest, and then agrees with Get.
+func (tr *trial) checkWait(got result) {
+	ctx, cancel := context.WithTimeout(tr.Context(), time.Millisecond)
+	defer cancel()
+	res, err := oneOf(tr.dice, tr.processes[:]...).Wait(ctx, thread)
+	want := res.Err
+	if got.Status == runtime.Queued || got.Status == runtime.Retrying {
+		want = context.DeadlineExceeded
+	}
+	if !errors.Is(err, want) || (res.Err == nil) != (got.Err == nil) {
+		tr.Errorf("Wait returned %v for a thread that is %s", err, got.Status)
+	}
+	tr.compare("Wait", res, tr.ref.view())
 }
 
 func total(counts map[string]int) (sum int) {
@@ -190,9 +242,7 @@ func (tr *trial) listed() bool {
 	return len(agenda.Due) > 0
 }
 
-func (tr *trial) checkHead(res runtime.Result[State]) {
-	saved, err := tr.store.Load(tr.Context(), thread, checkpoint.Latest)
-	tr.must(err)
+func (tr *trial) checkHead(res runtime.Result[State], saved *checkpoint.Thread) {
 	// The head does not know what the inbox holds, nor whether a failure holds up a wait that has ended.
 	head, vague := saved.Head, len(saved.Inbox) > 0 || res.Status == runtime.Failed
 	if listed, due := tr.listed(), tr.ref.due(); head.Held || due && !listed || listed && !due && !vague {

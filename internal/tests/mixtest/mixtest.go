@@ -2,14 +2,14 @@
 //
 // From a seed it draws a program and a series of acts on one thread, carries
 // them out on the runtime and on a plain reference, and compares the two each
-// time that the thread rests.
+// time that the thread rests. A reader follows the thread's stream all the while.
 //
-//	go test ./internal/tests/mixtest -seeds 10000
+//	go test ./internal/tests/mixtest -seeds 10000 -from 300
 //	go test ./internal/tests/mixtest -seed 42 -v
 //
 // To add a feature, add an op and draw it (program_test.go, draw_test.go), give
 // both platforms what it needs (reference_attempt_test.go, live_test.go), and add any
-// outside call to the acts (acts_test.go).
+// outside call to the acts (acts_test.go, acts_turn_test.go).
 package mixtest
 
 //go:generate go tool takelngen
@@ -28,6 +28,8 @@ type State struct {
 	// Topic is read by routes, messages, durations, keys and arguments. Note is read by nothing.
 	Topic, Note int
 	Items       []Item
+	// Heard lists the messages that the turn method has taken.
+	Heard []string //takeln:merge append
 	// Path lists the calls and items that lead to a subgraph, and Place only the items.
 	Path, Place string
 	// Ballast makes a thread large enough to be cached between calls.
@@ -40,7 +42,7 @@ type Item struct {
 	Needs []string
 }
 
-// A Reply is an answer or a signal.
+// A Reply is an answer, a signal or a message.
 //
 //takeln:input
 type Reply struct{ Text string }

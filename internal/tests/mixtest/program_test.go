@@ -12,7 +12,9 @@ import (
 type graph struct {
 	name         string
 	start, nodes []*node
-	items        []Item
+	// undo lists the oncancel nodes. No edge leads from the other nodes to them or to their successors.
+	undo  []*node
+	items []Item
 }
 
 // A node is a drawn node or child.
@@ -52,8 +54,10 @@ const (
 	opAsk      opKind = "ask"
 	opAwait    opKind = "await"
 	opSleep    opKind = "sleep"
-	opFlake    opKind = "flake"    // fails a first attempt
-	opUse      opKind = "use"      // fails while its service is down
+	opFlake    opKind = "flake" // fails a first attempt
+	opUse      opKind = "use"   // fails while its service is down
+	opPublish  opKind = "publish"
+	opReview   opKind = "review"   // lists the unfinished work
 	opChild    opKind = "child"    // calls a child
 	opSequence opKind = "sequence" // calls each graph in turn
 	opFallback opKind = "fallback" // calls each graph until one succeeds
@@ -68,6 +72,8 @@ var (
 	errLater = errors.New("retry-day") // is retried the next day
 	// errCalled is how a platform says that a child or a subgraph failed.
 	errCalled = errors.New("what was called failed")
+	// errRude is how the turn method fails.
+	errRude = errors.New("rude")
 )
 
 // late is what a wait gives once its days have passed.
@@ -80,6 +86,9 @@ type platform interface {
 	down(service string) bool
 	// wait returns the answer or signal, or late.
 	wait(kind opKind, key, message string, days int) (string, error)
+	publish(text string)
+	// unfinished describes the work that a cancel cut short, in any order.
+	unfinished() []string
 	child(n *node, s *State, item string) error
 	call(key string, g *graph, arg State) (State, error)
 	// together runs f(0) to f(n-1) side by side.
@@ -105,8 +114,8 @@ func (s *State) numbers() map[string]*int {
 func (n *node) label(s *State, item string) string { return s.Path + "/" + n.name + item }
 
 // turn orders the attempts that are held. One whose argument was refused goes first, as it fails even if cancelled.
-func turn(label string, refused bool) string {
-	if refused {
+func turn(label string, first bool) string {
+	if first {
 		return ""
 	}
 	return label
@@ -167,6 +176,11 @@ func (o op) perform(p platform, s *State, item string) ([]string, error) {
 			return nil, o.fault
 		}
 		return nil, nil
+	case opPublish:
+		p.publish(s.Path + "/" + key + "@" + s.summary())
+		return nil, nil
+	case opReview:
+		return slices.Sorted(slices.Values(p.unfinished())), nil
 	case opChild:
 		return nil, p.child(o.child, s, item)
 	default:
@@ -218,6 +232,31 @@ func (n *node) successors(s *State) []*node {
 	}
 }
 
+// hear is the root's turn method. It writes before it can fail, so as to need rolling back.
+func (p *program) hear(s *State, text string) error {
+	if len(s.Items) == 0 { // Send may have made the thread
+		s.Items, s.Ballast = slices.Clone(p.root.items), p.initial().Ballast
+	}
+	s.Heard, s.Trail, s.Topic = append(slices.Clip(s.Heard), text), nil, digest(text)%3
+	if strings.HasSuffix(text, "!") {
+		return errRude
+	}
+	return nil
+}
+
+func (p *program) initial() State {
+	s := State{Items: p.root.items}
+	if p.ballast {
+		s.Ballast = strings.Repeat("x", 33<<10)
+	}
+	return s
+}
+
+// describeUnfinished takes the summaries of the work's finished calls, by key.
+func describeUnfinished(label string, calls map[string]string) string {
+	return fmt.Sprint("cut:", label, calls)
+}
+
 // migrate takes the root's state to its next version.
 func migrate(s *State) {
 	s.Items = slices.Clone(s.Items)
@@ -241,7 +280,7 @@ func when(condition bool, text ...any) string {
 func indent(text string) string { return strings.ReplaceAll(text, "\n", "\n    ") }
 
 func (g *graph) String() string {
-	text := fmt.Sprint("graph ", g.name, " start=", names(g.start), " items=", g.items)
+	text := fmt.Sprint("graph ", g.name, " start=", names(g.start), " items=", g.items) + when(g.undo != nil, "oncancel=", names(g.undo))
 	for _, n := range g.nodes {
 		text += indent("\n" + n.String())
 	}

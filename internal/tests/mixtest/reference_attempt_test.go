@@ -3,6 +3,7 @@ package mixtest
 import (
 	"errors"
 	"slices"
+	"strings"
 )
 
 // A wait is an Ask, an Await or a Sleep.
@@ -40,8 +41,9 @@ type call struct {
 type attempt struct {
 	*reference
 	// task is the node or item, which keeps its children's waits and calls too.
-	task *task
-	by   []*node
+	task  *task
+	scope *scope
+	by    []*node
 	// failures counts the failed attempts in a row before this one, and counted once it has ended.
 	failures, counted int
 	// number counts all the failed attempts before this one.
@@ -51,13 +53,28 @@ type attempt struct {
 	reached map[any]bool
 	// progressed says that a new wait began in it or below it.
 	progressed bool
+	// said is what it has published, and childLines the lines of its children that have succeeded.
+	said, childLines []string
 }
+
+func (a *attempt) publish(text string) { a.said = append(a.said, text) }
+
+// lines returns what the attempt and its children have published, with a line for each.
+func (a *attempt) lines() []string {
+	if a.said == nil {
+		return a.childLines
+	}
+	return append(a.childLines, strings.Join(a.said, " "))
+}
+
+func (a *attempt) unfinished() []string { return a.scope.unfinished }
 
 func (a *attempt) attempt() int { return a.number }
 
 // try runs body, and counts its failure. A new wait starts the count afresh.
 func (a *attempt) try(body func() error) error {
 	opened := a.opened
+	a.said, a.childLines = nil, nil
 	err := body()
 	a.counted, a.progressed = a.failures, a.progressed || a.opened > opened
 	if a.progressed {
@@ -74,6 +91,9 @@ func (a *attempt) wait(kind opKind, key, message string, days int) (string, erro
 		message = ""
 	}
 	i := slices.IndexFunc(a.task.waits, func(w *wait) bool { return w.key == key && w.message == message })
+	if i < 0 && a.task.unwinding {
+		return "", errUnwound
+	}
 	if i < 0 {
 		i = len(a.task.waits)
 		a.task.waits = append(a.task.waits, &wait{kind: kind, key: key, message: message, since: a.day, days: days})
@@ -114,7 +134,7 @@ func (r *reference) over(w *wait) bool {
 func (a *attempt) child(n *node, s *State, item string) error {
 	begin := func(failures, number int) {
 		a.children[n] = &attempt{
-			reference: a.reference, task: a.task, by: append(slices.Clip(a.by), n),
+			reference: a.reference, scope: a.scope, task: a.task, by: append(slices.Clip(a.by), n),
 			failures: failures, number: number, children: map[*node]*attempt{}, reached: a.reached,
 		}
 	}
@@ -125,7 +145,7 @@ func (a *attempt) child(n *node, s *State, item string) error {
 		child, own := a.children[n], *s
 		switch err := child.try(func() error { return n.run(child, &own, item) }); {
 		case err == nil:
-			*s = own
+			*s, a.childLines = own, append(a.childLines, child.lines()...)
 			return nil
 		case errors.Is(err, errWaiting), errors.Is(err, errHeld), errors.Is(err, errArgument):
 			return err
@@ -140,6 +160,9 @@ func (a *attempt) child(n *node, s *State, item string) error {
 
 func (a *attempt) call(key string, g *graph, arg State) (State, error) {
 	i := slices.IndexFunc(a.task.calls, func(c *call) bool { return c.key == key })
+	if a.task.unwinding && (i < 0 || a.task.calls[i].state == withdrawn && a.task.calls[i].scope.phase == forward) {
+		return State{}, errUnwound
+	}
 	if i < 0 {
 		i = len(a.task.calls)
 		a.task.calls = append(a.task.calls, &call{key: key, scope: newScope(g, arg), by: a.by, refused: arg.Topic})
@@ -150,7 +173,7 @@ func (a *attempt) call(key string, g *graph, arg State) (State, error) {
 		c.state, c.began = calling, a.tick()
 	}
 	switch a.reached[c] = true; {
-	case arg.Topic != c.scope.state.Topic && arg.Topic != c.refused:
+	case arg.Topic != c.scope.state.Topic && arg.Topic != c.refused && !a.task.unwinding:
 		c.refused = arg.Topic
 		return State{}, errArgument
 	case returned:
@@ -160,6 +183,8 @@ func (a *attempt) call(key string, g *graph, arg State) (State, error) {
 	}
 	err := a.advance(c.scope)
 	switch {
+	case err == nil && c.scope.phase != forward:
+		c.state, err = done, errUnwound
 	case err == nil:
 		c.state = done
 	case errors.Is(err, errCalled):
@@ -197,6 +222,9 @@ func (t *task) renewCalls(by *node) {
 		replaced := slices.ContainsFunc(t.calls, func(later *call) bool {
 			return later.began > c.failedAt && later.state != failed && later.state != withdrawn
 		})
+		if t.unwinding { // only undos are tried again
+			replaced = c.scope.phase == forward
+		}
 		if c.state == failed && !replaced && slices.Contains(c.by, by) {
 			c.state, c.began = due, 0
 			c.scope.revive()

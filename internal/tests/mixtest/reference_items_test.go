@@ -66,6 +66,8 @@ func (t *task) saved() string {
 func (r *reference) collect(sc *scope, t *task) {
 	items := sc.itemsOf(t)
 	switch err := outcome(items); {
+	case err == nil && t.unwinding:
+		t.state = withdrawn
 	case err == nil:
 		t.state, t.change = done, sc.itemChange(t)
 	case errors.Is(err, errCalled):

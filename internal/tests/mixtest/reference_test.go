@@ -16,8 +16,9 @@ import (
 // is about to fail, or is slow, is held until nothing else can run. The held attempts then end
 // one by one, in the order of their labels.
 type reference struct {
-	failFast bool
-	root     *scope
+	program *program
+	root    *scope
+	turns
 	weather
 	day     int
 	signals []signal
@@ -31,9 +32,13 @@ type reference struct {
 	// ran holds the labels of what has been attempted, and paid counts each one's successes.
 	ran  map[string]bool
 	paid map[string]int
+	// void holds the labels of the callers that have run again for an undo.
+	void map[string]bool
 
 	// running lists the tasks that are held, and those that they hold up.
 	running []*task
+	// meanwhile, if not nil, is called when the first attempt is held.
+	meanwhile func()
 	// clock orders the beginnings and failures of calls, and opened counts the waits.
 	clock, opened int
 }
@@ -50,6 +55,9 @@ type scope struct {
 	last      []*task
 	lastJoins []*node
 	paused    bool
+	phase     phase
+	// unfinished describes the work that a cancel cut short.
+	unfinished []string
 }
 
 // A task is an execution of a node or an item.
@@ -68,6 +76,8 @@ type task struct {
 	result string
 	// caught says that its catch took its failure, and halts that its failure stops its siblings.
 	caught, halts bool
+	// unwinding says that it runs only so that its subgraphs can undo their work.
+	unwinding bool
 
 	items map[string]*task
 	waits []*wait
@@ -85,7 +95,7 @@ const (
 	pausing // until the next day
 	failed
 	done
-	withdrawn // of a call: its caller no longer waits for it
+	withdrawn // it was cancelled, or is a call that its caller no longer waits for
 )
 
 const maxAttempts = 3
@@ -137,12 +147,12 @@ func (sc *scope) route() {
 	sc.plan(due)
 }
 
-// run takes the thread as far as it can go. meanwhile is called when the first attempt is held.
-func (r *reference) run(meanwhile func()) {
+// run takes the turn as far as it can go.
+func (r *reference) run() {
 	r.recheck()
 	for r.stopped = ""; r.stopped != runtime.Cancelled; {
 		before := r.running
-		r.running, r.queued = nil, false
+		r.running, r.queued, r.untouched = nil, false, false
 		err := r.advance(r.root)
 		for _, t := range before {
 			if (t.state == held || t.state == calling) && !slices.Contains(r.running, t) {
@@ -150,6 +160,8 @@ func (r *reference) run(meanwhile func()) {
 			}
 		}
 		switch {
+		case err == nil && r.root.phase != forward:
+			r.root, r.stopped = &scope{state: r.shown}, runtime.Cancelled
 		case err == nil:
 			r.stopped = runtime.Complete
 			return
@@ -158,9 +170,9 @@ func (r *reference) run(meanwhile func()) {
 			return
 		case errors.Is(err, errWaiting):
 			return
-		case meanwhile != nil:
-			meanwhile()
-			meanwhile = nil
+		case r.meanwhile != nil:
+			r.meanwhile()
+			r.meanwhile = nil
 		default:
 			ending := slices.DeleteFunc(slices.Clone(r.running), func(t *task) bool { return t.state != held })
 			r.end(slices.MinFunc(ending, func(a, b *task) int { return cmp.Compare(a.turn(), b.turn()) }))
@@ -168,10 +180,22 @@ func (r *reference) run(meanwhile func()) {
 	}
 }
 
-func (t *task) turn() string { return turn(t.label, errors.Is(t.outcome, errArgument)) }
+// prompt reports whether the runtime's attempt returns without being held.
+func (t *task) prompt() bool {
+	return errors.Is(t.outcome, errWaiting) || errors.Is(t.outcome, errFlake) || t.outcome == nil && !t.node.slow
+}
+
+// turn puts first a prompt attempt, which the reference holds if an undo has failed below it.
+func (t *task) turn() string { return turn(t.label, t.prompt() || errors.Is(t.outcome, errArgument)) }
 
 // advance runs a scope's waves. It returns nil at the end, or errHeld, errWaiting or errCalled.
 func (r *reference) advance(sc *scope) error {
+	if sc.phase == unwinding {
+		if err := r.runWave(sc); err != nil {
+			return err
+		}
+		sc.reverse()
+	}
 	for len(sc.wave) > 0 {
 		if sc.paused {
 			return errWaiting
@@ -194,13 +218,13 @@ func (r *reference) advance(sc *scope) error {
 
 func (r *reference) runWave(sc *scope) error {
 	for _, t := range sc.wave {
-		if t.items != nil && t.state != failed && halted(sc.itemsOf(t)) {
+		if t.items != nil && t.state != failed && t.state != withdrawn && halted(sc.itemsOf(t)) {
 			r.collect(sc, t)
 		}
 	}
 	for _, t := range sc.wave {
 		switch {
-		case halted(sc.wave):
+		case halted(sc.wave), t.state == withdrawn:
 		case t.node.each == "":
 			r.step(sc, t, nil)
 		case t.state != done && (t.state != failed || r.canRunItem(sc, t)):
@@ -224,7 +248,7 @@ func outcome(group []*task) error {
 		return errHeld
 	case count(group, failed) > 0 && !slices.ContainsFunc(group, (*task).retrying):
 		return errCalled
-	case count(group, done) < len(group):
+	case count(group, done, withdrawn) < len(group):
 		return errWaiting
 	}
 	return nil
@@ -249,8 +273,8 @@ func count(group []*task, states ...taskState) (n int) {
 func (r *reference) step(sc *scope, t *task, needed []string) {
 	for t.state == calling || r.ready(t) {
 		if t.state != calling {
-			t.attempt = &attempt{reference: r, task: t, by: []*node{t.node}, failures: t.failures, number: t.number, children: map[*node]*attempt{}, reached: map[any]bool{}}
-			r.ran[t.label] = true
+			t.attempt = &attempt{reference: r, scope: sc, task: t, by: []*node{t.node}, failures: t.failures, number: t.number, children: map[*node]*attempt{}, reached: map[any]bool{}}
+			r.ran[t.label], r.void[t.label] = true, r.void[t.label] || t.unwinding
 		}
 		t.outcome = t.attempt.try(func() (err error) {
 			if s := sc.state; t.node.each != "" {
@@ -264,7 +288,7 @@ func (r *reference) step(sc *scope, t *task, needed []string) {
 		case errors.Is(t.outcome, errHeld):
 			t.state, r.running = calling, append(r.running, t)
 			return
-		case errors.Is(t.outcome, errWaiting), errors.Is(t.outcome, errFlake), t.outcome == nil && !t.node.slow:
+		case t.prompt() && !t.undoFailed():
 			r.end(t)
 		default:
 			t.state = held
@@ -281,10 +305,14 @@ func (r *reference) end(t *task) {
 	if t.outcome != nil && !errors.Is(t.outcome, errWaiting) {
 		t.number++
 	}
+	if t.outcome == nil {
+		r.paid[t.label]++
+	}
 	switch {
+	case t.unwinding && r.endUnwinding(t):
 	case t.outcome == nil:
 		t.state = done
-		r.paid[t.label]++
+		r.text[r.turn] = append(r.text[r.turn], t.attempt.lines()...)
 		r.tidy(t)
 		t.waits, t.calls = nil, nil
 	case errors.Is(t.outcome, errWaiting):
@@ -304,10 +332,10 @@ func (r *reference) end(t *task) {
 }
 
 func (r *reference) fail(t *task, catchable bool) {
-	if catchable && t.node.catch != nil {
+	if catchable && t.node.catch != nil && !t.unwinding {
 		*t = task{node: t.node, state: done, caught: true}
 	} else {
-		t.state, t.halts = failed, r.failFast
+		t.state, t.halts = failed, r.program.failFast
 	}
 }
 

@@ -26,20 +26,25 @@ func changeOf(n *node, before, after *State) change {
 	return c
 }
 
-// merge returns the state with the finished nodes' changes. A disputed Owner stays as it was.
+// merge returns the state with the finished nodes' changes and, once it is cancelled, the finished items'. A disputed Owner stays as it was.
 func (sc *scope) merge() (s State, conflict bool) {
 	s = sc.state
 	written := map[string][]int{}
 	for _, t := range sc.wave {
-		if t.state != done {
+		c := t.change
+		switch {
+		case t.state == done:
+		case sc.phase == unwinding && t.items != nil && count(sc.itemsOf(t), done) > 0:
+			c = sc.itemChange(t)
+		default:
 			continue
 		}
-		for field, v := range t.change.numbers {
+		for field, v := range c.numbers {
 			written[field] = append(written[field], v)
 		}
-		s.Trail = slices.Concat(s.Trail, t.change.trail)
-		if t.change.results != nil {
-			s.Results = *t.change.results
+		s.Trail = slices.Concat(s.Trail, c.trail)
+		if c.results != nil {
+			s.Results = *c.results
 		}
 	}
 	for field, values := range written {
@@ -59,15 +64,6 @@ func (sc *scope) merge() (s State, conflict bool) {
 		}
 	}
 	return s, conflict
-}
-
-func (r *reference) finished() bool {
-	return r.stopped == runtime.Complete || r.stopped == runtime.Cancelled
-}
-
-// newTurn is Run or Continue, up to where nodes run.
-func (r *reference) newTurn(g *graph, s State) {
-	r.root, r.shown, r.stopped, r.queued, r.setAside = newScope(g, s), s, "", true, nil
 }
 
 // resume is Resume, up to where nodes run.
@@ -150,20 +146,6 @@ func (r *reference) update(field string, v int) {
 	}
 }
 
-func (r *reference) cancel() {
-	if r.finished() {
-		return
-	}
-	sc := r.root
-	for _, t := range sc.wave {
-		if t.state != done && t.items != nil && count(sc.itemsOf(t), done) > 0 {
-			t.state, t.change = done, sc.itemChange(t)
-		}
-	}
-	r.shown, _ = sc.merge()
-	r.root, r.stopped, r.queued, r.signals = &scope{state: r.shown}, runtime.Cancelled, false, nil
-}
-
 func (r *reference) passDay() {
 	r.day++
 	r.root.visit(func(t *task) {
@@ -179,10 +161,13 @@ func (r *reference) migrate() {
 }
 
 // due reports whether Wake would run anything.
-func (r *reference) due() bool {
-	return r.queued || r.canRun(r.root) || r.edited && r.view().WakeDay > 0
+func (r *reference) due() bool { return r.turnDue() || r.mayBegin() }
+
+func (r *reference) turnDue() bool {
+	return r.queued || r.canRun(r.root) || r.edited && r.turnView().WakeDay > 0
 }
 
+// status is that of the present turn.
 func (r *reference) status() runtime.Status {
 	switch {
 	case r.queued, r.canRun(r.root):
@@ -204,11 +189,21 @@ type view struct {
 	State               State
 	Questions, SetAside []string
 	// WakeDay is the day of WakeAt, while the thread waits for it.
-	WakeDay int
+	WakeDay       int
+	Turn, Pending int
 }
 
 func (r *reference) view() view {
-	v := view{Status: r.status(), State: r.shown, SetAside: slices.Sorted(slices.Values(r.setAside))}
+	v := r.turnView()
+	if r.mayBegin() {
+		v.Status = runtime.Queued
+	}
+	return v
+}
+
+// turnView has the status of the present turn, whatever waits behind it.
+func (r *reference) turnView() view {
+	v := view{Status: r.status(), State: r.shown, Turn: r.turn, Pending: len(r.pending), SetAside: slices.Sorted(slices.Values(r.setAside))}
 	wake := func(day int) {
 		if v.Status == runtime.Yielded || v.Status == runtime.Retrying {
 			v.WakeDay = min(day, cmp.Or(v.WakeDay, day))

@@ -26,6 +26,7 @@ func _() {
 		Topic   int
 		Note    int
 		Items   []Item
+		Heard   []string
 		Path    string
 		Place   string
 		Ballast string
@@ -89,7 +90,7 @@ var takelnStringCodec = codec.New(codec.Funcs[string]{
 
 var takelnStateState = &spec.State[State]{
 	Type:  takelnStateCodec,
-	Shape: "51cb1971a7022d7b",
+	Shape: "28a935d1a1c38471",
 	Merge: takelnMergeState,
 }
 
@@ -137,6 +138,10 @@ func takelnMergeState(m *spec.Merge, merged, base, branch *State) {
 	if !takelnSameItemSlice(&branch.Items, &base.Items) && m.Claim("Items") {
 		merged.Items = branch.Items
 	}
+	// Heard: merge append
+	if m.Assigns("Heard") || !takelnSameStringSlice(&branch.Heard, &base.Heard) {
+		spec.Append(m, "Heard", &merged.Heard, &base.Heard, &branch.Heard, codec.SameValue)
+	}
 	if branch.Path != base.Path && m.Claim("Path") {
 		merged.Path = branch.Path
 	}
@@ -167,6 +172,8 @@ func takelnPutState(w *codec.Writer, b []byte, v *State) []byte {
 	b = codec.PutInt(w, b, &v.Note)
 	b = append(b, `,"Items":`...)
 	b = takelnPutItemSlice(w, b, &v.Items)
+	b = append(b, `,"Heard":`...)
+	b = takelnPutStringSlice(w, b, &v.Heard)
 	b = append(b, `,"Path":`...)
 	b = codec.PutString(w, b, &v.Path)
 	b = append(b, `,"Place":`...)
@@ -199,10 +206,12 @@ func takelnParseState(r *codec.Reader, v *State) {
 		case 8:
 			takelnParseItemSlice(r, &v.Items)
 		case 9:
-			codec.ParseString(r, &v.Path)
+			takelnParseStringSlice(r, &v.Heard)
 		case 10:
-			codec.ParseString(r, &v.Place)
+			codec.ParseString(r, &v.Path)
 		case 11:
+			codec.ParseString(r, &v.Place)
+		case 12:
 			codec.ParseString(r, &v.Ballast)
 		}
 	}
@@ -218,6 +227,7 @@ func takelnSameState(a, b *State) bool {
 		a.Topic == b.Topic &&
 		a.Note == b.Note &&
 		takelnSameItemSlice(&a.Items, &b.Items) &&
+		takelnSameStringSlice(&a.Heard, &b.Heard) &&
 		a.Path == b.Path &&
 		a.Place == b.Place &&
 		a.Ballast == b.Ballast
@@ -233,6 +243,7 @@ func takelnCopyState(dst, src *State) {
 	dst.Topic = src.Topic
 	dst.Note = src.Note
 	takelnCopyItemSlice(&dst.Items, &src.Items)
+	codec.CopyFlatSlice(&dst.Heard, &src.Heard)
 	dst.Path = src.Path
 	dst.Place = src.Place
 	dst.Ballast = src.Ballast
@@ -260,6 +271,7 @@ func takelnDiffState(p *codec.Patch, old, now *State) {
 		codec.Replace(p, "/Note", &now.Note, codec.PutInt)
 	}
 	codec.Descend(p, "/Items", &old.Items, &now.Items, takelnDiffItemSlice)
+	codec.Descend(p, "/Heard", &old.Heard, &now.Heard, takelnDiffStringSlice)
 	if old.Path != now.Path {
 		codec.Replace(p, "/Path", &now.Path, codec.PutString)
 	}
@@ -281,6 +293,7 @@ func takelnUpdateState(c *codec.Changes, dst, src *State) {
 	dst.Topic = src.Topic
 	dst.Note = src.Note
 	codec.UpdateSlice(c, &dst.Items, &src.Items, takelnCopyItemSlice, takelnCopyItem)
+	codec.UpdateSlice(c, &dst.Heard, &src.Heard, codec.CopyFlatSlice, codec.CopyValue)
 	dst.Path = src.Path
 	dst.Place = src.Place
 	dst.Ballast = src.Ballast
@@ -290,11 +303,12 @@ func takelnOwnState(o *codec.Owner, v *State) {
 	codec.OwnFlatSlice(o, &v.Trail)
 	codec.OwnFlatSlice(o, &v.Results)
 	takelnOwnItemSlice(o, &v.Items)
+	codec.OwnFlatSlice(o, &v.Heard)
 }
 
-var takelnStateMembers = codec.NewStruct([]string{"Max", "Sum", "Last", "Trail", "Results", "Owner", "Topic", "Note", "Items", "Path", "Place", "Ballast"}, nil)
+var takelnStateMembers = codec.NewStruct([]string{"Max", "Sum", "Last", "Trail", "Results", "Owner", "Topic", "Note", "Items", "Heard", "Path", "Place", "Ballast"}, nil)
 
-var takelnReplyInput = spec.NewInput("github.com/takeln/takeln/internal/tests/mixtest.Reply", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Reply","type":"object","properties":{"Text":{"type":"string"}},"required":["Text"],"additionalProperties":false,"description":"A Reply is an answer or a signal."}`, takelnReplyCodec)
+var takelnReplyInput = spec.NewInput("github.com/takeln/takeln/internal/tests/mixtest.Reply", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Reply","type":"object","properties":{"Text":{"type":"string"}},"required":["Text"],"additionalProperties":false,"description":"A Reply is an answer, a signal or a message."}`, takelnReplyCodec)
 
 // TakelnJSON encodes the value as an answer or a signal.
 func (v Reply) TakelnJSON() ([]byte, error) {

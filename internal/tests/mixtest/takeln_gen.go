@@ -21,13 +21,13 @@ const (
 )
 
 // NewTypesGraph returns the graph declared on [Types]. Its state is saved to
-// store after each node.
+// store2 after each node.
 //
 // If the process dies before a node's result is saved, that node runs
 // again on resume, so its side effects must be safe to repeat.
 //
 // Runs share w. Keep per-run data in the state: fields of w are not saved.
-func NewTypesGraph(w *Types, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[State] {
+func NewTypesGraph(w *Types, store2 checkpoint.Store, opts ...runtime.Option) *runtime.Graph[State] {
 	return runtime.NewGraph(&spec.Graph[State]{
 		Name:    "mixtest.Types",
 		Version: 1,
@@ -57,5 +57,5 @@ func NewTypesGraph(w *Types, store checkpoint.Store, opts ...runtime.Option) *ru
 				Writes: []string{"Results"},
 			},
 		},
-	}, store, opts...)
+	}, store2, opts...)
 }

@@ -1,0 +1,116 @@
+package mixtest
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// A phase says how far a scope has come in undoing its work.
+type phase int
+
+const (
+	forward   phase = iota
+	unwinding       // it is cancelled, and its open subgraphs undo their work
+	undoing         // it has gone on from its oncancel nodes
+)
+
+// errUnwound is what an unwinding task gets from a subgraph that is undone, and from anything new.
+var errUnwound = fmt.Errorf("unwound: %w", errWaiting)
+
+// hasUndo reports whether a cancel would leave anything to undo.
+func (r *reference) hasUndo() bool {
+	undoes := r.program.root.undo != nil
+	r.root.visit(func(t *task) {
+		undoes = undoes || slices.ContainsFunc(t.calls, func(c *call) bool { return t.open(c) && c.scope.graph.undo != nil })
+	})
+	return undoes && !r.finished() && r.root.phase == forward
+}
+
+// open reports whether one of the task's subgraphs is open. One that has failed is, until its caller goes on to another.
+func (t *task) open(c *call) bool {
+	if c.state == failed {
+		return !slices.ContainsFunc(t.calls, func(later *call) bool { return later.began > c.failedAt })
+	}
+	return c.state != done
+}
+
+// unwind withdraws a scope's work, but for the tasks that lead to an open subgraph with an undo.
+// It reports whether there is anything to undo.
+func (sc *scope) unwind(open bool) bool {
+	undoes := open && sc.graph.undo != nil
+	for _, t := range sc.wave {
+		undoes = t.unwind(open) || undoes
+	}
+	if undoes {
+		sc.phase, sc.paused, sc.last = unwinding, false, nil
+	}
+	return undoes
+}
+
+func (t *task) unwind(open bool) bool {
+	if t.state == done {
+		return false
+	}
+	for _, item := range t.items {
+		t.unwinding = item.unwind(open) || t.unwinding
+	}
+	t.waits = slices.DeleteFunc(t.waits, func(w *wait) bool {
+		w.seen = true
+		return !w.taken && !w.answered()
+	})
+	for _, c := range t.calls {
+		if c.scope.unwind(open && t.open(c)) {
+			c.state, t.unwinding = due, true
+		} else {
+			c.withdraw()
+		}
+	}
+	if t.state, t.failures, t.halts = withdrawn, 0, false; t.unwinding {
+		t.state = due
+	}
+	return t.unwinding
+}
+
+// undoFailed reports whether a subgraph of the task has failed to undo its work. That fails the task, whatever it returns.
+func (t *task) undoFailed() bool {
+	return slices.ContainsFunc(t.calls, func(c *call) bool { return c.state == failed && c.scope.phase != forward })
+}
+
+// endUnwinding ends an unwinding task by how far its subgraphs have come. It reports
+// false if the task waits for one, or failed on its way there, as any task may.
+func (r *reference) endUnwinding(t *task) bool {
+	undos := slices.DeleteFunc(slices.Clone(t.calls), func(c *call) bool { return c.scope.phase == forward || c.state == done })
+	switch {
+	case t.undoFailed():
+		r.fail(t, false)
+	case slices.ContainsFunc(undos, func(c *call) bool { return c.state == waiting && t.attempt.reached[c] }),
+		len(undos) > 0 && t.outcome != nil && !errors.Is(t.outcome, errWaiting):
+		return false
+	default:
+		t.state = withdrawn
+		for _, c := range undos {
+			c.scope.visit(func(t *task) { t.state, t.waits = withdrawn, nil })
+		}
+	}
+	return true
+}
+
+// reverse has a scope go on from its oncancel nodes, with the work that had finished.
+func (sc *scope) reverse() {
+	for _, t := range sc.tasks() {
+		if t.state == done || t.attempt == nil {
+			continue
+		}
+		calls := map[string]string{}
+		for _, c := range t.calls {
+			if c.state == done && c.scope.phase == forward {
+				calls[c.key] = c.scope.state.summary()
+			}
+		}
+		sc.unfinished = append(sc.unfinished, describeUnfinished(t.label, calls))
+	}
+	sc.state, _ = sc.merge()
+	sc.phase = undoing
+	sc.plan(sc.graph.undo)
+}
