@@ -88,7 +88,7 @@ func (w *world) execute(ctx context.Context, r release, n *node, s *State, item 
 		return err
 	}
 	w.locked(func() { w.ran[label] = true })
-	err := body(&live{world: w, ctx: ctx, release: r})
+	err := body(&live{world: w, ctx: context.WithValue(ctx, labelKey{}, label), release: r})
 	if err == nil && n.slow || err != nil && !errors.Is(err, errFlake) && !errors.Is(err, runtime.ErrWaiting) {
 		if cut := w.hold(ctx, turn(label, errors.Is(err, runtime.ErrConflict))); cut != nil {
 			return cut
@@ -153,6 +153,9 @@ func mark(err error) error {
 
 // itemKey is the context key of the item for which a child is called.
 type itemKey struct{}
+
+// labelKey is the context key of the label of a node or an item, which its children share.
+type labelKey struct{}
 
 // live is the runtime's platform.
 type live struct {
@@ -229,7 +232,7 @@ func (l *live) call(key string, g *graph, arg State) (State, error) {
 	final, err := runtime.Call(l.ctx, key, l.build(g, release{renames: l.release.renames}, checkpoint.Discard), arg)
 	err = called(err)
 	l.locked(func() {
-		if err != nil && !errors.Is(err, runtime.ErrWaiting) || l.void[l.labels[caller]] {
+		if err != nil && !errors.Is(err, runtime.ErrWaiting) || l.void[l.ctx.Value(labelKey{}).(string)] {
 			caller = ""
 		}
 		for _, path := range l.failed {
