@@ -25,7 +25,7 @@ type reader struct {
 	away, lossy bool
 
 	cursor string
-	// state is what the patches have made, and lines what stands of the published text, by execution id.
+	// state, unless it is nil, is what the patches have made, and lines what stands of the published text, by execution id.
 	state []byte
 	lines map[string]*line
 	ends  map[int]runtime.Status
@@ -120,7 +120,9 @@ func (r *reader) take(e *runtime.Event) {
 	case runtime.EventReset:
 		delete(r.lines, e.ExecutionID)
 	case runtime.EventCheckpoint:
-		r.state, err = codec.Apply(r.state, e.JSON)
+		if r.state != nil {
+			r.state, err = codec.Apply(r.state, e.JSON)
+		}
 	case runtime.EventRunEnd:
 		if r.ends[e.Turn] = e.Status; (e.Status == runtime.Failed) != (e.Err != nil) {
 			fault("has the error %v", e.Err)
@@ -143,7 +145,10 @@ func (r *reader) catchUp() {
 	r.leave()
 	var unbroken []string
 	r.inBackground(func(ctx context.Context) {
-		for e := range r.process.Stream(ctx, thread, r.anchor) {
+		for e, err := range r.process.Stream(ctx, thread, r.anchor) {
+			if err != nil {
+				r.t.Errorf("the stream gave %v", err)
+			}
 			unbroken = append(unbroken, describeEvent(&e))
 		}
 	})
@@ -181,11 +186,34 @@ func (tr *trial) checkStream(res result, settled bool) {
 	if r.catchUp(); r.cursor == "" {
 		r.restartAt(res)
 	}
-	text := map[int][]string{}
+	tr.checkTurns(r, r.gap+1, settled)
+	// An interrupt leaves merging the finished work to the next holder.
+	if settled && (len(ref.pending) == 0 || res.Status != runtime.Queued) {
+		tr.checkPatched(res.State)
+	}
+	if r.oneIn(8) && settled {
+		tr.checkNewcomer()
+	}
+}
+
+// checkNewcomer sees that a reader with no cursor gets the present turn, unless that is over and another is to come.
+func (tr *trial) checkNewcomer() {
+	r, first := newReader(tr.T, tr.reader.dice, tr.reader.process), tr.ref.turn
+	if first > 0 && tr.ref.finished() && len(tr.ref.pending) > 0 {
+		first++
+	}
+	r.state, r.turn, r.lossy = nil, first, tr.pruned || tr.forgetful
+	r.catchUp()
+	tr.checkTurns(r, max(first, r.gap+1), true)
+}
+
+// checkTurns compares the text and the end of each turn from the given one.
+func (tr *trial) checkTurns(r *reader, first int, settled bool) {
+	ref, text := tr.ref, map[int][]string{}
 	for _, l := range r.lines {
 		text[l.turn] = append(text[l.turn], strings.Join(l.words, " "))
 	}
-	for turn := r.gap + 1; turn <= ref.turn; turn++ {
+	for turn := first; turn <= ref.turn; turn++ {
 		got, want := slices.Sorted(slices.Values(text[turn])), slices.Sorted(slices.Values(ref.text[turn]))
 		if !slices.Equal(got, want) {
 			tr.Errorf("the reader has other text in turn %d than the reference\n got %q\nwant %q", turn, got, want)
@@ -193,10 +221,6 @@ func (tr *trial) checkStream(res result, settled bool) {
 		if r.ends[turn] != ref.ends[turn] && settled && (turn < ref.turn || !ref.turnDue() && ref.status() != runtime.Retrying) {
 			tr.Errorf("turn %d ends as %q in the stream, and as %q in the reference", turn, r.ends[turn], ref.ends[turn])
 		}
-	}
-	// An interrupt leaves merging the finished work to the next holder.
-	if settled && (len(ref.pending) == 0 || res.Status != runtime.Queued) {
-		tr.checkPatched(res.State)
 	}
 }
 
