@@ -79,10 +79,12 @@ func told(events []runtime.Event) string {
 func onScreen(events []runtime.Event) string {
 	var shown []runtime.Event
 	for _, e := range events {
-		if e.Kind == runtime.EventEmit {
+		switch e.Kind {
+		case runtime.EventEmit:
 			shown = append(shown, e)
-		} else if e.Kind == runtime.EventReset {
+		case runtime.EventReset:
 			shown = slices.DeleteFunc(shown, func(old runtime.Event) bool { return old.ExecutionID == e.ExecutionID })
+		default:
 		}
 	}
 	return told(shown)
@@ -165,7 +167,7 @@ func TestStreamedEventsSayWhereTheyComeFrom(t *testing.T) {
 			about := func(events []runtime.Event) (lines []string) {
 				for _, e := range events {
 					if e.Kind == kind {
-						lines = append(lines, fmt.Sprint(e.Thread, e.Graph, e.Turn, e.Path, e.Node, e.ExecutionID, e.ParentID, e.Item, e.Items, e.Name, e.JSON))
+						lines = append(lines, fmt.Sprint(e.Thread, e.Graph, e.Turn, e.Path, e.Node, e.ExecutionID, e.ParentID, e.Item, e.Items, e.Name, string(e.JSON)))
 					}
 				}
 				return lines

@@ -18,9 +18,9 @@ import (
 )
 
 // undoneBy gives the flow an oncancel node.
-func (f *flow) undoneBy(name string, do work, changes ...func(*node)) *flow {
+func (f *flow) undoneBy(name string, do work) *flow {
 	f.onCancel = name
-	return f.step(name, "END", do, changes...)
+	return f.step(name, "END", do)
 }
 
 // listingUnfinished adds the unfinished work to the trail, with the keys of its finished calls.
@@ -96,7 +96,7 @@ func TestUndoBeginsOnceCancelledAttemptsHaveReturned(t *testing.T) {
 func TestUnfinishedHasExecutionIDsAndFinishedCalls(t *testing.T) {
 	var ids []string
 	var unfinished []runtime.Unfinished
-	body := func(ctx context.Context, s *state, it item, _ []string) (string, error) {
+	body := func(ctx context.Context, _ *state, it item, _ []string) (string, error) {
 		if it.ID == "a" {
 			return "done", nil
 		}

@@ -83,7 +83,7 @@ type Superseded struct{}
 func (*Superseded) tag() tag    { return tagSuperseded }
 func (*Superseded) code(*coder) {}
 
-func (*Superseded) apply(t *Thread) error {
+func (*Superseded) apply(t *Thread) error { //nolint:unparam // as every entry's
 	sent := t.sent
 	t.sent = nil // its sender is to hear of the failure
 	t.cancelTurn(false)
