@@ -234,6 +234,22 @@ func TestFailedUndoIsResumedOrGivenUp(t *testing.T) {
 	}
 }
 
+func TestUndoThatItsCallerMissesFailsOnce(t *testing.T) {
+	for keyAtResume, want := range map[string]string{"first": "inner outer", "other": "outer"} {
+		var d diary
+		key, inner := "first", undoable("Sub", asking("go"), d.writing("inner"))
+		g := newFlow("A").step("A", "END", func(ctx context.Context, s *state) error { return callingUnder(key, inner)(ctx, s) }).
+			undoneBy("Undo", d.writing("outer")).inMemory()
+		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
+		must(t, g.Cancel(t.Context(), "t"))
+		key = "other"
+		wantText(t, expect(t, runtime.Failed, runtime.ErrConflict)(g.Resume(t.Context(), "t")).Err, `did not call "first"`)
+		key = keyAtResume
+		expect(t, runtime.Cancelled)(g.Resume(t.Context(), "t"))
+		equal(t, "undone", d.String(), want)
+	}
+}
+
 func TestSpentBudgetDoesNotStopAnUndo(t *testing.T) {
 	inner := undoable("Sub", spending(2), spending(1))
 	f := newFlow("A").step("A", "END", callingUnder("k", inner)).step("Undo", "More", spending(1)).step("More", "END", spending(1))

@@ -267,7 +267,6 @@ func (r *runner) beginPending() (Result, error) {
 
 // decline ends the first pending turn, whose turn method has failed.
 func (r *runner) decline(cause error) (Result, error) {
-	cause = fmt.Errorf("thread %q: the turn method refused the message of turn %d: %w", r.t.ID, r.t.Turn+1, cause)
 	_ = r.root.show() // whoever next reads the thread is told why not
 	r.hold.Add(&journal.Declined{Fault: *plainFault(cause)})
 	r.root.origin.turn = r.t.Turn

@@ -3,7 +3,9 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/takeln/takeln/internal/journal"
 )
@@ -45,9 +47,22 @@ func (a *Attempt) judgeUnwinding(o *outcome) {
 	case failed >= 0:
 		o.kind, o.err, o.retry = journal.Errored, a.level.failure(undos[failed]), false
 	case len(undos) > 0 && (o.kind == journal.Suspended || o.kind == journal.Errored && !errors.Is(o.err, errUnwound)):
-	default: // they are undone, or it no longer calls them
+	case slices.ContainsFunc(undos, func(call *journal.Task) bool { return !call.Scope.Missed }):
+		o.kind, o.err, o.retry = journal.Errored, a.miss(undos), false
+	default:
 		o.kind, o.err, o.retry, o.unwound = journal.CutShort, errCancelled, false, true
 	}
+}
+
+// miss returns the error of a node that did not come to subgraphs with work to undo. It fails for each only once.
+func (a *Attempt) miss(undos []*journal.Task) error {
+	var keys []string
+	for _, call := range undos {
+		a.level.r.hold.Note(&journal.Missed{Graph: call})
+		keys = append(keys, strconv.Quote(call.Scope.CallKey))
+	}
+	return fmt.Errorf("%w: %s ran again to undo its subgraphs, and did not call %s; Resume tries once more, and then goes on without that undo",
+		ErrConflict, a.node.Name, ListSome(keys, ", "))
 }
 
 // reverse is the move that ends a graph's unwinding.

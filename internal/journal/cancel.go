@@ -215,6 +215,17 @@ func (t *Thread) unwind(task *Task) (leads bool) {
 	return leads
 }
 
+// Missed says that an unwinding node did not come to a subgraph with work to undo.
+type Missed struct{ Graph *Task }
+
+func (*Missed) tag() tag        { return tagMissed }
+func (e *Missed) code(c *coder) { c.graph(&e.Graph) }
+
+func (e *Missed) apply(*Thread) error { //nolint:unparam // as every entry's
+	e.Graph.Scope.Missed = true
+	return nil
+}
+
 // Reversed ends a graph's unwinding. Its patch adds the work that had finished, and its lineup has the oncancel nodes.
 type Reversed struct {
 	Graph *Task

@@ -44,6 +44,7 @@ const (
 	tagReversed
 	tagPublished
 	tagStreamed
+	tagMissed
 )
 
 func blank[E any, P interface {
@@ -62,6 +63,7 @@ var blanks = [...]func() Entry{
 	tagContinued: blank[Continued], tagStopped: blank[Stopped], tagCancelled: blank[Cancelled], tagOverran: blank[Overran],
 	tagShown: blank[Shown], tagSent: blank[Sent], tagDeclined: blank[Declined], tagSuperseded: blank[Superseded],
 	tagReversed: blank[Reversed], tagPublished: blank[Published], tagStreamed: blank[Streamed],
+	tagMissed: blank[Missed],
 }
 
 var errGone = errors.New("it refers to work that the thread does not have")

@@ -79,7 +79,7 @@ func event(t *journal.Thread, e journal.Entry) Event {
 		}
 		return Event{Kind: "sent", At: utc(e.At), Actor: e.Actor, Text: text}
 	case *journal.Declined:
-		return Event{Kind: "declined", Text: fmt.Sprintf("Turn %d failed before it began: %s", t.Turn+1, refusal(&e.Fault, t.Turn+1))}
+		return Event{Kind: "declined", Text: fmt.Sprintf("Turn %d failed before it began: %s", t.Turn+1, e.Message)}
 	case *journal.Stopped:
 		switch {
 		case t.Status == checkpoint.Cancelled:

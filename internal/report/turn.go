@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -46,7 +45,7 @@ func turnsOf(t *journal.Thread) Turns {
 	}
 	switch {
 	case t.Declined != nil:
-		turns.Declined = refusal(t.Declined, t.Turn)
+		turns.Declined = t.Declined.Message
 	case t.Root.Scope.Phase == journal.Forward:
 	case t.OwesUndo():
 		turns.Undo = UndoOwed
@@ -58,12 +57,6 @@ func turnsOf(t *journal.Thread) Turns {
 		turns.Undo = UndoBegun
 	}
 	return turns
-}
-
-// refusal returns a turn method's own error, without the thread and the turn that the runtime puts first.
-func refusal(f *journal.Fault, turn int) string {
-	_, own, _ := strings.Cut(f.Message, fmt.Sprintf("refused the message of turn %d: ", turn))
-	return cmp.Or(own, f.Message)
 }
 
 // TurnText names the turn for a person.

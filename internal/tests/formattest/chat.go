@@ -18,7 +18,11 @@ type Line struct{ Text string }
 // A Counter holds a table for each message.
 //
 //takeln:graph state=Chat start=Serve name=counter
-type Counter struct{ Tables *runtime.Graph[Chat] }
+type Counter struct {
+	Tables *runtime.Graph[Chat]
+	// Key is that of the call.
+	Key string
+}
 
 // Hear refuses an empty message.
 //
@@ -39,7 +43,7 @@ func (k *Counter) Serve(ctx context.Context, c *Chat) error {
 	if last == "fail" {
 		return errors.New("the kitchen is closed")
 	}
-	_, err := runtime.Call(ctx, "table", k.Tables, Chat{Lines: []string{last}})
+	_, err := runtime.Call(ctx, k.Key, k.Tables, Chat{Lines: []string{last}})
 	return err
 }
 

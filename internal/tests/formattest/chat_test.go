@@ -3,6 +3,7 @@
 package formattest
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -14,26 +15,30 @@ import (
 
 const chatThread = "chat"
 
-func newCounter(store checkpoint.Store) *runtime.Graph[Chat] {
-	return NewCounterGraph(&Counter{Tables: NewTableGraph(new(Table), checkpoint.Discard)}, store)
+func newCounter(store checkpoint.Store, key string) *runtime.Graph[Chat] {
+	return NewCounterGraph(&Counter{Tables: NewTableGraph(new(Table), checkpoint.Discard), Key: key}, store)
 }
 
 // stageChat leaves a conversation in the middle of its third turn's undo, with a message behind that.
 func stageChat(t *testing.T, store checkpoint.Store) {
-	g := newCounter(store)
+	g := newCounter(store, "table")
 	for _, text := range []string{"", "fail", "lunch"} {
 		if res, err := g.Send(t.Context(), chatThread, Line{text}); res.Turn == 0 {
 			t.Fatal(err)
 		}
 	}
-	_, err := g.Send(t.Context(), chatThread, Line{"dinner"}, runtime.IfBusy(runtime.Interrupt), runtime.WithRequestID("dinner"))
+	_, err := newCounter(store, "booth").Send(t.Context(), chatThread, Line{"dinner"}, runtime.IfBusy(runtime.Interrupt), runtime.WithRequestID("dinner"))
+	if !errors.Is(err, runtime.ErrConflict) {
+		t.Fatal(err)
+	}
+	_, err = g.Resume(t.Context(), chatThread)
 	ok(t, err)
 }
 
 func TestSavedConversationGoesOn(t *testing.T) {
 	for format := 2; format <= journal.Format; format++ {
 		eachFixture(t, folderOf(format), func(t *testing.T, store checkpoint.Store) {
-			ctx, g := t.Context(), newCounter(store)
+			ctx, g := t.Context(), newCounter(store, "table")
 			res, err := g.Send(ctx, chatThread, Line{"dinner"}, runtime.WithRequestID("dinner"))
 			if ok(t, err); res.Turn != 4 || res.Pending != 1 {
 				t.Fatalf("the message is that of turn %d, and %d wait", res.Turn, res.Pending)

@@ -308,7 +308,7 @@ func checkStream(t *testing.T, g *runtime.Graph[Order], id, cursor string, turns
 }
 
 func TestFixturesCoverTheFormat(t *testing.T) {
-	const entries = "Advanced Attempted Called Cancelled Claimed Configured Continued Declined Dropped Edited Finished GaveUp Lapsed Listed Opened " +
+	const entries = "Advanced Attempted Called Cancelled Claimed Configured Continued Declined Dropped Edited Finished GaveUp Lapsed Listed Missed Opened " +
 		"Overran Published Rebased Refused Replied Resumed Retimed Reversed Sent Shown Signalled Spent Stopped Streamed Superseded Transition"
 	eachFixture(t, current, func(t *testing.T, store checkpoint.Store) {
 		ctx, seen := t.Context(), map[string]bool{}

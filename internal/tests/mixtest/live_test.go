@@ -52,7 +52,8 @@ type world struct {
 	labels map[string]string
 	heard  []string
 	// void holds the labels of the callers that run again for an undo, whose results are not saved. Only the reference can tell.
-	void map[string]bool
+	// missing holds those of them that fail for not coming to a subgraph's undo.
+	void, missing map[string]bool
 }
 
 func (w *world) locked(f func()) {
@@ -89,7 +90,8 @@ func (w *world) execute(ctx context.Context, r release, n *node, s *State, item 
 	}
 	w.locked(func() { w.ran[label] = true })
 	err := body(&live{world: w, ctx: context.WithValue(ctx, labelKey{}, label), release: r})
-	if err == nil && n.slow || err != nil && !errors.Is(err, errFlake) && !errors.Is(err, runtime.ErrWaiting) {
+	prompt := err == nil && !n.slow || errors.Is(err, errFlake) || errors.Is(err, runtime.ErrWaiting)
+	if !prompt || w.missing[label] && !errors.Is(err, errFlake) {
 		if cut := w.hold(ctx, turn(label, errors.Is(err, runtime.ErrConflict))); cut != nil {
 			return cut
 		}

@@ -77,7 +77,7 @@ func try(t *testing.T, seed int) {
 	tr := &trial{T: t, dice: d, program: drawProgram(d), began: time.Now(), store: &crashingStore{store: openStore(t, onSQLite)}, messages: map[string]string{}}
 	tr.ref = newReference(tr.program)
 	tr.world = &world{
-		program: tr.program, labels: map[string]string{}, void: tr.ref.void,
+		program: tr.program, labels: map[string]string{}, void: tr.ref.void, missing: tr.ref.missing,
 		errorf: t.Errorf, dice: dice{rand.New(rand.NewPCG(uint64(seed), 1))},
 		ran: map[string]bool{}, paid: map[string]int{}, succeeded: map[string]time.Time{}, handled: map[string]string{}, held: map[string]bool{},
 	}
@@ -186,6 +186,7 @@ func (tr *trial) check() {
 	clear(w.ran)
 	clear(ref.ran)
 	clear(ref.void)
+	clear(ref.missing)
 	if tr.crashy { // a turn method runs again if its result was lost
 		w.heard = slices.Compact(w.heard)
 	}

@@ -35,6 +35,8 @@ type call struct {
 	began, failedAt int
 	// refused is the last argument that failed the caller, or else the first of all.
 	refused int
+	// missed says that its caller has failed for not coming to its undo.
+	missed bool
 }
 
 // An attempt is the reference's platform. One that is held up in a call is replayed from its top.

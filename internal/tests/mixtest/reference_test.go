@@ -33,7 +33,8 @@ type reference struct {
 	ran  map[string]bool
 	paid map[string]int
 	// void holds the labels of the callers that have run again for an undo.
-	void map[string]bool
+	// missing holds those of them that have not come to a subgraph's undo.
+	void, missing map[string]bool
 
 	// running lists the tasks that are held, and those that they hold up.
 	running []*task
@@ -186,7 +187,9 @@ func (t *task) prompt() bool {
 }
 
 // turn puts first a prompt attempt, which the reference holds if an undo has failed below it.
-func (t *task) turn() string { return turn(t.label, t.prompt() || errors.Is(t.outcome, errArgument)) }
+func (t *task) turn() string {
+	return turn(t.label, t.prompt() && !t.missesUndo() || errors.Is(t.outcome, errArgument))
+}
 
 // advance runs a scope's waves. It returns nil at the end, or errHeld, errWaiting or errCalled.
 func (r *reference) advance(sc *scope) error {
@@ -288,6 +291,8 @@ func (r *reference) step(sc *scope, t *task, needed []string) {
 		case errors.Is(t.outcome, errHeld):
 			t.state, r.running = calling, append(r.running, t)
 			return
+		case t.missesUndo():
+			t.state, r.missing[t.label] = held, true
 		case t.prompt() && !t.undoFailed():
 			r.end(t)
 		default:

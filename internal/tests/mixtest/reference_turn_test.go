@@ -36,7 +36,8 @@ const (
 
 func newReference(p *program) *reference {
 	return &reference{
-		program: p, root: new(scope), stopped: runtime.Complete, ran: map[string]bool{}, paid: map[string]int{}, void: map[string]bool{},
+		program: p, root: new(scope), stopped: runtime.Complete, ran: map[string]bool{}, paid: map[string]int{},
+		void: map[string]bool{}, missing: map[string]bool{},
 		turns: turns{rests: map[int]view{}, ends: map[int]runtime.Status{}, text: map[int][]string{}},
 	}
 }

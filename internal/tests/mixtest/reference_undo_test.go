@@ -77,16 +77,36 @@ func (t *task) undoFailed() bool {
 	return slices.ContainsFunc(t.calls, func(c *call) bool { return c.state == failed && c.scope.phase != forward })
 }
 
-// endUnwinding ends an unwinding task by how far its subgraphs have come. It reports
-// false if the task waits for one, or failed on its way there, as any task may.
+// undos returns the task's subgraphs that have yet to finish undoing their work.
+func (t *task) undos() []*call {
+	return slices.DeleteFunc(slices.Clone(t.calls), func(c *call) bool { return c.scope.phase == forward || c.state == done })
+}
+
+// onItsWay reports whether an unwinding task waits for an undo, or failed on its way to one, as any task may.
+func (t *task) onItsWay() bool {
+	return slices.ContainsFunc(t.undos(), func(c *call) bool {
+		return c.state == waiting && t.attempt.reached[c] || t.outcome != nil && !errors.Is(t.outcome, errWaiting)
+	})
+}
+
+// missesUndo reports whether the task's attempt is the first to have ended without coming to a subgraph's undo.
+func (t *task) missesUndo() bool {
+	return t.unwinding && !t.undoFailed() && !t.onItsWay() && slices.ContainsFunc(t.undos(), func(c *call) bool { return !c.missed })
+}
+
+// endUnwinding ends an unwinding task by how far its subgraphs have come. It reports false if it ends as any other task would.
 func (r *reference) endUnwinding(t *task) bool {
-	undos := slices.DeleteFunc(slices.Clone(t.calls), func(c *call) bool { return c.scope.phase == forward || c.state == done })
-	switch {
+	switch undos := t.undos(); {
 	case t.undoFailed():
 		r.fail(t, false)
-	case slices.ContainsFunc(undos, func(c *call) bool { return c.state == waiting && t.attempt.reached[c] }),
-		len(undos) > 0 && t.outcome != nil && !errors.Is(t.outcome, errWaiting):
+	case t.onItsWay():
 		return false
+	case t.missesUndo():
+		for _, c := range undos {
+			c.missed = true
+		}
+		t.number++
+		r.fail(t, false)
 	default:
 		t.state = withdrawn
 		for _, c := range undos {
