@@ -243,6 +243,15 @@ func TestEndedAttemptPublishesNothing(t *testing.T) {
 	})
 }
 
+func TestNodeThatOutlastsACancelKeepsAllItsText(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newFlow("A").step("A", "B", publishing("a b c", time.Minute)).step("B", "END", nil).inMemory()
+		time.AfterFunc(time.Second, func() { must(t, g.Cancel(t.Context(), "t")) })
+		wantTrail(t, expect(t, runtime.Cancelled)(g.Run(t.Context(), "t", state{})), "A")
+		equal(t, "text", onScreen(streamed(t, g, "t", "")), "a b c")
+	})
+}
+
 func TestEveryTurnEndsInTheStream(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := chat().inMemory()

@@ -122,6 +122,14 @@ var errOver = errors.New("the node's attempt is over, so its context can no long
 
 // usable returns why the attempt can begin nothing more, or nil.
 func (a *Attempt) usable() error {
+	if err := a.void(); err != nil {
+		return err
+	}
+	return a.level.r.abortCause()
+}
+
+// void returns why the attempt's result can no longer count, or nil. After a cancel it still can.
+func (a *Attempt) void() error {
 	for x := a; x != nil; x = x.parent {
 		if x.over || x.level.over {
 			return errOver
@@ -130,7 +138,7 @@ func (a *Attempt) usable() error {
 			return x.notes.verdict
 		}
 	}
-	return a.level.r.abortCause()
+	return nil
 }
 
 // overrule makes err the attempt's outcome, whatever the node returns.

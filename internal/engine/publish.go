@@ -39,10 +39,10 @@ func (a *Attempt) Publish(v any, name string, data []byte, unencodable error) {
 	if len(data) > largestEvent {
 		err = fmt.Errorf("%w: it has %d bytes, and the limit is %d", thread.ErrTooLarge, len(data), largestEvent)
 	}
-	if err == nil && r.hold.Saves() && a.usable() == nil {
+	if err == nil && r.hold.Saves() && a.void() == nil {
 		err = r.hold.AwaitRoom()
 	}
-	counts := a.usable() == nil && !a.level.unwinding()
+	counts := a.void() == nil && r.hold.Err() == nil && !a.level.unwinding()
 	switch {
 	case !counts:
 	case err != nil:
