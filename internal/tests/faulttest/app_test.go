@@ -32,6 +32,7 @@ const (
 	answer verb = "answer"
 	signal verb = "signal"
 	cancel verb = "cancel"
+	post   verb = "post"
 	prune  verb = "prune"
 	ping   verb = "ping"
 	// limit sets the size past which the process can write no file.
@@ -48,12 +49,26 @@ type order struct {
 	Question string `json:",omitempty"`
 	Round    int    `json:",omitempty"`
 	Size     uint64 `json:",omitempty"`
+	// Request is the request id of a cancel or a message, and the message's text.
+	Request    string `json:",omitempty"`
+	Interrupts bool   `json:",omitempty"`
 }
 
 func isSealed(thread string) bool { return strings.HasPrefix(thread, "sealed") }
 
+func isChat(thread string) bool { return strings.HasPrefix(thread, "sealed-chat") }
+
+func isDesk(thread string) bool { return strings.HasPrefix(thread, "desk") }
+
 // graphOf returns the graph that a thread belongs to.
 func graphOf(thread string, store checkpoint.Store, record Recorder, opts ...runtime.Option) *runtime.Graph[Job] {
+	if isDesk(thread) {
+		return NewDeskGraph(&Desk{}, store, opts...)
+	}
+	if isChat(thread) {
+		chat := &Chat{Record: record, Booking: NewBookingGraph(&Booking{Record: record}, store)}
+		return NewChatGraph(chat, store, append(opts, runtime.WithKeys(key))...)
+	}
 	flow := NewFlowGraph(&Flow{Record: record, Errand: NewErrandGraph(&Errand{Record: record}, store)}, store, opts...)
 	if isSealed(thread) {
 		return NewVaultGraph(&Vault{Flow: flow}, store, runtime.WithKeys(key))
@@ -61,15 +76,15 @@ func graphOf(thread string, store checkpoint.Store, record Recorder, opts ...run
 	return flow
 }
 
-// An app runs the due threads of both graphs, and makes the calls that it is asked to.
+// An app runs the due threads of every graph, and makes the calls that it is asked to.
 type app struct {
 	*witness
-	flow, vault *runtime.Graph[Job]
+	flow, vault, chat, desk *runtime.Graph[Job]
 }
 
 func newApp(name string, store checkpoint.Store, report func(event)) *app {
 	w := &witness{Store: store, name: name, report: report, open: map[string][]string{}}
-	return &app{w, graphOf("plain", w, w.record), graphOf("sealed", w, w.record)}
+	return &app{w, graphOf("plain", w, w.record), graphOf("sealed", w, w.record), graphOf("sealed-chat", w, w.record), graphOf("desk", w, nil)}
 }
 
 // silence drops the log, since the observer hears of all that matters.
@@ -80,12 +95,14 @@ func (a *app) serve(ctx context.Context, g *runtime.Graph[Job]) {
 	a.report(event{Kind: broke, Text: fmt.Sprint("Serve returned: ", err)})
 }
 
-// runWorker runs the plain threads through River. A worker that finds the
-// database down as it starts returns, and is started again.
+// runWorker runs the plain threads and the chats through River. A worker that finds
+// the database down as it starts returns, and is started again.
 func (a *app) runWorker(ctx context.Context, store *postgres.Store) {
 	for pause(ctx, 20*time.Millisecond) {
 		river := worker.New(store, worker.Config{Logger: silence})
-		worker.Register(river, graphOf("plain", store, a.recorderFor(unseen), runtime.WithObserver(a.observe)))
+		for _, kind := range []string{"plain", "sealed-chat"} {
+			worker.Register(river, graphOf(kind, store, a.recorderFor(unseen), runtime.WithObserver(a.observe)))
+		}
 		a.report(event{Kind: relaunching, Text: fmt.Sprint(river.Run(ctx))})
 	}
 }
@@ -100,6 +117,7 @@ func (a *app) observe(e runtime.Event) {
 func (a *app) judge(thread string, err error) {
 	switch {
 	case err == nil, errors.Is(err, checkpoint.ErrUnavailable), errors.Is(err, checkpoint.ErrLeaseLost):
+	case isDesk(thread) && strings.Contains(err.Error(), errSpoiled.Error()):
 	case errors.Is(err, runtime.ErrCrashed):
 		a.report(event{Kind: gaveUp, Thread: thread, Text: err.Error()})
 	case isTooLate(err):
@@ -117,6 +135,9 @@ func (a *app) obey(ctx context.Context, o order) reply {
 	res, err := a.call(ctx, o)
 	a.judge(o.Thread, err)
 	r := reply{Order: o.ID, Done: err == nil || isTooLate(err) || res.Status == runtime.Failed && o.Verb == start, Status: res.Status}
+	if o.Verb == post {
+		r.Done = res.Turn > 0 // which says that the message is saved, whatever the error
+	}
 	if len(res.Questions) > 0 {
 		r.Question = &checkpoint.Question{ID: res.Questions[0].ID, Key: res.Questions[0].Key}
 	}
@@ -125,14 +146,33 @@ func (a *app) obey(ctx context.Context, o order) reply {
 
 func (a *app) call(ctx context.Context, o order) (res runtime.Result[Job], err error) {
 	g := a.flow
-	if isSealed(o.Thread) {
+	switch {
+	case isDesk(o.Thread):
+		g = a.desk
+	case isChat(o.Thread):
+		g = a.chat
+	case isSealed(o.Thread):
 		g = a.vault
 	}
 	var opts []runtime.Option
 	if o.Detach {
 		opts = append(opts, runtime.Detach())
 	}
+	if o.Request != "" {
+		opts = append(opts, runtime.WithRequestID(o.Request))
+	}
+	if o.Interrupts {
+		opts = append(opts, runtime.IfBusy(runtime.Interrupt))
+	}
 	switch o.Verb {
+	case post:
+		e := event{Kind: posting, Thread: o.Thread, Text: o.Request, Interrupts: o.Interrupts}
+		a.report(e)
+		res, err = g.Send(ctx, o.Thread, Note{Text: o.Request}, opts...)
+		if res.Turn > 0 {
+			e.Kind, e.Round = posted, res.Turn
+			a.report(e)
+		}
 	case start:
 		return g.Run(ctx, o.Thread, *o.Initial, opts...)
 	case look:
@@ -154,7 +194,7 @@ func (a *app) call(ctx context.Context, o order) (res runtime.Result[Job], err e
 		err = g.Signal(ctx, o.Thread, "note", Note{Text: text}, runtime.WithRequestID(text))
 	case cancel:
 		a.report(event{Kind: cancelling, Thread: o.Thread})
-		if err = g.Cancel(ctx, o.Thread); err == nil {
+		if err = g.Cancel(ctx, o.Thread, opts...); err == nil {
 			a.report(event{Kind: cancelled, Thread: o.Thread})
 		}
 	case prune:
@@ -211,8 +251,10 @@ func work(name, address string) {
 		go a.runWorker(ctx, store)
 	} else {
 		go a.serve(ctx, a.flow)
+		go a.serve(ctx, a.chat)
 	}
 	go a.serve(ctx, a.vault)
+	go a.serve(ctx, a.desk)
 	for orders := json.NewDecoder(os.Stdin); ; {
 		var o order
 		if orders.Decode(&o) != nil {

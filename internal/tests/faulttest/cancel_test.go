@@ -29,6 +29,9 @@ func (d *dossier) wasCancelled() bool {
 
 // lateStamps returns those of the runs that ended after Cancel had returned.
 func (d *dossier) lateStamps() (stamps []string) {
+	if isChat(d.initial.Name) { // its later turns go on
+		return nil
+	}
 	for _, e := range d.events[d.first(cancelled):] {
 		if e.Kind == ending {
 			stamps = append(stamps, stampOf(e.Step, e.Run))
@@ -62,6 +65,8 @@ func (d *dossier) lost(stamp string) bool {
 	step, _ := parseStamp(stamp)
 	round, node := parseStep(step)
 	switch {
+	case isChat(d.initial.Name):
+		return !slices.Contains(bookingNodes, node) || slices.Contains(d.nodesOf(round), "Book")
 	case !d.wasCancelled():
 		return true
 	case isSealed(d.initial.Name):

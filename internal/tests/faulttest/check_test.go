@@ -23,6 +23,10 @@ var (
 	errFormer     = errors.New("a former holder wrote")
 	errOusted     = errors.New("a living holder lost its thread")
 	errWentOn     = errors.New("work started after a cancel")
+	errStream     = errors.New("a reader was misled")
+	errMessage    = errors.New("a message was not applied once in its turn")
+	errUndo       = errors.New("work was not undone once")
+	errExposed    = errors.New("a sealed thread's text is in the clear")
 	errUnexpected = errors.New("an error that no fault explains")
 )
 
@@ -35,6 +39,8 @@ type dossier struct {
 	log map[int64]uint32
 	// stored lists the stamps in those records.
 	stored []string
+	// streamed is what its reader had among the faults, and replayed what one has afterwards in a single call.
+	streamed, replayed []runtime.Event
 	// tenured says that holders keep their threads for as long as they live.
 	tenured bool
 }
@@ -79,12 +85,18 @@ type commit struct {
 func (d *dossier) check() error {
 	c := checker{dossier: d, asked: map[string]int{}, held: map[string]int{}}
 	c.read()
-	c.checkState()
+	if isChat(d.initial.Name) {
+		c.checkMessages()
+		c.checkTurns()
+	} else {
+		c.checkState()
+		c.checkAnswers()
+		c.checkCancel()
+	}
 	c.checkSpend()
-	c.checkAnswers()
 	c.checkCommits()
 	c.checkRuns()
-	c.checkCancel()
+	c.checkStream()
 	return errors.Join(c.findings...)
 }
 
@@ -119,6 +131,8 @@ func (c *checker) read() {
 			if c.first(cancelling) > now {
 				c.find(errUnexpected, "before any cancel: %s", e.Text)
 			}
+		case exposed:
+			c.find(errExposed, "%s", e.Text)
 		case broke:
 			c.find(errUnexpected, "%s", e.Text)
 		default:

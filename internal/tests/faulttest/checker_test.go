@@ -22,6 +22,8 @@ const unfence = `DO $$
 		END LOOP;
 	END $$`
 
+func errorOf[T any](_ T, err error) error { return err }
+
 func TestCheckerCatchesBrokenFencing(t *testing.T) {
 	for _, name := range []string{"plain", "sealed"} {
 		t.Run(name, func(t *testing.T) {
@@ -75,7 +77,7 @@ func outliveLease(t *testing.T, thread, sabotage string) *dossier {
 	case <-ended:
 		t.Fatalf("the first holder took no step: %v", l.of(thread))
 	}
-	ok(t, s.play(ctx, heir.obey, l))
+	ok(t, errorOf(s.perform(ctx, heir.obey, l, nil)))
 	d, err := investigate(ctx, store, s.initial, l.of(thread))
 	ok(t, err)
 	return d
@@ -123,7 +125,7 @@ func TestCheckerCatchesEachFault(t *testing.T) {
 			t.Parallel()
 			store, l := memory.New(), newLedger()
 			s := script{initial: Job{Name: "sealed", Rounds: 2}}
-			ok(t, s.play(t.Context(), newApp("only", store, l.add).obey, l))
+			ok(t, errorOf(s.perform(t.Context(), newApp("only", store, l.add).obey, l, nil)))
 			d, err := investigate(t.Context(), store, s.initial, l.of("sealed"))
 			ok(t, err)
 			d.tenured = true

@@ -23,7 +23,6 @@ const (
 	balked   eventKind = "balked"   // after it met a passing fault
 	trimming eventKind = "trimming" // before the log is cut at Seq
 	ran      eventKind = "ran"      // as a node starts
-	ending   eventKind = "ending"   // before it returns its stamp
 	offering eventKind = "offering" // before an answer is given
 	answered eventKind = "answered" // after it was acknowledged
 	replied  eventKind = "replied"  // after an order was carried out
@@ -34,6 +33,15 @@ const (
 	cancelled   eventKind = "cancelled"   // after it returned
 	tooLate     eventKind = "too late"    // after an answer or signal found the turn over
 	relaunching eventKind = "relaunching" // after a worker could not start
+
+	posting eventKind = "posting" // before Send
+	posted  eventKind = "posted"  // after it gave the message the turn Round
+	killed  eventKind = "killed"  // after the process named in Text has died
+	exposed eventKind = "exposed" // before a sealed thread's text goes to the store in the clear
+
+	speaking = eventKind(firstWord)
+	spoken   = eventKind(lastWord)
+	ending   = eventKind(success)
 )
 
 // An event is one line of evidence.
@@ -52,6 +60,11 @@ type event struct {
 	Run       string   `json:",omitempty"`
 	After     []string `json:",omitempty"`
 	Execution string   `json:",omitempty"`
+	// An undo is told the execution ids of the Unfinished work, and the stamps in the Calls that that had finished.
+	Unfinished []string `json:",omitempty"`
+	Calls      []string `json:",omitempty"`
+
+	Interrupts bool `json:",omitempty"`
 
 	Round int    `json:",omitempty"`
 	Text  string `json:",omitempty"`
@@ -80,6 +93,7 @@ type ledger struct {
 	counts  map[eventKind]int
 	// watched has what to call when a step of a thread runs.
 	watched map[[2]string]func()
+	toll    toll
 }
 
 func newLedger() *ledger {
@@ -91,6 +105,7 @@ func (l *ledger) add(e event) {
 	defer l.mu.Unlock()
 	l.threads[e.Thread] = append(l.threads[e.Thread], e)
 	l.counts[e.Kind]++
+	l.toll.note(e)
 	if notify := l.watched[[2]string{e.Thread, e.Step}]; notify != nil {
 		notify()
 	}

@@ -17,12 +17,14 @@ import (
 	"time"
 
 	"github.com/takeln/takeln/internal/tests/pgtest"
+	"github.com/takeln/takeln/runtime"
 )
 
 var (
-	leastFaults  = flag.Int("faults", 0, "go on until each database has had this many faults")
-	leastThreads = flag.Int("threads", 200, "run at least this many threads on each database")
-	seed         = flag.Uint64("seed", 1, "seed of the threads' scripts and of the faults")
+	leastFaults   = flag.Int("faults", 0, "go on until each database has had this many faults")
+	leastThreads  = flag.Int("threads", 200, "run at least this many threads on each database")
+	leastMessages = flag.Int("messages", 300, "have the senders that share threads send at least this many messages")
+	seed          = flag.Uint64("seed", 1, "seed of the threads' scripts and of the faults")
 )
 
 // clients is how many threads are under way at once.
@@ -84,6 +86,9 @@ func (f *fleet) endure(faults []*fault) (scripts []script) {
 	stormy, calm := context.WithCancel(ctx)
 	defer calm()
 
+	readers := mustOpen(t, f.addresses[0])
+	defer readers.Close()
+
 	var running sync.WaitGroup
 	for i, k := range faults {
 		running.Go(func() { k.recur(stormy, rand.New(rand.NewPCG(^*seed, uint64(i))), f.ledger) })
@@ -94,6 +99,7 @@ func (f *fleet) endure(faults []*fault) (scripts []script) {
 			total += k.count()
 		}
 		return len(scripts) >= *leastThreads && total >= *leastFaults && f.ledger.count(balked) > 0 && f.ledger.count(cancelled) > 0 &&
+			f.ledger.killsDuring(publishing) > 0 && f.ledger.killsDuring(undoing) > 0 &&
 			!slices.ContainsFunc(faults, func(k *fault) bool { return k.count() == 0 })
 	}
 	for busy := make(chan struct{}, clients); !enough() && !t.Failed(); {
@@ -102,7 +108,9 @@ func (f *fleet) endure(faults []*fault) (scripts []script) {
 		scripts = append(scripts, s)
 		running.Go(func() {
 			defer func() { <-busy }()
-			if err := s.play(ctx, f.send, f.ledger); err != nil && ctx.Err() == nil {
+			streamed, err := s.perform(ctx, f.send, f.ledger, readers)
+			f.streams.Store(s.initial.Name, streamed)
+			if err != nil && ctx.Err() == nil {
 				t.Error(err)
 				abort()
 			}
@@ -116,12 +124,17 @@ func (f *fleet) endure(faults []*fault) (scripts []script) {
 		counts = append(counts, fmt.Sprint(k.name, " ", k.count()))
 	}
 	t.Logf("seed %d, %d threads in %v; faults: %s", *seed, len(scripts), time.Since(began).Round(time.Second), strings.Join(counts, ", "))
+	t.Logf("of %d kills, %d fell while the process published, and %d while it ran an undo",
+		f.ledger.count(killed), f.ledger.killsDuring(publishing), f.ledger.killsDuring(undoing))
 	return scripts
 }
 
 // judge checks every thread, and shows the evidence of the first that fails.
 func (f *fleet) judge(address string, scripts []script, tenured bool) {
 	t, l := f.t, f.ledger
+	if err := checkSealed(t.Context(), address); err != nil {
+		t.Error(err)
+	}
 	store := mustOpen(t, address)
 	for _, e := range l.of("") {
 		if e.Kind == broke {
@@ -129,10 +142,16 @@ func (f *fleet) judge(address string, scripts []script, tenured bool) {
 		}
 	}
 	failed, steps, late := 0, 0, 0
+	var sum tally
 	for _, s := range scripts {
 		events := l.of(s.initial.Name)
 		d, err := investigate(t.Context(), store, s.initial, events)
 		if err == nil {
+			streamed, _ := f.streams.Load(s.initial.Name)
+			err = d.addStream(t.Context(), store, streamed.([]runtime.Event))
+		}
+		if err == nil {
+			sum.add(d)
 			d.tenured, steps, late = tenured, steps+len(d.result.State.Trail), late+len(d.lateStamps())
 			err = d.check()
 		}
@@ -151,4 +170,6 @@ func (f *fleet) judge(address string, scripts []script, tenured bool) {
 	t.Logf("%d threads failed the check; %d steps, %d answers, %d leases, %d prunings; commits: %d saved, %d met a fault, %d fenced out",
 		failed, steps, l.count(answered), l.count(holds), l.count(trimming), l.count(saved), l.count(balked), l.count(fenced))
 	t.Logf("%d cancels, after which %d running steps ended; %d workers could not start", l.count(cancelled), late, l.count(relaunching))
+	t.Logf("%d messages, %d undos and %d of subgraphs; %d readers had %d events and %d resets, and %d were overtaken by pruning",
+		sum.messages, sum.undos, sum.innerUndos, sum.readers, sum.events, sum.resets, sum.overtaken)
 }

@@ -54,11 +54,14 @@ func between(r *rand.Rand, least, most time.Duration) time.Duration {
 	return least + time.Duration(r.Int64N(int64(most-least)))
 }
 
+// kills aims every other one at an undo, as few would fall on one by chance.
 func (f *fleet) kills() *fault {
 	return &fault{name: "kill", gap: 200, strike: func(ctx context.Context, r *rand.Rand) {
 		place := r.IntN(processes)
-		f.places[place].Load().kill()
-		f.sendTo(ctx, f.spawn(place), order{Verb: ping})
+		if r.IntN(2) == 0 {
+			place = f.findBusy(ctx, undoing, place)
+		}
+		f.replace(ctx, place)
 	}}
 }
 

@@ -33,6 +33,7 @@ type fleet struct {
 	addresses [processes]string
 	places    [processes]atomic.Pointer[process]
 	ledger    *ledger
+	streams   sync.Map // of each thread to the []runtime.Event that its reader had
 
 	pipe    *os.File
 	reading sync.WaitGroup
@@ -42,6 +43,7 @@ type fleet struct {
 
 type process struct {
 	*os.Process
+	name   string
 	orders io.Writer
 	doomed atomic.Bool
 	dead   chan struct{}
@@ -87,7 +89,7 @@ func (f *fleet) spawn(place int) *process {
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &output, &output, []*os.File{f.pipe}
 	// A stopped process would not see its input end, and could bring a SIGHUP on a process group that it shared.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
-	p := &process{orders: must(cmd.StdinPipe()), dead: make(chan struct{})}
+	p := &process{name: name, orders: must(cmd.StdinPipe()), dead: make(chan struct{})}
 	p.Process = must(cmd, cmd.Start()).Process
 	go func() {
 		defer close(p.dead)
@@ -103,6 +105,14 @@ func (p *process) kill() {
 	p.doomed.Store(true)
 	_ = p.Kill()
 	<-p.dead
+}
+
+// replace kills the process in a place, and returns once another has taken over.
+func (f *fleet) replace(ctx context.Context, place int) {
+	p := f.places[place].Load()
+	p.kill()
+	must(f.pipe.Write(event{Kind: killed, Text: p.name}.line()))
+	f.sendTo(ctx, f.spawn(place), order{Verb: ping})
 }
 
 // disband kills the processes, and waits for the last of their evidence.

@@ -23,6 +23,8 @@ type Job struct {
 	Filler string
 	// Slow names a step that takes longer, so that a cancel can come while it runs.
 	Slow string
+	// Loud has each step publish.
+	Loud bool
 
 	Items []int
 	// Trail has a stamp for each step, which names the run that took it.
@@ -30,16 +32,31 @@ type Job struct {
 	Total   int      //takeln:merge sum
 	Answers []string
 	Signals []string
+	Heard   []string
 }
 
-// A Note is an answer or a signal.
+// A Note is an answer, a signal or a message.
 //
 //takeln:input
 type Note struct{ Text string }
 
+// A Signature ends what a run publishes.
+//
+//takeln:event
+type Signature struct{ Stamp string }
+
+// A Moment is a point that a run comes to.
+type Moment string
+
+const (
+	firstWord Moment = "speaking" // after it has published its first word
+	lastWord  Moment = "spoken"   // before it publishes its last
+	success   Moment = "ending"   // before it returns its stamp
+)
+
 // A Recorder is told that a step is starting, and which stamps are in its state.
-// It returns a name that no other run has, and what to call just before the run succeeds.
-type Recorder func(ctx context.Context, step string, after []string) (run string, succeed func())
+// It returns a name that no other run has, and what to call at each moment.
+type Recorder func(ctx context.Context, step string, after []string) (run string, reach func(Moment))
 
 const stampPrefix = "stamp:"
 
@@ -55,7 +72,10 @@ func (record Recorder) take(ctx context.Context, j *Job, work func() error) erro
 // stamp charges each run under its own name, so that the checker can tell which were counted.
 func (record Recorder) stamp(ctx context.Context, j *Job, name string, work func() error) (string, error) {
 	step := fmt.Sprint(j.Round, "/", name)
-	run, succeed := record(ctx, step, j.Trail)
+	run, reach := record(ctx, step, j.Trail)
+	if j.Loud {
+		speak(ctx, step, reach)
+	}
 	if work != nil {
 		if err := work(); err != nil {
 			return "", err
@@ -66,8 +86,35 @@ func (record Recorder) stamp(ctx context.Context, j *Job, name string, work func
 		longest = 50 * time.Millisecond
 	}
 	time.Sleep(rand.N(longest))
-	defer succeed()
+	if j.Loud {
+		runtime.Publish(ctx, Signature{Stamp: stampOf(step, run)})
+	}
+	defer reach(success)
 	return stampOf(step, run), runtime.Spend(ctx, runtime.Usage{Model: run, Cost: 0.1, TokensIn: 1})
+}
+
+const wordPrefix = "said:"
+
+// wordsOf returns what a step publishes in an unbroken run.
+func wordsOf(thread, step string) (words []string) {
+	for i := range 4 {
+		words = append(words, fmt.Sprint(wordPrefix, thread, "/", step, "/", i, " "))
+	}
+	return words
+}
+
+// speak pauses between words, so that they fall into several chunks and a fault can come between them.
+func speak(ctx context.Context, step string, reach func(Moment)) {
+	words := wordsOf(runtime.Info(ctx).ThreadID(), step)
+	runtime.Publish(ctx, runtime.Text(words[0]))
+	reach(firstWord)
+	for i, word := range words[1:] {
+		time.Sleep(rand.N(4 * time.Millisecond))
+		if i == len(words)-2 {
+			reach(lastWord)
+		}
+		runtime.Publish(ctx, runtime.Text(word))
+	}
 }
 
 func (j *Job) refill(with string) { j.Filler = strings.Repeat(with, j.Bulk) }
@@ -116,7 +163,7 @@ func (f *Flow) Count(ctx context.Context, j *Job, item int) (string, error) {
 //takeln:node
 func (f *Flow) Delegate(ctx context.Context, j *Job) error {
 	return f.Record.take(ctx, j, func() error {
-		errand, err := runtime.Call(ctx, "errand", f.Errand, Job{Round: j.Round, Slow: j.Slow})
+		errand, err := runtime.Call(ctx, "errand", f.Errand, Job{Round: j.Round, Slow: j.Slow, Loud: j.Loud})
 		j.Trail = append(j.Trail, errand.Trail...)
 		j.Total += errand.Total
 		return err

@@ -4,12 +4,14 @@ package faulttest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/runtime"
 )
 
@@ -27,12 +29,18 @@ type script struct {
 	// early sends each signal before the answer, and so before it is awaited.
 	early  bool
 	pruned bool
+	// acts are all that is done to a chat.
+	acts []act
 }
 
 func newScript(seed uint64, n int) script {
 	r := rand.New(rand.NewPCG(seed, uint64(n)))
 	oneIn := func(n int) bool { return r.IntN(n) == 0 }
-	j := Job{Name: fmt.Sprint("plain-", n), Rounds: 1}
+	if oneIn(4) {
+		name := fmt.Sprint("sealed-chat-", n)
+		return script{initial: Job{Name: name, Loud: true}, served: oneIn(2), rivals: oneIn(4), pruned: oneIn(6), acts: newActs(r, name)}
+	}
+	j := Job{Name: fmt.Sprint("plain-", n), Rounds: 1, Loud: oneIn(3)}
 	if oneIn(4) {
 		j.Name = fmt.Sprint("sealed-", n)
 	}
@@ -62,10 +70,28 @@ func stepsOf(rounds int) (steps []string) {
 // A sender has some process carry out an order. The reply is zero if the process dies first.
 type sender func(context.Context, order) reply
 
-// play never repeats an order that was acknowledged, so a thread that loses one is stuck.
-func (s script) play(ctx context.Context, send sender, l *ledger) error {
+// perform plays the script. If the thread publishes, it returns what a reader of store made of that.
+func (s script) perform(ctx context.Context, send sender, l *ledger, store checkpoint.Store) (events []runtime.Event, err error) {
 	ctx, stop := context.WithTimeout(ctx, patience)
 	defer stop()
+	if !s.initial.Loud {
+		return nil, s.play(ctx, send, l)
+	}
+	r := &reader{begun: make(chan struct{})}
+	var reading sync.WaitGroup
+	var unread error
+	reading.Go(func() { unread = r.follow(ctx, graphOf(s.initial.Name, store, nil), s.initial.Name, s.turns()) })
+	if isChat(s.initial.Name) {
+		err = s.converse(ctx, send, l, r.begun)
+	} else {
+		err = s.play(ctx, send, l)
+	}
+	reading.Wait()
+	return r.events, errors.Join(err, unread)
+}
+
+// play never repeats an order that was acknowledged, so a thread that loses one is stuck.
+func (s script) play(ctx context.Context, send sender, l *ledger) error {
 	var aside sync.WaitGroup
 	defer aside.Wait()
 	if s.initial.Slow != "" {

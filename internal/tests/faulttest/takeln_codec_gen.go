@@ -20,32 +20,25 @@ func _() {
 		Bulk    int
 		Filler  string
 		Slow    string
+		Loud    bool
 		Items   []int
 		Trail   []string
 		Total   int
 		Answers []string
 		Signals []string
+		Heard   []string
 	} = codec.RunGoGenerate[Job]() // if this fails to compile, run go generate
 	var _ struct {
 		Text string
 	} = codec.RunGoGenerate[Note]() // if this fails to compile, run go generate
+	var _ struct {
+		Stamp string
+	} = codec.RunGoGenerate[Signature]() // if this fails to compile, run go generate
 }
-
-var takelnIntCodec = codec.New(codec.Funcs[int]{
-	Put:   codec.PutInt[int],
-	Parse: codec.ParseInt[int],
-	Same:  codec.SameValue[int],
-})
-
-var takelnStringCodec = codec.New(codec.Funcs[string]{
-	Put:   codec.PutString[string],
-	Parse: codec.ParseString[string],
-	Same:  codec.SameValue[string],
-})
 
 var takelnJobState = &spec.State[Job]{
 	Type:    takelnJobCodec,
-	Shape:   "ad6b114b0905df4e",
+	Shape:   "01a6547e6489f89a",
 	Merge:   takelnMergeJob,
 	Index:   takelnIndexJob,
 	Indexes: []string{"Name"},
@@ -84,6 +77,9 @@ func takelnMergeJob(m *spec.Merge, merged, base, branch *Job) {
 	if branch.Slow != base.Slow && m.Claim("Slow") {
 		merged.Slow = branch.Slow
 	}
+	if branch.Loud != base.Loud && m.Claim("Loud") {
+		merged.Loud = branch.Loud
+	}
 	if !takelnSameIntSlice(&branch.Items, &base.Items) && m.Claim("Items") {
 		merged.Items = branch.Items
 	}
@@ -100,6 +96,9 @@ func takelnMergeJob(m *spec.Merge, merged, base, branch *Job) {
 	}
 	if !takelnSameStringSlice(&branch.Signals, &base.Signals) && m.Claim("Signals") {
 		merged.Signals = branch.Signals
+	}
+	if !takelnSameStringSlice(&branch.Heard, &base.Heard) && m.Claim("Heard") {
+		merged.Heard = branch.Heard
 	}
 }
 
@@ -124,6 +123,8 @@ func takelnPutJob(w *codec.Writer, b []byte, v *Job) []byte {
 	b = codec.PutString(w, b, &v.Filler)
 	b = append(b, `,"Slow":`...)
 	b = codec.PutString(w, b, &v.Slow)
+	b = append(b, `,"Loud":`...)
+	b = codec.PutBool(w, b, &v.Loud)
 	b = append(b, `,"Items":`...)
 	b = takelnPutIntSlice(w, b, &v.Items)
 	b = append(b, `,"Trail":`...)
@@ -134,6 +135,8 @@ func takelnPutJob(w *codec.Writer, b []byte, v *Job) []byte {
 	b = takelnPutStringSlice(w, b, &v.Answers)
 	b = append(b, `,"Signals":`...)
 	b = takelnPutStringSlice(w, b, &v.Signals)
+	b = append(b, `,"Heard":`...)
+	b = takelnPutStringSlice(w, b, &v.Heard)
 	return append(b, '}')
 }
 
@@ -156,15 +159,19 @@ func takelnParseJob(r *codec.Reader, v *Job) {
 		case 6:
 			codec.ParseString(r, &v.Slow)
 		case 7:
-			takelnParseIntSlice(r, &v.Items)
+			codec.ParseBool(r, &v.Loud)
 		case 8:
-			takelnParseStringSlice(r, &v.Trail)
+			takelnParseIntSlice(r, &v.Items)
 		case 9:
-			codec.ParseInt(r, &v.Total)
+			takelnParseStringSlice(r, &v.Trail)
 		case 10:
-			takelnParseStringSlice(r, &v.Answers)
+			codec.ParseInt(r, &v.Total)
 		case 11:
+			takelnParseStringSlice(r, &v.Answers)
+		case 12:
 			takelnParseStringSlice(r, &v.Signals)
+		case 13:
+			takelnParseStringSlice(r, &v.Heard)
 		}
 	}
 }
@@ -177,11 +184,13 @@ func takelnSameJob(a, b *Job) bool {
 		a.Bulk == b.Bulk &&
 		a.Filler == b.Filler &&
 		a.Slow == b.Slow &&
+		a.Loud == b.Loud &&
 		takelnSameIntSlice(&a.Items, &b.Items) &&
 		takelnSameStringSlice(&a.Trail, &b.Trail) &&
 		a.Total == b.Total &&
 		takelnSameStringSlice(&a.Answers, &b.Answers) &&
-		takelnSameStringSlice(&a.Signals, &b.Signals)
+		takelnSameStringSlice(&a.Signals, &b.Signals) &&
+		takelnSameStringSlice(&a.Heard, &b.Heard)
 }
 
 func takelnCopyJob(dst, src *Job) {
@@ -192,11 +201,13 @@ func takelnCopyJob(dst, src *Job) {
 	dst.Bulk = src.Bulk
 	dst.Filler = src.Filler
 	dst.Slow = src.Slow
+	dst.Loud = src.Loud
 	codec.CopyFlatSlice(&dst.Items, &src.Items)
 	codec.CopyFlatSlice(&dst.Trail, &src.Trail)
 	dst.Total = src.Total
 	codec.CopyFlatSlice(&dst.Answers, &src.Answers)
 	codec.CopyFlatSlice(&dst.Signals, &src.Signals)
+	codec.CopyFlatSlice(&dst.Heard, &src.Heard)
 }
 
 func takelnDiffJob(p *codec.Patch, old, now *Job) {
@@ -221,6 +232,9 @@ func takelnDiffJob(p *codec.Patch, old, now *Job) {
 	if old.Slow != now.Slow {
 		codec.Replace(p, "/Slow", &now.Slow, codec.PutString)
 	}
+	if old.Loud != now.Loud {
+		codec.Replace(p, "/Loud", &now.Loud, codec.PutBool)
+	}
 	codec.Descend(p, "/Items", &old.Items, &now.Items, takelnDiffIntSlice)
 	codec.Descend(p, "/Trail", &old.Trail, &now.Trail, takelnDiffStringSlice)
 	if old.Total != now.Total {
@@ -228,6 +242,7 @@ func takelnDiffJob(p *codec.Patch, old, now *Job) {
 	}
 	codec.Descend(p, "/Answers", &old.Answers, &now.Answers, takelnDiffStringSlice)
 	codec.Descend(p, "/Signals", &old.Signals, &now.Signals, takelnDiffStringSlice)
+	codec.Descend(p, "/Heard", &old.Heard, &now.Heard, takelnDiffStringSlice)
 }
 
 func takelnUpdateJob(c *codec.Changes, dst, src *Job) {
@@ -238,11 +253,13 @@ func takelnUpdateJob(c *codec.Changes, dst, src *Job) {
 	dst.Bulk = src.Bulk
 	dst.Filler = src.Filler
 	dst.Slow = src.Slow
+	dst.Loud = src.Loud
 	codec.UpdateSlice(c, &dst.Items, &src.Items, codec.CopyFlatSlice, codec.CopyValue)
 	codec.UpdateSlice(c, &dst.Trail, &src.Trail, codec.CopyFlatSlice, codec.CopyValue)
 	dst.Total = src.Total
 	codec.UpdateSlice(c, &dst.Answers, &src.Answers, codec.CopyFlatSlice, codec.CopyValue)
 	codec.UpdateSlice(c, &dst.Signals, &src.Signals, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Heard, &src.Heard, codec.CopyFlatSlice, codec.CopyValue)
 }
 
 func takelnOwnJob(o *codec.Owner, v *Job) {
@@ -250,11 +267,24 @@ func takelnOwnJob(o *codec.Owner, v *Job) {
 	codec.OwnFlatSlice(o, &v.Trail)
 	codec.OwnFlatSlice(o, &v.Answers)
 	codec.OwnFlatSlice(o, &v.Signals)
+	codec.OwnFlatSlice(o, &v.Heard)
 }
 
-var takelnJobMembers = codec.NewStruct([]string{"Name", "Round", "Until", "Rounds", "Bulk", "Filler", "Slow", "Items", "Trail", "Total", "Answers", "Signals"}, nil)
+var takelnJobMembers = codec.NewStruct([]string{"Name", "Round", "Until", "Rounds", "Bulk", "Filler", "Slow", "Loud", "Items", "Trail", "Total", "Answers", "Signals", "Heard"}, nil)
 
-var takelnNoteInput = spec.NewInput("github.com/takeln/takeln/internal/tests/faulttest.Note", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Note","type":"object","properties":{"Text":{"type":"string"}},"required":["Text"],"additionalProperties":false,"description":"A Note is an answer or a signal."}`, takelnNoteCodec)
+var takelnIntCodec = codec.New(codec.Funcs[int]{
+	Put:   codec.PutInt[int],
+	Parse: codec.ParseInt[int],
+	Same:  codec.SameValue[int],
+})
+
+var takelnStringCodec = codec.New(codec.Funcs[string]{
+	Put:   codec.PutString[string],
+	Parse: codec.ParseString[string],
+	Same:  codec.SameValue[string],
+})
+
+var takelnNoteInput = spec.NewInput("github.com/takeln/takeln/internal/tests/faulttest.Note", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Note","type":"object","properties":{"Text":{"type":"string"}},"required":["Text"],"additionalProperties":false,"description":"A Note is an answer, a signal or a message."}`, takelnNoteCodec)
 
 // TakelnJSON encodes the value as an answer or a signal.
 func (v Note) TakelnJSON() ([]byte, error) {
@@ -305,6 +335,52 @@ func takelnDiffNote(p *codec.Patch, old, now *Note) {
 }
 
 var takelnNoteMembers = codec.NewStruct([]string{"Text"}, nil)
+
+var takelnSignatureEvent = &spec.Event[Signature]{
+	Name:   "Signature",
+	Schema: `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Signature","type":"object","properties":{"Stamp":{"type":"string"}},"required":["Stamp"],"additionalProperties":false,"description":"A Signature ends what a run publishes."}`,
+	Type:   takelnSignatureCodec,
+}
+
+// TakelnEvent describes the type to the runtime.
+func (Signature) TakelnEvent() *spec.Event[Signature] {
+	return takelnSignatureEvent
+}
+
+var takelnSignatureCodec = codec.New(codec.Funcs[Signature]{
+	Put:   takelnPutSignature,
+	Parse: takelnParseSignature,
+	Same:  takelnSameSignature,
+	Diff:  takelnDiffSignature,
+})
+
+func takelnPutSignature(w *codec.Writer, b []byte, v *Signature) []byte {
+	b = append(b, `{"Stamp":`...)
+	b = codec.PutString(w, b, &v.Stamp)
+	return append(b, '}')
+}
+
+func takelnParseSignature(r *codec.Reader, v *Signature) {
+	m := takelnSignatureMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseString(r, &v.Stamp)
+		}
+	}
+}
+
+func takelnSameSignature(a, b *Signature) bool {
+	return a.Stamp == b.Stamp
+}
+
+func takelnDiffSignature(p *codec.Patch, old, now *Signature) {
+	if old.Stamp != now.Stamp {
+		codec.Replace(p, "/Stamp", &now.Stamp, codec.PutString)
+	}
+}
+
+var takelnSignatureMembers = codec.NewStruct([]string{"Stamp"}, nil)
 
 func takelnSameIntSlice(a, b *[]int) bool {
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)

@@ -12,6 +12,158 @@ import (
 // This fails to compile if the runtime is not the one that this file was written for.
 var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
+// ChatNode names a node of [Chat].
+type ChatNode string
+
+// The nodes of [Chat], and the target that ends a branch.
+const (
+	ChatNodeGreet     ChatNode = "Greet"
+	ChatNodeSpeak     ChatNode = "Speak"
+	ChatNodeBook      ChatNode = "Book"
+	ChatNodePart      ChatNode = "Part"
+	ChatNodeApologise ChatNode = "Apologise"
+	ChatNodeTidy      ChatNode = "Tidy"
+	ChatNodeEnd       ChatNode = "END"
+)
+
+// NewChatGraph returns the graph declared on [Chat]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewChatGraph(w *Chat, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Job] {
+	return runtime.NewGraph(&spec.Graph[Job]{
+		Name:     "faulttest.Chat",
+		Version:  1,
+		State:    takelnJobState,
+		Start:    spec.Names(ChatNodeGreet),
+		OnCancel: spec.Names(ChatNodeApologise),
+		Turn:     spec.NewTurn(new(Note).TakelnInput(), w.Hear),
+		Nodes: []spec.Node[Job]{
+			{
+				Name:   string(ChatNodeGreet),
+				Run:    w.Greet,
+				Next:   spec.Names(ChatNodeSpeak, ChatNodeBook),
+				Writes: []string{"Trail"},
+			},
+			{
+				Name:   string(ChatNodeSpeak),
+				Run:    w.Speak,
+				Next:   spec.Names(ChatNodePart),
+				Writes: []string{"Trail"},
+			},
+			{
+				Name:   string(ChatNodeBook),
+				Run:    w.Book,
+				Next:   spec.Names(ChatNodePart),
+				Writes: []string{"Trail"},
+			},
+			{
+				Name:   string(ChatNodePart),
+				Run:    w.Part,
+				Next:   spec.Names(ChatNodeEnd),
+				Join:   true,
+				Writes: []string{"Trail"},
+			},
+			{
+				Name:   string(ChatNodeApologise),
+				Run:    w.Apologise,
+				Next:   spec.Names(ChatNodeTidy),
+				Writes: []string{"Trail"},
+			},
+			{
+				Name:   string(ChatNodeTidy),
+				Run:    w.Tidy,
+				Next:   spec.Names(ChatNodeEnd),
+				Writes: []string{"Trail"},
+			},
+		},
+	}, store, opts...)
+}
+
+// BookingNode names a node of [Booking].
+type BookingNode string
+
+// The nodes of [Booking], and the target that ends a branch.
+const (
+	BookingNodeReserve BookingNode = "Reserve"
+	BookingNodePay     BookingNode = "Pay"
+	BookingNodeRelease BookingNode = "Release"
+	BookingNodeEnd     BookingNode = "END"
+)
+
+// NewBookingGraph returns the graph declared on [Booking]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewBookingGraph(w *Booking, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Job] {
+	return runtime.NewGraph(&spec.Graph[Job]{
+		Name:     "faulttest.Booking",
+		Version:  1,
+		State:    takelnJobState,
+		Start:    spec.Names(BookingNodeReserve),
+		OnCancel: spec.Names(BookingNodeRelease),
+		Nodes: []spec.Node[Job]{
+			{
+				Name:   string(BookingNodeReserve),
+				Run:    w.Reserve,
+				Next:   spec.Names(BookingNodePay),
+				Writes: []string{"Trail"},
+			},
+			{
+				Name:   string(BookingNodePay),
+				Run:    w.Pay,
+				Next:   spec.Names(BookingNodeEnd),
+				Writes: []string{"Trail"},
+			},
+			{
+				Name:   string(BookingNodeRelease),
+				Run:    w.Release,
+				Next:   spec.Names(BookingNodeEnd),
+				Writes: []string{"Trail"},
+			},
+		},
+	}, store, opts...)
+}
+
+// DeskNode names a node of [Desk].
+type DeskNode string
+
+// The nodes of [Desk], and the target that ends a branch.
+const (
+	DeskNodeFile DeskNode = "File"
+	DeskNodeEnd  DeskNode = "END"
+)
+
+// NewDeskGraph returns the graph declared on [Desk]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewDeskGraph(w *Desk, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Job] {
+	return runtime.NewGraph(&spec.Graph[Job]{
+		Name:    "faulttest.Desk",
+		Version: 1,
+		State:   takelnJobState,
+		Start:   spec.Names(DeskNodeFile),
+		Turn:    spec.NewTurn(new(Note).TakelnInput(), w.Hear),
+		Nodes: []spec.Node[Job]{
+			{
+				Name: string(DeskNodeFile),
+				Run:  w.File,
+				Next: spec.Names(DeskNodeEnd),
+			},
+		},
+	}, store, opts...)
+}
+
 // FlowNode names a node of [Flow].
 type FlowNode string
 

@@ -39,7 +39,7 @@ func (w *witness) newName() string { return fmt.Sprint(w.name, ".", w.names.Add(
 
 // record is a [Recorder]. In the rare case that the process has taken a thread
 // back before its earlier run has ended, nodes are put down to that one.
-func (w *witness) record(ctx context.Context, step string, after []string) (run string, succeed func()) {
+func (w *witness) record(ctx context.Context, step string, after []string) (run string, reach func(Moment)) {
 	var tenure string
 	w.mu.Lock()
 	if open := w.open[runtime.Info(ctx).ThreadID()]; len(open) > 0 {
@@ -53,16 +53,44 @@ func (w *witness) record(ctx context.Context, step string, after []string) (run 
 const unseen = "worker"
 
 func (w *witness) recorderFor(tenure string) Recorder {
-	return func(ctx context.Context, step string, after []string) (string, func()) {
+	return func(ctx context.Context, step string, after []string) (string, func(Moment)) {
 		info := runtime.Info(ctx)
 		e := event{Kind: ran, Thread: info.ThreadID(), Tenure: tenure, Step: step, Run: w.newName(), After: after, Execution: info.ExecutionID()}
+		for _, u := range info.Unfinished() {
+			e.Unfinished = append(e.Unfinished, u.ExecutionID)
+			for _, state := range u.Calls {
+				e.Calls = append(e.Calls, findStamps(state)...)
+			}
+		}
 		w.report(e)
-		return e.Run, func() { w.report(event{Kind: ending, Thread: e.Thread, Step: step, Run: e.Run}) }
+		return e.Run, func(m Moment) { w.report(event{Kind: eventKind(m), Thread: e.Thread, Step: step, Run: e.Run}) }
 	}
 }
 
 // KnowsQueued implements [checkpoint.Queuer], as every store under test does.
 func (*witness) KnowsQueued() {}
+
+func (w *witness) Tail(ctx context.Context, thread string, after checkpoint.Place) (checkpoint.Tail, error) {
+	return w.Store.(checkpoint.Streamer).Tail(ctx, thread, after)
+}
+
+func (w *witness) Follow(ctx context.Context, thread string, after checkpoint.Place) (checkpoint.Tail, error) {
+	return w.Store.(checkpoint.Streamer).Follow(ctx, thread, after)
+}
+
+func (w *witness) Post(ctx context.Context, thread string, stamp int64, key string, data []byte) error {
+	w.inspect(thread, data)
+	return w.Store.Post(ctx, thread, stamp, key, data)
+}
+
+// inspect sees what a search of the database at the end would miss, as it is deleted by then.
+func (w *witness) inspect(thread string, data []byte) {
+	for _, mark := range marksOf("sealed") {
+		if bytes.Contains(data, []byte(mark)) {
+			w.report(event{Kind: exposed, Thread: thread, Text: mark})
+		}
+	}
+}
 
 func (w *witness) Create(ctx context.Context, thread, graph string, first checkpoint.Commit, h checkpoint.Holder) (checkpoint.Lease, error) {
 	t := w.ask(thread)
@@ -142,6 +170,19 @@ func (t *tenure) Release(ctx context.Context) {
 }
 
 func (t *tenure) commit(c checkpoint.Commit, send func() error) error {
+	for _, r := range c.Records {
+		t.witness.inspect(t.thread, r.Data)
+	}
+	for _, chunk := range c.Chunks {
+		t.witness.inspect(t.thread, chunk.Data)
+	}
+	if len(c.Records) == 0 { // what becomes of chunks is for readers to show
+		err := send()
+		if errors.Is(err, checkpoint.ErrLeaseLost) {
+			t.report(event{Kind: fenced})
+		}
+		return err
+	}
 	last := c.Records[len(c.Records)-1]
 	e := event{Kind: sending, Seq: last.Seq}
 	if checksum(last) != t.sent {
@@ -172,9 +213,11 @@ func checksum(r checkpoint.Record) uint32 {
 	return h.Sum32()
 }
 
-// stampsIn finds stamps by their text, and so owes nothing to the code that reads records.
-func stampsIn(thread string, r checkpoint.Record) (stamps []string) {
-	for _, rest := range bytes.Split(unseal(thread, r), []byte(stampPrefix))[1:] {
+func stampsIn(thread string, r checkpoint.Record) []string { return findStamps(unseal(thread, r)) }
+
+// findStamps goes by their text, and so owes nothing to the code that reads records.
+func findStamps(data []byte) (stamps []string) {
+	for _, rest := range bytes.Split(data, []byte(stampPrefix))[1:] {
 		stamp, _, _ := bytes.Cut(rest, []byte(`"`))
 		stamps = append(stamps, stampPrefix+string(stamp))
 	}
