@@ -146,6 +146,7 @@ func (g *Graph) Send(ctx context.Context, id string, in Input, opts Option) (Res
 	switch {
 	case err != nil:
 		res, _ = op.get(ctx) // err says more
+		res.Turn = 0         // the message has none
 		return res, err
 	case !op.detached():
 		res, err = op.awaitTurn(e.Nonce)
