@@ -3,6 +3,7 @@ package thread
 import (
 	"container/list"
 	"sync"
+	"time"
 
 	"github.com/takeln/takeln/internal/journal"
 )
@@ -13,6 +14,10 @@ const (
 	smallestKept = 4 << 10
 	mostKept     = 64 << 20
 )
+
+// longestLoan is how long one borrower is waited for. It may itself be waiting for
+// a connection, while the pool's are all in the transactions of those behind it.
+const longestLoan = 250 * time.Millisecond
 
 // A Cache keeps large positions between calls, with their decoded states, so that a turn, an answer or a
 // wake-up reads only what is new. It drops the least recently used. A nil Cache keeps nothing.
@@ -112,6 +117,8 @@ func (c *Cache) borrow(key cacheKey, giveUp <-chan struct{}) (t *journal.Thread,
 		if waiting {
 			select {
 			case <-other:
+			case <-time.After(longestLoan):
+				waiting = false
 			case <-giveUp:
 				waiting = false
 			}
