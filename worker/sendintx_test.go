@@ -1,6 +1,7 @@
 package worker_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,7 +13,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/tests/graphs/concierge"
+	"github.com/takeln/takeln/internal/tests/pgtest"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/worker"
 )
@@ -96,8 +99,8 @@ var sendInTx = map[string]func(d *desk, thread string){
 	},
 	"reject": func(d *desk, thread string) {
 		refused := func(inTx runtime.Option) {
-			if _, err := d.try(thread, "refused", inTx, reject); !errors.Is(err, runtime.ErrUnfinished) {
-				d.Errorf("got %v", err)
+			if res, err := d.try(thread, "refused", inTx, reject); !errors.Is(err, runtime.ErrUnfinished) || res.Turn != 0 {
+				d.Errorf("got turn %d and %v", res.Turn, err)
 			}
 		}
 		d.twice(func(inTx runtime.Option, _ string) {
@@ -262,4 +265,78 @@ func TestTurnBeginsPromptlyAfterTheCommit(t *testing.T) {
 		}
 		t.Log("delays:", slices.Sorted(slices.Values(delays)))
 	})
+}
+
+// The other call waits for the only connection while it has the thread's cached position, which the transaction's call wants too.
+func TestCallInTxDoesNotWaitForOneThatNeedsItsConnection(t *testing.T) {
+	t.Parallel()
+	d := narrowSite(t, pgtest.URL(t)).desk()
+	d.send("t", strings.Repeat("long", 2000), 1)
+	d.send("t", "a", 2)
+	tx := d.begin()
+	got := make(chan error, 1)
+	go func() {
+		_, err := d.Get(t.Context(), "t")
+		got <- err
+	}()
+	time.Sleep(100 * time.Millisecond)
+	began := time.Now()
+	d.send("t", "b", 3, worker.InTx(tx))
+	if took := time.Since(began); took > 10*time.Second {
+		t.Errorf("it took %v", took)
+	}
+	ok(t, tx.Commit(t.Context()))
+	ok(t, receive(t, got))
+}
+
+// A slowDeleter is a store whose deletions wait to be let through.
+type slowDeleter struct {
+	checkpoint.Store
+	// begun is closed as a deletion begins, which goes on with the error that it gets from outcome.
+	begun   chan struct{}
+	outcome chan error
+}
+
+type slowLease struct {
+	checkpoint.Lease
+	store slowDeleter
+}
+
+func (s slowDeleter) Acquire(ctx context.Context, thread string, h checkpoint.Holder) (checkpoint.Lease, error) {
+	lease, err := s.Store.Acquire(ctx, thread, h)
+	return slowLease{lease, s}, err
+}
+
+func (l slowLease) Delete(ctx context.Context) error {
+	close(l.store.begun)
+	if err := <-l.store.outcome; err != nil {
+		return err
+	}
+	return l.Lease.Delete(ctx)
+}
+
+func TestSendInTxToAThreadThatIsBeingPruned(t *testing.T) {
+	t.Parallel()
+	for log, outcome := range map[string]error{"b done": nil, "a done b done": errors.New("the deletion failed")} {
+		t.Run(log, func(t *testing.T) {
+			d := newSite(t).staffed()
+			d.send("t", "a", 1)
+			d.rests("t", runtime.Complete, "a done")
+			slow := slowDeleter{d.store, make(chan struct{}), make(chan error, 1)}
+			var pruning sync.WaitGroup
+			defer pruning.Wait()
+			pruning.Go(func() {
+				_, err := concierge.NewDeskGraph(&concierge.Desk{}, slow).Prune(t.Context(), runtime.Retention{DeleteFinished: true})
+				if !errors.Is(err, outcome) {
+					t.Error(err)
+				}
+			})
+			receive(t, slow.begun)
+			time.AfterFunc(100*time.Millisecond, func() { slow.outcome <- outcome })
+			tx := d.begin()
+			d.send("t", "b", strings.Count(log, "done"), worker.InTx(tx))
+			ok(t, tx.Commit(t.Context()))
+			d.rests("t", runtime.Complete, log)
+		})
+	}
 }

@@ -169,21 +169,25 @@ func TestUndoWaitsForAWorker(t *testing.T) {
 	d.rests("t", runtime.Cancelled, "ask undone")
 }
 
+// narrowSite returns a site whose store and transactions share a pool of one connection.
+func narrowSite(t *testing.T, url string) *site {
+	config, err := pgxpool.ParseConfig(url)
+	ok(t, err)
+	config.MaxConns = 1
+	pool, err := pgxpool.NewWithConfig(t.Context(), config)
+	ok(t, err)
+	t.Cleanup(pool.Close)
+	store, err := postgres.New(t.Context(), pool)
+	ok(t, err)
+	t.Cleanup(func() { store.Close() })
+	return &site{TB: t, url: url, store: store, pool: pool}
+}
+
 func TestIdleReadersCostNoConnection(t *testing.T) {
 	t.Parallel()
 	eachRoute(t, func(t *testing.T, s *site, _ string) {
 		const threads = 100
-		config, err := pgxpool.ParseConfig(s.url)
-		ok(t, err)
-		config.MaxConns = 1
-		pool, err := pgxpool.NewWithConfig(t.Context(), config)
-		ok(t, err)
-		defer pool.Close()
-		store, err := postgres.New(t.Context(), pool)
-		ok(t, err)
-		defer store.Close()
-		d := (&site{TB: t, store: store}).desk()
-
+		d := narrowSite(t, s.url).desk()
 		var readers sync.WaitGroup
 		defer readers.Wait()
 		for i := range threads {
@@ -202,11 +206,11 @@ func TestIdleReadersCostNoConnection(t *testing.T) {
 		}
 		// Once they have all settled, only the store's one poll is left.
 		eventually(t, "the readers run no queries", func() bool {
-			before := pool.Stat().AcquireCount()
+			before := d.pool.Stat().AcquireCount()
 			time.Sleep(500 * time.Millisecond)
-			return pool.Stat().AcquireCount()-before < threads/2
+			return d.pool.Stat().AcquireCount()-before < threads/2
 		})
-		ok(t, pool.Ping(t.Context())) // nobody has kept the only connection
+		ok(t, d.pool.Ping(t.Context())) // nobody has kept the only connection
 		s.staffed()
 	})
 }

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
@@ -60,12 +62,11 @@ func (s Store) Send(ctx context.Context, id string, e *journal.Sent, refuseBusy 
 		return e, nil
 	}
 	for {
-		if _, err = s.post(ctx, id, "", compose); !errors.Is(err, errBarred) {
+		_, err = s.post(ctx, id, "", compose)
+		if !errors.Is(err, errBarred) {
 			break
 		}
-		if err = s.AwaitFree(ctx, id); err == nil {
-			err = s.Settle(ctx, id)
-		}
+		err = s.lift(ctx, id)
 		if err != nil {
 			break
 		}
@@ -88,6 +89,26 @@ var errBarred = errors.New("the thread is about to be deleted")
 var bar = []byte{0}
 
 func isBar(m checkpoint.Message) bool { return bytes.Equal(m.Data, bar) }
+
+// lift returns once a barred thread has been deleted, or has had another holder. A caller that can
+// take no lease, as inside a transaction, gives whoever serves the thread some time to do that.
+func (s Store) lift(ctx context.Context, id string) error {
+	if err := s.AwaitFree(ctx, id); err != nil {
+		return err
+	}
+	refusal := s.Settle(ctx, id)
+	if refusal == nil {
+		return nil
+	}
+	for deadline := time.Now().Add(grace); ctx.Err() == nil && time.Now().Before(deadline); {
+		stored, err := s.Backend.Load(ctx, id, 0)
+		if errors.Is(err, checkpoint.ErrNotFound) || err == nil && !slices.ContainsFunc(stored.Inbox, isBar) {
+			return nil
+		}
+		time.Sleep(longestPoll)
+	}
+	return refusal
+}
 
 // barSenders reports whether a finished thread, which the caller holds, has no message and will now be sent none.
 func (s Store) barSenders(ctx context.Context, head *checkpoint.Head) (bool, error) {
