@@ -6,6 +6,11 @@
 // run by package worker through River. A quarter of the threads are cancelled,
 // from any process, while one of their steps runs.
 //
+// Chats take messages, interrupts and cancels, and have an undo, as has their
+// subgraph. They are sealed, and on Postgres are run by workers. They and a third
+// of the other threads publish. Each of those has a reader in the test's own
+// process, which hangs up at random and goes on from its cursor.
+//
 // # Faults
 //
 // On both databases, processes are killed, stopped and continued, and writes
@@ -14,6 +19,10 @@
 // restarted, one process is cut off from it, and connections are cut just after
 // a commit. Faults of different kinds overlap. No power cut is simulated, so the
 // test does not show that writes are synced.
+//
+// Half of the kills are aimed at an undo. The run goes on until some have fallen
+// while a node was between its first word and its last, and some while an undo
+// ran, and it reports how many.
 //
 // # Evidence
 //
@@ -28,11 +37,23 @@
 //   - no acknowledged step, answer or signal is lost;
 //   - no saved step ran again;
 //   - no former holder wrote, and on SQLite no living holder lost a thread;
+//   - a reader who obeys resets is left with the whole text of each saved run, in
+//     order, and no other, unless it was told that pruning had overtaken it;
+//   - every message is heard once, in the turn that its sender was given;
+//   - a cancelled turn is undone once, its open subgraph first, each step under one
+//     execution id, and the undo is told of all the work that began and did not finish;
+//   - no sealed thread's text or message is in the database in the clear;
 //   - no call failed in a way that the faults do not explain.
 //
 // A worker's leases and commits are not reported, since it takes only graphs that
 // are on the bare store. What it saved is read from the log and from the states
 // that later steps found, which shows a step that was lost or saved twice.
+//
+// # Senders
+//
+// In a second test, twenty senders share three threads while their processes are
+// killed, on SQLite, on Postgres and behind PgBouncer. They interrupt, and repeat
+// each message under its request id. The flag -messages makes it longer.
 //
 // # A long run
 //

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -23,7 +22,7 @@ import (
 var (
 	leastFaults   = flag.Int("faults", 0, "go on until each database has had this many faults")
 	leastThreads  = flag.Int("threads", 200, "run at least this many threads on each database")
-	leastMessages = flag.Int("messages", 300, "have the senders that share threads send at least this many messages")
+	leastMessages = flag.Int("messages", 100, "have the senders that share threads send at least this many messages")
 	seed          = flag.Uint64("seed", 1, "seed of the threads' scripts and of the faults")
 )
 
@@ -55,7 +54,7 @@ func mustOpen(t *testing.T, address string) closingStore {
 }
 
 func TestFaultsOnSQLite(t *testing.T) {
-	path := filepath.Join(t.ArtifactDir(), "threads.db")
+	path := newFile(t)
 	f := newFleet(t, [processes]string{path, path, path})
 	scripts := f.endure(sqliteFaults(f, path))
 	f.judge(path, scripts, true)

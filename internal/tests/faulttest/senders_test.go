@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,8 +18,8 @@ import (
 
 func TestSendersShareThreads(t *testing.T) {
 	for name, newAddress := range map[string]func(*testing.T) string{
-		"SQLite":    func(t *testing.T) string { return filepath.Join(t.ArtifactDir(), "threads.db") },
-		"Postgres":  func(t *testing.T) string { return pgtest.URL(t) },
+		"SQLite":    newFile,
+		"Postgres":  newDatabase,
 		"PgBouncer": func(t *testing.T) string { return pgtest.Bouncer(t, pgtest.URL(t)) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -72,7 +71,7 @@ func shareThreads(t *testing.T, address string) {
 	stormy, calm := context.WithCancel(ctx)
 	killing.Go(func() {
 		for stormy.Err() == nil {
-			for due := sent.Load() + 20 + rand.Int64N(40); sent.Load() < due; {
+			for due := sent.Load() + 10 + rand.Int64N(30); sent.Load() < due; {
 				if !pause(stormy, time.Millisecond) {
 					return
 				}

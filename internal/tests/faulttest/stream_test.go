@@ -49,7 +49,13 @@ func (r *reader) follow(ctx context.Context, g *runtime.Graph[Job], thread strin
 		}
 		return false, nil
 	}
-	for pause(ctx, rand.N(20*time.Millisecond)) {
+	away := func() time.Duration {
+		if cursor != "" && rand.IntN(8) == 0 { // long enough for pruning to overtake it
+			return rand.N(400 * time.Millisecond)
+		}
+		return rand.N(20 * time.Millisecond)
+	}
+	for pause(ctx, away()) {
 		over, err := connect(rand.N(time.Second), 1+rand.IntN(40))
 		early := cursor == "" && errors.Is(err, runtime.ErrNoThread)
 		if over || err != nil && !early && !errors.Is(err, checkpoint.ErrUnavailable) {
