@@ -35,7 +35,8 @@ func (d *desk) twice(do func(inTx runtime.Option, wish string)) {
 var sendInTx = map[string]func(d *desk, thread string){
 	"new": func(d *desk, thread string) {
 		d.twice(func(inTx runtime.Option, wish string) {
-			if res := d.send(thread, wish, 1, inTx); res.Status != runtime.Queued || res.Pending != 1 {
+			res := d.send(thread, wish, 1, inTx)
+			if res.Status != runtime.Queued || res.Pending != 1 {
 				d.Errorf("it is %s with %d pending", res.Status, res.Pending)
 			}
 			if _, err := d.Get(d.Context(), thread); !errors.Is(err, runtime.ErrNoThread) {
@@ -99,7 +100,8 @@ var sendInTx = map[string]func(d *desk, thread string){
 	},
 	"reject": func(d *desk, thread string) {
 		refused := func(inTx runtime.Option) {
-			if res, err := d.try(thread, "refused", inTx, reject); !errors.Is(err, runtime.ErrUnfinished) || res.Turn != 0 {
+			res, err := d.try(thread, "refused", inTx, reject)
+			if !errors.Is(err, runtime.ErrUnfinished) || res.Turn != 0 {
 				d.Errorf("got turn %d and %v", res.Turn, err)
 			}
 		}
@@ -149,6 +151,42 @@ func TestSendInTx(t *testing.T) {
 	})
 }
 
+func (s *site) awaitBlocked(tx pgx.Tx) {
+	s.Helper()
+	eventually(s, "a transaction waits for another", func() (waits bool) {
+		ok(s, s.pool.QueryRow(s.Context(), `SELECT cardinality(pg_blocking_pids($1)) > 0`, tx.Conn().PgConn().PID()).Scan(&waits))
+		return waits
+	})
+}
+
+// The repeat has read the thread before the cancel is saved, and posts after the next message is.
+func TestRepeatedCancelThatRacesItselfActsOnce(t *testing.T) {
+	t.Parallel()
+	s, ctx, request := newSite(t), t.Context(), runtime.WithRequestID("stop")
+	d := s.desk()
+	d.send("t", "a", 1)
+	first, second := s.begin(), s.begin()
+	ok(t, d.Cancel(ctx, "t", request, worker.InTx(first)))
+	repeated := make(chan error, 1)
+	go func() { repeated <- d.Cancel(ctx, "t", request, worker.InTx(second)) }()
+	s.awaitBlocked(second)
+	d.send("t", "b", 2, worker.InTx(first))
+	ok(t, first.Commit(ctx))
+	ok(t, receive(t, repeated))
+	ok(t, second.Commit(ctx))
+	s.staffed().rests("t", runtime.Complete, "a b done")
+}
+
+func TestSendInTxChoosesANewThreadsQueue(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	d := s.desk()
+	work(s, d.Graph, map[string]int{"mail": 1})
+	d.twice(func(inTx runtime.Option, wish string) { d.send("t", wish, 1, inTx, worker.WithQueue("mail")) })
+	d.send("t", "b", 2)
+	d.rests("t", runtime.Complete, "kept done b done")
+}
+
 // The second waits for the first to end, and only then learns its turn.
 func TestSendsInTwoTransactions(t *testing.T) {
 	t.Parallel()
@@ -175,17 +213,15 @@ func TestSendsInTwoTransactions(t *testing.T) {
 					res, err = d.try(thread, "b", opts...)
 					sent <- err
 				}()
-				eventually(t, "the second waits", func() (waits bool) {
-					ok(t, d.pool.QueryRow(ctx, `SELECT cardinality(pg_blocking_pids($1)) > 0`, second.Conn().PgConn().PID()).Scan(&waits))
-					return waits
-				})
+				d.awaitBlocked(second)
 				if commits {
 					ok(t, first.Commit(ctx))
 					log = append(log, "hold done")
 				} else {
 					ok(t, first.Rollback(ctx))
 				}
-				switch err := receive(t, sent); {
+				err := receive(t, sent)
+				switch {
 				case commits && rejects && errors.Is(err, runtime.ErrUnfinished):
 				case commits && rejects, err != nil, res.Turn != len(log)+1:
 					t.Fatalf("%s: the second has turn %d: %v", thread, res.Turn, err)
@@ -309,7 +345,8 @@ func (s slowDeleter) Acquire(ctx context.Context, thread string, h checkpoint.Ho
 
 func (l slowLease) Delete(ctx context.Context) error {
 	close(l.store.begun)
-	if err := <-l.store.outcome; err != nil {
+	err := <-l.store.outcome
+	if err != nil {
 		return err
 	}
 	return l.Lease.Delete(ctx)

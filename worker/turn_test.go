@@ -13,7 +13,9 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/takeln/takeln/checkpoint/postgres"
+	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/tests/graphs/concierge"
+	threads "github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime"
 )
 
@@ -118,7 +120,8 @@ func TestWorkerRunsQueuedTurnsInOrder(t *testing.T) {
 		sender.send("t", "b", 3)
 		d.release <- struct{}{}
 		sender.rests("t", runtime.Complete, "a done hold done b done")
-		if got := receive(t, read); got != "a complete hold complete b complete" {
+		got := receive(t, read)
+		if got != "a complete hold complete b complete" {
 			t.Errorf("the stream has %q", got)
 		}
 	})
@@ -130,8 +133,8 @@ func TestWorkerRunsUndos(t *testing.T) {
 	eachRoute(t, func(t *testing.T, s *site, _ string) {
 		d, other := s.staffed(), siteAt(t, s.url).desk()
 		for wish, status := range map[string]runtime.Status{"hold": runtime.Running, "ask": runtime.Yielded, "fail": runtime.Failed} {
-			for _, interrupts := range []bool{false, true} {
-				thread := fmt.Sprint(wish, interrupts)
+			for _, way := range []string{"Cancel", "interrupt", "command line"} {
+				thread := wish + " and " + way
 				first := other.send(thread, wish, 1)
 				if wish == "hold" {
 					receive(t, d.held)
@@ -141,12 +144,16 @@ func TestWorkerRunsUndos(t *testing.T) {
 					return res.Status == status
 				})
 				want, turns := "vacate regret cancelled", 1
-				if interrupts {
+				switch way {
+				case "interrupt":
 					other.send(thread, "b", 2, interrupt)
 					other.rests(thread, runtime.Complete, wish+" undone b done")
 					want, turns = want+" b complete", 2
-				} else {
+				case "Cancel":
 					ok(t, other.Cancel(t.Context(), thread))
+					other.rests(thread, runtime.Cancelled, wish+" undone")
+				default: // it has no graph
+					ok(t, threads.Store{Backend: other.store}.Cancel(t.Context(), thread, journal.Cancelled{}))
 					other.rests(thread, runtime.Cancelled, wish+" undone")
 				}
 				if got := other.reads(thread, first.Cursor, turns); got != want {
@@ -155,6 +162,31 @@ func TestWorkerRunsUndos(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestDrainLeavesTurnsAndUndosToAnotherWorker(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	d := s.desk()
+	stop := work(s, d.Graph, nil)
+	for _, thread := range []string{"queued", "interrupted"} {
+		d.send(thread, "hold", 1)
+		receive(t, d.held)
+	}
+	d.send("queued", "b", 2)
+	var draining sync.WaitGroup
+	draining.Go(stop)
+	time.Sleep(100 * time.Millisecond)
+	d.send("interrupted", "b", 2, interrupt)
+	eventually(t, "the interrupted turn holds no longer", func() bool {
+		res, _ := d.Get(t.Context(), "interrupted")
+		return res.Status != runtime.Running
+	})
+	d.release <- struct{}{}
+	draining.Wait()
+	s.staffed()
+	d.rests("queued", runtime.Complete, "hold done b done")
+	d.rests("interrupted", runtime.Complete, "hold undone b done")
 }
 
 func TestUndoWaitsForAWorker(t *testing.T) {
@@ -186,11 +218,11 @@ func narrowSite(t *testing.T, url string) *site {
 func TestIdleReadersCostNoConnection(t *testing.T) {
 	t.Parallel()
 	eachRoute(t, func(t *testing.T, s *site, _ string) {
-		const threads = 100
+		const waiting = 100
 		d := narrowSite(t, s.url).desk()
 		var readers sync.WaitGroup
 		defer readers.Wait()
-		for i := range threads {
+		for i := range waiting {
 			thread := fmt.Sprint(i)
 			d.send(thread, "a", 1)
 			readers.Go(func() {
@@ -208,7 +240,7 @@ func TestIdleReadersCostNoConnection(t *testing.T) {
 		eventually(t, "the readers run no queries", func() bool {
 			before := d.pool.Stat().AcquireCount()
 			time.Sleep(500 * time.Millisecond)
-			return d.pool.Stat().AcquireCount()-before < threads/2
+			return d.pool.Stat().AcquireCount()-before < waiting/2
 		})
 		ok(t, d.pool.Ping(t.Context())) // nobody has kept the only connection
 		s.staffed()

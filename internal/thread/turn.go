@@ -93,7 +93,8 @@ func isBar(m checkpoint.Message) bool { return bytes.Equal(m.Data, bar) }
 // lift returns once a barred thread has been deleted, or has had another holder. A caller that can
 // take no lease, as inside a transaction, gives whoever serves the thread some time to do that.
 func (s Store) lift(ctx context.Context, id string) error {
-	if err := s.AwaitFree(ctx, id); err != nil {
+	err := s.AwaitFree(ctx, id)
+	if err != nil {
 		return err
 	}
 	refusal := s.Settle(ctx, id)
@@ -129,6 +130,9 @@ func (s Store) Cancel(ctx context.Context, id string, e journal.Cancelled) error
 			return nil, nil
 		}
 		m.key, e.At = "cancel "+journal.NewSeed().String(), journal.Now()
+		if e.Request != "" { // of two repeats that have seen the same thread, only one gets to post
+			m.key = "cancel " + journal.Derive("cancel", e.Request).String()
+		}
 		return &e, nil
 	})
 	return err
