@@ -18,12 +18,12 @@ const (
 	DefaultPriority = 2
 )
 
-// InTx makes a call take effect if and only if tx commits. It is for starting,
-// answering or signalling a thread of a graph on the Postgres store, and implies
+// InTx makes a call take effect if and only if tx commits. It is for Run, Send,
+// ResumeWithInput, Signal and Cancel of a graph on the Postgres store, and implies
 // [runtime.Detach]. tx is a transaction on the store's database.
 //
 // A refusal, such as [runtime.ErrThreadExists], leaves tx usable. A thread that
-// was answered or signalled takes no step until tx ends.
+// was written to saves no step and no event until tx ends, and its other senders wait.
 func InTx(tx pgx.Tx) runtime.Option {
 	return func(s *engine.Settings) {
 		switch store, ok := s.Store.(*postgres.Store); {

@@ -16,7 +16,7 @@ import (
 var errInTx = errors.New("a thread cannot be run or changed inside the caller's transaction, only started detached or sent a message")
 
 // InTx returns a view of the store inside tx, a transaction on the same
-// database, so that a thread is started or signalled if and only if tx commits.
+// database, so that a thread is started or posted to if and only if tx commits.
 //
 // The view reads threads, posts to them, and creates those whose first commit
 // releases them. It gives no lease. Refusals such as [checkpoint.ErrExists] and
