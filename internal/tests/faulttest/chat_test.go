@@ -85,11 +85,12 @@ func (s script) converse(ctx context.Context, send sender, l *ledger, read <-cha
 	}
 	acting.Wait()
 	for wait := time.Duration(0); pause(ctx, wait); wait = min(2*wait+20*time.Millisecond, 250*time.Millisecond) {
-		switch r := send(ctx, order{Verb: look, Thread: thread}); {
-		case r.Status == runtime.Failed: // ten crashes in a row fail a thread
-			send(ctx, order{Verb: resume, Thread: thread})
-		case r.Status == runtime.Complete, r.Status == runtime.Cancelled:
+		r := send(ctx, order{Verb: look, Thread: thread})
+		if r.Status == runtime.Complete || r.Status == runtime.Cancelled {
 			return nil
+		}
+		if r.Status == runtime.Failed { // ten crashes in a row fail a thread
+			send(ctx, order{Verb: resume, Thread: thread})
 		}
 	}
 	return fmt.Errorf("thread %s was left unfinished: %w", thread, ctx.Err())

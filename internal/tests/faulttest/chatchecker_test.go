@@ -130,7 +130,8 @@ func TestSearchFindsTextThatWasNotSealed(t *testing.T) {
 			store := mustOpen(t, address)
 			ok(t, errorOf(graphOf("desk", store, nil).Send(t.Context(), "t", Note{Text: messagePrefix + "sealed"})))
 			ok(t, store.Close())
-			if err := checkSealed(t.Context(), address); !errors.Is(err, errExposed) {
+			err := checkSealed(t.Context(), address)
+			if !errors.Is(err, errExposed) {
 				t.Errorf("got %v", err)
 			}
 		})

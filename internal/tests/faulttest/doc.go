@@ -2,14 +2,15 @@
 // threads on SQLite and on Postgres while things go wrong, and a checker then
 // holds the outcome against docs/guarantees.md. It runs on Linux.
 //
-// Due threads are run by Serve, but for the unsealed ones on Postgres, which are
-// run by package worker through River. A quarter of the threads are cancelled,
-// from any process, while one of their steps runs.
+// A quarter of the threads are chats. They are sealed, take messages, interrupts
+// and cancels, and have an undo, as has their subgraph. Of the others, a quarter
+// are cancelled, from any process, while one of their steps runs.
 //
-// Chats take messages, interrupts and cancels, and have an undo, as has their
-// subgraph. They are sealed, and on Postgres are run by workers. They and a third
-// of the other threads publish. Each of those has a reader in the test's own
+// Chats and a third of the others publish. Each has a reader in the test's own
 // process, which hangs up at random and goes on from its cursor.
+//
+// Due threads are run by Serve, but for the chats and the unsealed threads on
+// Postgres, which are run by package worker through River.
 //
 // # Faults
 //

@@ -131,7 +131,8 @@ func (f *fleet) endure(faults []*fault) (scripts []script) {
 // judge checks every thread, and shows the evidence of the first that fails.
 func (f *fleet) judge(address string, scripts []script, tenured bool) {
 	t, l := f.t, f.ledger
-	if err := checkSealed(t.Context(), address); err != nil {
+	err := checkSealed(t.Context(), address)
+	if err != nil {
 		t.Error(err)
 	}
 	store := mustOpen(t, address)
