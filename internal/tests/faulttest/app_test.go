@@ -168,7 +168,7 @@ func (a *app) call(ctx context.Context, o order) (res runtime.Result[Job], err e
 	case post:
 		e := event{Kind: posting, Thread: o.Thread, Text: o.Request, Interrupts: o.Interrupts}
 		a.report(e)
-		res, err = g.Send(ctx, o.Thread, Note{Text: o.Request}, opts...)
+		res, err = g.Send(ctx, o.Thread, Note{Text: o.Request, To: o.Thread}, opts...)
 		if res.Turn > 0 {
 			e.Kind, e.Round = posted, res.Turn
 			a.report(e)

@@ -12,6 +12,7 @@ import (
 
 // hear begins a round for each message, so that a round's number is its turn's.
 func (j *Job) hear(m Note) {
+	j.Name = m.To
 	j.Round++
 	j.Heard = append(j.Heard, m.Text)
 }

@@ -38,7 +38,11 @@ type Job struct {
 // A Note is an answer, a signal or a message.
 //
 //takeln:input
-type Note struct{ Text string }
+type Note struct {
+	Text string
+	// To is a message's thread, whose state begins with no name for pruning to find it by.
+	To string
+}
 
 // A Signature ends what a run publishes.
 //

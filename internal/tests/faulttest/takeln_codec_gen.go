@@ -30,6 +30,7 @@ func _() {
 	} = codec.RunGoGenerate[Job]() // if this fails to compile, run go generate
 	var _ struct {
 		Text string
+		To   string
 	} = codec.RunGoGenerate[Note]() // if this fails to compile, run go generate
 	var _ struct {
 		Stamp string
@@ -284,7 +285,7 @@ var takelnStringCodec = codec.New(codec.Funcs[string]{
 	Same:  codec.SameValue[string],
 })
 
-var takelnNoteInput = spec.NewInput("github.com/takeln/takeln/internal/tests/faulttest.Note", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Note","type":"object","properties":{"Text":{"type":"string"}},"required":["Text"],"additionalProperties":false,"description":"A Note is an answer, a signal or a message."}`, takelnNoteCodec)
+var takelnNoteInput = spec.NewInput("github.com/takeln/takeln/internal/tests/faulttest.Note", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Note","type":"object","properties":{"Text":{"type":"string"},"To":{"type":"string","description":"To is a message's thread, whose state begins with no name for pruning to find it by."}},"required":["Text","To"],"additionalProperties":false,"description":"A Note is an answer, a signal or a message."}`, takelnNoteCodec)
 
 // TakelnJSON encodes the value as an answer or a signal.
 func (v Note) TakelnJSON() ([]byte, error) {
@@ -311,6 +312,8 @@ var takelnNoteCodec = codec.New(codec.Funcs[Note]{
 func takelnPutNote(w *codec.Writer, b []byte, v *Note) []byte {
 	b = append(b, `{"Text":`...)
 	b = codec.PutString(w, b, &v.Text)
+	b = append(b, `,"To":`...)
+	b = codec.PutString(w, b, &v.To)
 	return append(b, '}')
 }
 
@@ -320,21 +323,26 @@ func takelnParseNote(r *codec.Reader, v *Note) {
 		switch m.Index {
 		case 0:
 			codec.ParseString(r, &v.Text)
+		case 1:
+			codec.ParseString(r, &v.To)
 		}
 	}
 }
 
 func takelnSameNote(a, b *Note) bool {
-	return a.Text == b.Text
+	return a.Text == b.Text && a.To == b.To
 }
 
 func takelnDiffNote(p *codec.Patch, old, now *Note) {
 	if old.Text != now.Text {
 		codec.Replace(p, "/Text", &now.Text, codec.PutString)
 	}
+	if old.To != now.To {
+		codec.Replace(p, "/To", &now.To, codec.PutString)
+	}
 }
 
-var takelnNoteMembers = codec.NewStruct([]string{"Text"}, nil)
+var takelnNoteMembers = codec.NewStruct([]string{"Text", "To"}, nil)
 
 var takelnSignatureEvent = &spec.Event[Signature]{
 	Name:   "Signature",
