@@ -10,8 +10,8 @@ import (
 // message without waiting for a holder, and creates the thread if need be. When the thread is
 // free, the graph's //takeln:turn method edits the state and the graph runs from its start.
 //
-// With [Detach], Send returns once the message is saved. Otherwise it runs the thread or
-// waits for it, and returns when its own turn has come to rest, or an earlier one waits.
+// With [Detach], Send returns once the message is saved, and then has no error. Otherwise
+// it runs the thread or waits for it, and returns when its own turn has come to rest, or an earlier one waits.
 // If [Result.Turn] is not zero the message is saved, whatever the error. If the turn
 // method fails, the result is [Failed], and the thread is as it was.
 //

@@ -151,9 +151,9 @@ func (g *Graph) Send(ctx context.Context, id string, in Input, opts Option) (Res
 	case !op.detached():
 		res, err = op.awaitTurn(e.Nonce)
 	case !receipt.Fresh:
-		res, err = op.turnResult(e.Nonce)
+		res, _ = op.turnResult(e.Nonce) // the message is saved, which is all that its sender waits for
 	default:
-		res.Pending, err = receipt.Pending, res.Err
+		res.Pending = receipt.Pending
 	}
 	res.Turn = receipt.Turn
 	return res, err
