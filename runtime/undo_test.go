@@ -378,10 +378,12 @@ func TestCancelDropsSignalsOnlyWithTheirTurn(t *testing.T) {
 	})
 }
 
-func TestDetachedMessageBehindAFailureIsToldOfIt(t *testing.T) {
+func TestDetachedMessageBehindAFailureIsSavedWithNoError(t *testing.T) {
 	g := chat().undoneBy("Undo", nil).inMemory()
 	expect(t, runtime.Failed, errBoom)(g.Send(t.Context(), "t", say("fail")))
 	for range 2 {
-		wantTurn(t, expect(t, runtime.Failed, errBoom)(g.Send(t.Context(), "t", say("a"), runtime.Detach(), runtime.WithRequestID("1"))), 2, 1)
+		res := queue(t, g, "a", runtime.WithRequestID("1"))
+		wantTurn(t, res, 2, 1)
+		wantError(t, res.Err, errBoom)
 	}
 }

@@ -47,6 +47,8 @@ func (tr *trial) message() {
 func (tr *trial) deliver(turn int, call request) (result, view) {
 	if tr.detaches() {
 		tr.annotate("detached")
+		tr.posting = true
+		defer func() { tr.posting = false }()
 		return tr.send(call, runtime.Detach()), tr.ref.view()
 	}
 	want := tr.ref.drive(turn, func() { tr.meanwhile(turn) })

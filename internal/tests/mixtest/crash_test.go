@@ -61,7 +61,7 @@ func (tr *trial) send(call request, opts ...runtime.Option) result {
 		time.Sleep(quiet)
 		res, err = call(tr.Context(), tr.processes[second], opts...)
 	}
-	if !errors.Is(err, res.Err) {
+	if !errors.Is(err, res.Err) && (err != nil || !tr.posting) {
 		tr.Fatalf("the call returned %v, and its result has %v", err, res.Err)
 	}
 	return res

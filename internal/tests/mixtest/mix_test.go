@@ -67,6 +67,8 @@ type trial struct {
 	repeats []func()
 	// atCrash, if not nil, posts a message as the next call crashes.
 	atCrash func() error
+	// posting says that the call is a detached Send, which does not pass on the thread's error.
+	posting bool
 	pruned  bool
 	reader  *reader
 	log     []string
