@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"strings"
 
 	"github.com/takeln/takeln/runtime"
 )
@@ -44,14 +45,14 @@ func (a *Assistant) Hear(c *Chat, m Message) error {
 //takeln:node next=END retry=all
 func (a *Assistant) Reply(ctx context.Context, c *Chat) error {
 	runtime.Publish(ctx, Thinking{About: c.Lines[len(c.Lines)-1]})
-	reply := ""
+	var reply strings.Builder
 	for token, err := range a.Model(ctx, c.Lines) {
 		if err != nil {
 			return err
 		}
 		runtime.Publish(ctx, runtime.Text(token))
-		reply += token
+		reply.WriteString(token)
 	}
-	c.Lines = append(c.Lines, reply)
+	c.Lines = append(c.Lines, reply.String())
 	return nil
 }

@@ -40,7 +40,8 @@ func TestConversation(t *testing.T) {
 				replies[e.ExecutionID] += token
 			} else if e.Kind == runtime.EventReset {
 				delete(replies, e.ExecutionID)
-			} else if e.Kind == runtime.EventRunEnd && e.Turn == sent.Turn {
+			}
+			if e.Kind == runtime.EventRunEnd && e.Turn == sent.Turn {
 				break
 			}
 		}
