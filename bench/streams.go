@@ -92,7 +92,9 @@ func dbosRelay(l *lab) relay {
 	speak := func(ctx dbos.Context, id string) (bool, error) {
 		s, _ := speeches.LoadAndDelete(id)
 		must(dbos.RunAsStep(ctx, func(step context.Context) (bool, error) {
-			return true, try(func() { s.(*speech).speak(func(token string) { check(dbos.WriteStream(step.(dbos.Context), key, token)) }) })
+			return true, try(func() {
+				s.(*speech).speak(func(token string) { check(dbos.WriteStream(step.(dbos.Context), key, token)) })
+			})
 		}))
 		return true, dbos.CloseStream(ctx, key)
 	}
