@@ -16,7 +16,8 @@ type Published[T any] interface {
 	TakelnEvent() *spec.Event[T]
 }
 
-// Text is a piece of a reply, such as a token.
+// Text is a piece of a reply, such as a token. Readers get it as a JSON string: a character that is
+// split between pieces comes with the last of them, and bytes that are not UTF-8 as U+FFFD.
 type Text string
 
 // TakelnEvent implements [Published].
@@ -31,6 +32,9 @@ var textEvent = &spec.Event[Text]{Name: engine.TextEvent, Schema: `{"type":"stri
 // An event of more than 1 MiB, or one that the store cannot keep, fails the node.
 func Publish[T Published[T]](ctx context.Context, event T) {
 	if a := engine.Current(ctx); a != nil {
+		if text, ok := any(&event).(*Text); ok {
+			*text = Text(a.Characters(string(*text)))
+		}
 		described := event.TakelnEvent()
 		data, err := described.Type.AppendPlain(make([]byte, 0, 32), &event)
 		a.Publish(event, described.Name, data, err)

@@ -231,6 +231,14 @@ func TestStreamIsExactAfterACrashInAnyCommit(t *testing.T) {
 	})
 }
 
+func TestTextIsAlwaysWholeCharacters(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newFlow("A").step("A", "END", publishing("caf\xc3 \xa9\xf0\x9f \x99 \x82! a\xffb\xe2 c", 0)).inMemory()
+		expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{}))
+		equal(t, "text", onScreen(streamed(t, g, "t", "")), "caf é  🙂! a\ufffdb \ufffdc")
+	})
+}
+
 func TestEndedAttemptPublishesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		leaky := func(ctx context.Context, _ *state) error {

@@ -23,6 +23,7 @@ func (g *Graph[S]) Send(ctx context.Context, thread string, in Input, opts ...Op
 
 // Wait returns once a thread is at rest, with the error that [Graph.Run] would give: when it is not
 // [Running], [Queued], [Abandoned] or [Retrying], and has no message that could begin. It runs no node.
+// If the turn method refused the last message, the result is [Failed], as for its sender.
 func (g *Graph[S]) Wait(ctx context.Context, thread string, opts ...Option) (Result[S], error) {
 	return result[S](engine.Of(g).Wait(ctx, thread, bundle(opts)))
 }

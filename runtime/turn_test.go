@@ -211,7 +211,7 @@ func TestRepeatedRequestsActOnce(t *testing.T) {
 		settled(t, g, runtime.Yielded)
 		queue(t, g, "slow", id("2"), interrupt)
 		time.Sleep(10 * time.Second)
-		wantTurn(t, queue(t, g, "slow", id("2"), interrupt), 2, 0)
+		wantTurn(t, queue(t, g, "slow", id("2"), interrupt), 2, 1)
 		wantTrail(t, expect(t, runtime.Complete)(g.Send(t.Context(), "t", say("slow"), id("2"), reject)), "ask slow R")
 		wantTurn(t, expect(t, runtime.Cancelled)(g.Send(t.Context(), "t", say("ask"), id("1"))), 1, 1)
 

@@ -15,6 +15,7 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/memory"
 	"github.com/takeln/takeln/runtime"
+	"github.com/takeln/takeln/runtime/spec"
 )
 
 // undoneBy gives the flow an oncancel node.
@@ -250,6 +251,27 @@ func TestUndoThatItsCallerMissesFailsOnce(t *testing.T) {
 	}
 }
 
+func TestRootIsUndoneThoughASubgraphsUndoIsGivenUp(t *testing.T) {
+	g := newFlow("A").step("A", "END", callingUnder("k", undoable("Sub", asking("go"), returning(errBoom)))).undoneBy("Undo", listingUnfinished).inMemory()
+	expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
+	must(t, g.Cancel(t.Context(), "t"))
+	expect(t, runtime.Failed, errBoom)(g.Resume(t.Context(), "t"))
+	must(t, g.Cancel(t.Context(), "t"))
+	wantTrail(t, expect(t, runtime.Cancelled)(g.Wake(t.Context(), "t")), "Undo (A)")
+}
+
+func TestCallersDeadlinesDoNotBindAnUndo(t *testing.T) {
+	inEachKind(t, func(t *testing.T, add workKind) {
+		var d diary
+		inner := undoable("Sub", asking("go"), after(time.Hour, d.writing("undone")))
+		g := add(newFlow("A"), "A", "END", within(time.Second, callingUnder("k", inner)), policy(spec.Policy{Timeout: time.Minute})).inMemory()
+		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", oneItem()))
+		must(t, g.Cancel(t.Context(), "t"))
+		expect(t, runtime.Cancelled)(g.Resume(t.Context(), "t"))
+		equal(t, "undone", d.String(), "undone")
+	})
+}
+
 func TestSpentBudgetDoesNotStopAnUndo(t *testing.T) {
 	inner := undoable("Sub", spending(2), spending(1))
 	f := newFlow("A").step("A", "END", callingUnder("k", inner)).step("Undo", "More", spending(1)).step("More", "END", spending(1))
@@ -296,14 +318,16 @@ func TestDeployThatAddsOrRemovesAnUndo(t *testing.T) {
 		store := memory.New()
 		g := plain().undoneBy("Undo", nil).on(store)
 		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
-		must(t, g.Cancel(t.Context(), "t"))
-		wantTrail(t, expect(t, runtime.Cancelled)(plain().on(store).Wake(t.Context(), "t")), "")
+		must(t, plain().on(store).Cancel(t.Context(), "t"))
+		expect(t, runtime.Queued, runtime.ErrNodeNotFound)(plain().on(store).Wake(t.Context(), "t"))
+		wantTrail(t, expect(t, runtime.Cancelled)(g.Wake(t.Context(), "t")), "Undo")
 	})
 	t.Run("adds", func(t *testing.T) {
 		store := memory.New()
 		expect(t, runtime.Yielded)(plain().on(store).Run(t.Context(), "t", state{}))
 		g := plain().undoneBy("Undo", listingUnfinished).on(store)
 		must(t, g.Cancel(t.Context(), "t"))
+		expect(t, runtime.Queued, runtime.ErrNodeNotFound)(plain().on(store).Wake(t.Context(), "t"))
 		wantTrail(t, expect(t, runtime.Cancelled)(g.Wake(t.Context(), "t")), "Undo (A)")
 	})
 }

@@ -41,7 +41,7 @@ func TestConversation(t *testing.T) {
 			} else if e.Kind == runtime.EventReset {
 				delete(replies, e.ExecutionID)
 			}
-			if e.Kind == runtime.EventRunEnd && e.Turn == sent.Turn {
+			if e.Kind == runtime.EventRunEnd && e.Turn == sent.Turn || e.Turn > sent.Turn {
 				break
 			}
 		}

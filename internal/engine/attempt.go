@@ -33,6 +33,8 @@ type Attempt struct {
 	number     int32
 	item       int32
 	recovered  bool
+	// unwinding says that it runs only to undo its subgraphs.
+	unwinding bool
 
 	// inCode says that users' code is running, and over that it can no longer change anything.
 	// leftBehind says that it may still be running all the same.
@@ -48,8 +50,9 @@ type Attempt struct {
 type notes struct {
 	id    string
 	usage []journal.Usage
-	// source is set once it has published.
-	source *journal.Source
+	// source is set once it has published, and partial has the start of a character that its last text broke off in.
+	source  *journal.Source
+	partial string
 	// counts numbers the waits and child calls that share a key, and cursor is where the next wait is likely to be.
 	counts map[countKey]int
 	cursor int
@@ -207,7 +210,7 @@ func (l *level) crashPolicy(n *node) spec.OnCrash {
 // copy of base, and records the outcome.
 func (a *Attempt) try(state, base State) (o outcome) {
 	l, r := a.level, a.level.r
-	a.number = int32(a.task.Forgiven + a.task.Failures)
+	a.number, a.unwinding = int32(a.task.Forgiven+a.task.Failures), l.unwinding()
 	r.setState(a.task, journal.Running)
 	r.attempts = append(r.attempts, a)
 	defer a.release()
@@ -304,7 +307,7 @@ func (a *Attempt) run(state State) outcome {
 		return outcome{err: err}
 	}
 	timeout := a.node.rules.Timeout
-	if timeout == 0 {
+	if timeout == 0 || a.unwinding { // it was chosen for the work, and not for its undo
 		return a.invoke(a, state)
 	}
 	deadline := time.Now().Add(timeout)

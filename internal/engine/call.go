@@ -32,19 +32,20 @@ func (a *Attempt) enter() error {
 func (a *Attempt) leave() { a.calls-- }
 
 // callContext returns the context for a call. One call's wait does not stop those beside it,
-// as it would under errgroup, so a cancellation whose cause is ErrWaiting is not passed on. It needs no lock.
+// as it would under errgroup, so a cancellation whose cause is ErrWaiting is not passed on. Nor
+// does a caller's own deadline or cancellation bind an undo. It needs no lock.
 func (a *Attempt) callContext(ctx context.Context) (context.Context, context.CancelCauseFunc) {
 	if ctx.Done() == a.Done() {
 		return context.WithCancelCause(ctx)
 	}
 	inner, release := context.WithoutCancel(ctx), func() {}
 	deadline, timed := ctx.Deadline()
-	if timed {
+	if timed && !a.unwinding {
 		inner, release = context.WithDeadline(inner, deadline)
 	}
 	inner, cancel := context.WithCancelCause(inner)
 	pass := func() {
-		if cause := context.Cause(ctx); errors.Is(cause, ErrWaiting) {
+		if cause := context.Cause(ctx); errors.Is(cause, ErrWaiting) || a.unwinding {
 			stop := context.AfterFunc(a, func() { cancel(context.Cause(a)) })
 			context.AfterFunc(inner, func() { stop() })
 		} else if !timed || !errors.Is(ctx.Err(), context.DeadlineExceeded) {

@@ -77,6 +77,11 @@ func (a *Attempt) Value(key any) any {
 	}
 }
 
+// anonymous is a caller's context for somebody else's turn, which must not run with the caller's identity or tokens.
+type anonymous struct{ context.Context }
+
+func (anonymous) Value(any) any { return nil }
+
 // String keeps a printed context from showing the run's state.
 func (a *Attempt) String() string { return "takeln node " + a.node.Name }
 

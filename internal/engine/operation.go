@@ -30,11 +30,11 @@ type operation struct {
 	// resumes says that it goes on from a failure or a pause, unless a run has stopped after record since.
 	resumes bool
 	since   int64
-	// own is the last turn whose nodes it runs.
-	own int
+	// own is the last turn whose nodes it runs, and valuesFor the only one whose nodes get the values of ctx.
+	own, valuesFor int
 }
 
-// The values of operation.own that are no turn's number.
+// The values of operation.own and valuesFor that are no turn's number.
 const (
 	everyTurn = 0
 	noTurn    = -1

@@ -3,7 +3,9 @@ package engine
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
@@ -30,6 +32,20 @@ func (a *Attempt) emit(v any, name string, data []byte) {
 
 // TextEvent is the name of runtime.Text.
 const TextEvent = "Text"
+
+// Characters returns a piece of text as valid UTF-8. A character that it breaks off in is held back for the next piece.
+func (a *Attempt) Characters(piece string) string {
+	defer a.lock().hold.Unlock()
+	text := a.note().partial + piece
+	end := len(text)
+	for i := max(end-utf8.UTFMax+1, 0); i < end; i++ {
+		if !utf8.FullRuneInString(text[i:]) {
+			end = i
+		}
+	}
+	a.notes.partial = text[end:]
+	return strings.ToValidUTF8(text[:end], string(utf8.RuneError))
+}
 
 // Publish saves v, whose JSON is data unless unencodable says why it has none, and emits it. An event
 // that cannot be saved fails the node, or its readers would go without it and never know.

@@ -49,6 +49,9 @@ func (g *Graph) decodeGraph(t *journal.Thread, graph *journal.Task) (d decoded, 
 	if d.states, err = g.statesOf(graph); err != nil || graph == t.Root && t.Status == checkpoint.Complete {
 		return d, err
 	}
+	if s := graph.Scope; s.Phase == journal.Unwinding && s.Owes && len(g.outline.OnCancel) == 0 {
+		return d, fmt.Errorf("%w: its turn is to be undone, and this %s has no oncancel=; run code that has, even if that node does nothing", ErrNodeNotFound, g.Name())
+	}
 	for _, held := range graph.Scope.Held {
 		if _, err := g.dueNode(held.Node); err != nil && !cancelled(t, graph) {
 			return d, err

@@ -295,6 +295,9 @@ func (r *runner) clearSuspicion() {
 
 // run drives the thread until it stops, and lets go of it.
 func (r *runner) run() (Result, error) {
+	if r.op.valuesFor != everyTurn && r.op.valuesFor != r.t.Turn {
+		r.root.ctx = anonymous{r.root.ctx}
+	}
 	if r.hold.Saves() {
 		r.root.ctx, r.root.cancel = context.WithCancelCause(r.root.ctx)
 	}

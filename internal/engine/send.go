@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,6 +48,7 @@ func (g *Graph) Answer(ctx context.Context, id, question string, in Input, opts 
 		fresh, err = op.store.Answer(ctx, id, thread.Reply{
 			Question: question, Value: in.Value, Type: in.Type, Actor: op.settings.Actor, Guards: op.settings.Guards,
 			Check: func(t *journal.Thread) (err error) { // a thread that this program could not run is left untouched
+				op.valuesFor = t.Turn
 				if t.Root.Scope.Hash != g.edition.Hash {
 					_, err = g.decodeGraph(t, t.Root)
 				}
@@ -69,6 +71,7 @@ func (g *Graph) Answer(ctx context.Context, id, question string, in Input, opts 
 	if err != nil {
 		return Result{}, err
 	}
+	op.valuesFor = cmp.Or(op.valuesFor, v.Turn)
 	return op.goOn(op.takeUp(v))
 }
 

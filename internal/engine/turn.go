@@ -142,7 +142,7 @@ func (g *Graph) Send(ctx context.Context, id string, in Input, opts Option) (Res
 		return op.sendUnsaved(e)
 	}
 	res, receipt, err := op.post(e)
-	op.own, op.configured = receipt.Turn, journal.Configured{}
+	op.own, op.valuesFor, op.configured = receipt.Turn, receipt.Turn, journal.Configured{}
 	switch {
 	case err != nil:
 		res, _ = op.get(ctx) // err says more
@@ -309,29 +309,51 @@ func (op *operation) awaitTurn(nonce journal.ID) (Result, error) {
 }
 
 // turnResult returns the thread as the turn of a message left it, or as it stands if that turn has not come to rest.
+// A detached sender gets it as it stood before the turn began, as its first try did, so that its cursor has the whole turn.
 func (op *operation) turnResult(nonce journal.ID) (Result, error) {
 	v, err := op.load(op.ctx)
 	if err != nil {
 		return Result{}, err
 	}
-	t := v.Thread
-	turn, rested := t.Sent(nonce)
-	if turn < t.Turn && rested > 0 {
-		if then, err := op.store.After(op.ctx, op.id, rested); err == nil {
-			t = then
-		} else if !errors.Is(err, thread.ErrNoCheckpoint) {
+	t, sent := v.Thread, v.Sent(nonce)
+	status, fault := t.Rested()
+	var record int64
+	switch {
+	case sent.Began > 0 && op.detached():
+		status, record = checkpoint.Queued, sent.Began-1
+	case sent.Rested > 0 && sent.Turn < t.Turn:
+		status, record = sent.Status, sent.Rested
+	case status == "" || sent.Turn != t.Turn:
+		status, fault = v.Standing(), v.Fault
+	}
+	if 0 < record && record <= v.Seq {
+		t, err = op.store.After(op.ctx, op.id, record)
+		if errors.Is(err, thread.ErrNoCheckpoint) {
+			return op.prunedResult(v.Thread, status, record)
+		}
+		if err != nil {
 			return Result{}, err
 		}
+		_, fault = t.Rested()
 	}
-	status, fault := t.Rested()
-	if status == "" || t.Turn != turn {
-		t, status, fault = v.Thread, v.Standing(), v.Fault
-	}
+	return op.readTurn(t, status, fault)
+}
+
+// readTurn is read with a turn's own status, which differs from the thread's if its message was refused.
+func (op *operation) readTurn(t *journal.Thread, status checkpoint.Status, fault *journal.Fault) (Result, error) {
 	res, err := op.read(t, status)
 	if status == checkpoint.Failed {
 		res.Err = op.graph.restore(t.ID, fault, nil)
 	}
 	return res, cmp.Or(err, res.Err)
+}
+
+// prunedResult stands in for the thread as it was after a record that has gone.
+func (op *operation) prunedResult(t *journal.Thread, status checkpoint.Status, record int64) (Result, error) {
+	res, err := op.readTurn(t, status, &journal.Fault{Message: "the turn failed, and its error has since been pruned"})
+	res.Next, res.Questions, res.Retries, res.WakeAt = nil, nil, nil, time.Time{}
+	res.Cursor = cursor{lineage: t.Lineage(), place: checkpoint.Place{Seq: record}}.String()
+	return res, err
 }
 
 // Wait returns once a thread is at rest.
@@ -361,6 +383,10 @@ func (g *Graph) Wait(ctx context.Context, id string, opts Option) (Result, error
 	if v, err := op.load(ctx); err == nil && v.Lineage() == last.Lineage() && v.Seq == last.Seq && len(v.Arrived) == len(last.Arrived) {
 		last = v
 	}
-	res, unreadable := op.read(last.Thread, status)
-	return res, cmp.Or(err, unreadable, res.Err)
+	fault := last.Fault
+	if last.Declined != nil && err == nil {
+		status, fault = checkpoint.Failed, last.Declined
+	}
+	res, failure := op.readTurn(last.Thread, status, fault)
+	return res, cmp.Or(err, failure)
 }

@@ -111,12 +111,10 @@ func (t *Thread) cancelTurn(undoes bool) {
 	switch {
 	case !t.turnCancellable():
 		return
-	case root.Scope.Phase != Forward: // a failed undo is given up
-		root.Scope.Phase = Forward
+	case root.Scope.Phase != Forward:
+		t.giveUpUndo()
 	case !t.Untouched:
-		if root.markUnwinding() || undoes {
-			root.Scope.Phase = Unwinding
-		}
+		root.markUnwinding(undoes)
 	}
 	t.Closing = t.Status == checkpoint.Running && !t.Legacy
 	t.Status, t.Fault, root.Scope.Shown = checkpoint.Cancelled, nil, nil
@@ -125,6 +123,24 @@ func (t *Thread) cancelTurn(undoes bool) {
 	}
 	t.withdraw(root)
 	t.rest()
+}
+
+// giveUpUndo ends an undo that has failed. If that was among the subgraphs', the root's own is still to run.
+func (t *Thread) giveUpUndo() {
+	below := false
+	for task := range t.Root.All {
+		if task != t.Root && task.undoing() {
+			task.Scope.Phase, below = Forward, true
+		}
+	}
+	if s := t.Root.Scope; !below || s.Phase != Unwinding || !s.Owes {
+		s.Phase = Forward
+	}
+}
+
+// undoing reports whether the task is a graph that has yet to finish undoing its work.
+func (task *Task) undoing() bool {
+	return task.Kind == Graph && task.Scope.Phase != Forward && task.State != Done
 }
 
 // closeCancel notes that the attempts of a cancelled turn have returned, or died with their holder.
@@ -139,16 +155,16 @@ func (t *Thread) closeCancel() {
 }
 
 // markUnwinding marks the open graphs at and below the task that have oncancel nodes, and those around them.
-// It reports whether there are any.
-func (task *Task) markUnwinding() (marked bool) {
+// It reports whether there are any. undoes says that the task itself has some, whatever its edition says.
+func (task *Task) markUnwinding(undoes bool) (marked bool) {
 	if task.Kind == Graph && task.Parent != nil && !task.open() {
 		return false
 	}
 	for _, child := range task.Children {
-		marked = child.markUnwinding() || marked
+		marked = child.markUnwinding(false) || marked
 	}
-	if task.Kind == Graph && (marked || task.Scope.Undoes) {
-		task.Scope.Phase, marked = Unwinding, true
+	if s := task.Scope; s != nil && (marked || undoes || s.Undoes) {
+		s.Phase, s.Owes, marked = Unwinding, undoes || s.Undoes, true
 	}
 	return marked
 }
@@ -170,7 +186,7 @@ func (task *Task) open() bool {
 // Undos yields the subgraphs that the task has called, and that have yet to finish undoing their work.
 func (task *Task) Undos(yield func(*Task) bool) {
 	for call := range task.subgraphs {
-		if call.Scope.Phase != Forward && call.State != Done && !yield(call) {
+		if call.undoing() && !yield(call) {
 			return
 		}
 	}
@@ -179,7 +195,7 @@ func (task *Task) Undos(yield func(*Task) bool) {
 // Undoes reports whether a graph below the task has yet to finish undoing its work.
 func (task *Task) Undoes() bool {
 	for below := range task.All {
-		if below.Kind == Graph && below.Scope.Phase != Forward && below.State != Done {
+		if below.undoing() {
 			return true
 		}
 	}

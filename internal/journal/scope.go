@@ -32,8 +32,8 @@ type Scope struct {
 	// Unfinished is what a cancel cut short, once the Phase is Undoing.
 	Phase      Phase
 	Unfinished []Unfinished
-	// Missed says that a subgraph's caller has failed for not coming to its undo.
-	Missed bool
+	// Owes says that an unwinding graph has an undo of its own, and Missed that its caller has failed for not coming to it.
+	Owes, Missed bool
 
 	// CallKey is the key that a subgraph's caller gave it.
 	CallKey string

@@ -116,7 +116,7 @@ func (s *Scope) code(c *coder) {
 	s.Initial.code(c, s.State.Base)
 	number(c, &s.Checkpoint)
 	number(c, &s.Steps)
-	c.flags(&s.Begun, &s.Passed, &s.Missed)
+	c.flags(&s.Begun, &s.Passed, &s.Owes, &s.Missed)
 	s.Ahead.code(c)
 	pointers(c, &s.Before, func(node *Task, c *coder) {
 		text(c, &node.Name)

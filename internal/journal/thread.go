@@ -69,7 +69,7 @@ type Thread struct {
 	requests []string
 	receipts []receipt
 	nonces   []ID
-	sent     []sentTurn
+	sent     []SentTurn
 	dearest  map[costKey]Amount
 	lastID   int
 	// lastScope is the number of the last subgraph in format 1.

@@ -11,7 +11,7 @@ type PendingTurn struct {
 	Message []byte
 	// Nonce is the same for every repeat of the send, and for no other.
 	Nonce ID
-	// Guards hold from when the turn begins.
+	// Guards hold from when the turn begins. They have no budget.
 	Guards Guards
 	// Cancelled says that its message is to be heard, but that no node is to run.
 	Cancelled bool
@@ -24,18 +24,20 @@ func (p *PendingTurn) code(c *coder) {
 	c.flags(&p.Cancelled)
 }
 
-// A sentTurn outlives a turn that a message began, for its sender and for repeats of the send.
-type sentTurn struct {
+// A SentTurn outlives a turn that a message began, for its sender and for repeats of the send.
+type SentTurn struct {
 	nonce ID
-	turn  int
-	// rested is the record in which the turn last came to rest, or zero.
-	rested int64
+	Turn  int
+	// Began is the record in which the turn began, and Rested that in which it last came to rest, with Status. Each is zero until then.
+	Began, Rested int64
+	Status        checkpoint.Status
 }
 
 // NewSentThread returns a thread whose first turn is pending.
 func NewSentThread(id string, b *Beginning, first *Sent) *Thread {
 	t := NewThread(id, b, Configured{Actor: first.Actor})
-	t.Status, t.Turn, t.Pending = checkpoint.Complete, 0, []*PendingTurn{new(first.PendingTurn)}
+	t.Status, t.Turn = checkpoint.Complete, 0
+	t.addPending(first.PendingTurn)
 	t.setState(t.Root, Done)
 	return t
 }
@@ -90,25 +92,25 @@ func (t *Thread) rest() {
 		return
 	}
 	t.LastRest = t.Seq + 1
-	if last := len(t.sent) - 1; last >= 0 && t.sent[last].turn == t.Turn {
-		t.sent[last].rested = t.LastRest
+	if last := len(t.sent) - 1; last >= 0 && t.sent[last].Turn == t.Turn {
+		t.sent[last].Rested, t.sent[last].Status = t.LastRest, status
 	}
 	if t.Witness != nil {
 		t.Witness.Rested(status, fault)
 	}
 }
 
-// Sent returns the turn of the message with a nonce, or zero, and the record in which that turn last came to rest, or zero.
-func (t *Thread) Sent(nonce ID) (turn int, rested int64) {
+// Sent returns the turn of the message with a nonce, or else zero.
+func (t *Thread) Sent(nonce ID) SentTurn {
 	if i := slices.IndexFunc(t.Pending, func(p *PendingTurn) bool { return p.Nonce == nonce }); i >= 0 {
-		return t.Turn + i + 1, 0
+		return SentTurn{Turn: t.Turn + i + 1}
 	}
 	for _, s := range slices.Backward(t.sent) {
 		if s.nonce == nonce {
-			return s.turn, s.rested
+			return s
 		}
 	}
-	return 0, 0
+	return SentTurn{}
 }
 
 // beginTurn counts a turn in. If it is the first that is pending, it returns that.
@@ -123,7 +125,7 @@ func (t *Thread) beginTurn(pending bool) (p PendingTurn, err error) {
 		if len(t.Pending) == 0 {
 			t.Pending = nil // lets go of the messages
 		}
-		t.sent = remember(t.sent, sentTurn{nonce: p.Nonce, turn: t.Turn})
+		t.sent = remember(t.sent, SentTurn{nonce: p.Nonce, Turn: t.Turn, Began: t.TurnStart})
 	}
 	return p, nil
 }
@@ -150,8 +152,16 @@ func (e *Sent) apply(t *Thread) error { //nolint:unparam // as every entry's
 	if e.Interrupts {
 		t.cancelAll(e.Undoes)
 	}
-	t.Pending = append(t.Pending, new(e.PendingTurn))
+	t.addPending(e.PendingTurn)
 	return nil
+}
+
+// addPending gives the thread the message's budget at once, since a spent one would keep its turn from beginning.
+func (t *Thread) addPending(p PendingTurn) {
+	if budget := p.Guards.Budget; budget != nil {
+		t.Guards.Budget, t.Overspent, p.Guards.Budget = budget, t.Overspent && t.Root.Spent.Exceeds(*budget), nil
+	}
+	t.Pending = append(t.Pending, &p)
 }
 
 // Continued begins a new turn.
@@ -219,9 +229,11 @@ func (t *Thread) codeTurns(c *coder) {
 	c.flags(&t.Untouched, &t.Closing, &t.Overspent)
 	optional(c, &t.Declined, (*Fault).code)
 	pointers(c, &t.Pending, (*PendingTurn).code)
-	list(c, &t.sent, func(s *sentTurn, c *coder) {
+	list(c, &t.sent, func(s *SentTurn, c *coder) {
 		codeID(&s.nonce, c)
-		number(c, &s.turn)
-		number(c, &s.rested)
+		number(c, &s.Turn)
+		number(c, &s.Began)
+		number(c, &s.Rested)
+		text(c, &s.Status)
 	})
 }

@@ -37,7 +37,7 @@ func (s Store) Send(ctx context.Context, id string, e *journal.Sent, refuseBusy 
 	settle := false
 	compose := func(m *mailbox) (journal.Entry, error) {
 		t := m.thread
-		if turn, _ := t.Sent(e.Nonce); turn > 0 {
+		if turn := t.Sent(e.Nonce).Turn; turn > 0 {
 			r.Turn, r.Pending = turn, len(t.Pending)
 			return nil, nil
 		}

@@ -118,6 +118,9 @@ func (locked Graph) strandedNodes(g *model.Graph, p *model.Package) diag.List {
 		}
 	}
 	var found diag.List
+	if locked.Undoes && len(g.OnCancel) == 0 {
+		found.Add(g.Pos, fmt.Sprintf("saved threads may come to need the undo of %s, which no longer has oncancel=", g.Type.Name()), "keep oncancel=, even if its node does nothing"+orRelock)
+	}
 	for _, name := range slices.Sorted(maps.Keys(locked.Nodes)) {
 		node := locked.Nodes[name]
 		for _, saved := range append([]string{name}, node.Was...) {

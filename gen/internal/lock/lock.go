@@ -36,6 +36,8 @@ type Graph struct {
 	Nodes map[string]Node `json:"nodes"`
 	// Message is set for a graph with a turn method, for which messages wait in threads.
 	Message *shape.Lock `json:"message,omitempty"`
+	// Undoes says that it has oncancel=, so that a thread may owe an undo.
+	Undoes bool `json:"undoes,omitempty"`
 }
 
 // A Node is what is saved under a node's name.
@@ -62,6 +64,7 @@ func Record(p *model.Package) ([]byte, error) {
 				locked.Nodes[n.Name] = node
 			}
 		}
+		locked.Undoes = len(g.OnCancel) > 0
 		if g.Turn != nil {
 			locked.Message = new(g.Turn.Shape.Lock())
 		}

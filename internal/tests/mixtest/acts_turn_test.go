@@ -35,7 +35,7 @@ func (tr *trial) message() {
 		tr.refused(call, 0)
 		return
 	}
-	res, want := tr.deliver(turn, call)
+	res, want := tr.deliver(turn, call, tr.detaches())
 	want.Turn = turn
 	tr.compare("the call's result", res, want)
 	if repeatable {
@@ -44,8 +44,8 @@ func (tr *trial) message() {
 }
 
 // deliver makes a call of Send whose message the reference has.
-func (tr *trial) deliver(turn int, call request) (result, view) {
-	if tr.detaches() {
+func (tr *trial) deliver(turn int, call request, detached bool) (result, view) {
+	if detached {
 		tr.annotate("detached")
 		tr.posting = true
 		defer func() { tr.posting = false }()
@@ -55,15 +55,20 @@ func (tr *trial) deliver(turn int, call request) (result, view) {
 	return tr.send(call), want
 }
 
-// repeatMessage sees that a sender is told again how its turn ended, for as long as the thread has that record.
+// repeatMessage sees that a sender is told again how its turn ended or, if it is detached, what came before.
 func (tr *trial) repeatMessage(text string, turn int, call request) {
 	tr.note("Send %s again", text)
-	res, _ := tr.deliver(turn, call)
+	detached := tr.detaches()
+	res, _ := tr.deliver(turn, call, detached)
 	if res.Turn != turn {
 		tr.Errorf("the message had turn %d, and now has %d", turn, res.Turn)
 	}
-	want := tr.ref.rests[turn]
-	if turn < tr.ref.turn && !tr.pruned && (res.Status != want.Status || !slices.Equal(res.State.Heard, want.State.Heard)) {
+	switch want := tr.ref.rests[turn]; {
+	case detached && turn <= tr.ref.turn:
+		if res.Status != runtime.Queued || !tr.pruned && slices.Contains(res.State.Heard, text) {
+			tr.Errorf("the sender is told\n     %v\nwhich is not from before its turn", tr.view(res))
+		}
+	case turn < tr.ref.turn && (res.Status != want.Status || !tr.pruned && !slices.Equal(res.State.Heard, want.State.Heard)):
 		tr.Errorf("the sender is told\n     %v\nwant %v", tr.view(res), want)
 	}
 }

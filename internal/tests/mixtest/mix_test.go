@@ -221,14 +221,16 @@ func (tr *trial) checkWait(got result) {
 	ctx, cancel := context.WithTimeout(tr.Context(), time.Millisecond)
 	defer cancel()
 	res, err := oneOf(tr.dice, tr.processes[:]...).Wait(ctx, thread)
-	want := res.Err
+	want, expected := res.Err, tr.ref.view()
 	if got.Status == runtime.Queued || got.Status == runtime.Retrying {
 		want = context.DeadlineExceeded
+	} else if tr.ref.declined == tr.ref.turn {
+		expected.Status = runtime.Failed
 	}
-	if !errors.Is(err, want) || (res.Err == nil) != (got.Err == nil) {
+	if !errors.Is(err, want) || (res.Err != nil) != (expected.Status == runtime.Failed) {
 		tr.Errorf("Wait returned %v for a thread that is %s", err, got.Status)
 	}
-	tr.compare("Wait", res, tr.ref.view())
+	tr.compare("Wait", res, expected)
 }
 
 func total(counts map[string]int) (sum int) {

@@ -11,8 +11,9 @@ import (
 type turns struct {
 	turn    int
 	pending []message
-	// untouched says that nobody has run the turn.
+	// untouched says that nobody has run the turn, and declined is the last one whose message was refused.
 	untouched bool
+	declined  int
 	// heard lists what the turn method has been called with.
 	heard []string
 	// rests holds the thread as each turn last came to rest, for the turn's sender.
@@ -104,6 +105,7 @@ func (r *reference) begin() {
 	r.pending, r.heard = r.pending[1:], append(r.heard, m.text)
 	if r.program.hear(&s, m.text) != nil {
 		r.turn++
+		r.declined = r.turn
 		v := r.turnView()
 		v.Status = runtime.Failed
 		r.rests[r.turn], r.ends[r.turn] = v, v.Status
@@ -139,7 +141,7 @@ func (r *reference) cancel() {
 // cancelTurn has the turn undo its work, if there is any to undo and that has not been tried.
 func (r *reference) cancelTurn() {
 	sc := r.root
-	undoes := sc.phase == forward && !r.untouched && sc.unwind(true)
+	undoes := sc.giveUp() || sc.phase == forward && !r.untouched && sc.unwind(true)
 	sc.phase, r.running = unwinding, nil
 	r.shown, _ = sc.merge()
 	if r.stopped, r.queued = "", undoes; !undoes {

@@ -72,6 +72,26 @@ func (t *task) unwind(open bool) bool {
 	return t.unwinding
 }
 
+// giveUp ends the undos of a scope's subgraphs, and reports whether the scope's own is still to run.
+func (sc *scope) giveUp() (undoes bool) {
+	if sc.phase != unwinding || sc.graph.undo == nil {
+		return false
+	}
+	sc.visit(func(t *task) {
+		t.unwinding = false
+		for _, c := range t.calls {
+			if c.state != done && c.scope.phase != forward {
+				c.scope.phase, undoes = forward, true
+			}
+		}
+	})
+	for _, t := range sc.wave {
+		t.unwinding = false
+	}
+	sc.unwind(false)
+	return undoes
+}
+
 // undoFailed reports whether a subgraph of the task has failed to undo its work. That fails the task, whatever it returns.
 func (t *task) undoFailed() bool {
 	return slices.ContainsFunc(t.calls, func(c *call) bool { return c.state == failed && c.scope.phase != forward })
