@@ -227,7 +227,7 @@ func (tr *trial) checkWait(got result) {
 	} else if tr.ref.declined == tr.ref.turn {
 		expected.Status = runtime.Failed
 	}
-	if !errors.Is(err, want) || (res.Err != nil) != (expected.Status == runtime.Failed) {
+	if !errors.Is(err, want) || (res.Err != nil) != (res.Status == runtime.Failed) {
 		tr.Errorf("Wait returned %v for a thread that is %s", err, got.Status)
 	}
 	tr.compare("Wait", res, expected)
