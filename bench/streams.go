@@ -84,7 +84,8 @@ func readTurn(l *lab, g *runtime.Graph[graphs.Count], id, cursor string, hear fu
 	}
 }
 
-func dbosRelay(l *lab) relay {
+// dbosRelay has DBOS tell other processes of new tokens once in each interval.
+func dbosRelay(l *lab, interval time.Duration) relay {
 	const key = "reply"
 	url := l.newDatabase().url
 	var speeches sync.Map
@@ -98,7 +99,7 @@ func dbosRelay(l *lab) relay {
 		}))
 		return true, dbos.CloseStream(ctx, key)
 	}
-	writer := newDBOS(l, dbos.Config{DatabaseURL: url})
+	writer := newDBOS(l, dbos.Config{DatabaseURL: url, NotificationCoalesceInterval: interval})
 	dbos.RegisterWorkflow(writer, speak)
 	check(dbos.Launch(writer))
 	reader := newDBOS(l, dbos.Config{DatabaseURL: url})
@@ -127,12 +128,14 @@ func (r relay) delaysOf(tokens int, pause time.Duration) []float64 {
 func tokenRows() []row {
 	beside := func(work func(*lab, relay) trial) func(*lab) field {
 		return func(l *lab) field {
-			return field{ours: work(l, takelnRelay(l)), peers: []peer{{"DBOS", work(l, dbosRelay(l))}}}
+			return field{ours: work(l, takelnRelay(l)), peers: []peer{
+				{"DBOS", work(l, dbosRelay(l, 0))}, {"DBOS, notifying each ms", work(l, dbosRelay(l, time.Millisecond))},
+			}}
 		}
 	}
 	return []row{
 		race("a token, 64 threads at once", goal{faster: 30}, beside(func(l *lab, r relay) trial {
-			threads, tokens := l.size(64), l.size(300)
+			threads, tokens := l.size(64), l.size(200)
 			return repeating(1, threads*tokens, func() { inParallel(threads, threads, func(int) { r.delaysOf(tokens, 0) }) })
 		})),
 		race("a token's delay, one every 10 ms", goal{slower: 2}, beside(func(l *lab, r relay) trial {
