@@ -53,6 +53,9 @@ func (p probe) in(name string, kind storeKind) workload {
 			stopped(runtime.Interrupted, must(g.Run(l.ctx, l.id(), graphs.Chat{}, pause)))
 			sample := l.save(g, oneTurn(0))
 			inParallel(256, threads-1, func(i int) { l.save(g, graphs.Chat{Topic: strconv.Itoa(i), Turns: 1}) })
+			if !l.tiny {
+				time.Sleep(2 * time.Second) // List looks again at threads that have only just changed
+			}
 			return crowd{s, sample}
 		}))
 	}

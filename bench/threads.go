@@ -17,6 +17,8 @@ type saved struct {
 	state graphs.Chat
 	// last is the id of its last checkpoint.
 	last string
+	// another returns a graph on the same store that has kept nothing.
+	another func() *runtime.Graph[graphs.Chat]
 }
 
 // A threadKind returns a finished thread of size n.
@@ -25,7 +27,14 @@ type threadKind func(l *lab, n int) saved
 func (l *lab) save(g *runtime.Graph[graphs.Chat], initial graphs.Chat) saved {
 	id := l.id()
 	res, err := g.Run(l.ctx, id, initial)
-	return saved{g, id, completed(res, err), res.CheckpointID}
+	return saved{g, id, completed(res, err), res.CheckpointID, func() *runtime.Graph[graphs.Chat] { return g }}
+}
+
+func (l *lab) saveTalk(talk *graphs.Talk, s store, initial graphs.Chat, opts ...runtime.Option) saved {
+	another := func() *runtime.Graph[graphs.Chat] { return graphs.NewTalkGraph(talk, s, opts...) }
+	t := l.save(another(), initial)
+	t.another = another
+	return t
 }
 
 func (t saved) matches(s graphs.Chat) bool {
@@ -36,18 +45,18 @@ func (t saved) matches(s graphs.Chat) bool {
 func longThread(l *lab, steps int) saved {
 	return fixture(l, fmt.Sprint("thread of ", steps), func(l *lab) saved {
 		script := english.messages(steps/10 + 1)
-		return l.save(graphs.NewTalkGraph(&graphs.Talk{Edit: func(s *graphs.Chat) {
+		return l.saveTalk(&graphs.Talk{Edit: func(s *graphs.Chat) {
 			if s.Turn%10 == 0 {
 				s.Messages = append(s.Messages, script[s.Turn/10])
 			}
-		}}, onSQLite(l), roomy), graphs.Chat{Turns: steps})
+		}}, onSQLite(l), graphs.Chat{Turns: steps}, roomy)
 	})
 }
 
 // largeThread has one step on so many messages.
 func largeThread(kind storeKind, opts ...runtime.Option) threadKind {
 	return func(l *lab, messages int) saved {
-		return l.save(graphs.NewTalkGraph(new(graphs.Talk), kind(l), opts...), oneTurn(messages))
+		return l.saveTalk(new(graphs.Talk), kind(l), oneTurn(messages), opts...)
 	}
 }
 
@@ -64,7 +73,10 @@ func getting[S any](l *lab, g *runtime.Graph[S], id string, right func(S) bool) 
 	}
 }
 
-func get(l *lab, t saved) trial { return getting(l, t.Graph, t.id, t.matches) }
+// get is cold, so that it times loading the thread.
+func get(l *lab, t saved) trial {
+	return func(w *watch) { getting(l, t.another(), t.id, t.matches)(w) }
+}
 
 func checkpoints(l *lab, t saved) (ids []string) {
 	for meta, err := range t.History(l.ctx, t.id) {
