@@ -18,6 +18,11 @@
 // do not block: they return [ErrWaiting], the thread stops as [Yielded] and
 // holds no memory, and the node runs again from its top once the wait is over.
 //
+// # Conversations
+//
+// [Graph.Send] gives a thread a message, which begins a turn once the thread is
+// free. What nodes [Publish] is saved, and [Graph.Stream] gives it to any process.
+//
 // # Failure
 //
 // A node that returns an error has its changes rolled back. It is tried again

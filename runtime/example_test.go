@@ -190,3 +190,32 @@ func ExampleGraph_Serve() {
 	// queued
 	// complete
 }
+
+// The helpdesk has a turn method that takes an Enquiry, and a node that publishes its reply:
+//
+//	runtime.Publish(ctx, runtime.Text(token))
+func ExampleGraph_Send() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	g := refunds.NewHelpdeskGraph(&refunds.Helpdesk{}, memory.New())
+	go g.Serve(ctx) //nolint:errcheck // this could be another process
+
+	sent, err := g.Send(ctx, "chat-1", refunds.Enquiry{Order: "A-7"}, runtime.Detach())
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	for e, err := range g.Stream(ctx, "chat-1", sent.Cursor) {
+		if e.Kind == runtime.EventEmit {
+			fmt.Println(e.Name, string(e.JSON))
+		}
+		if err != nil || e.Kind == runtime.EventRunEnd {
+			fmt.Println("turn", e.Turn, e.Status, err)
+			break
+		}
+	}
+	// Output:
+	// Text "A-7"
+	// Text " is refunded."
+	// turn 1 complete <nil>
+}

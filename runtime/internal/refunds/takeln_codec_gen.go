@@ -13,6 +13,9 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // A compile error here means that a saved type has changed: run go generate.
 func _() {
 	var _ struct {
+		Orders []string
+	} = codec.RunGoGenerate[Chat]() // if this fails to compile, run go generate
+	var _ struct {
 		Cents   int
 		Outcome string
 	} = codec.RunGoGenerate[Refund]() // if this fails to compile, run go generate
@@ -22,12 +25,76 @@ func _() {
 		Outcome string
 	} = codec.RunGoGenerate[Return]() // if this fails to compile, run go generate
 	var _ struct {
+		Order string
+	} = codec.RunGoGenerate[Enquiry]() // if this fails to compile, run go generate
+	var _ struct {
 		OK bool
 	} = codec.RunGoGenerate[Decision]() // if this fails to compile, run go generate
 	var _ struct {
 		Shelf string
 	} = codec.RunGoGenerate[Parcel]() // if this fails to compile, run go generate
 }
+
+var takelnChatState = &spec.State[Chat]{
+	Type:  takelnChatCodec,
+	Shape: "55d908b0b85e7486",
+	Merge: takelnMergeChat,
+}
+
+var takelnChatCodec = codec.New(codec.Funcs[Chat]{
+	Put:    takelnPutChat,
+	Parse:  takelnParseChat,
+	Same:   takelnSameChat,
+	Copy:   takelnCopyChat,
+	Diff:   takelnDiffChat,
+	Update: takelnUpdateChat,
+	Own:    takelnOwnChat,
+})
+
+// takelnMergeChat folds one branch's changes, relative to base, into merged.
+func takelnMergeChat(m *spec.Merge, merged, base, branch *Chat) {
+	if !takelnSameStringSlice(&branch.Orders, &base.Orders) && m.Claim("Orders") {
+		merged.Orders = branch.Orders
+	}
+}
+
+func takelnPutChat(w *codec.Writer, b []byte, v *Chat) []byte {
+	b = append(b, `{"Orders":`...)
+	b = takelnPutStringSlice(w, b, &v.Orders)
+	return append(b, '}')
+}
+
+func takelnParseChat(r *codec.Reader, v *Chat) {
+	m := takelnChatMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			takelnParseStringSlice(r, &v.Orders)
+		}
+	}
+}
+
+func takelnSameChat(a, b *Chat) bool {
+	return takelnSameStringSlice(&a.Orders, &b.Orders)
+}
+
+func takelnCopyChat(dst, src *Chat) {
+	codec.CopyFlatSlice(&dst.Orders, &src.Orders)
+}
+
+func takelnDiffChat(p *codec.Patch, old, now *Chat) {
+	codec.Descend(p, "/Orders", &old.Orders, &now.Orders, takelnDiffStringSlice)
+}
+
+func takelnUpdateChat(c *codec.Changes, dst, src *Chat) {
+	codec.UpdateSlice(c, &dst.Orders, &src.Orders, codec.CopyFlatSlice, codec.CopyValue)
+}
+
+func takelnOwnChat(o *codec.Owner, v *Chat) {
+	codec.OwnFlatSlice(o, &v.Orders)
+}
+
+var takelnChatMembers = codec.NewStruct([]string{"Orders"}, nil)
 
 var takelnRefundState = &spec.State[Refund]{
 	Type:  takelnRefundCodec,
@@ -157,6 +224,58 @@ func takelnDiffReturn(p *codec.Patch, old, now *Return) {
 
 var takelnReturnMembers = codec.NewStruct([]string{"Cents", "Shelf", "Outcome"}, nil)
 
+var takelnEnquiryInput = spec.NewInput("github.com/takeln/takeln/runtime/internal/refunds.Enquiry", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Enquiry","type":"object","properties":{"Order":{"type":"string"}},"required":["Order"],"additionalProperties":false,"description":"An Enquiry is a customer's message."}`, takelnEnquiryCodec)
+
+// TakelnJSON encodes the value as an answer or a signal.
+func (v Enquiry) TakelnJSON() ([]byte, error) {
+	return takelnEnquiryCodec.Append(nil, &v)
+}
+
+// TakelnInput describes the type to the runtime.
+func (Enquiry) TakelnInput() *spec.Input[Enquiry] {
+	return takelnEnquiryInput
+}
+
+// TakelnType describes the type to code that does not know it.
+func (Enquiry) TakelnType() *spec.InputType {
+	return &takelnEnquiryInput.InputType
+}
+
+var takelnEnquiryCodec = codec.New(codec.Funcs[Enquiry]{
+	Put:   takelnPutEnquiry,
+	Parse: takelnParseEnquiry,
+	Same:  takelnSameEnquiry,
+	Diff:  takelnDiffEnquiry,
+})
+
+func takelnPutEnquiry(w *codec.Writer, b []byte, v *Enquiry) []byte {
+	b = append(b, `{"Order":`...)
+	b = codec.PutString(w, b, &v.Order)
+	return append(b, '}')
+}
+
+func takelnParseEnquiry(r *codec.Reader, v *Enquiry) {
+	m := takelnEnquiryMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseString(r, &v.Order)
+		}
+	}
+}
+
+func takelnSameEnquiry(a, b *Enquiry) bool {
+	return a.Order == b.Order
+}
+
+func takelnDiffEnquiry(p *codec.Patch, old, now *Enquiry) {
+	if old.Order != now.Order {
+		codec.Replace(p, "/Order", &now.Order, codec.PutString)
+	}
+}
+
+var takelnEnquiryMembers = codec.NewStruct([]string{"Order"}, nil)
+
 var takelnDecisionInput = spec.NewInput("github.com/takeln/takeln/runtime/internal/refunds.Decision", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Decision","type":"object","properties":{"OK":{"type":"boolean"}},"required":["OK"],"additionalProperties":false,"description":"A Decision is a manager's answer."}`, takelnDecisionCodec)
 
 // TakelnJSON encodes the value as an answer or a signal.
@@ -260,3 +379,20 @@ func takelnDiffParcel(p *codec.Patch, old, now *Parcel) {
 }
 
 var takelnParcelMembers = codec.NewStruct([]string{"Shelf"}, nil)
+
+func takelnSameStringSlice(a, b *[]string) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
+}
+
+func takelnPutStringSlice(w *codec.Writer, b []byte, v *[]string) []byte {
+	return codec.PutSlice(w, b, v, codec.PutString)
+}
+
+func takelnParseStringSlice(r *codec.Reader, v *[]string) {
+	codec.ParseSlice(r, v, codec.ParseString)
+}
+
+func takelnDiffStringSlice(p *codec.Patch, old, now *[]string) {
+	matched := codec.Match(*old, *now, codec.SameValue)
+	codec.DiffSlice(p, old, now, matched, codec.Parts[string]{Put: codec.PutString[string], Same: codec.SameValue[string]})
+}

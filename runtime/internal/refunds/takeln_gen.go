@@ -11,6 +11,39 @@ import (
 // This fails to compile if the runtime is not the one that this file was written for.
 var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
+// HelpdeskNode names a node of [Helpdesk].
+type HelpdeskNode string
+
+// The nodes of [Helpdesk], and the target that ends a branch.
+const (
+	HelpdeskNodeReply HelpdeskNode = "Reply"
+	HelpdeskNodeEnd   HelpdeskNode = "END"
+)
+
+// NewHelpdeskGraph returns the graph declared on [Helpdesk]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewHelpdeskGraph(w *Helpdesk, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Chat] {
+	return runtime.NewGraph(&spec.Graph[Chat]{
+		Name:    "refunds.Helpdesk",
+		Version: 1,
+		State:   takelnChatState,
+		Start:   spec.Names(HelpdeskNodeReply),
+		Turn:    spec.NewTurn(new(Enquiry).TakelnInput(), w.Hear),
+		Nodes: []spec.Node[Chat]{
+			{
+				Name: string(HelpdeskNodeReply),
+				Run:  w.Reply,
+				Next: spec.Names(HelpdeskNodeEnd),
+			},
+		},
+	}, store, opts...)
+}
+
 // DeskNode names a node of [Desk].
 type DeskNode string
 
