@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/checkpoint/memory"
+	"github.com/takeln/takeln/internal/dispatch"
 	"github.com/takeln/takeln/runtime"
 )
 
@@ -70,5 +72,30 @@ func TestInputThatKillsItsProcessFailsOnlyItsOwnThread(t *testing.T) {
 	equal(t, "complete threads", countListed(t, g, runtime.Complete), healthy)
 	for _, thread := range names("5 16") {
 		wantError(t, expect(t, runtime.Failed)(g.Get(t.Context(), thread)).Err, runtime.ErrCrashed)
+	}
+}
+
+func TestCancelStandsWhileASuspectWaitsForRoom(t *testing.T) {
+	for undo, trail := range map[string]string{"": "", "Undo": "Undo"} {
+		bubble(t, "oncancel="+undo, func(t *testing.T) {
+			store := memory.New()
+			build := func(do work) *flow {
+				f := newFlow("A B").step("A", "END", do).step("B", "END", do).step("Undo", "END", nil)
+				f.onCancel = undo
+				return f
+			}
+			for range 2 {
+				doomed, crash := crashIn(store)
+				wantError(t, errorOf(build(after(time.Second, crash)).on(doomed).Run(t.Context(), "t", state{})), errPowerCut)
+			}
+			const worst = 4
+			equal(t, "room", dispatch.Suspects.Enter(worst), true)
+			g := build(nil).on(store)
+			time.AfterFunc(time.Second, func() { must(t, g.Cancel(t.Context(), "t")) })
+			time.AfterFunc(time.Minute, func() { dispatch.Suspects.Leave(worst) })
+			wantTrail(t, expect(t, runtime.Cancelled)(g.Resume(t.Context(), "t")), trail)
+			events := streamed(t, g, "t", "")
+			equal(t, "last event", told(events[len(events)-1:]), "cancelled:1")
+		})
 	}
 }

@@ -11,5 +11,5 @@
 // There is one lock, that of the runner's [thread.Hold]. Every unexported method of a runner,
 // a level or an attempt is called with it held, unless it says otherwise. It is let go in
 // runner.unlocked, around nodes, routes, merge rules and observers; in runner.await and level.sleep,
-// which wait; and in the hold's Commit. After any of those, the position may have moved.
+// which wait; and in the hold's methods that wait for the store. After any of those, the position may have moved.
 package engine

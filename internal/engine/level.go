@@ -109,7 +109,7 @@ func (l *level) work() action {
 	return rest
 }
 
-// help is a helper's goroutine.
+// help is a helper's goroutine. It takes the lock itself.
 func (l *level) help() {
 	l.r.hold.Lock()
 	defer l.r.hold.Unlock()

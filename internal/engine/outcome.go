@@ -32,7 +32,7 @@ type outcome struct {
 	unwound bool
 }
 
-// conclude decides what the attempt's end means, tells observers, and records any outcome but a success.
+// conclude decides what the attempt's end means, records it and tells observers. It moves the task, unless that succeeded.
 func (a *Attempt) conclude(o *outcome, began time.Duration) {
 	r, task := a.level.r, a.task
 	duration := r.clock() - began

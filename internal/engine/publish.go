@@ -19,6 +19,7 @@ const (
 // Emit reports v to observers and subscribers.
 func (a *Attempt) Emit(v any) { a.emit(v, "", nil) }
 
+// emit needs no lock.
 func (a *Attempt) emit(v any, name string, data []byte) {
 	if events := &a.level.r.events; events.observed() {
 		e := a.event(EventEmit)

@@ -58,7 +58,7 @@ func (g *Graph) decodeGraph(t *journal.Thread, graph *journal.Task) (d decoded, 
 		}
 	}
 	for _, node := range graph.Children {
-		if err := g.checkNode(node); err != nil && (!cancelled(t, graph) || node.Undoes()) {
+		if err := g.checkNode(node); err != nil && (!cancelled(t, graph) || node.LeadsToUndo()) {
 			return d, err
 		}
 		if branch, err := g.branchOf(node, d.states.saved); err != nil {

@@ -47,7 +47,7 @@ type outlook interface {
 	admit(m move) action
 }
 
-// nextMove is the scheduler. It says what to do next in a graph, and changes nothing.
+// nextMove is the scheduler. It says what to do next in a graph, and does not move the position.
 // A graph rests only if it returns rest, so no thread stops with work that could run.
 func nextMove(graph *journal.Task, o outlook) move {
 	open := graph.State == journal.Due || graph.State == journal.Running

@@ -6,130 +6,221 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
+	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
 )
 
-// An Input is an answer or a signal, as its sender gave it.
-type Input struct {
-	Value []byte
-	// Type names its input type, if it has one, and Secret says that that has secret fields.
-	Type   string
-	Secret bool
-	// Err is why it could not be encoded.
-	Err error
-}
+// A holder that dies saves nothing, so those who wait for a thread look again after these.
+const (
+	senderPatience = 500 * time.Millisecond
+	waiterPatience = 5 * time.Second
+)
 
-func (in *Input) check(s *Settings, what string) error {
-	if in.Err == nil && in.Secret {
-		return s.checkSealed(what)
-	}
-	return in.Err
-}
-
-// Answer saves an answer, and goes on from there.
-func (g *Graph) Answer(ctx context.Context, id, question string, in Input, opts Option) (Result, error) {
-	op, err := g.operate(ctx, id, "ResumeWithInput", saved|UseLive, opts)
+// Send saves a message for a turn of its own and, unless it is detached, sees that turn to its rest.
+func (g *Graph) Send(ctx context.Context, id string, in Input, opts Option) (Result, error) {
+	op, err := g.operate(ctx, id, "Send", saved|UseLive|UseRoute|UseIfBusy, opts)
 	if err != nil {
 		return Result{}, err
 	}
-	if err = in.check(op.settings, "the answer"); err == nil && !op.settings.Detach {
+	e, err := op.message(in)
+	if err == nil && !op.detached() {
 		err = op.checkNotOwn()
 	}
-	var before *thread.View
-	if err == nil && op.settings.Detach { // by the time that the answer is saved, its run may be under way
-		before, err = op.load(ctx)
+	switch {
+	case err != nil:
+		return Result{}, err
+	case op.store.Backend == checkpoint.Discard:
+		return op.sendUnsaved(e)
 	}
-	var fresh *journal.Replied
-	if err == nil {
-		fresh, err = op.store.Answer(ctx, id, thread.Reply{
-			Question: question, Value: in.Value, Type: in.Type, Actor: op.settings.Actor, Guards: op.settings.Guards,
-			Check: func(t *journal.Thread) (err error) { // a thread that this program could not run is left untouched
-				op.valuesFor = t.Turn
-				if t.Root.Scope.Hash != g.edition.Hash {
-					_, err = g.decodeGraph(t, t.Root)
-				}
-				return err
-			},
-		})
-	}
-	if err != nil {
-		res, _ := op.get(ctx) // err says more
+	res, receipt, err := op.post(e)
+	op.own, op.valuesFor, op.configured = receipt.Turn, receipt.Turn, journal.Configured{}
+	switch {
+	case err != nil:
+		res, _ = op.get(ctx) // err says more
+		res.Turn = 0         // the message has none
 		return res, err
+	case !op.detached():
+		res, err = op.awaitTurn(e.Nonce)
+	case !receipt.Fresh:
+		res, _ = op.turnResult(e.Nonce) // the message is saved, which is all that its sender waits for
+	default:
+		res.Pending = receipt.Pending
 	}
-	op.configured.Actor = ""
-	if fresh != nil && before == nil {
-		return op.goOn(op.takeUp(nil))
+	res.Turn = receipt.Turn
+	return res, err
+}
+
+// message checks what Send was given.
+func (op *operation) message(in Input) (*journal.Sent, error) {
+	g, s, want := op.graph, op.settings, op.graph.outline.Message
+	if want == nil {
+		return nil, fmt.Errorf("%w: %s has no //takeln:turn method, so it takes no messages; add one, or use Continue", thread.ErrInvalidInput, g.Name())
 	}
-	if fresh != nil && before.Wait(fresh.Question) != nil && before.Apply(fresh) == nil {
-		return op.takeUp(before)
+	in.Secret = g.outline.SecretMessage
+	if err := in.check(s, "the message"); err != nil {
+		return nil, err
 	}
-	v, err := op.load(ctx)
+	if in.Type != "" && in.Type != want.Name {
+		return nil, fmt.Errorf("%w: it is a %s, and %s takes a %s", thread.ErrInvalidInput, path.Base(in.Type), g.Name(), path.Base(want.Name))
+	}
+	value, err := input.Parse(in.Value)
+	if err != nil {
+		return nil, input.Locate(err, want.Name, nil)
+	}
+	e := &journal.Sent{At: journal.Now(), Actor: s.Actor, Interrupts: s.IfBusy == Interrupt, Undoes: g.edition.Undoes}
+	e.Message, e.Guards, e.Nonce = value.Text, s.Guards, uuid.New()
+	if s.Request != "" {
+		e.Nonce = journal.Derive("send", s.Request)
+	}
+	return e, value.Fit(want.Name, nil)
+}
+
+// post saves a message, in a new thread if need be. If the operation is detached, it returns where that leaves the thread.
+func (op *operation) post(e *journal.Sent) (res Result, receipt thread.Receipt, err error) {
+	for {
+		var before *thread.View
+		if op.detached() { // by the time that it is saved, its turn may be under way
+			before, err = op.load(op.ctx)
+		}
+		if err == nil {
+			receipt, err = op.store.Send(op.ctx, op.id, e, op.settings.IfBusy == Reject)
+		}
+		if err == nil && before != nil && before.Apply(e) == nil {
+			res, _ = op.view(before) // the message is saved, whether or not this code can read the state
+		}
+		if !errors.Is(err, thread.ErrNoThread) {
+			return res, receipt, err
+		}
+		if res, err = op.create(op.graph.program.NewState(), e); !errors.Is(err, thread.ErrThreadExists) {
+			return res, thread.Receipt{Turn: 1, Pending: 1, Fresh: true}, err
+		}
+		err = nil
+	}
+}
+
+func (op *operation) sendUnsaved(e *journal.Sent) (Result, error) {
+	initial := op.graph.program.NewState()
+	hear, err := op.graph.open(e.Message)
 	if err != nil {
 		return Result{}, err
 	}
-	op.valuesFor = cmp.Or(op.valuesFor, v.Turn)
-	return op.goOn(op.takeUp(v))
+	if err := hear(initial); err != nil {
+		return Result{Status: checkpoint.Failed, Turn: 1, Err: err}, err
+	}
+	return op.create(initial, nil)
 }
 
-// Signal queues a signal.
-func (g *Graph) Signal(ctx context.Context, id, key string, in Input, opts Option) error {
-	op, err := g.operate(ctx, id, "Signal", UseRequest|UseActor, opts)
-	if err == nil {
-		err = in.check(op.settings, "the signal")
-	}
-	if awaited := g.outline.Signals[key]; err == nil && in.Type != "" && awaited != nil && !slices.Contains(awaited, in.Type) {
-		err = fmt.Errorf("%w: it is a %s, and %s awaits a %s for %.60q", thread.ErrInvalidInput, path.Base(in.Type), g.Name(), path.Base(awaited[0]), key)
-	}
-	if err != nil {
-		return err
-	}
-	return op.store.Signal(ctx, id, thread.Signal{Key: key, Value: in.Value, Type: in.Type, Actor: op.settings.Actor, Request: op.settings.Request})
-}
-
-// Cancel ends a thread's turn. If nobody holds the thread, it also merges the finished work into the state.
-func (g *Graph) Cancel(ctx context.Context, id string, opts Option) error {
-	op, err := g.operate(ctx, id, "Cancel", UseRequest|UseActor, opts)
-	if err == nil {
-		err = op.store.Cancel(ctx, id, journal.Cancelled{Configured: op.configured, Undoes: g.edition.Undoes})
-	}
-	if err != nil {
-		return err
-	}
-	op.own = noTurn
-	more, err := op.settleCancel()
-	_, _ = op.goOn(Result{more: more}, nil) // a message that cannot be heard here stays due
-	return err
-}
-
-// settleCancel moves a cancel into the log, if nobody holds the thread. It reports whether a cancelled turn is next.
-func (op *operation) settleCancel() (more bool, err error) {
-	r := op.newRunner()
-	defer r.close()
-	if err = r.acquire(false); r.t == nil {
-		if errors.Is(err, checkpoint.ErrHeld) || op.settings.Detach { // the holder, or whoever serves it, does the rest
-			return false, nil
+// awaitTurn runs the thread, or waits for its holder, until the operation's own turn has come to rest or an earlier one waits.
+func (op *operation) awaitTurn(nonce journal.ID) (Result, error) {
+	for over := false; !over; {
+		res, err := op.tryTakeUp()
+		switch {
+		case res.Status == "" && errors.Is(err, checkpoint.ErrHeld):
+			err = op.store.Await(op.ctx, op.id, senderPatience, func(v *thread.View) bool {
+				status, _ := v.Rested()
+				over = v.Turn > op.own || status != "" && (v.Turn == op.own || v.NextTurn() == nil)
+				return over || !v.Head.Held
+			})
+			if err != nil {
+				res, _ = op.get(context.WithoutCancel(op.ctx)) // err says more
+				return res, err
+			}
+		case err != nil && !errors.Is(err, res.Err):
+			return res, err
+		case res.Turn == op.own && res.Status != checkpoint.Queued && res.ran:
+			return op.goOn(res, err)
+		default:
+			over = !res.more
 		}
-		return false, err
 	}
-	if err == nil && unshown(r.t) {
-		_ = r.root.restate() // the thread is cancelled all the same, and code that can read it merges the work later
-	}
-	err = r.hold.Release()
-	return err == nil && op.wants(r.t), err
+	return op.turnResult(nonce)
 }
 
-// Delete removes a thread.
-func (g *Graph) Delete(ctx context.Context, id string, opts Option) error {
-	op, err := g.operate(ctx, id, "Delete", 0, opts)
+// turnResult returns the thread as the turn of a message left it, or as it stands if that turn has not come to rest.
+// A detached sender gets it as it stood before the turn began, as its first try did, so that its cursor has the whole turn.
+func (op *operation) turnResult(nonce journal.ID) (Result, error) {
+	v, err := op.load(op.ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	t, sent := v.Thread, v.Sent(nonce)
+	status, fault := t.Rested()
+	var record int64
+	switch {
+	case sent.Began > 0 && op.detached():
+		status, record = checkpoint.Queued, sent.Began-1
+	case sent.Rested > 0 && sent.Turn < t.Turn:
+		status, record = sent.Status, sent.Rested
+	case status == "" || sent.Turn != t.Turn:
+		status, fault = v.Standing(), v.Fault
+	}
+	if 0 < record && record <= v.Seq {
+		t, err = op.store.After(op.ctx, op.id, record)
+		if errors.Is(err, thread.ErrNoCheckpoint) {
+			return op.prunedResult(v.Thread, status, record)
+		}
+		if err != nil {
+			return Result{}, err
+		}
+		_, fault = t.Rested()
+	}
+	return op.readTurn(t, status, fault)
+}
+
+// readTurn is read with a turn's own status, which differs from the thread's if its message was refused.
+func (op *operation) readTurn(t *journal.Thread, status checkpoint.Status, fault *journal.Fault) (Result, error) {
+	res, err := op.read(t, status)
+	if status == checkpoint.Failed {
+		res.Err = op.graph.restore(t.ID, fault, nil)
+	}
+	return res, cmp.Or(err, res.Err)
+}
+
+// prunedResult stands in for the thread as it was after a record that has gone.
+func (op *operation) prunedResult(t *journal.Thread, status checkpoint.Status, record int64) (Result, error) {
+	res, err := op.readTurn(t, status, &journal.Fault{Message: "the turn failed, and its error has since been pruned"})
+	res.Next, res.Questions, res.Retries, res.WakeAt = nil, nil, nil, time.Time{}
+	res.Cursor = cursor{lineage: t.Lineage(), place: checkpoint.Place{Seq: record}}.String()
+	return res, err
+}
+
+// Wait returns once a thread is at rest.
+func (g *Graph) Wait(ctx context.Context, id string, opts Option) (Result, error) {
+	op, err := g.operate(ctx, id, "Wait", 0, opts)
 	if err == nil {
 		err = op.checkNotOwn()
 	}
 	if err != nil {
-		return err
+		return Result{}, err
 	}
-	return op.store.Delete(ctx, id)
+	var last *thread.View
+	var status checkpoint.Status
+	err = op.store.Await(ctx, id, waiterPatience, func(v *thread.View) bool {
+		last, status = v, v.Standing()
+		switch status {
+		case checkpoint.Running, checkpoint.Queued, checkpoint.Abandoned, checkpoint.Retrying:
+			return false
+		default:
+			return !v.Closing || !v.Head.Held
+		}
+	})
+	if last == nil || err != nil && ctx.Err() == nil {
+		return Result{}, err
+	}
+	// The graph may have kept the state, which then need not be decoded.
+	if v, err := op.load(ctx); err == nil && v.Lineage() == last.Lineage() && v.Seq == last.Seq && len(v.Arrived) == len(last.Arrived) {
+		last = v
+	}
+	fault := last.Fault
+	if last.Declined != nil && err == nil {
+		status, fault = checkpoint.Failed, last.Declined
+	}
+	res, failure := op.readTurn(last.Thread, status, fault)
+	return res, cmp.Or(err, failure)
 }

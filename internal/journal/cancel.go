@@ -192,8 +192,8 @@ func (task *Task) Undos(yield func(*Task) bool) {
 	}
 }
 
-// Undoes reports whether a graph below the task has yet to finish undoing its work.
-func (task *Task) Undoes() bool {
+// LeadsToUndo reports whether a graph below the task has yet to finish undoing its work.
+func (task *Task) LeadsToUndo() bool {
 	for below := range task.All {
 		if below.undoing() {
 			return true

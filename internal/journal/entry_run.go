@@ -44,7 +44,12 @@ func (*Resumed) tag() tag        { return tagResumed }
 func (e *Resumed) code(c *coder) { c.flags(&e.Asked) }
 
 func (e *Resumed) apply(t *Thread) error {
+	if t.Closing { // a cancel came while the holder was getting ready
+		t.closeCancel()
+	}
 	switch {
+	case t.Status == checkpoint.Cancelled && !t.OwesUndo():
+		return nil
 	case t.OwesUndo():
 		t.Crashes, t.Overrun = 0, nil
 		t.unwind(t.Root)

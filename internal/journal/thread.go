@@ -18,7 +18,7 @@ type Thread struct {
 	Time Time
 	Root *Task
 
-	// Status is how the last run stopped. A thread that a new holder finds
+	// Status is that of the last run, or of a cancel since. A thread that a new holder finds
 	// [checkpoint.Running] has crashed. [Thread.Standing] says what to report.
 	Status checkpoint.Status
 	// Fault is why the thread is [checkpoint.Failed].

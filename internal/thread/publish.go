@@ -27,7 +27,7 @@ func (s Store) streamer() (checkpoint.Streamer, error) {
 	return streamer, nil
 }
 
-// AwaitRoom returns once the hold can take another event, or says why it never will.
+// AwaitRoom returns once the hold can take another event, or has failed. It refuses a store that keeps none.
 func (h *Hold) AwaitRoom() error {
 	if h.feed == nil {
 		if _, err := h.store.streamer(); err != nil {

@@ -221,7 +221,7 @@ func (tr *trial) meanwhile(last int) {
 	switch {
 	case tr.crashy && (last != everyTurn || choice > 0 && choice < 8): // a repeat of the call might go another way
 		return
-	case choice > 8 && tr.reader.cursor != "": // the reader is to begin with the first turn
+	case choice > 8 && tr.followed: // the reader is to begin with the first turn
 		post = tr.messageMeanwhile(g, value)
 	case choice == 0, choice == 8 && tr.ref.hasUndo():
 		tr.annotate("meanwhile Cancel")

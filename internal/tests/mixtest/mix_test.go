@@ -69,9 +69,11 @@ type trial struct {
 	atCrash func() error
 	// posting says that the call is a detached Send, which does not pass on the thread's error.
 	posting bool
-	pruned  bool
-	reader  *reader
-	log     []string
+	// followed says that the reader had a cursor before the present act.
+	followed bool
+	pruned   bool
+	reader   *reader
+	log      []string
 }
 
 func try(t *testing.T, seed int) {
@@ -97,6 +99,7 @@ func try(t *testing.T, seed int) {
 	tr.start()
 	tr.check()
 	for i := 0; i < actsPerSeed && !t.Failed(); i++ {
+		tr.followed = tr.reader.cursor != ""
 		if tr.reader.away = tr.oneIn(6) || tr.reader.away && !tr.oneIn(4); !tr.reader.away {
 			tr.reader.join(true)
 		}
