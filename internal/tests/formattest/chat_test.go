@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
@@ -15,8 +16,11 @@ import (
 
 const chatThread = "chat"
 
+// lasting keeps the fixture's events whenever it is read.
+var lasting = runtime.WithStreamRetention(200 * 365 * 24 * time.Hour)
+
 func newCounter(store checkpoint.Store, key string) *runtime.Graph[Chat] {
-	return NewCounterGraph(&Counter{Tables: NewTableGraph(new(Table), checkpoint.Discard), Key: key}, store)
+	return NewCounterGraph(&Counter{Tables: NewTableGraph(new(Table), checkpoint.Discard), Key: key}, store, lasting)
 }
 
 // stageChat leaves a conversation in the middle of its third turn's undo, with a message behind that.
