@@ -225,7 +225,7 @@ func (a *Attempt) Call(ctx context.Context, key string, g *Graph, initial State)
 		return nil, err
 	}
 	defer a.leave()
-	if a.level.unwinding() && !reopens(r.t.Call(l.origin.name)) {
+	if a.unwinding && !reopens(r.t.Call(l.origin.name)) {
 		return nil, errUnwound
 	}
 	defer a.lendSlot()()
@@ -284,7 +284,7 @@ func (l *level) attach(key string, argument State) (err error) {
 		return nil
 	case l.task.Name != g.Name() || l.task.Decoded != nil && !g.program.Owns(l.task.Decoded.(*states).saved) && !r.hold.Saves():
 		return fmt.Errorf("%w: the key %q was used to call %s, not %s", ErrConflict, key, l.task.Name, g.Name())
-	case l.task.Scope.Edits < r.t.Edits && a.level.caller == nil && !a.level.unwinding():
+	case l.task.Scope.Edits < r.t.Edits && a.level.caller == nil && !a.unwinding:
 		data, err := argument.Encode()
 		if err != nil {
 			return err

@@ -49,7 +49,7 @@ func (a *Attempt) conclude(o *outcome, began time.Duration) {
 		failures = 0
 	}
 	returned := a.judge(o, failures)
-	if a.parent == nil && a.level.unwinding() {
+	if a.parent == nil && a.unwinding {
 		a.judgeUnwinding(o)
 		returned = o.err
 	}

@@ -59,7 +59,7 @@ func (a *Attempt) Publish(v any, name string, data []byte, unencodable error) {
 	if err == nil && r.hold.Saves() && a.void() == nil {
 		err = r.hold.AwaitRoom()
 	}
-	counts := a.void() == nil && r.hold.Err() == nil && !a.level.unwinding()
+	counts := a.void() == nil && r.hold.Err() == nil && !a.unwinding
 	switch {
 	case !counts:
 	case err != nil:

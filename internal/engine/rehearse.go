@@ -86,11 +86,11 @@ func (g *Graph) Reread(ctx context.Context, id string, see func(Event)) error {
 	if err != nil {
 		return err
 	}
-	r := &reader{op: &op, framer: journal.NewFramer(id, op.store.Keys), narrator: narrator{graph: g}, lineage: v.Lineage()}
-	r.yield = func(e Event, _ error) bool {
+	r := op.newReader(func(e Event, _ error) bool {
 		see(e)
 		return true
-	}
+	})
+	r.lineage = v.Lineage()
 	err = r.seek(checkpoint.Place{Chunk: math.MaxInt64})
 	for err == nil && r.place.Seq < v.Seq {
 		err = r.readOn()

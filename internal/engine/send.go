@@ -81,7 +81,7 @@ func (op *operation) message(in Input) (*journal.Sent, error) {
 	return e, value.Fit(want.Name, nil)
 }
 
-// post saves a message, in a new thread if need be. If the operation is detached, it returns where that leaves the thread.
+// post saves a message, in a new thread if need be. If the operation is detached and the message new, it returns where that leaves the thread.
 func (op *operation) post(e *journal.Sent) (res Result, receipt thread.Receipt, err error) {
 	for {
 		var before *thread.View
@@ -91,7 +91,7 @@ func (op *operation) post(e *journal.Sent) (res Result, receipt thread.Receipt, 
 		if err == nil {
 			receipt, err = op.store.Send(op.ctx, op.id, e, op.settings.IfBusy == Reject)
 		}
-		if err == nil && before != nil && before.Apply(e) == nil {
+		if err == nil && receipt.Fresh && before != nil && before.Apply(e) == nil {
 			res, _ = op.view(before) // the message is saved, whether or not this code can read the state
 		}
 		if !errors.Is(err, thread.ErrNoThread) {

@@ -17,7 +17,7 @@ import (
 func (g *Graph) Stream(ctx context.Context, id, after string, opts Option) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		op, err := g.operate(ctx, id, "Stream", 0, opts)
-		r := &reader{op: &op, framer: journal.NewFramer(id, op.store.Keys), yield: yield, narrator: narrator{graph: g}}
+		r := op.newReader(yield)
 		if err == nil && after == "" {
 			err = r.seekTurn()
 		} else if err == nil {
@@ -50,6 +50,10 @@ type reader struct {
 	from  cursor
 	// missedIn is the last turn of which the reader was told that it has missed events.
 	missedIn int
+}
+
+func (op *operation) newReader(yield func(Event, error) bool) *reader {
+	return &reader{op: op, framer: journal.NewFramer(op.id, op.store.Keys), yield: yield, narrator: narrator{graph: op.graph}}
 }
 
 // seekTurn goes to the start of the current turn. Once that is over, it is the next if its message is there.

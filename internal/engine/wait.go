@@ -88,7 +88,7 @@ func (a *Attempt) reach(req *Request) (*journal.Wait, error) {
 	}
 	w := a.find(req)
 	switch {
-	case w == nil && a.level.unwinding():
+	case w == nil && a.unwinding:
 		return nil, errUnwound
 	case w == nil:
 		w = a.open(req)
