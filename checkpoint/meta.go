@@ -9,7 +9,7 @@ type Status string
 const (
 	// Running means that a process holds the thread and is working on it.
 	Running Status = "running"
-	// Queued means that work was handed over on purpose, and waits for a process.
+	// Queued means that work was handed over on purpose, and waits for a process or a gate.
 	Queued Status = "queued"
 	// Retrying means that nothing can run until a retry's pause ends.
 	Retrying Status = "retrying"

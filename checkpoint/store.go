@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -39,7 +40,7 @@ const Latest int64 = math.MaxInt64
 // A method that is given a thread id applies [CheckThreadID], and returns
 // [ErrNotFound] if it needs a thread that is not there.
 //
-// A store may also be a [Queuer] and a [Streamer], and its leases may be [Peeker]s.
+// A store may also be a [Queuer], a [Streamer], a [Gatekeeper] and a [Sharer], and its leases may be [Peeker]s.
 type Store interface {
 	// Create adds a thread with its first commit, and gives h the lease unless
 	// the commit releases it, in which case the lease is nil. It returns
@@ -180,7 +181,23 @@ type Summary struct {
 	GraphVersion string
 	// StateSchemaVersion is the graph's version=N.
 	StateSchemaVersion int
+	// Gates names the gates at which a [Queued] thread waits, in a commit that releases it. Such
+	// a thread is not due until it has messages, or its WakeAt comes. See [Summons].
+	Gates []string
+	// Share is the same in all of a thread's commits.
+	Share
 }
+
+// A Share says when it is a thread's turn, where there is not room for all.
+type Share struct {
+	// Tenant is like a thread's id, or empty. Threads that have none take one turn between them.
+	Tenant string
+	// Priority is from 1, which goes first, to 4, or zero if none was chosen.
+	Priority int
+}
+
+// Rank returns the priority that holds, which is 2 if none was chosen.
+func (s Share) Rank() int { return cmp.Or(s.Priority, 2) }
 
 // A Head is a thread's entry in the store's catalogue.
 type Head struct {
@@ -222,6 +239,8 @@ type Rewrite struct {
 // A Query picks threads. Its zero value matches all of them.
 type Query struct {
 	Graph string
+	// Tenant, if not empty, matches only that tenant's threads. Only a [Sharer] is given one.
+	Tenant string
 	// Statuses matches a thread that [Store.Head] would report with any of them.
 	Statuses []Status
 	// Asking matches only threads that have open questions.

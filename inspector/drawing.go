@@ -26,8 +26,8 @@ type drawing struct {
 	Nodes         []drawnNode
 	Terminals     []terminal
 	Edges         []drawnEdge
-	// Undoes says that the graph has oncancel nodes.
-	Undoes bool
+	// Undoes says that the graph has oncancel nodes, Splits that it has branches, and Calls that a step has been called.
+	Undoes, Splits, Calls bool
 }
 
 type drawnNode struct {
@@ -72,6 +72,7 @@ func draw(g report.Graph, picked []string) (d drawing) {
 	var cancel int
 	for _, e := range g.Edges {
 		from, to := index[e.From], index[e.To]
+		d.Splits, d.Calls = d.Splits || e.Branch, d.Calls || e.Call
 		if e.Cancel && !d.Undoes {
 			d.Undoes, cancel = true, len(boxes)
 			d.Terminals = append(d.Terminals, terminal{Box: add(terminalSize, terminalSize), Cancel: true, Reached: e.Taken})
@@ -119,6 +120,8 @@ func caption(n report.Node) string {
 		text += " · join"
 	case n.Child:
 		text += " · child"
+	case n.Step:
+		text += " · step"
 	}
 	return text
 }
@@ -133,12 +136,15 @@ func summary(n report.Node) string {
 	add(n.Visits > 0, "ran "+report.Count(n.Visits, "time"))
 	add(n.Each != "", "runs for each of "+n.Each)
 	add(n.OnCancel, "runs when a turn is cancelled")
-	add(n.Join, "joins branches")
+	add(n.Branch != "", "is in the branch "+n.Branch)
+	add(n.Join, "joins paths")
+	add(n.Step, "is a step")
 	add(n.Child, "is called by another node")
 	add(n.PauseBefore, "pauses before")
 	add(n.PauseAfter, "pauses after")
 	add(n.Chooses, "chooses among "+strings.Join(n.Next, ", "))
-	add(!n.Chooses && len(n.Next) > 0, "leads to "+strings.Join(n.Next, ", "))
+	add(n.Splits, "begins the branches "+strings.Join(n.Next, ", "))
+	add(!n.Chooses && !n.Splits && len(n.Next) > 0, "leads to "+strings.Join(n.Next, ", "))
 	add(n.Catch != "", "on failure leads to "+n.Catch)
 	return strings.Join(parts, "; ")
 }

@@ -89,6 +89,10 @@ func (v *visit) route(ctx context.Context) error {
 		return v.asset()
 	case view == "inbox":
 		return v.inbox(ctx)
+	case view == "gates":
+		return v.gates(ctx)
+	case view == "schedules":
+		return v.schedules(ctx)
 	case view == "state":
 		return v.state(ctx)
 	case view != "":
@@ -133,8 +137,8 @@ func (v *visit) fail(ctx context.Context, err error) {
 		// Another graph's thread is not admitted to exist.
 		p.Title, p.status = "No such thread", http.StatusNotFound
 		err = fmt.Errorf("%w: %q", thread.ErrNoThread, v.query.Get("thread"))
-	case errors.Is(err, report.ErrNoStep):
-		p.Title, p.status = "No such step", http.StatusNotFound
+	case errors.Is(err, report.ErrNoStage):
+		p.Title, p.status = "No such stage", http.StatusNotFound
 	case errors.Is(err, thread.ErrNotAsked), errors.Is(err, thread.ErrAnswered):
 		p.Title, p.status = "This question is no longer open", http.StatusConflict
 		advice = "It has been answered or withdrawn, or it has expired. This answer was not saved."

@@ -188,18 +188,18 @@ func TestPagingAndMistakes(t *testing.T) {
 		return html.UnescapeString(regexp.MustCompile(`href="([^"]+)" rel="next"`).FindStringSubmatch(s.shows(http.StatusOK, query))[1])
 	}
 	s.shows(http.StatusOK, older("?"), ">long<")
-	s.shows(http.StatusOK, older("?thread=long"), `id="step-107"`, `id="step-83"`, "30 more items")
-	s.shows(http.StatusOK, "?thread=long&at=7", `id="step-7"`, "Step 7 ")
+	s.shows(http.StatusOK, older("?thread=long"), `id="stage-107"`, `id="stage-83"`, "30 more items")
+	s.shows(http.StatusOK, "?thread=long&at=7", `id="stage-7"`, "Stage 7 ")
 	s.shows(http.StatusOK, "?index=Owner=sales&newer=1h&older=&status=complete", ">long<")
 	s.shows(http.StatusOK, "?older=1d", "No thread matches")
 	s.shows(http.StatusBadRequest, "?newer=soon", "not an age")
 	s.shows(http.StatusBadRequest, "?thread=long&step=x", "whole number")
-	s.shows(http.StatusNotFound, "?thread=long&step=999", "steps 0 to 132")
+	s.shows(http.StatusNotFound, "?thread=long&step=999", "stages 0 to 132")
 	s.shows(http.StatusNotFound, "?thread=nope", "No such thread")
 	s.shows(http.StatusNotFound, "?asset=../inspector.go")
 }
 
-// BenchmarkPages times each page among 100,000 threads in SQLite, one of which has 10,000 steps.
+// BenchmarkPages times each page among 100,000 threads in SQLite, one of which has 10,000 stages.
 func BenchmarkPages(b *testing.B) {
 	store, _ := sample.SQLite(b)
 	sample.Crowd(b, store)

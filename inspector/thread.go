@@ -15,49 +15,60 @@ import (
 
 // How much of a thread one page shows.
 const (
-	stepsPerPage     = 25
-	notesPerStep     = 4
+	stagesPerPage    = 25
+	notesPerStage    = 4
 	attemptsInDetail = 100
 	changesInDetail  = 100
+	changesPerBranch = 20
 )
+
+// stageParam names a stage in a URL. It is older than steps are, and stays so that saved links work.
+const stageParam = "step"
 
 type threadView struct {
 	*report.Thread
 	// Saved says that an answer has just been.
 	Saved     bool
 	Questions questionList
+	Branches  []branchRow
 	Drawing   drawing
-	Steps     []stepRow
+	Stages    []stageRow
 	Pager     pager
 	Detail    detail
 }
 
-type stepRow struct {
-	*report.Step
+type stageRow struct {
+	*report.Stage
 	Link    string
 	Current bool
-	// Bar is the step's duration, as a percentage of the page's longest.
+	// Bar is the stage's duration, as a percentage of the page's longest.
 	Bar      string
 	Failures int
-	Events   []report.Event
+	// Steps sums up those that ran in it.
+	Steps  string
+	Events []report.Event
 }
 
-// A detail is one step in full.
+// A detail is one stage in full.
 type detail struct {
-	*report.Step
-	Attempts                  []attemptRow
-	Events                    []report.Event
-	Changes                   []changeRow
-	MoreAttempts, MoreChanges int
-	State                     *value
-	// Download leads to the whole state, and Follow, on a step that was picked, back to the newest.
+	*report.Stage
+	Attempts attemptList
+	Events   []report.Event
+	Changes  changeList
+	State    *value
+	// Download leads to the whole state, and Follow, on a stage that was picked, back to the newest.
 	Download, Follow string
 }
 
-type attemptRow struct {
-	*report.Attempt
-	// Left and Width place the attempt within its step, in percent.
-	Left, Width string
+type branchRow struct {
+	*report.Branch
+	Changes changeList
+}
+
+// A changeList is the first of some changes, and how many more there are.
+type changeList struct {
+	Rows []changeRow
+	More int
 }
 
 type changeRow struct {
@@ -65,12 +76,12 @@ type changeRow struct {
 	Before, After *value
 }
 
-// history reads the thread, and the step, that the query names.
+// history reads the thread, and the stage, that the query names.
 func (v *visit) history(ctx context.Context, t *report.Thread, count int) (*report.History, error) {
 	if at := v.query.Get("at"); at != "" { // a jump moves the timeline too
-		v.query = url.Values{"thread": {t.Thread}, "step": {at}, "through": {at}}
+		v.query = url.Values{"thread": {t.Thread}, stageParam: {at}, "through": {at}}
 	}
-	focus, err := v.number("step", report.Newest)
+	focus, err := v.number(stageParam, report.Newest)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +107,7 @@ func (v *visit) thread(ctx context.Context) error {
 		v.w.WriteHeader(http.StatusNotModified)
 		return nil
 	}
-	h, err := v.history(ctx, t, stepsPerPage)
+	h, err := v.history(ctx, t, stagesPerPage)
 	if err != nil {
 		return err
 	}
@@ -104,37 +115,41 @@ func (v *visit) thread(ctx context.Context) error {
 		Thread: t, Saved: v.query.Has("saved"), Questions: v.listQuestions(t.Questions, 0, questionsPerThread),
 		Detail: newDetail(h.Focus),
 	}
+	if view.Branches, err = listBranches(t); err != nil {
+		return err
+	}
 	v.query.Del("saved")
 	var picked []string
-	if v.query.Has("step") {
-		view.Detail.Follow, picked = relink(v.query, "step", ""), h.Focus.Nodes
+	if v.query.Has(stageParam) {
+		view.Detail.Follow, picked = relink(v.query, stageParam, ""), h.Focus.Nodes
 	}
-	view.Detail.Download = link("view", "state", "thread", t.Thread, "step", strconv.Itoa(h.Focus.Number))
+	view.Detail.Download = link("view", "state", "thread", t.Thread, stageParam, strconv.Itoa(h.Focus.Number))
 	view.Drawing = draw(h.Graph, picked)
-	view.Steps, view.Pager = v.timeline(h)
+	view.Stages, view.Pager = v.timeline(h)
 	v.render("thread", p, view)
 	return nil
 }
 
-// timeline returns the steps newest first.
-func (v *visit) timeline(h *report.History) (rows []stepRow, p pager) {
+// timeline returns the stages newest first.
+func (v *visit) timeline(h *report.History) (rows []stageRow, p pager) {
 	var longest report.Seconds
-	for i := range h.Steps {
-		longest = max(longest, h.Steps[i].Duration)
+	for i := range h.Stages {
+		longest = max(longest, h.Stages[i].Duration)
 	}
-	for i := range slices.Backward(h.Steps) {
-		s := &h.Steps[i]
-		rows = append(rows, stepRow{
-			Step: s, Link: relink(v.query, "step", strconv.Itoa(s.Number)), Current: s.Number == h.Focus.Number,
-			Bar: percent(s.Duration.Go(), longest.Go()), Failures: len(s.Failures()), Events: last(s.Events, notesPerStep),
+	for i := range slices.Backward(h.Stages) {
+		s := &h.Stages[i]
+		rows = append(rows, stageRow{
+			Stage: s, Link: relink(v.query, stageParam, strconv.Itoa(s.Number)), Current: s.Number == h.Focus.Number,
+			Bar: percent(s.Duration.Go(), longest.Go()), Failures: len(s.Failures()), Events: last(s.Events, notesPerStage),
+			Steps: report.StepsText(s.Attempts...),
 		})
 	}
 	newest, oldest := rows[0].Number, rows[len(rows)-1].Number
 	if newest < h.Total-1 {
 		p.Newest = relink(v.query, "through", "")
 	}
-	if newest+stepsPerPage < h.Total-1 {
-		p.Newer = relink(v.query, "through", strconv.Itoa(newest+stepsPerPage))
+	if newest+stagesPerPage < h.Total-1 {
+		p.Newer = relink(v.query, "through", strconv.Itoa(newest+stagesPerPage))
 	}
 	if oldest > 0 {
 		p.Older = relink(v.query, "through", strconv.Itoa(oldest-1))
@@ -149,37 +164,29 @@ func percent(part, whole time.Duration) string {
 }
 
 func newDetail(m *report.Moment) detail {
-	d := detail{Step: &m.Step, Events: last(m.Events, attemptsInDetail), State: newTree(stateValues).value(m.State, 0)}
-
-	attempts := m.Attempts
-	if len(attempts) > attemptsInDetail { // failures matter most
-		attempts = last(m.Failures(), attemptsInDetail)
-		for _, a := range m.Attempts {
-			if a.Outcome != "failed" && len(attempts) < attemptsInDetail {
-				attempts = append(attempts, a)
-			}
-		}
+	return detail{
+		Stage: &m.Stage, Attempts: chartAttempts(m.Attempts), Events: last(m.Events, attemptsInDetail),
+		Changes: listChanges(m.Changes, changesInDetail, newTree(changeValues)), State: newTree(stateValues).value(m.State, 0),
 	}
-	d.MoreAttempts = len(m.Attempts) - len(attempts)
-	var span time.Duration
-	for _, a := range m.Attempts {
-		span = max(span, a.Began.Sub(m.Attempts[0].Began)+a.Duration.Go())
-	}
-	for i, a := range attempts {
-		left := a.Began.Sub(m.Attempts[0].Began)
-		width := max(a.Duration.Go(), span/100)
-		d.Attempts = append(d.Attempts, attemptRow{&attempts[i], percent(min(left, span-width), span), percent(width, span)})
-	}
-
-	changes, values := m.Changes[:min(len(m.Changes), changesInDetail)], newTree(changeValues)
-	d.MoreChanges = len(m.Changes) - len(changes)
-	for _, c := range changes {
-		d.Changes = append(d.Changes, changeRow{c.Op, cmp.Or(c.Path, "/"), values.value(c.Before, 1), values.value(c.Value, 0)})
-	}
-	return d
 }
 
-// state sends the whole state after a step.
+func listChanges(changes []report.Change, limit int, values *tree) changeList {
+	list := changeList{More: max(0, len(changes)-limit)}
+	for _, c := range changes[:len(changes)-list.More] {
+		list.Rows = append(list.Rows, changeRow{c.Op, cmp.Or(c.Path, "/"), values.value(c.Before, 1), values.value(c.Value, 0)})
+	}
+	return list
+}
+
+func listBranches(t *report.Thread) (rows []branchRow, err error) {
+	branches, err := t.Branches()
+	for i := range branches {
+		rows = append(rows, branchRow{&branches[i], listChanges(branches[i].Changes, changesPerBranch, newTree(changeValues/len(branches)))})
+	}
+	return rows, err
+}
+
+// state sends the whole state after a stage.
 func (v *visit) state(ctx context.Context) error {
 	t, err := v.store.Thread(ctx, v.query.Get("thread"))
 	if err != nil {

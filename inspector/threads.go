@@ -46,7 +46,7 @@ func (v *visit) threads(ctx context.Context) error {
 		return slices.DeleteFunc(slices.Clone(v.query[name]), func(value string) bool { return value == "" })
 	}
 	view := threadsView{Filter: report.Filter{
-		Graph: v.query.Get("graph"), Statuses: given("status"), Index: given("index"),
+		Graph: v.query.Get("graph"), Tenant: v.query.Get("tenant"), Statuses: given("status"), Index: given("index"),
 		NewerThan: v.query.Get("newer"), OlderThan: v.query.Get("older"),
 	}}
 	view.Filtered = relink(v.query, "cursor", "") != link()

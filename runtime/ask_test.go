@@ -136,10 +136,10 @@ func TestEachAskingHasItsOwnID(t *testing.T) {
 
 func TestSuspendedWhateverTheNodeReturns(t *testing.T) {
 	for _, returned := range []error{nil, runtime.Retryable(errBoom)} {
-		f := newFlow("A").step("A", "END", func(ctx context.Context, s *state) error {
+		f := newFlow("A").node("A", "END", func(ctx context.Context, s *state) error {
 			wantError(t, asking("ok")(ctx, s), runtime.ErrWaiting)
 			return returned
-		}, catch("B")).step("B", "END", nil)
+		}, catch("B")).node("B", "END", nil)
 		wantTrail(t, expect(t, runtime.Yielded)(f.inMemory().Run(t.Context(), "t", state{})), "")
 		f.wantCalls(t, calls{"A": 1})
 	}
@@ -179,14 +179,14 @@ func TestAnswerReachesABranchWhileItsSiblingRuns(t *testing.T) {
 	onEachStore(t, func(t *testing.T, store checkpoint.Store) {
 		answered, questions := make(chan struct{}), make(chan runtime.Question, 1)
 		g := newFlow("Ask Busy").
-			step("Ask", "END", func(ctx context.Context, s *state) error {
+			node("Ask", "END", func(ctx context.Context, s *state) error {
 				err := asking("ok")(ctx, s)
 				if err == nil {
 					close(answered)
 				}
 				return err
 			}).
-			step("Busy", "END", func(context.Context, *state) error { <-answered; return nil }).
+			node("Busy", "END", func(context.Context, *state) error { <-answered; return nil }).
 			on(store, runtime.WithObserver(func(e runtime.Event) {
 				if e.Kind == runtime.EventQuestion {
 					questions <- e.Data.(runtime.Question)
@@ -257,7 +257,7 @@ func TestYield(t *testing.T) {
 	})
 	handoff := failing(99, runtime.Yield(runtime.YieldRequest{Key: "n", Mode: runtime.Handoff}))
 	t.Run("handoff", func(t *testing.T) {
-		f := newFlow("A").step("A", "B C", handoff).step("B", "D", note).step("C", "END", note).step("D", "END", note)
+		f := newFlow("A").node("A", "B C", handoff).node("B", "D", note).node("C", "END", note).node("D", "END", note)
 		g := f.inMemory()
 		res := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{}))
 		wantTrail(t, res, "A")
@@ -285,8 +285,8 @@ func TestYield(t *testing.T) {
 
 func TestQuestionExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFlow("A").step("A", "END", asking("ok", runtime.Within(time.Hour)), catch("Late"), policy(spec.Policy{RetryAll: true})).
-			step("Late", "END", nil)
+		f := newFlow("A").node("A", "END", asking("ok", runtime.Within(time.Hour)), catch("Late"), policy(spec.Policy{RetryAll: true})).
+			node("Late", "END", nil)
 		g, ctx := f.inMemory(), t.Context()
 		res := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{}))
 		equal(t, "wake time", time.Until(res.WakeAt), time.Hour)
@@ -318,7 +318,7 @@ func TestAnswersGuardsBindWhoeverActsOnIt(t *testing.T) {
 	expect(t, runtime.Interrupted)(g.ResumeWithInput(ctx, "t", q.ID, approval{}, runtime.WithInterruptBefore("C")))
 
 	synctest.Test(t, func(t *testing.T) { // a holder that is already running
-		g := newFlow("Ask Slow").step("Ask", "Send", asking("ok")).step("Slow", "END", after(time.Hour, nil)).step("Send", "END", nil).inMemory()
+		g := newFlow("Ask Slow").node("Ask", "Send", asking("ok")).node("Slow", "END", after(time.Hour, nil)).node("Send", "END", nil).inMemory()
 		time.AfterFunc(time.Minute, func() {
 			q := expect(t, runtime.Running)(g.Get(t.Context(), "t")).Questions[0]
 			expect(t, runtime.Running)(g.ResumeWithInput(t.Context(), "t", q.ID, approval{}, runtime.Detach(), runtime.WithInterruptBefore("Send")))
@@ -329,7 +329,7 @@ func TestAnswersGuardsBindWhoeverActsOnIt(t *testing.T) {
 
 func TestJoinGetsEveryHandoff(t *testing.T) {
 	handoff := failing(9, runtime.Yield(runtime.YieldRequest{Mode: runtime.Handoff}))
-	g := newFlow("A B").step("A", "J", handoff).step("B", "B2", nil).step("B2", "J", handoff).step("J", "END", func(ctx context.Context, s *state) error {
+	g := newFlow("A B").node("A", "J", handoff).node("B", "B2", nil).node("B2", "J", handoff).node("J", "END", func(ctx context.Context, s *state) error {
 		s.Text = string(runtime.Info(ctx).ResumedInput())
 		return nil
 	}, join).inMemory()

@@ -15,7 +15,7 @@ import (
 )
 
 func paid(cost float64) *flow {
-	return newFlow("A").step("A", "B", spending(cost)).step("B", "C", spending(cost)).step("C", "END", spending(cost))
+	return newFlow("A").node("A", "B", spending(cost)).node("B", "C", spending(cost)).node("C", "END", spending(cost))
 }
 
 func TestCostsAddExactly(t *testing.T) {
@@ -43,11 +43,11 @@ func TestBudgetStopLetsRunningSiblingsFinish(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		inner := paid(1)
 		f := newFlow("Sub Slow").
-			step("Sub", "END", after(time.Second, func(ctx context.Context, s *state) error {
+			node("Sub", "END", after(time.Second, func(ctx context.Context, s *state) error {
 				_ = calling(inner.inMemory())(ctx, s) // ignoring the stop does not get round it
 				return nil
 			})).
-			step("Slow", "END", after(time.Minute, spending(1)))
+			node("Slow", "END", after(time.Minute, spending(1)))
 		g := f.inMemory(runtime.WithBudget(1.5))
 		equal(t, "cost", expect(t, runtime.Failed, runtime.ErrBudget)(g.Run(t.Context(), "t", state{})).Usage.Cost, 3)
 		wantTrail(t, expect(t, runtime.Complete)(g.Resume(t.Context(), "t", runtime.WithBudget(4))), "Sub A B C Slow")
@@ -58,7 +58,7 @@ func TestBudgetStopLetsRunningSiblingsFinish(t *testing.T) {
 
 func TestNodeBudget(t *testing.T) {
 	var left []float64
-	f := newFlow("A").step("A", "END", func(ctx context.Context, s *state) error {
+	f := newFlow("A").node("A", "END", func(ctx context.Context, s *state) error {
 		remaining, _ := runtime.Info(ctx).BudgetRemaining()
 		left = append(left, remaining)
 		return errors.Join(spending(0.4)(ctx, s), errBoom)
@@ -67,7 +67,7 @@ func TestNodeBudget(t *testing.T) {
 	equal(t, "remaining", left, []float64{1, 0.6, 0.2})
 	equal(t, "cost of failed attempts", res.Usage.Cost, 1.2)
 
-	f = newFlow("A").step("A", "B", spending(2), policy(spec.Policy{Budget: 1})).step("B", "END", nil)
+	f = newFlow("A").node("A", "B", spending(2), policy(spec.Policy{Budget: 1})).node("B", "END", nil)
 	g := f.inMemory()
 	wantTrail(t, expect(t, runtime.Failed, runtime.ErrBudget)(g.Run(t.Context(), "t", state{})), "A")
 	expect(t, runtime.Complete)(g.Resume(t.Context(), "t"))
@@ -77,7 +77,7 @@ func TestNodeBudget(t *testing.T) {
 func TestCallersAndSubgraphsOwnBudgetsStopTheSubgraph(t *testing.T) {
 	for name, budgets := range map[string][2]float64{"caller's": {1.5, math.Inf(1)}, "subgraph's": {0, 1.5}} {
 		inner := paid(1)
-		g := newFlow("Top").step("Top", "END", calling(inner.inMemory(runtime.WithBudget(budgets[1]))), policy(spec.Policy{Budget: budgets[0]})).inMemory()
+		g := newFlow("Top").node("Top", "END", calling(inner.inMemory(runtime.WithBudget(budgets[1]))), policy(spec.Policy{Budget: budgets[0]})).inMemory()
 		expect(t, runtime.Failed, runtime.ErrBudget)(g.Run(t.Context(), name, state{}))
 		inner.wantCalls(t, calls{"A": 1, "B": 1})
 	}
@@ -112,7 +112,7 @@ func TestSpendOfALongNodeSurvivesItsCrash(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := memory.New()
 		dying, die := crashIn(store)
-		f := newFlow("A").step("A", "END", func(ctx context.Context, s *state) error {
+		f := newFlow("A").node("A", "END", func(ctx context.Context, s *state) error {
 			return errors.Join(spending(2)(ctx, s), after(time.Minute, die)(ctx, s))
 		})
 		expect(t, runtime.Abandoned, errPowerCut)(f.on(dying).Run(t.Context(), "t", state{}, runtime.WithBudget(1)))
@@ -122,9 +122,9 @@ func TestSpendOfALongNodeSurvivesItsCrash(t *testing.T) {
 }
 
 func TestChildOverItsBudgetIsNotPaidForTwice(t *testing.T) {
-	f := newFlow("Plan").step("Plan", "END", func(ctx context.Context, s *state) error {
+	f := newFlow("Plan").node("Plan", "END", func(ctx context.Context, s *state) error {
 		return errors.Join(spec.CallChild(ctx, "Dear", "", s, nil), spec.CallChild(ctx, "Free", "", s, nil))
-	}).step("Dear", "", spending(2), child, policy(spec.Policy{Budget: 1})).step("Free", "", nil, child)
+	}).node("Dear", "", spending(2), child, policy(spec.Policy{Budget: 1})).node("Free", "", nil, child)
 	g := f.inMemory()
 	wantTrail(t, expect(t, runtime.Failed, runtime.ErrBudget)(g.Run(t.Context(), "t", state{})), "Plan Dear Free")
 	equal(t, "cost", expect(t, runtime.Complete)(g.Resume(t.Context(), "t")).Usage.Cost, 2)
@@ -132,8 +132,8 @@ func TestChildOverItsBudgetIsNotPaidForTwice(t *testing.T) {
 
 func TestNodesOverrunSurvivesAShutdown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newFlow("Dear Slow").step("Dear", "END", after(time.Second, spending(2)), policy(spec.Policy{Budget: 1})).
-			step("Slow", "END", after(time.Hour, nil)).inMemory()
+		g := newFlow("Dear Slow").node("Dear", "END", after(time.Second, spending(2)), policy(spec.Policy{Budget: 1})).
+			node("Slow", "END", after(time.Hour, nil)).inMemory()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		expect(t, runtime.Abandoned, context.DeadlineExceeded)(g.Run(ctx, "t", state{}))

@@ -22,7 +22,7 @@ import (
 var long = strings.Repeat("long ago ", 20_000)
 
 func counter() *flow {
-	return newFlow("Count").step("Count", "END", func(_ context.Context, s *state) error { s.N++; return nil })
+	return newFlow("Count").node("Count", "END", func(_ context.Context, s *state) error { s.N++; return nil })
 }
 
 func noting(text string) func(*state) error {
@@ -85,7 +85,7 @@ func TestAKeptThreadIsNeverStale(t *testing.T) {
 
 func TestTheNextCallReadsOnlyWhatIsNew(t *testing.T) {
 	store := meteredStore{memory.New(), new(atomic.Int64), new(atomic.Int64)}
-	g, ctx := newFlow("Ask").step("Ask", "END", askBriefly).on(store), t.Context()
+	g, ctx := newFlow("Ask").node("Ask", "END", askBriefly).on(store), t.Context()
 	answer := func(res result, opts ...runtime.Option) {
 		must(t, errorOf(g.ResumeWithInput(ctx, "t", res.Questions[0].ID, testgraph.Approval{OK: true}, opts...)))
 	}
@@ -112,12 +112,12 @@ func TestAKeptThreadSharesNothingWithUsersCode(t *testing.T) {
 		escaped = append(escaped, s.Seen, s.Prev)
 		return nil
 	}
-	f := newFlow("First").step("First", "Done Ask", func(_ context.Context, s *state) error { return escape(s) })
-	f.step("Done", "END", func(_ context.Context, s *state) error {
+	f := newFlow("First").node("First", "Done Ask", func(_ context.Context, s *state) error { return escape(s) })
+	f.node("Done", "END", func(_ context.Context, s *state) error {
 		s.Prev = map[string]int{"n": s.Prev["n"] + 1}
 		return escape(s)
 	})
-	g, ctx := f.step("Ask", "END", askBriefly).inMemory(), t.Context()
+	g, ctx := f.node("Ask", "END", askBriefly).inMemory(), t.Context()
 	spoil := func(res result) result {
 		must(t, escape(&res.State))
 		for _, m := range escaped {
@@ -153,8 +153,8 @@ func TestAKeptThreadLosesItsTransientFields(t *testing.T) {
 
 func TestAnEmittedMapIsNotWrittenToAgain(t *testing.T) {
 	var emitted map[string]int
-	f := newFlow("Emit").step("Emit", "Edit", func(ctx context.Context, s *state) error { runtime.Emit(ctx, s.Seen); return nil })
-	g := f.step("Edit", "END", func(_ context.Context, s *state) error { s.Seen["later"]++; return nil }).inMemory()
+	f := newFlow("Emit").node("Emit", "Edit", func(ctx context.Context, s *state) error { runtime.Emit(ctx, s.Seen); return nil })
+	g := f.node("Edit", "END", func(_ context.Context, s *state) error { s.Seen["later"]++; return nil }).inMemory()
 	expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{Seen: map[string]int{}}, runtime.WithObserver(func(e runtime.Event) {
 		if e.Kind == runtime.EventEmit {
 			emitted = e.Data.(map[string]int)

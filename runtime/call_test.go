@@ -27,9 +27,9 @@ func calling(inner *graph) work {
 
 func TestSubgraphRunsAndIsChargedOnce(t *testing.T) {
 	onEachStore(t, func(t *testing.T, store checkpoint.Store) {
-		inner := newFlow("X").step("X", "Y", spending(1)).step("Y", "END", failing(1, errBoom))
+		inner := newFlow("X").node("X", "Y", spending(1)).node("Y", "END", failing(1, errBoom))
 		sub, then, tries := inner.on(checkpoint.Discard), failing(2, runtime.Retryable(errPowerCut)), 0
-		outer := newFlow("A").step("A", "END", func(ctx context.Context, s *state) error {
+		outer := newFlow("A").node("A", "END", func(ctx context.Context, s *state) error {
 			tries++
 			final, err := runtime.Call(ctx, "inner", sub, state{N: tries})
 			if err != nil {
@@ -49,8 +49,8 @@ func TestSubgraphRunsAndIsChargedOnce(t *testing.T) {
 }
 
 func TestCallerDoesNotRetryWhatItsSubgraphGaveUpOn(t *testing.T) {
-	inner := newFlow("X").step("X", "END", failing(99, runtime.Retryable(errBoom)))
-	outer := newFlow("A").step("A", "END", calling(inner.inMemory()))
+	inner := newFlow("X").node("X", "END", failing(99, runtime.Retryable(errBoom)))
+	outer := newFlow("A").node("A", "END", calling(inner.inMemory()))
 	expect(t, runtime.Failed, errBoom)(outer.inMemory(runtime.WithRetry(runtime.RetryPolicy{BaseDelay: 1})).Run(t.Context(), "t", state{}))
 	inner.wantCalls(t, calls{"X": 3})
 	outer.wantCalls(t, calls{"A": 1})
@@ -58,7 +58,7 @@ func TestCallerDoesNotRetryWhatItsSubgraphGaveUpOn(t *testing.T) {
 
 func TestOneKeyForTwoCallsIsRefused(t *testing.T) {
 	sub := abc(nil).inMemory()
-	g := newFlow("A").step("A", "END", func(ctx context.Context, _ *state) error {
+	g := newFlow("A").node("A", "END", func(ctx context.Context, _ *state) error {
 		_, err := runtime.Call(ctx, "same", sub, state{N: 1})
 		must(t, err)
 		_, err = runtime.Call(ctx, "same", sub, state{N: 2})
@@ -70,9 +70,9 @@ func TestOneKeyForTwoCallsIsRefused(t *testing.T) {
 // nested returns a graph that calls depth levels of subgraphs, the last of which does do.
 func nested(depth int, do work) *flow {
 	for range depth {
-		do = calling(newFlow("N").step("N", "END", do).inMemory())
+		do = calling(newFlow("N").node("N", "END", do).inMemory())
 	}
-	return newFlow("N").step("N", "END", do)
+	return newFlow("N").node("N", "END", do)
 }
 
 func TestQuestionEightSubgraphsDeep(t *testing.T) {
@@ -87,7 +87,7 @@ func TestQuestionEightSubgraphsDeep(t *testing.T) {
 
 func TestPauseInASubgraph(t *testing.T) {
 	inner := abc(nil)
-	g := newFlow("Top").step("Top", "END", calling(inner.inMemory(runtime.WithInterruptBefore("B")))).inMemory()
+	g := newFlow("Top").node("Top", "END", calling(inner.inMemory(runtime.WithInterruptBefore("B")))).inMemory()
 	expect(t, runtime.Interrupted)(g.Run(t.Context(), "t", state{}))
 	inner.wantCalls(t, calls{"A": 1})
 	wantTrail(t, expect(t, runtime.Complete)(g.Resume(t.Context(), "t")), "Top A B C")
@@ -96,9 +96,9 @@ func TestPauseInASubgraph(t *testing.T) {
 func TestSubgraphsDoNotWaitForEachOthersSteps(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		branch := func(first, second time.Duration) work {
-			return calling(newFlow("X").step("X", "Y", after(first, nil)).step("Y", "END", after(second, nil)).inMemory())
+			return calling(newFlow("X").node("X", "Y", after(first, nil)).node("Y", "END", after(second, nil)).inMemory())
 		}
-		g := newFlow("A B").step("A", "END", branch(time.Second, time.Minute)).step("B", "END", branch(time.Minute, time.Second)).inMemory()
+		g := newFlow("A B").node("A", "END", branch(time.Second, time.Minute)).node("B", "END", branch(time.Minute, time.Second)).inMemory()
 		began := time.Now()
 		wantTrail(t, expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{})), "A X Y B X Y")
 		equal(t, "time", time.Since(began), time.Minute+time.Second)
@@ -106,8 +106,8 @@ func TestSubgraphsDoNotWaitForEachOthersSteps(t *testing.T) {
 }
 
 func TestCallsAtOnceAskAtOnce(t *testing.T) {
-	sub := newFlow("X").step("X", "END", asking("ok")).inMemory()
-	g := newFlow("A").step("A", "END", func(ctx context.Context, s *state) error {
+	sub := newFlow("X").node("X", "END", asking("ok")).inMemory()
+	g := newFlow("A").node("A", "END", func(ctx context.Context, s *state) error {
 		finals, errs := make([]state, 2), make([]error, 2)
 		var all sync.WaitGroup
 		for i, key := range names("left right") {
@@ -135,7 +135,7 @@ func TestDynamicNode(t *testing.T) {
 	ids := map[string]int{}
 	flaky := failing(1, runtime.Retryable(errBoom))
 	f := newFlow("Plan").
-		step("Plan", "END", func(ctx context.Context, s *state) error {
+		node("Plan", "END", func(ctx context.Context, s *state) error {
 			for _, call := range [][2]string{{"Search", "1"}, {"Search", "2"}, {"Search", "2"}, {"Confirm", "1"}} {
 				if err := spec.CallChild(ctx, call[0], call[1], s, nil); err != nil {
 					return err
@@ -143,11 +143,11 @@ func TestDynamicNode(t *testing.T) {
 			}
 			return nil
 		}).
-		step("Search", "", func(ctx context.Context, s *state) error {
+		node("Search", "", func(ctx context.Context, s *state) error {
 			ids[runtime.Info(ctx).ExecutionID()]++
 			return flaky(ctx, s)
 		}, child, policy(spec.Policy{Backoff: 1})).
-		step("Confirm", "", asking("ok"), child, policy(spec.Policy{Timeout: time.Minute}))
+		node("Confirm", "", asking("ok"), child, policy(spec.Policy{Timeout: time.Minute}))
 	g := f.on(memory.New())
 	res := expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
 	equal(t, "who asks", res.Questions[0].Node, "Confirm")
@@ -178,7 +178,7 @@ func TestLoopInASubgraphIsNotReplayedWhole(t *testing.T) {
 		s.N, s.Trail = s.N+1, []string{strconv.Itoa(s.N + 1)}
 		return map[bool]string{true: "Ask", false: "END"}[a.OK], err
 	})
-	g := newFlow("Done Top").step("Done", "END", nil).step("Top", "END", calling(loop.inMemory())).on(store)
+	g := newFlow("Done Top").node("Done", "END", nil).node("Top", "END", calling(loop.inMemory())).on(store)
 	res := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{}))
 	for range 200 {
 		res = expect(t, runtime.Yielded)(g.ResumeWithInput(ctx, "t", res.Questions[0].ID, approval{OK: true}))
@@ -194,7 +194,7 @@ func TestLoopInASubgraphIsNotReplayedWhole(t *testing.T) {
 
 func TestChildsRetryKeepsItsParentsReferences(t *testing.T) {
 	flaky := failing(1, runtime.Retryable(errBoom))
-	g := newFlow("Plan").step("Plan", "END", func(ctx context.Context, s *state) error {
+	g := newFlow("Plan").node("Plan", "END", func(ctx context.Context, s *state) error {
 		seen := s.Seen
 		err := spec.CallChild(ctx, "Look", "", s, nil)
 		seen["after"] = 1

@@ -24,15 +24,15 @@ func TestNothingStartsAfterWorkThatEndedAfterCancel(t *testing.T) {
 		}
 	}
 	flows := map[string]func(first, next work) *flow{
-		"node": func(first, next work) *flow { return newFlow("A").step("A", "B", first).step("B", "END", next) },
+		"node": func(first, next work) *flow { return newFlow("A").node("A", "B", first).node("B", "END", next) },
 		"join": func(first, next work) *flow {
-			return newFlow("A Other").step("A", "B", first).step("Other", "B", nil).step("B", "END", next, join)
+			return newFlow("A Other").node("A", "B", first).node("Other", "B", nil).node("B", "END", next, join)
 		},
 		"catch": func(first, next work) *flow {
-			return newFlow("A").step("A", "END", inTurn(first, returning(errBoom)), catch("B")).step("B", "END", next)
+			return newFlow("A").node("A", "END", inTurn(first, returning(errBoom)), catch("B")).node("B", "END", next)
 		},
 		"retry": func(first, next work) *flow {
-			return newFlow("A").step("A", "END", func(ctx context.Context, s *state) error {
+			return newFlow("A").node("A", "END", func(ctx context.Context, s *state) error {
 				if runtime.Info(ctx).Attempt() > 0 {
 					return next(ctx, s)
 				}
@@ -42,10 +42,10 @@ func TestNothingStartsAfterWorkThatEndedAfterCancel(t *testing.T) {
 		"item under a limit": func(first, next work) *flow { return newFlow("A").each("A", "END", false, 1, byItem(first, next)) },
 		"task of a plan":     func(first, next work) *flow { return newFlow("A").each("A", "END", true, 0, byItem(first, next)) },
 		"node of a subgraph": func(first, next work) *flow {
-			return newFlow("Call").step("Call", "END", callingUnder("k", newFlow("A").step("A", "B", first).step("B", "END", next).on(checkpoint.Discard)))
+			return newFlow("Call").node("Call", "END", callingUnder("k", newFlow("A").node("A", "B", first).node("B", "END", next).on(checkpoint.Discard)))
 		},
 		"second subgraph": func(first, next work) *flow {
-			return newFlow("Call").step("Call", "END", inTurn(callingUnder("a", subgraph("A", first)), callingUnder("b", subgraph("B", next))))
+			return newFlow("Call").node("Call", "END", inTurn(callingUnder("a", subgraph("A", first)), callingUnder("b", subgraph("B", next))))
 		},
 	}
 	// In each pair the first store is the holder's, and the second another process's.
@@ -126,8 +126,8 @@ func TestCancelKeepsFinishedNodes(t *testing.T) {
 	}
 	for name, way := range cancelWays {
 		bubble(t, name, func(t *testing.T) {
-			g := newFlow("A Slow B").step("A", "Next", adding(1)).step("Slow", "Next", way.unfinished).step("B", "Next", adding(2)).
-				step("Next", "END", nil, join).inMemory()
+			g := newFlow("A Slow B").node("A", "Next", adding(1)).node("Slow", "Next", way.unfinished).node("B", "Next", adding(2)).
+				node("Next", "END", nil, join).inMemory()
 			way.cancel(t, g, state{N: 7, Total: 10})
 			wantCancelledWith(t, g, state{N: 7, Total: 13, Text: "charged", Trail: names("A B")})
 		})
@@ -149,7 +149,7 @@ func TestCancelKeepsFinishedItems(t *testing.T) {
 			"into":   {intoResults, []string{"a", "", "c"}},
 		} {
 			bubble(t, name+", "+target, func(t *testing.T) {
-				g := newFlow("Each Aside").step("Aside", "END", nil).
+				g := newFlow("Each Aside").node("Aside", "END", nil).
 					each("Each", "END", false, 0, func(ctx context.Context, _ *state, it item, _ []string) (string, error) {
 						if it.ID == "b" {
 							return it.ID, way.unfinished(ctx, &state{})
@@ -167,11 +167,11 @@ func TestCancelKeepsFinishedItems(t *testing.T) {
 func TestCancelKeepsTheNodeThatEndsAfterIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var g *graph
-		g = newFlow("Charge").step("Charge", "Ship", func(ctx context.Context, _ *state) error {
+		g = newFlow("Charge").node("Charge", "Ship", func(ctx context.Context, _ *state) error {
 			err := g.Cancel(ctx, "t")
 			<-ctx.Done()
 			return err
-		}).step("Ship", "END", nil).inMemory()
+		}).node("Ship", "END", nil).inMemory()
 		expect(t, runtime.Cancelled)(g.Run(t.Context(), "t", state{}))
 		wantCancelledWith(t, g, state{Trail: names("Charge")})
 	})
@@ -179,7 +179,7 @@ func TestCancelKeepsTheNodeThatEndsAfterIt(t *testing.T) {
 
 func TestCancelAfterAnUpdateKeepsBoth(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newFlow("A B Slow").step("A", "END", nil).step("B", "END", awaitingPayment()).step("Slow", "END", asking("ok")).inMemory()
+		g := newFlow("A B Slow").node("A", "END", nil).node("B", "END", awaitingPayment()).node("Slow", "END", asking("ok")).inMemory()
 		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
 		edited(t, g, func(s *state) { s.Topic = "edited" })
 		must(t, g.Signal(t.Context(), "t", "paid", amount{Cents: 5}))
@@ -187,4 +187,17 @@ func TestCancelAfterAnUpdateKeepsBoth(t *testing.T) {
 		must(t, g.Cancel(t.Context(), "t"))
 		wantCancelledWith(t, g, state{Topic: "edited", Trail: names("A B 5")})
 	})
+}
+
+func TestUpdateMayShortenTheListOfACancelledNode(t *testing.T) {
+	g := newFlow("Each").each("Each", "END", false, 0, func(ctx context.Context, _ *state, it item, _ []string) (string, error) {
+		if it.ID == "asks" {
+			return "", asking("ok")(ctx, &state{})
+		}
+		return it.ID, nil
+	}).inMemory()
+	expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{Items: itemsNamed("a asks b")}))
+	must(t, g.Cancel(t.Context(), "t"))
+	edited(t, g, func(s *state) { s.Items = nil })
+	equal(t, "results", expect(t, runtime.Cancelled)(g.Get(t.Context(), "t")).State.Results, names("a b"))
 }

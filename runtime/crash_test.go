@@ -80,7 +80,7 @@ func TestQueuedNodeIsNotSkipped(t *testing.T) {
 	store := memory.New()
 	dying, die := crashIn(store)
 	skip := policy(spec.Policy{OnCrash: spec.CrashSkip})
-	f := newFlow("A B").step("A", "END", die, skip).step("B", "END", nil, skip)
+	f := newFlow("A B").node("A", "END", die, skip).node("B", "END", nil, skip)
 	one := runtime.WithLimits(runtime.Limits{MaxConcurrentNodes: 1})
 	expect(t, runtime.Abandoned, errPowerCut)(f.on(dying, one).Run(t.Context(), "t", state{}))
 	wantTrail(t, expect(t, runtime.Complete)(f.on(store).Resume(t.Context(), "t")), "B")
@@ -186,7 +186,7 @@ func TestLostLeaseCancelsNodes(t *testing.T) {
 func TestCrashDoesNotSkipTheFirstPause(t *testing.T) {
 	for _, p := range []runtime.CrashPolicy{runtime.ResetToPending, runtime.SkipAndContinue} {
 		store := memory.New()
-		f := newFlow("Pay").step("Pay", "END", nil, policy(spec.Policy{PauseBefore: true}))
+		f := newFlow("Pay").node("Pay", "END", nil, policy(spec.Policy{PauseBefore: true}))
 		expect(t, runtime.Abandoned, errPowerCut)(f.on(crashingAfter(store, 0)).Run(t.Context(), "t", state{}))
 		expect(t, runtime.Interrupted)(f.on(store).Resume(t.Context(), "t", runtime.WithCrashRecovery(p)))
 		wantTrail(t, expect(t, runtime.Complete)(f.on(store).Resume(t.Context(), "t")), "Pay")
@@ -196,14 +196,14 @@ func TestCrashDoesNotSkipTheFirstPause(t *testing.T) {
 func TestOnlyResumeRepeatsACrashedNode(t *testing.T) {
 	store, ctx := memory.New(), t.Context()
 	dying, die := crashIn(store)
-	inner := newFlow("Pay").step("Pay", "END", die, policy(spec.Policy{OnCrash: spec.CrashFail}))
-	f := newFlow("Ask Top").step("Ask", "END", asking("ok")).
-		step("Top", "END", func(ctx context.Context, s *state) error {
+	inner := newFlow("Pay").node("Pay", "END", die, policy(spec.Policy{OnCrash: spec.CrashFail}))
+	f := newFlow("Ask Top").node("Ask", "END", asking("ok")).
+		node("Top", "END", func(ctx context.Context, s *state) error {
 			if calling(inner.inMemory())(ctx, s) != nil {
 				return errBoom // neither this, nor retrying, nor the catch hides the crash
 			}
 			return nil
-		}, catch("Undo"), policy(spec.Policy{RetryAll: true})).step("Undo", "END", nil)
+		}, catch("Undo"), policy(spec.Policy{RetryAll: true})).node("Undo", "END", nil)
 	expect(t, runtime.Abandoned, errPowerCut)(f.on(dying).Run(ctx, "t", state{}, runtime.WithLimits(runtime.Limits{MaxConcurrentNodes: 1})))
 	g := f.on(store)
 	q := expect(t, runtime.Failed, runtime.ErrCrashed)(g.Wake(ctx, "t")).Questions[0]

@@ -1,7 +1,7 @@
 // Package runtime runs the graphs that takelngen generates.
 //
 // A generated constructor, such as NewWriterGraph, returns a [Graph]. Each run
-// of it is a thread, named by you, whose state is saved after every step:
+// of it is a thread, named by you, whose state is saved after every node:
 //
 //	g := NewWriterGraph(&Writer{}, store)
 //	res, err := g.Run(ctx, "draft-7", Draft{Topic: "tides"})
@@ -14,9 +14,11 @@
 //
 // A node reaches the runtime through its context. [Info] says where it is,
 // [Spend] counts its cost, [Emit] streams its progress and [Call] runs another
-// graph. [Ask], [Await] and [Sleep] wait for a person, a signal or a time. They
-// do not block: they return [ErrWaiting], the thread stops as [Yielded] and
-// holds no memory, and the node runs again from its top once the wait is over.
+// graph. [Ask], [Await] and [Sleep] wait for a person, a signal or a time, and
+// [First] for whichever comes first. They do not block: they return [ErrWaiting],
+// the thread stops as [Yielded] and holds no memory, and the node runs again from
+// its top once the wait is over.
+// A method marked //takeln:step is then not paid for again: its outcome is saved.
 //
 // # Conversations
 //

@@ -52,7 +52,7 @@ var (
 	ErrPanic = engine.ErrPanic
 	// ErrEncode means that the state holds something that cannot be saved.
 	ErrEncode = codec.ErrEncode
-	// ErrDepth means that subgraphs or children are nested deeper than [Limits.MaxDepth].
+	// ErrDepth means that subgraphs, children or steps are nested deeper than [Limits.MaxDepth].
 	ErrDepth = engine.ErrDepth
 	// ErrStepLimit means that a thread ran [Limits.MaxSteps] waves with no outside input.
 	ErrStepLimit = engine.ErrStepLimit
@@ -67,7 +67,7 @@ var (
 	ErrCrashed = engine.ErrCrashed
 )
 
-// Errors that a node gets from [Ask], [Await] and [Sleep].
+// Errors that a node gets from [Ask], [Await], [Sleep] and [First].
 var (
 	// ErrWaiting means that the node is suspended. Return it.
 	ErrWaiting = engine.ErrWaiting
@@ -75,13 +75,13 @@ var (
 	ErrExpired = engine.ErrExpired
 )
 
-// A NodeError says that a node failed for good.
+// A NodeError says that a node or a step failed for good.
 type NodeError struct {
 	Thread, Node string
 	// Attempts is how many times the node was tried.
 	Attempts int
-	// Err is the last attempt's error. If the failure was read back from a store, it
-	// keeps its text and what [errors.Is] finds in it, but not the node's own types.
+	// Err is the last attempt's error. If the failure is a step's, or was read back from a
+	// store, it keeps its text and what [errors.Is] finds in it, but not the node's own types.
 	Err error
 
 	origin
@@ -90,7 +90,11 @@ type NodeError struct {
 type origin = engine.Origin
 
 func (e *NodeError) Error() string {
-	text := fmt.Sprintf("thread %q: node %s%s failed", e.Thread, e.Node, engine.Part(e.origin))
+	part, step := engine.Part(e.origin)
+	text := fmt.Sprintf("thread %q: node %s%s failed", e.Thread, e.Node, part)
+	if step { // its caller's error names the thread
+		text = fmt.Sprintf("step %s%s failed", e.Node, part)
+	}
 	if e.Attempts > 1 {
 		text += fmt.Sprintf(" after %d attempts", e.Attempts)
 	}

@@ -83,7 +83,7 @@ func TestDueNodeThatIsGoneIsRefusedByName(t *testing.T) {
 	store, ctx := memory.New(), t.Context()
 	expect(t, runtime.Failed, errBoom)(abc(failing(1, errBoom)).on(store).Run(ctx, "t", state{}))
 	seq := lastSeq(t, store, "t")
-	res, err := newFlow("A").step("A", "END", nil).on(store).Resume(ctx, "t")
+	res, err := newFlow("A").node("A", "END", nil).on(store).Resume(ctx, "t")
 	expect(t, runtime.Failed, runtime.ErrNodeNotFound)(res, err)
 	wantText(t, err, "due to run B")
 	equal(t, "records", lastSeq(t, store, "t"), seq)
@@ -93,11 +93,11 @@ func TestDueNodeThatIsGoneIsRefusedByName(t *testing.T) {
 func TestSubgraphThatDoesNotFitFailsNoThread(t *testing.T) {
 	store, ctx := memory.New(), t.Context()
 	outer := func(inner *flow) *graph {
-		return newFlow("Top").step("Top", "END", calling(inner.inMemory()), catch("Undo")).step("Undo", "END", nil).on(store)
+		return newFlow("Top").node("Top", "END", calling(inner.inMemory()), catch("Undo")).node("Undo", "END", nil).on(store)
 	}
 	g := outer(abc(asking("ok")))
 	q := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{})).Questions[0]
-	older := outer(newFlow("A").step("A", "END", nil))
+	older := outer(newFlow("A").node("A", "END", nil))
 	expect(t, runtime.Abandoned, runtime.ErrNodeNotFound)(older.ResumeWithInput(ctx, "t", q.ID, approval{Note: "yes"}))
 	wantTrail(t, expect(t, runtime.Complete)(g.Resume(ctx, "t")), "Top A B yes C")
 }

@@ -31,7 +31,7 @@ func (c *checkout) pay() work {
 		c.twice = c.twice || c.invoices.count() > 0
 		return declineOnce(ctx, s)
 	}))
-	invoice := newFlow("Send").step("Send", "Collect", c.invoices.of(nil)).step("Collect", "END", awaitingPayment()).on(checkpoint.Discard)
+	invoice := newFlow("Send").node("Send", "Collect", c.invoices.of(nil)).node("Collect", "END", awaitingPayment()).on(checkpoint.Discard)
 	return func(ctx context.Context, s *state) error {
 		if err := callingUnder("card", card)(ctx, s); !errors.Is(err, errDeclined) {
 			return err
@@ -60,7 +60,7 @@ func TestHandledFailureOfASubgraphIsSaved(t *testing.T) {
 func TestHandledFailureSurvivesACrash(t *testing.T) {
 	withEachCrash(t, func(t *testing.T, store checkpoint.Store) {
 		var c checkout
-		g, ctx := newFlow("Pay").step("Pay", "END", c.pay()).on(store), t.Context()
+		g, ctx := newFlow("Pay").node("Pay", "END", c.pay()).on(store), t.Context()
 		res, err := recovering(t, g)(g.Run(ctx, "t", state{}))
 		if must(t, err); res.Status == runtime.Yielded {
 			must(t, g.Signal(ctx, "t", "paid", amount{Cents: 5}))
@@ -73,7 +73,7 @@ func TestHandledFailureSurvivesACrash(t *testing.T) {
 func TestFailedCallGetsFreshAttemptsOnlyIfNothingHasBuiltOnIt(t *testing.T) {
 	bubble(t, "nothing followed", func(t *testing.T) {
 		var runs tally
-		g := newFlow("A").step("A", "END", callingUnder("k", subgraph("Inner", runs.of(failing(1, errBoom))))).inMemory()
+		g := newFlow("A").node("A", "END", callingUnder("k", subgraph("Inner", runs.of(failing(1, errBoom))))).inMemory()
 		expect(t, runtime.Failed, errBoom)(g.Run(t.Context(), "t", state{}))
 		expect(t, runtime.Complete)(g.Resume(t.Context(), "t"))
 		equal(t, "runs", runs.count(), 2)
@@ -81,7 +81,7 @@ func TestFailedCallGetsFreshAttemptsOnlyIfNothingHasBuiltOnIt(t *testing.T) {
 	bubble(t, "the caller is retried", func(t *testing.T) {
 		var runs tally
 		call := callingUnder("k", subgraph("Inner", runs.of(failing(1, errBoom))))
-		g := newFlow("A").step("A", "END", func(ctx context.Context, s *state) error {
+		g := newFlow("A").node("A", "END", func(ctx context.Context, s *state) error {
 			if call(ctx, s) != nil {
 				return runtime.Retryable(errors.New("once more"))
 			}
@@ -93,7 +93,7 @@ func TestFailedCallGetsFreshAttemptsOnlyIfNothingHasBuiltOnIt(t *testing.T) {
 	for name, failure := range map[string]error{"resumed": errBoom, "retried": runtime.Retryable(errBoom)} {
 		bubble(t, "a fallback succeeded, and the caller is "+name, func(t *testing.T) {
 			var c checkout
-			g, ctx := newFlow("Pay").step("Pay", "END", inTurn(c.pay(), failing(1, failure))).inMemory(), t.Context()
+			g, ctx := newFlow("Pay").node("Pay", "END", inTurn(c.pay(), failing(1, failure))).inMemory(), t.Context()
 			expect(t, runtime.Yielded)(g.Run(ctx, "t", state{}))
 			must(t, g.Signal(ctx, "t", "paid", amount{}))
 			if _, err := g.Wake(ctx, "t"); name == "resumed" {
@@ -108,7 +108,7 @@ func TestFailedCallGetsFreshAttemptsOnlyIfNothingHasBuiltOnIt(t *testing.T) {
 func TestSavedFailureIsTheSameFailure(t *testing.T) {
 	inner := subgraph("Inner", returning(fmt.Errorf("charging: %w", errDeclined)))
 	var seen []string
-	g := newFlow("A").step("A", "END", func(ctx context.Context, s *state) error {
+	g := newFlow("A").node("A", "END", func(ctx context.Context, s *state) error {
 		err := callingUnder("k", inner)(ctx, s)
 		failure, _ := errors.AsType[*runtime.NodeError](err)
 		seen = append(seen, fmt.Sprint(err, errors.Is(err, errDeclined), errors.Is(err, errBoom), failure != nil && failure.Node == "Inner"))
@@ -125,8 +125,8 @@ func TestOnlyResumeRetriesAFailure(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inEachKind(t, func(t *testing.T, add workKind) {
 				var runs tally
-				f := newFlow("Fail Ask Await Sleep").step("Ask", "END", asking("ok")).
-					step("Await", "END", awaitingPayment()).step("Sleep", "END", sleeping(time.Hour))
+				f := newFlow("Fail Ask Await Sleep").node("Ask", "END", asking("ok")).
+					node("Await", "END", awaitingPayment()).node("Sleep", "END", sleeping(time.Hour))
 				add(f, "Fail", "END", after(time.Second, runs.of(failing(1, runtime.Fatal(errBoom)))))
 				g, ctx := f.inMemory(runtime.WithWaveFailure(policy)), t.Context()
 				q := expect(t, runtime.Failed, errBoom)(g.Run(ctx, "t", oneItem())).Questions[0]
@@ -147,7 +147,7 @@ func TestOnlyResumeRetriesAFailure(t *testing.T) {
 				expect(t, runtime.Complete)(g.Resume(ctx, "t"))
 				equal(t, "runs", runs.count(), 2)
 				equal(t, "runs of the answered node", f.calls["Ask"], 2)
-			})
+			}, "branch") // which would run after the others
 		})
 	}
 }
@@ -173,12 +173,12 @@ func TestCrashRetriesNoFailure(t *testing.T) {
 	withEachCrash(t, func(t *testing.T, store checkpoint.Store) {
 		var runs tally
 		saved := 0 // how often Fail had run when its sibling began its last step
-		slow := newFlow("One").step("One", "Two", after(2*time.Second, nil)).step("Two", "END", func(context.Context, *state) error {
+		slow := newFlow("One").node("One", "Two", after(2*time.Second, nil)).node("Two", "END", func(context.Context, *state) error {
 			saved = runs.count()
 			return nil
 		}).on(checkpoint.Discard)
-		g := newFlow("Fail Slow").step("Fail", "END", after(time.Second, runs.of(returning(errBoom)))).
-			step("Slow", "END", callingUnder("k", slow)).on(store, runtime.WithWaveFailure(runtime.ContinueOnError))
+		g := newFlow("Fail Slow").node("Fail", "END", after(time.Second, runs.of(returning(errBoom)))).
+			node("Slow", "END", callingUnder("k", slow)).on(store, runtime.WithWaveFailure(runtime.ContinueOnError))
 		res, err := recovering(t, g)(g.Run(t.Context(), "t", state{}))
 		wantText(t, err, "boom")
 		equal(t, "status", res.Status, runtime.Failed)
@@ -300,8 +300,8 @@ func TestCallThatItsCallerGivesUpOnStaysFailed(t *testing.T) {
 func TestTimeoutThatCutsOffACallIsAFailureThoughAnotherWaits(t *testing.T) {
 	inEachKind(t, func(t *testing.T, add workKind) {
 		var first, second tally
-		slow := newFlow("First").step("First", "Second", first.of(after(7*time.Second, returning(nil)))).
-			step("Second", "END", second.of(func(ctx context.Context, s *state) error {
+		slow := newFlow("First").node("First", "Second", first.of(after(7*time.Second, returning(nil)))).
+			node("Second", "END", second.of(func(ctx context.Context, s *state) error {
 				if second.count() == 1 {
 					return untilCancelled(ctx, s)
 				}
@@ -334,7 +334,7 @@ func TestAttemptKeepsItsNumberAcrossAWait(t *testing.T) {
 
 func TestFailureThatResumeKeepsSaysSo(t *testing.T) {
 	charge, undo := callingUnder("charge", subgraph("Charge", failing(1, errDeclined))), callingUnder("undo", subgraph("Undo", nil))
-	g := newFlow("A").step("A", "END", func(ctx context.Context, s *state) error {
+	g := newFlow("A").node("A", "END", func(ctx context.Context, s *state) error {
 		return errors.Join(charge(ctx, s), undo(ctx, s))
 	}).inMemory()
 	wantText(t, errorOf(g.Run(t.Context(), "t", state{})), "declined", "Resume keeps it")
@@ -351,8 +351,8 @@ func TestCallHeedsWhatComesWhileItsWaitIsSaved(t *testing.T) {
 			}
 			return apply()
 		}}
-		inner := newFlow("Await").step("Await", "Then", awaits.of(awaitingPayment())).step("Then", "END", nil).on(checkpoint.Discard)
-		g = newFlow("A").step("A", "END", callingUnder("k", inner)).on(store)
+		inner := newFlow("Await").node("Await", "Then", awaits.of(awaitingPayment())).node("Then", "END", nil).on(checkpoint.Discard)
+		g = newFlow("A").node("A", "END", callingUnder("k", inner)).on(store)
 		wantTrail(t, expect(t, status)(g.Run(t.Context(), "t", state{})), trail)
 	}
 	bubble(t, "a signal", func(t *testing.T) {

@@ -111,10 +111,10 @@ func (g *Graph[S]) At(ctx context.Context, thread, checkpointID string, opts ...
 
 // Update edits a thread's state and runs nothing. If edit fails, nothing is saved.
 //
-// If part of a wave has finished, edit sees its changes merged; a field that they
-// conflict over has the value it had before the wave. A field that edit changes
-// takes the new value, and every other merges as it would have. Until a due node
-// has started, the routes that led to it are decided again.
+// If part of a wave has finished, or branches are open, edit sees their changes
+// merged; a field that they conflict over has the value it had before the wave. A
+// field that edit changes takes the new value, and every other merges as it would
+// have. Until a due node has started, the routes that led to it are decided again.
 func (g *Graph[S]) Update(ctx context.Context, thread string, edit func(*S) error, opts ...Option) error {
 	if edit == nil {
 		return fmt.Errorf("%w: Update needs an edit", ErrInvalidInput)
@@ -131,9 +131,10 @@ func (g *Graph[S]) Fork(ctx context.Context, thread, checkpointID, newThread str
 
 // Cancel ends a thread's turn for good and withdraws its questions. A holder, in
 // any process, has its nodes' contexts cancelled and returns [Cancelled], and a node
-// that ends after Cancel has returned starts no other. Finished nodes and items
-// stay in the state. The turns of waiting messages end too: their turn methods
-// run, and their nodes do not. Cancelling a thread that has finished does nothing.
+// that ends after Cancel has returned starts no other. Finished nodes and items, and
+// what branches have saved, stay in the state. The turns of waiting messages end
+// too: their turn methods run, and their nodes do not. Cancelling a thread that has
+// finished does nothing.
 //
 // With oncancel=, the holder, [Graph.Serve], a worker or [Graph.Resume] then runs
 // the undo, and the thread is Cancelled once that has ended.

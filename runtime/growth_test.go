@@ -3,7 +3,6 @@ package runtime_test
 import (
 	"context"
 	"flag"
-	"fmt"
 	goruntime "runtime"
 	"sync/atomic"
 	"testing"
@@ -142,15 +141,53 @@ func TestCostGrowsWithTheNumberOfWaitingItemsAndNoFaster(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			// Six times the items would cost 36 times as much if each cost as much as all.
-			const times, allowed = 6, 12
-			few, many := measure(newCrowd(t, *waitingItems/times)), measure(newCrowd(t, *waitingItems))
-			for what := range few {
-				text := fmt.Sprintf("%s: %d for %d items, and %d for %d", what, few[what], *waitingItems/times, many[what], *waitingItems)
-				if t.Log(text); many[what] > allowed*few[what] {
-					t.Errorf("%s grow too fast", what)
-				}
-			}
+			wantLinear(t, *waitingItems, func(n int) map[string]int64 { return measure(newCrowd(t, n)) })
 		})
 	}
+}
+
+// wantLinear compares the costs of n things and of a sixth as many, which would differ 36 times if each cost as much as all.
+func wantLinear(t *testing.T, n int, measure func(n int) map[string]int64) {
+	const times, allowed = 6, 12
+	few, many := measure(n/times), measure(n)
+	for what := range few {
+		t.Logf("%s: %d for %d, and %d for %d", what, few[what], n/times, many[what], n)
+		if many[what] > allowed*few[what] {
+			t.Errorf("%s grow too fast", what)
+		}
+	}
+}
+
+func TestCostGrowsWithTheNumberOfStepsAndNoFaster(t *testing.T) {
+	// stepping runs a node that does then after each of n steps, and answers all that it asks.
+	stepping := func(t *testing.T, n int, then work) map[string]int64 {
+		c := &crowd{store: meteredStore{memory.New(), new(atomic.Int64), new(atomic.Int64)}}
+		f := newFlow("A").step("Pay")
+		f.node("A", "END", func(ctx context.Context, s *state) (err error) {
+			for i := 0; i < n && err == nil; i++ {
+				err = inTurn(f.calling("Pay", "k", nil), then)(ctx, s)
+			}
+			s.Trail = nil
+			return err
+		})
+		g := f.on(c.store)
+		expect(t, runtime.Queued)(g.Run(t.Context(), "t", state{}, runtime.Detach()))
+		defer func() { equal(t, "steps paid for", f.calls["Pay/k"], n) }()
+		return c.cost(func() {
+			res, err := g.Wake(t.Context(), "t")
+			for err == nil && res.Status == runtime.Yielded {
+				res, err = g.ResumeWithInput(t.Context(), "t", res.Questions[0].ID, approval{})
+			}
+			expect(t, runtime.Complete)(res, err)
+		})
+	}
+	t.Run("in one run", func(t *testing.T) {
+		wantLinear(t, 10**waitingItems, func(n int) map[string]int64 { return stepping(t, n, returning(nil)) })
+	})
+	t.Run("with a question after each", func(t *testing.T) {
+		wantLinear(t, *waitingItems/2, func(n int) map[string]int64 {
+			cost := stepping(t, n, asking("ok"))
+			return map[string]int64{"bytes read": cost["bytes read"], "bytes written": cost["bytes written"]} // the node runs again from its top
+		})
+	})
 }

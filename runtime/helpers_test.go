@@ -62,8 +62,8 @@ func (f *flow) count(name string) {
 	f.calls[name]++
 }
 
-// step adds a node that adds its name to the trail, and then does do, if that is not nil.
-func (f *flow) step(name, next string, do work, changes ...func(*node)) *flow {
+// node adds a node that adds its name to the trail, and then does do, if that is not nil.
+func (f *flow) node(name, next string, do work, changes ...func(*node)) *flow {
 	return f.add(node{Name: name, Next: names(next), Run: func(ctx context.Context, s *state) error {
 		f.count(name)
 		s.Trail = append(s.Trail, name)
@@ -82,6 +82,40 @@ func (f *flow) pick(name, targets string, do func(context.Context, *state) (stri
 		picked, err := do(ctx, s)
 		return names(picked), err
 	})}, changes)
+}
+
+// step declares a step. Its code is given where it is called.
+func (f *flow) step(name string, changes ...func(*node)) *flow {
+	return f.add(node{Name: name, Step: new(spec.Step)}, changes)
+}
+
+type stepWork = func(ctx context.Context, argument string) (string, error)
+
+// call calls a step, whose attempts are counted as name/key. If do is nil, it returns its argument.
+func (f *flow) call(ctx context.Context, name, key, argument string, do stepWork) (string, error) {
+	return spec.CallStep(ctx, name, key, testgraph.Text(), func(ctx context.Context) (string, error) {
+		f.count(name + "/" + key)
+		if do == nil {
+			return argument, nil
+		}
+		return do(ctx, argument)
+	}, spec.Pass(testgraph.Text(), &argument))
+}
+
+// calling returns work that calls a step with the state's Text, and adds its key and result to the trail. The step does do, if that is not nil.
+func (f *flow) calling(name, key string, do work) work {
+	return func(ctx context.Context, s *state) error {
+		result, err := f.call(ctx, name, key, s.Text, func(ctx context.Context, text string) (string, error) {
+			if do == nil {
+				return text, nil
+			}
+			return text, do(ctx, &state{Text: text})
+		})
+		if err == nil {
+			s.Trail = append(s.Trail, key+result)
+		}
+		return err
+	}
 }
 
 type itemWork = func(ctx context.Context, s *state, item testgraph.Item, needed []string) (string, error)
@@ -116,6 +150,14 @@ func join(n *node)                     { n.Join = true }
 func child(n *node)                    { n.Child = true }
 func catch(name string) func(*node)    { return func(n *node) { n.Catch = name } }
 func policy(p spec.Policy) func(*node) { return func(n *node) { n.Policy = p } }
+
+// splits makes a node's edges the first nodes of branches, which meet at rejoin unless that is empty.
+func splits(rejoin string) func(*node) {
+	return func(n *node) { n.Splits, n.Rejoin = true, rejoin }
+}
+
+// in puts a node in the branch that begins with first.
+func in(first string) func(*node) { return func(n *node) { n.Branch = first } }
 
 func (f *flow) on(store checkpoint.Store, opts ...runtime.Option) *graph {
 	return runtime.NewGraph(&spec.Graph[state]{

@@ -17,7 +17,7 @@ func saying(text string) func(*state) error {
 
 func TestContinue(t *testing.T) {
 	onEachStore(t, func(t *testing.T, store checkpoint.Store) {
-		g := newFlow("Reply").step("Reply", "END", func(ctx context.Context, s *state) error {
+		g := newFlow("Reply").node("Reply", "END", func(ctx context.Context, s *state) error {
 			if s.Trail[len(s.Trail)-2] == "risky" {
 				return asking("ok")(ctx, s)
 			}
@@ -43,7 +43,7 @@ func TestContinue(t *testing.T) {
 
 func TestTurnsAtOnceAllCount(t *testing.T) {
 	onEachStore(t, func(t *testing.T, store checkpoint.Store) {
-		g := newFlow("Reply").step("Reply", "END", nil).on(store)
+		g := newFlow("Reply").node("Reply", "END", nil).on(store)
 		var turns sync.WaitGroup
 		for i := range 16 {
 			turns.Go(func() {
@@ -96,7 +96,7 @@ func TestHistoryAndAt(t *testing.T) {
 func TestForkLeavesItsOriginUntouched(t *testing.T) {
 	onEachStore(t, func(t *testing.T, store checkpoint.Store) {
 		ids := map[string]bool{}
-		g, ctx := newFlow("A").step("A", "B", spending(1)).step("B", "END", func(ctx context.Context, s *state) error {
+		g, ctx := newFlow("A").node("A", "B", spending(1)).node("B", "END", func(ctx context.Context, s *state) error {
 			ids[runtime.Info(ctx).ExecutionID()] = true
 			return asking("ok")(ctx, s)
 		}).on(store), t.Context()
@@ -157,7 +157,7 @@ func TestContinueSharesNothingWithItsEdit(t *testing.T) {
 }
 
 func TestForkOfACancelledWaveSkipsNoChanges(t *testing.T) {
-	g, ctx := newFlow("A B").step("A", "END", nil).step("B", "END", asking("ok")).inMemory(), t.Context()
+	g, ctx := newFlow("A B").node("A", "END", nil).node("B", "END", asking("ok")).inMemory(), t.Context()
 	expect(t, runtime.Yielded)(g.Run(ctx, "t", state{}))
 	must(t, g.Cancel(ctx, "t"))
 	must(t, g.Update(ctx, "t", saying("edit")))

@@ -51,7 +51,7 @@ func TestValueThatItsOwnSchemaRefusesIsRefusedBeforeItIsAwaited(t *testing.T) {
 }
 
 func TestEarlySignalIsCheckedAgainstWhatTheGraphAwaits(t *testing.T) {
-	f := newFlow("Ask").step("Ask", "Await", asking("ok")).step("Await", "END", awaitingPayment())
+	f := newFlow("Ask").node("Ask", "Await", asking("ok")).node("Await", "END", awaitingPayment())
 	g := runtime.NewGraph(&spec.Graph[state]{
 		Name: f.name, Version: 1, Start: names(f.start), Nodes: f.nodes, State: testgraph.StateSpec(),
 		Signals: map[string][]string{"paid": {amount{}.TakelnInput().Name}},
@@ -63,9 +63,9 @@ func TestEarlySignalIsCheckedAgainstWhatTheGraphAwaits(t *testing.T) {
 }
 
 func TestSignalGoesToTheWaitOfItsType(t *testing.T) {
-	g := newFlow("Fee Amount").step("Fee", "END", func(ctx context.Context, _ *state) error {
+	g := newFlow("Fee Amount").node("Fee", "END", func(ctx context.Context, _ *state) error {
 		return errorOf(runtime.Await[claims.Rating](ctx, "paid"))
-	}).step("Amount", "END", awaitingPayment()).inMemory(runtime.WithLimits(runtime.Limits{MaxConcurrentNodes: 1}))
+	}).node("Amount", "END", awaitingPayment()).inMemory(runtime.WithLimits(runtime.Limits{MaxConcurrentNodes: 1}))
 	expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
 	must(t, g.Signal(t.Context(), "t", "paid", amount{Cents: 5}))
 	equal(t, "next", expect(t, runtime.Yielded)(g.Wake(t.Context(), "t")).Next, names("Fee"))
@@ -83,7 +83,7 @@ func TestOnlyARepeatedSignalGoesUnchecked(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			store := memory.New()
-			g := newFlow("A").step("A", "B", awaitingPayment()).step("B", "END", func(ctx context.Context, _ *state) error {
+			g := newFlow("A").node("A", "B", awaitingPayment()).node("B", "END", func(ctx context.Context, _ *state) error {
 				return errorOf(runtime.Await[approval](ctx, "paid"))
 			}).on(store)
 			expect(t, runtime.Yielded)(g.Continue(t.Context(), "t", nil, runtime.WithRequestID("turn")))
@@ -141,7 +141,7 @@ func TestUntypedQuestionTakesAnyType(t *testing.T) {
 
 func TestErrNotAskedSaysWhyAndWhatIsOpen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newFlow("A B").step("A", "END", asking("steady")).step("B", "END", asking("brief", runtime.Within(time.Hour))).inMemory()
+		g := newFlow("A B").node("A", "END", asking("steady")).node("B", "END", asking("brief", runtime.Within(time.Hour))).inMemory()
 		res := expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
 		steady, brief := questionUnder(t, res, "steady").ID, questionUnder(t, res, "brief").ID
 		refused := func(id string, parts ...string) {
@@ -196,7 +196,7 @@ func TestAnswerThatIsSetAsideIsReported(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inEachKind(t, func(t *testing.T, add workKind) {
 				asked := form{"OK?", amount{Cents: 5}}
-				g, ctx := add(newFlow("A"), "A", "B", asked.ask).step("B", "END", nil).inMemory(), t.Context()
+				g, ctx := add(newFlow("A"), "A", "B", asked.ask).node("B", "END", nil).inMemory(), t.Context()
 				old := expect(t, runtime.Yielded)(g.Run(ctx, "t", oneItem())).Questions[0]
 				asked = deployed
 				res := expect(t, runtime.Yielded)(g.ResumeWithInput(ctx, "t", old.ID, approval{}))

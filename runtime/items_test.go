@@ -121,7 +121,7 @@ func TestBadPlanIsRefusedBeforeAnyTaskRuns(t *testing.T) {
 }
 
 func TestBadPlanCanBeCaught(t *testing.T) {
-	g := newFlow("Plan").each("Plan", "END", true, 0, echo, catch("Replan")).step("Replan", "END", nil).inMemory()
+	g := newFlow("Plan").each("Plan", "END", true, 0, echo, catch("Replan")).node("Replan", "END", nil).inMemory()
 	wantTrail(t, expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{Items: itemsNamed("a<a")})), "Replan")
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/memory"
+	"github.com/takeln/takeln/internal/tests/graphs/testgraph"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/runtime/spec"
 )
@@ -29,18 +31,38 @@ func asItem(f *flow, name, next string, do work, changes ...func(*node)) *flow {
 }
 
 func asChild(f *flow, name, next string, do work, changes ...func(*node)) *flow {
-	return f.step(name, next, func(ctx context.Context, s *state) error {
+	return f.node(name, next, func(ctx context.Context, s *state) error {
 		return spec.CallChild(ctx, name+"Child", "key", s, nil)
-	}).step(name+"Child", "", do, append(slices.Clone(changes), child)...)
+	}).node(name+"Child", "", do, append(slices.Clone(changes), child)...)
 }
 
 func asSubgraph(f *flow, name, next string, do work, changes ...func(*node)) *flow {
-	return f.step(name, next, callingUnder("key", subgraph(name+"Inner", do, changes...)))
+	return f.node(name, next, callingUnder("key", subgraph(name+"Inner", do, changes...)))
+}
+
+func asStep(f *flow, name, next string, do work, changes ...func(*node)) *flow {
+	return f.node(name, next, func(ctx context.Context, s *state) error {
+		trail, err := spec.CallStep(ctx, name+"Step", "key", testgraph.Text(), func(ctx context.Context) (string, error) {
+			own := state{N: s.N, Text: s.Text}
+			err := do(ctx, &own)
+			return strings.Join(own.Trail, " "), err
+		})
+		s.Trail = append(s.Trail, names(trail)...)
+		return err
+	}).step(name+"Step", changes...)
+}
+
+func asBranch(f *flow, name, next string, do work, changes ...func(*node)) *flow {
+	nothing := func(context.Context, *state) error { return nil }
+	inner, idle := name+"Branch", name+"Idle"
+	return f.add(node{Name: name, Next: []string{inner, idle}, Run: nothing, Splits: true, Rejoin: next}, nil).
+		node(inner, next, do, append(slices.Clone(changes), in(inner))...).
+		add(node{Name: idle, Next: names(next), Run: nothing, Branch: idle}, nil)
 }
 
 // subgraph returns a graph with one node.
 func subgraph(name string, do work, changes ...func(*node)) *graph {
-	f := newFlow(name).step(name, "END", do, changes...)
+	f := newFlow(name).node(name, "END", do, changes...)
 	f.name = name
 	return f.on(checkpoint.Discard)
 }
@@ -54,25 +76,26 @@ func callingUnder(key string, g *graph) work {
 	}
 }
 
-// inEachKind runs test for a node, an item, a child and a subgraph's node, on the clock of synctest.
-func inEachKind(t *testing.T, test func(t *testing.T, add workKind)) {
-	for name, add := range map[string]workKind{"node": (*flow).step, "item": asItem, "child": asChild, "subgraph": asSubgraph} {
-		bubble(t, name, func(t *testing.T) { test(t, add) })
+// inEachKind runs test on the clock of synctest for a node, an item, a child, a step,
+// and a node of a subgraph and of a branch, unless but names that kind.
+func inEachKind(t *testing.T, test func(t *testing.T, add workKind), but ...string) {
+	for name, add := range map[string]workKind{
+		"node": (*flow).node, "item": asItem, "child": asChild, "step": asStep, "subgraph": asSubgraph, "branch": asBranch,
+	} {
+		if !slices.Contains(but, name) {
+			bubble(t, name, func(t *testing.T) { test(t, add) })
+		}
 	}
 }
 
 // inEachSavedKind is inEachKind without the child, which runs again whenever its caller does.
 func inEachSavedKind(t *testing.T, test func(t *testing.T, add workKind)) {
-	for name, add := range map[string]workKind{"node": (*flow).step, "item": asItem, "subgraph": asSubgraph} {
-		bubble(t, name, func(t *testing.T) { test(t, add) })
-	}
+	inEachKind(t, test, "child")
 }
 
 // inEachRootKind is inEachKind without the subgraph, whose own state no update changes.
 func inEachRootKind(t *testing.T, test func(t *testing.T, add workKind)) {
-	for name, add := range map[string]workKind{"node": (*flow).step, "item": asItem, "child": asChild} {
-		bubble(t, name, func(t *testing.T) { test(t, add) })
-	}
+	inEachKind(t, test, "subgraph")
 }
 
 // bubble runs a subtest on the clock of synctest.

@@ -9,8 +9,8 @@ import (
 )
 
 // LogTo logs runs to logger, or to [slog.Default] if it is nil: a failed run as
-// an error, a failed attempt as a warning, runs, nodes' ends and questions as
-// information, and the rest for debugging. It logs no state, no question's text
+// an error, a failed attempt as a warning, runs, the ends of nodes and steps, and
+// questions as information, and the rest for debugging. It logs no state, no question's text
 // and nothing that nodes emit or publish.
 func LogTo(logger *slog.Logger) Option {
 	logs := func(s *engine.Settings) { s.Logs = true }
@@ -39,12 +39,18 @@ func levelOf(e *Event) slog.Level {
 }
 
 func attributesOf(e *Event) []slog.Attr {
-	attrs := append(make([]slog.Attr, 0, 13), slog.String("thread", e.Thread), slog.String("graph", e.Graph))
+	attrs := append(make([]slog.Attr, 0, 15), slog.String("thread", e.Thread), slog.String("graph", e.Graph))
 	if e.Turn > 0 {
 		attrs = append(attrs, slog.Int("turn", e.Turn))
 	}
 	if e.Node != "" {
 		attrs = append(attrs, slog.String("node", e.Node), slog.String("execution", e.ExecutionID), slog.Int("attempt", e.Attempt))
+	}
+	if e.Step {
+		attrs = append(attrs, slog.String("step_key", e.Key))
+	}
+	if e.Branch != "" {
+		attrs = append(attrs, slog.String("branch", e.Branch))
 	}
 	if e.Status != "" {
 		attrs = append(attrs, slog.String("status", string(e.Status)))

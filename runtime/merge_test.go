@@ -184,41 +184,41 @@ func TestJoinAfterACatch(t *testing.T) {
 		want string
 	}{
 		"runs unless it says skip": {func() *flow {
-			return newFlow("Charge Reserve").step("Charge", "Ship", declined, catch("Sorry")).step("Reserve", "Ship", nil).
-				step("Sorry", "END", nil).step("Ship", "END", nil, join)
+			return newFlow("Charge Reserve").node("Charge", "Ship", declined, catch("Sorry")).node("Reserve", "Ship", nil).
+				node("Sorry", "END", nil).node("Ship", "END", nil, join)
 		}, "Reserve Sorry Ship"},
 		"is skipped": {func() *flow {
-			return newFlow("Charge Reserve").step("Charge", "Ship", declined, catch("Sorry")).step("Reserve", "Ship", nil).
-				step("Sorry", "END", nil).step("Ship", "END", nil, skipOnCatch)
+			return newFlow("Charge Reserve").node("Charge", "Ship", declined, catch("Sorry")).node("Reserve", "Ship", nil).
+				node("Sorry", "END", nil).node("Ship", "END", nil, skipOnCatch)
 		}, "Reserve Sorry"},
 		"is skipped though it was waiting": {func() *flow {
-			return newFlow("Quote Reserve").step("Quote", "Charge", nil).step("Charge", "Ship", declined, catch("Sorry")).
-				step("Reserve", "Ship", nil).step("Sorry", "END", nil).step("Ship", "END", nil, skipOnCatch)
+			return newFlow("Quote Reserve").node("Quote", "Charge", nil).node("Charge", "Ship", declined, catch("Sorry")).
+				node("Reserve", "Ship", nil).node("Sorry", "END", nil).node("Ship", "END", nil, skipOnCatch)
 		}, "Quote Reserve Sorry"},
 		"is skipped though the other branch comes later": {func() *flow {
-			return newFlow("Charge Reserve").step("Charge", "Ship", declined, catch("Sorry")).step("Reserve", "Pack", nil).
-				step("Pack", "Label", nil).step("Label", "Ship", nil).step("Sorry", "END", nil).step("Ship", "END", nil, skipOnCatch)
+			return newFlow("Charge Reserve").node("Charge", "Ship", declined, catch("Sorry")).node("Reserve", "Pack", nil).
+				node("Pack", "Label", nil).node("Label", "Ship", nil).node("Sorry", "END", nil).node("Ship", "END", nil, skipOnCatch)
 		}, "Reserve Pack Sorry Label"},
 		"is skipped after an each node": {func() *flow {
-			return asItem(newFlow("Charge Reserve"), "Charge", "Ship", declined, catch("Sorry")).step("Reserve", "Ship", nil).
-				step("Sorry", "END", nil).step("Ship", "END", nil, skipOnCatch)
+			return asItem(newFlow("Charge Reserve"), "Charge", "Ship", declined, catch("Sorry")).node("Reserve", "Ship", nil).
+				node("Sorry", "END", nil).node("Ship", "END", nil, skipOnCatch)
 		}, "Reserve Sorry"},
 		"runs if the catch leads to it": {func() *flow {
-			return newFlow("Charge Reserve").step("Charge", "Ship", declined, catch("Invoice")).step("Reserve", "Ship", nil).
-				step("Invoice", "Ship", nil).step("Ship", "END", nil, skipOnCatch)
+			return newFlow("Charge Reserve").node("Charge", "Ship", declined, catch("Invoice")).node("Reserve", "Ship", nil).
+				node("Invoice", "Ship", nil).node("Ship", "END", nil, skipOnCatch)
 		}, "Reserve Invoice Ship"},
 		"runs if nothing failed": {func() *flow {
-			return newFlow("Charge Reserve").step("Charge", "Ship", nil, catch("Sorry")).step("Reserve", "Ship", nil).
-				step("Sorry", "END", nil).step("Ship", "END", nil, skipOnCatch)
+			return newFlow("Charge Reserve").node("Charge", "Ship", nil, catch("Sorry")).node("Reserve", "Ship", nil).
+				node("Sorry", "END", nil).node("Ship", "END", nil, skipOnCatch)
 		}, "Charge Reserve Ship"},
 		"runs in the next round": {func() *flow {
-			return newFlow("Order").step("Order", "Charge Reserve", func(_ context.Context, s *state) error { s.N++; return nil }).
-				step("Charge", "Ship", func(ctx context.Context, s *state) error {
+			return newFlow("Order").node("Order", "Charge Reserve", func(_ context.Context, s *state) error { s.N++; return nil }).
+				node("Charge", "Ship", func(ctx context.Context, s *state) error {
 					if s.N == 1 {
 						return declined(ctx, s)
 					}
 					return nil
-				}, catch("Sorry")).step("Reserve", "Ship", nil).step("Sorry", "Order", nil).step("Ship", "END", nil, skipOnCatch)
+				}, catch("Sorry")).node("Reserve", "Ship", nil).node("Sorry", "Order", nil).node("Ship", "END", nil, skipOnCatch)
 		}, "Order Reserve Sorry Order Charge Reserve Ship"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -231,8 +231,8 @@ func TestJoinAfterACatch(t *testing.T) {
 }
 
 func TestSkippedJoinRunsInTheNextTurn(t *testing.T) {
-	g := newFlow("Charge Reserve").step("Charge", "Ship", failing(1, errDeclined), catch("Sorry")).step("Reserve", "Wait", nil).
-		step("Wait", "Ship", asking("ok")).step("Sorry", "END", nil).step("Ship", "END", nil, skipOnCatch).inMemory()
+	g := newFlow("Charge Reserve").node("Charge", "Ship", failing(1, errDeclined), catch("Sorry")).node("Reserve", "Wait", nil).
+		node("Wait", "Ship", asking("ok")).node("Sorry", "END", nil).node("Ship", "END", nil, skipOnCatch).inMemory()
 	expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
 	must(t, g.Cancel(t.Context(), "t"))
 	q := expect(t, runtime.Yielded)(g.Continue(t.Context(), "t", func(s *state) error { s.Trail = nil; return nil })).Questions[0]

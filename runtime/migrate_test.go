@@ -70,7 +70,7 @@ func TestMigrationOfAHalfDoneList(t *testing.T) {
 				old, g := f.on(store), migrating(f, store, c.change)
 				if where == "subgraph" {
 					calling := func(inner *graph) *graph {
-						return newFlow("Call").step("Call", "END", func(ctx context.Context, s *state) (err error) {
+						return newFlow("Call").node("Call", "END", func(ctx context.Context, s *state) (err error) {
 							*s, err = runtime.Call(ctx, "k", inner, initial)
 							return err
 						}).on(store)

@@ -41,13 +41,13 @@ func (n NodeContext) Attempt() int { return n.info().Attempt }
 
 // ExecutionID returns the idempotency key of this piece of work. It survives
 // retries, crashes, questions, updates and a rename, and differs for each visit
-// of a loop, each item, each child call and each node of a subgraph.
+// of a loop, each item, each call of a child or a step, and each node of a subgraph.
 func (n NodeContext) ExecutionID() string { return inRun(n, (*engine.Attempt).ExecutionID) }
 
 // AttemptID returns a random UUID that no other attempt has.
 func (n NodeContext) AttemptID() string { return inRun(n, (*engine.Attempt).AttemptID) }
 
-// LastCheckpointID returns the id of the checkpoint whose state the node was given.
+// LastCheckpointID returns the id of the checkpoint whose state the node, or its branch, was given.
 func (n NodeContext) LastCheckpointID() string { return inRun(n, (*engine.Attempt).LastCheckpointID) }
 
 // Recovered reports whether the work was due when a process died, so that part
@@ -91,7 +91,14 @@ func (n NodeContext) Unfinished() []Unfinished {
 	for _, saved := range inRun(n, (*engine.Attempt).Unfinished) {
 		u := Unfinished{Node: saved.Node, ExecutionID: saved.ExecutionID, Calls: map[string][]byte{}}
 		for _, call := range saved.Calls {
-			u.Calls[call.Key] = bytes.Clone(call.State)
+			if call.Step == "" {
+				u.Calls[call.Key] = bytes.Clone(call.Result)
+			} else {
+				u.Steps = append(u.Steps, FinishedStep{Name: call.Step, Key: call.Key, ExecutionID: call.ID, Result: bytes.Clone(call.Result)})
+			}
+		}
+		for _, step := range saved.Steps {
+			u.UnfinishedSteps = append(u.UnfinishedSteps, UnfinishedStep(step))
 		}
 		work = append(work, u)
 	}
@@ -104,7 +111,28 @@ type Unfinished struct {
 	// ExecutionID is the idempotency key that it had.
 	ExecutionID string
 	// Calls has, by key, the final state of each subgraph that it had seen to its end, as JSON.
+	// One that an unfinished step called has the step's name and key before its own, as in "Book/rome/trip".
 	Calls map[string][]byte
+	// Steps are those that it had seen succeed, in the order in which it first called them.
+	Steps []FinishedStep
+	// UnfinishedSteps had started too, and were running, waiting or failed. Any of them may have had effects.
+	UnfinishedSteps []UnfinishedStep
+}
+
+// An UnfinishedStep is a call of a step that has no result.
+type UnfinishedStep struct {
+	Name, Key string
+	// ExecutionID is the idempotency key that it had.
+	ExecutionID string
+}
+
+// A FinishedStep is a call of a step whose result is saved.
+type FinishedStep struct {
+	Name, Key string
+	// ExecutionID is the idempotency key that it had.
+	ExecutionID string
+	// Result is JSON, or nil for a step that returns only an error.
+	Result []byte
 }
 
 // A Failure tells a catch node what failed. It is saved, so it is the same after a restart.

@@ -23,15 +23,20 @@ type Event struct {
 	Turn int
 	// Path has the keys of the calls that lead to a subgraph.
 	Path []string
+	// Branch is the first node of the innermost branch that the node runs in, if any.
+	Branch string
 
 	Node        string
 	ExecutionID string
-	// ParentID is the execution that this one is an item, a child or a subgraph's node of.
+	// ParentID is the execution that this one is an item, a child, a step or a subgraph's node of.
 	ParentID string
 	// Attempt counts from 0.
 	Attempt int
 	// Item is an item's index among the Items of its each node.
 	Item, Items int
+	// Step says that the Node is a step, and Key is then that of its call.
+	Step bool
+	Key  string
 	// CutShort says that an attempt ended because its run or wave was stopping,
 	// so that its Err is no failure of its own.
 	CutShort bool
@@ -60,7 +65,7 @@ func newEvent(e *engine.Event) Event {
 		Kind: EventKind(e.Kind), Run: e.Run, Seq: e.Seq, Time: e.Time, Thread: e.Thread, Graph: e.Graph,
 		Node: e.Node, ExecutionID: e.ExecutionID, ParentID: e.ParentID, Attempt: e.Attempt, Item: e.Item, Items: e.Items, CutShort: e.CutShort,
 		Duration: e.Duration, Usage: Usage(e.Usage), Status: e.Status, CheckpointID: e.CheckpointID, Err: e.Err, Data: e.Data, ctx: e.Context,
-		Cursor: e.Cursor, Turn: e.Turn, Path: e.Path, Name: e.Name, JSON: e.JSON,
+		Cursor: e.Cursor, Turn: e.Turn, Path: e.Path, Branch: e.Branch, Step: e.Step, Key: e.Key, Name: e.Name, JSON: e.JSON,
 	}
 }
 
@@ -82,7 +87,7 @@ const (
 	EventRunStart EventKind = engine.EventRunStart
 	// EventRunEnd is a run's last event. It has the Status, Duration and Err, and the thread's Usage.
 	EventRunEnd EventKind = engine.EventRunEnd
-	// EventNodeStart is sent before each attempt of a node, item or child.
+	// EventNodeStart is sent before each attempt of a node, item, child or step.
 	EventNodeStart EventKind = engine.EventNodeStart
 	// EventNodeEnd has the attempt's Duration, own Usage and Err, which matches
 	// [ErrWaiting] if it was suspended.
@@ -107,7 +112,7 @@ const (
 	EventMissed EventKind = engine.EventMissed
 )
 
-// An ExecutionRecord sums up one execution of a node, item or child, with its retries.
+// An ExecutionRecord sums up one execution of a node, item, child or step, with its retries.
 type ExecutionRecord struct {
 	Thread, Node, ExecutionID string
 	Attempts                  int

@@ -38,11 +38,11 @@ func (l *eventLog) of(kind runtime.EventKind) []runtime.Event {
 
 func eventful() *flow {
 	flaky := failing(1, runtime.Retryable(errBoom))
-	return newFlow("A").step("A", "B", func(ctx context.Context, s *state) error {
+	return newFlow("A").node("A", "B", func(ctx context.Context, s *state) error {
 		runtime.Emit(ctx, "token")
 		_ = spending(1)(ctx, s)
 		return flaky(ctx, s)
-	}).step("B", "END", asking("ok"))
+	}).node("B", "END", asking("ok"))
 }
 
 var quickRetry = runtime.WithRetry(runtime.RetryPolicy{BaseDelay: 1})
@@ -109,7 +109,7 @@ func TestWithNodeContextReachesRecoveredNodes(t *testing.T) {
 
 func TestSlowSubscriberIsToldWhatItMissed(t *testing.T) {
 	const tokens = 10_000
-	g := newFlow("A").step("A", "END", func(ctx context.Context, _ *state) error {
+	g := newFlow("A").node("A", "END", func(ctx context.Context, _ *state) error {
 		for i := range tokens {
 			runtime.Emit(ctx, i)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/engine"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
@@ -58,12 +59,47 @@ type RetryPolicy struct {
 	BaseDelay, MaxDelay time.Duration
 }
 
+func (p RetryPolicy) negative() bool { return p.MaxAttempts < 0 || p.BaseDelay < 0 || p.MaxDelay < 0 }
+
+func (p RetryPolicy) saved() journal.Retry {
+	return journal.Retry{Attempts: p.MaxAttempts, Base: p.BaseDelay, Max: p.MaxDelay}
+}
+
 // WithRetry sets the policy for nodes that do not state their own.
 func WithRetry(p RetryPolicy) Option {
-	if p.MaxAttempts < 0 || p.BaseDelay < 0 || p.MaxDelay < 0 {
+	if p.negative() {
 		return badOption("WithRetry: %+v has a negative field", p)
 	}
-	return withGuards("WithRetry", journal.Guards{Retry: journal.Retry{Attempts: p.MaxAttempts, Base: p.BaseDelay, Max: p.MaxDelay}})
+	return withGuards("WithRetry", journal.Guards{Retry: p.saved()})
+}
+
+// A NodeConfig overrides a node's directive. A zero field leaves it as it is.
+type NodeConfig struct {
+	// Timeout is the limit for one attempt, as timeout= is.
+	Timeout time.Duration
+	// Retry stands for attempts= and backoff=.
+	Retry RetryPolicy
+	// Budget is the most that one execution may spend, as budget= is. math.Inf(1) lifts it.
+	Budget float64
+}
+
+// WithNode overrides the directive of one of the graph's nodes, children or steps, which is given by its
+// generated constant or its name. Any other, such as another graph's constant, is [ErrNodeNotFound].
+func WithNode[N ~string](node N, c NodeConfig) Option {
+	if c.Timeout < 0 || c.Retry.negative() || !(c.Budget >= 0) {
+		return badOption("WithNode: %+v for %s has a negative or NaN field", c, string(node))
+	}
+	named, set := engine.NamedNode{Name: string(node)}, journal.NodeGuards{Node: string(node), Timeout: c.Timeout, Retry: c.Retry.saved()}
+	if constant, ok := any(node).(spec.NodeOf); ok {
+		named.Graph = constant.TakelnGraph()
+	}
+	if c.Budget > 0 {
+		set.Budget = new(journal.NewAmount(min(c.Budget, journal.MaxAmount)))
+	}
+	return func(s *engine.Settings) {
+		s.Named = append(s.Named, named)
+		withGuards("WithNode", journal.Guards{Nodes: &[]journal.NodeGuards{set}})(s)
+	}
 }
 
 // WithBudget bounds what a thread may spend, over all its turns, in the unit
@@ -87,12 +123,12 @@ type Limits struct {
 	MaxSteps int
 	// MaxDAGNodes is how many items or tasks an each node may have: 10,000.
 	MaxDAGNodes int
-	// MaxCheckpointBytes bounds the encoded state: 10 MiB.
+	// MaxCheckpointBytes bounds the encoded state, and each step's result: 10 MiB.
 	MaxCheckpointBytes int
 	// MaxRecords is how many executions [Graph.Records] keeps: 10,000. It is
 	// for a graph, and not for a call.
 	MaxRecords int
-	// MaxDepth is how deeply subgraphs and children may nest: 8.
+	// MaxDepth is how deeply subgraphs, children and steps may nest: 8.
 	MaxDepth int
 }
 
@@ -212,6 +248,20 @@ func WithActor(name string) Option {
 	return withLabel("WithActor", "actor", name, engine.UseActor, func(s *engine.Settings) { s.Actor = name })
 }
 
+// WithTenant says whose the threads are that a call, or a graph, creates. It is saved
+// with each, in the clear, and never changes. Gates, [Graph.Serve] and workers take
+// tenants in turn, so that one's backlog does not hold up another, and
+// [checkpoint.Query] lists by it. A name is up to 512 bytes of printable text.
+func WithTenant(name string) Option {
+	return func(s *engine.Settings) {
+		if name != "" && checkpoint.CheckThreadID(name) != nil {
+			s.Refuse("the tenant %.60q is not up to 512 bytes of printable text", name)
+		}
+		s.Give(engine.UseRoute, "WithTenant")
+		s.Share.Tenant = name
+	}
+}
+
 func withLabel(option, what, label string, use engine.Use, set Option) Option {
 	if err := thread.CheckLabel(what, label); err != nil {
 		return func(s *engine.Settings) { s.Err = errors.Join(s.Err, err) }
@@ -243,7 +293,7 @@ func WithMaxThreads(n int) Option {
 }
 
 // WithDrain is for shutting down gently. Once drain is closed, running nodes
-// finish and are saved but no more start; a run returns [Queued] with no
+// finish and are saved but no more start, nor does another step; a run returns [Queued] with no
 // error, and [Graph.Serve] returns when its runs have.
 func WithDrain(drain <-chan struct{}) Option {
 	return func(s *engine.Settings) {

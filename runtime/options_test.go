@@ -154,7 +154,7 @@ func TestCallsPoliciesAreSavedWithTheThread(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inEachKind(t, func(t *testing.T, add workKind) {
 				var runs, finished tally
-				f := newFlow("Ask").step("Ask", "Send Slow", asking("ok")).step("Slow", "END", after(time.Hour, finished.of(nil)))
+				f := newFlow("Ask").node("Ask", "Send Slow", asking("ok")).node("Slow", "END", after(time.Hour, finished.of(nil)))
 				g := add(f, "Send", "END", runs.of(returning(runtime.Retryable(errBoom)))).inMemory()
 				give(t, g)
 				_, err := g.Prune(t.Context(), runtime.Retention{KeepLast: 1})
@@ -193,7 +193,7 @@ func TestCallThatNeedsItsOwnThreadsLeaseIsRefused(t *testing.T) {
 func TestNodeCannotWaitForItsOwnThreadThroughAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var g *graph
-		g = newFlow("A").step("A", "END", func(ctx context.Context, _ *state) error {
+		g = newFlow("A").node("A", "END", func(ctx context.Context, _ *state) error {
 			if runtime.Info(ctx).ThreadID() == "t" {
 				return errorOf(g.Run(ctx, "helper", state{}))
 			}
@@ -208,7 +208,7 @@ func TestNodeCannotWaitForItsOwnThreadThroughAnother(t *testing.T) {
 func TestNodeAnswersItsOwnThreadOnlyDetached(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var g *graph
-		g = newFlow("Ask Answer").step("Ask", "END", asking("ok")).step("Answer", "END", after(time.Second, func(ctx context.Context, _ *state) error {
+		g = newFlow("Ask Answer").node("Ask", "END", asking("ok")).node("Answer", "END", after(time.Second, func(ctx context.Context, _ *state) error {
 			ctx, stop := context.WithTimeout(ctx, time.Hour)
 			defer stop()
 			res, err := g.Get(ctx, "t")
@@ -235,8 +235,8 @@ func TestNodeMayReadSignalAndCancelItsOwnThread(t *testing.T) {
 				return err
 			}
 		}
-		g = add(newFlow("A"), "A", "B", calling("Get History At List Fork Signal")).step("B", "C", awaitingPayment()).
-			step("C", "END", inTurn(calling("Cancel"), untilCancelled)).inMemory()
+		g = add(newFlow("A"), "A", "B", calling("Get History At List Fork Signal")).node("B", "C", awaitingPayment()).
+			node("C", "END", inTurn(calling("Cancel"), untilCancelled)).inMemory()
 		expect(t, runtime.Cancelled)(g.Run(t.Context(), "t", oneItem()))
 	})
 }

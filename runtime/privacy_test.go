@@ -44,7 +44,7 @@ func TestSecretPlanStaysOutOfErrorsAndLogs(t *testing.T) {
 				wantHushed(t, "a record", fmt.Sprint(g.Records()))
 
 				expect(t, runtime.Complete)(newFlow("Solve").each("Solve", "END", true, 0, fail, secret, catch("Mend")).
-					step("Mend", "END", func(ctx context.Context, _ *state) error {
+					node("Mend", "END", func(ctx context.Context, _ *state) error {
 						caught = runtime.Info(ctx).Failure().Message
 						return nil
 					}).inMemory(log.option(), runtime.WithWaveFailure(policy)).Run(t.Context(), "t", initial))
@@ -77,8 +77,8 @@ func TestPruningLeavesOnlyADigestOfTheInitialState(t *testing.T) {
 		status runtime.Status
 	}{
 		"complete":    {abc(forget), runtime.Complete},
-		"waiting":     {newFlow("A").step("A", "B", forget).step("B", "END", asking("ok")), runtime.Yielded},
-		"a long life": {newFlow("A").step("A", "B", forget).pick("B", "B END", churning(40)), runtime.Complete},
+		"waiting":     {newFlow("A").node("A", "B", forget).node("B", "END", asking("ok")), runtime.Yielded},
+		"a long life": {newFlow("A").node("A", "B", forget).pick("B", "B END", churning(40)), runtime.Complete},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onEachStore(t, func(t *testing.T, store checkpoint.Store) {
@@ -120,9 +120,9 @@ func wantHushed(t *testing.T, what, text string) {
 
 func TestSecretKeysOfAnInputStayOutOfErrors(t *testing.T) {
 	var log logText
-	g := newFlow("Ask Await").step("Ask", "END", func(ctx context.Context, _ *state) error {
+	g := newFlow("Ask Await").node("Ask", "END", func(ctx context.Context, _ *state) error {
 		return errorOf(runtime.Ask[claims.Pins](ctx, "pins", "PINs?"))
-	}).step("Await", "END", func(ctx context.Context, _ *state) error {
+	}).node("Await", "END", func(ctx context.Context, _ *state) error {
 		return errorOf(runtime.Await[claims.Pins](ctx, "pins"))
 	}).inMemory(log.option())
 	q := expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{})).Questions[0]

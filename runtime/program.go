@@ -22,12 +22,17 @@ func (p *program[S]) outline() engine.Outline {
 		o.Message, o.SecretMessage = g.Turn.Message, g.Turn.Secret
 	}
 	for _, n := range g.Nodes {
-		rules := engine.Rules{Policy: n.Policy, Was: n.Was, Writes: n.Writes, Picks: n.Pick != nil, Routes: n.Route != nil, SkipOnCatch: n.SkipOnCatch}
+		rules := engine.Rules{Policy: n.Policy, Was: n.Was, Writes: n.Writes, Picks: n.Pick != nil, Routes: n.Route != nil, SkipOnCatch: n.SkipOnCatch, Gate: n.Gate}
 		if n.Each != nil {
 			rules.Listing = n.Each.Listing()
 		}
+		var secrets []string
+		if n.Step != nil {
+			secrets, rules.SecretArguments = n.Step.Secrets, n.Step.SecretArguments
+		}
 		o.Rules, o.Nodes = append(o.Rules, rules), append(o.Nodes, journal.NodeDescription{
 			Name: n.Name, Next: n.Next, Catch: n.Catch, Chooses: rules.Picks || rules.Routes, Join: n.Join, Child: n.Child,
+			Splits: n.Splits, Rejoin: n.Rejoin, Branch: n.Branch, Step: n.Step != nil, Secrets: secrets,
 			Each: rules.Listing.Field, From: rules.Listing.FieldPointer, Into: rules.Listing.Pointer,
 			PauseBefore: n.PauseBefore, PauseAfter: n.PauseAfter,
 		})
@@ -98,6 +103,11 @@ func (p *program[S]) CallChild(ctx context.Context, node, key string, s *S) erro
 	return engine.Current(ctx).CallChild(ctx, node, key, p.wrap(s))
 }
 
+// CallStep implements [spec.StepCaller].
+func (*program[S]) CallStep(ctx context.Context, node, key string, call spec.StepCall) error {
+	return engine.Current(ctx).CallStep(ctx, node, key, call)
+}
+
 // A state implements [engine.State].
 type state[S any] struct {
 	spec *spec.State[S]
@@ -155,8 +165,8 @@ func (s *state[S]) Adopt(dst []byte, other engine.State, check engine.PatchCheck
 	return dst, err
 }
 
-func (s *state[S]) Merge(m *spec.Merge, base, branch engine.State) {
-	s.spec.Merge(m, s.v, valueOf[S](base), valueOf[S](branch))
+func (s *state[S]) Merge(m *spec.Merge, base, other engine.State) {
+	s.spec.Merge(m, s.v, valueOf[S](base), valueOf[S](other))
 }
 
 func (s *state[S]) Take(other engine.State) {

@@ -31,13 +31,13 @@ var fannedOut = map[string]func(do work, changes ...func(*node)) *flow{
 		return asItem(newFlow("All"), "All", "END", callingUnder("k", subgraph("One", do, changes...)))
 	},
 	"children": func(do work, changes ...func(*node)) *flow {
-		return newFlow("All").step("All", "END", forEachItem(func(ctx context.Context, key string) error {
+		return newFlow("All").node("All", "END", forEachItem(func(ctx context.Context, key string) error {
 			return spec.CallChild(ctx, "One", key, &state{}, nil)
-		})).step("One", "", do, append(changes, child)...)
+		})).node("One", "", do, append(changes, child)...)
 	},
 	"subgraphs": func(do work, changes ...func(*node)) *flow {
 		one := subgraph("One", do, changes...)
-		return newFlow("All").step("All", "END", forEachItem(func(ctx context.Context, key string) error {
+		return newFlow("All").node("All", "END", forEachItem(func(ctx context.Context, key string) error {
 			return callingUnder(key, one)(ctx, &state{})
 		}))
 	},
@@ -118,8 +118,8 @@ func TestNodesAndSubgraphsOwnBudgetsAreReservedAgainst(t *testing.T) {
 		return func(ctx context.Context, s *state) error { return errorOf(runtime.Call(ctx, "k", inner, *s)) }
 	}
 	for name, f := range map[string]*flow{
-		"the subgraph's": newFlow("Call").step("Call", "END", calling(all.on(checkpoint.Discard, runtime.WithBudget(5)))),
-		"the caller's":   newFlow("Call").step("Call", "END", calling(all.on(checkpoint.Discard)), policy(spec.Policy{Budget: 5})),
+		"the subgraph's": newFlow("Call").node("Call", "END", calling(all.on(checkpoint.Discard, runtime.WithBudget(5)))),
+		"the caller's":   newFlow("Call").node("Call", "END", calling(all.on(checkpoint.Discard)), policy(spec.Policy{Budget: 5})),
 	} {
 		bubble(t, name, func(t *testing.T) {
 			res := expect(t, runtime.Failed, runtime.ErrBudget)(f.inMemory().Run(t.Context(), "t", state{Items: numberedItems(200)}))

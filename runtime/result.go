@@ -14,8 +14,8 @@ type Status = checkpoint.Status
 const (
 	// Running means that a process holds the thread and is working on it.
 	Running = checkpoint.Running
-	// Queued means that work was handed over on purpose, and waits for a process:
-	// after [Detach], an answer, a signal, a due time or a drain.
+	// Queued means that work was handed over on purpose, and waits for a [Gate] or
+	// for a process: after [Detach], an answer, a signal, a due time or a drain.
 	Queued = checkpoint.Queued
 	// Retrying means that nothing can run until a retry's pause ends, at [Result.WakeAt].
 	Retrying = checkpoint.Retrying

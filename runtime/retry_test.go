@@ -36,7 +36,7 @@ func TestRetries(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var starts []time.Time
-				f := newFlow("A").step("A", "END", func(_ context.Context, s *state) error {
+				f := newFlow("A").node("A", "END", func(_ context.Context, s *state) error {
 					equal(t, "the state of a fresh attempt", s.Trail, names("A"))
 					starts = append(starts, time.Now())
 					return test.err
@@ -62,7 +62,7 @@ func TestRetries(t *testing.T) {
 func TestAttemptsAndBackoffSurviveARestart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var attempts []int
-		g := newFlow("A").step("A", "END", func(ctx context.Context, _ *state) error {
+		g := newFlow("A").node("A", "END", func(ctx context.Context, _ *state) error {
 			attempts = append(attempts, runtime.Info(ctx).Attempt())
 			return runtime.RetryAfter(errBoom, time.Hour)
 		}).inMemory()
@@ -80,7 +80,7 @@ func TestAttemptsAndBackoffSurviveARestart(t *testing.T) {
 
 func TestTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFlow("A").step("A", "END", untilCancelled, policy(spec.Policy{Timeout: time.Minute}))
+		f := newFlow("A").node("A", "END", untilCancelled, policy(spec.Policy{Timeout: time.Minute}))
 		res, err := f.inMemory().Run(t.Context(), "t", state{})
 		expect(t, runtime.Failed, context.DeadlineExceeded)(res, err)
 		wantText(t, err, "timed out after 1m0s")
@@ -90,7 +90,7 @@ func TestTimeout(t *testing.T) {
 
 func TestAttemptThatIgnoresItsTimeoutIsLeftBehind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFlow("A").step("A", "B", func(ctx context.Context, s *state) error {
+		f := newFlow("A").node("A", "B", func(ctx context.Context, s *state) error {
 			if runtime.Info(ctx).Attempt() == 0 {
 				time.Sleep(10 * time.Second)
 				s.Text = "late"
@@ -100,7 +100,7 @@ func TestAttemptThatIgnoresItsTimeoutIsLeftBehind(t *testing.T) {
 			}
 			return nil
 		}, policy(spec.Policy{Timeout: time.Second, RetryAll: true})).
-			step("B", "END", func(context.Context, *state) error { time.Sleep(time.Minute); return nil })
+			node("B", "END", func(context.Context, *state) error { time.Sleep(time.Minute); return nil })
 		res := expect(t, runtime.Complete)(f.inMemory().Run(t.Context(), "t", state{}))
 		equal(t, "state", res.State, state{Trail: names("A B")})
 		equal(t, "late spend", res.Usage.Cost, 2)
@@ -112,12 +112,12 @@ func TestCatch(t *testing.T) {
 	var failed string
 	var told []runtime.Failure
 	f := newFlow("Pay").
-		step("Pay", "END", func(ctx context.Context, _ *state) error {
+		node("Pay", "END", func(ctx context.Context, _ *state) error {
 			failed = runtime.Info(ctx).ExecutionID()
 			equal(t, "failure outside a catch", runtime.Info(ctx).Failure(), nil)
 			return errBoom
 		}, catch("Undo")).
-		step("Undo", "END", func(ctx context.Context, _ *state) error {
+		node("Undo", "END", func(ctx context.Context, _ *state) error {
 			told = append(told, *runtime.Info(ctx).Failure())
 			return nil
 		})
@@ -134,7 +134,7 @@ func TestFatalIsFinalAtAnyDepth(t *testing.T) {
 		"joined":        failing(9, errors.Join(runtime.Retryable(errPowerCut), fatal)),
 		"in a subgraph": calling(nested(0, failing(9, fatal)).inMemory()),
 	} {
-		f := newFlow("A").step("A", "END", do, policy(spec.Policy{RetryAll: true, Backoff: 1}))
+		f := newFlow("A").node("A", "END", do, policy(spec.Policy{RetryAll: true, Backoff: 1}))
 		expect(t, runtime.Failed, errBoom)(f.inMemory().Run(t.Context(), name, state{}))
 		f.wantCalls(t, calls{"A": 1})
 	}
@@ -154,11 +154,11 @@ func TestSubgraphThatIsLeftBehindWhileAnItemWaits(t *testing.T) {
 			}
 			return "", sleeping(10*time.Second)(ctx, s)
 		}).inMemory()
-		g := newFlow("A").step("A", "END", func(ctx context.Context, _ *state) error {
+		g := newFlow("A").node("A", "END", func(ctx context.Context, _ *state) error {
 			_, err := runtime.Call(ctx, "sub", sub, state{Items: itemsNamed("asleep stuck")})
 			return err
 		}, policy(spec.Policy{Timeout: time.Second}), catch("Undo")).
-			step("Undo", "END", after(time.Minute, nil)).inMemory()
+			node("Undo", "END", after(time.Minute, nil)).inMemory()
 		wantTrail(t, expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{})), "Undo")
 	})
 }

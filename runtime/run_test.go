@@ -18,7 +18,7 @@ import (
 )
 
 func abc(b work) *flow {
-	return newFlow("A").step("A", "B", nil).step("B", "C", b).step("C", "END", nil)
+	return newFlow("A").node("A", "B", nil).node("B", "C", b).node("C", "END", nil)
 }
 
 // counting returns a flow whose one node loops until N is n.
@@ -103,8 +103,8 @@ func TestThreadBelongsToItsGraph(t *testing.T) {
 
 func TestStateIsNotShared(t *testing.T) {
 	f := newFlow("A").
-		step("A", "B", func(_ context.Context, s *state) error { s.Seen["a"], s.Prev = 1, s.Seen; return nil }).
-		step("B", "END", func(_ context.Context, s *state) error { s.Seen["b"] = 2; return nil })
+		node("A", "B", func(_ context.Context, s *state) error { s.Seen["a"], s.Prev = 1, s.Seen; return nil }).
+		node("B", "END", func(_ context.Context, s *state) error { s.Seen["b"] = 2; return nil })
 	for _, store := range []checkpoint.Store{checkpoint.Discard, memory.New()} {
 		initial := state{Seen: map[string]int{}}
 		res := expect(t, runtime.Complete)(f.on(store).Run(t.Context(), "t", initial))
@@ -200,20 +200,20 @@ func TestUnsaveableStateFailsItsNode(t *testing.T) {
 }
 
 func TestBadPickFailsItsNode(t *testing.T) {
-	f := newFlow("A").pick("A", "END", func(context.Context, *state) (string, error) { return "B", nil }).step("B", "END", nil)
+	f := newFlow("A").pick("A", "END", func(context.Context, *state) (string, error) { return "B", nil }).node("B", "END", nil)
 	wantTrail(t, expect(t, runtime.Failed, runtime.ErrNodeNotFound)(f.inMemory().Run(t.Context(), "t", state{})), "")
 }
 
 func TestFailedRouteKeepsTheResult(t *testing.T) {
 	broken := true
-	f := newFlow("A").step("A", "B", nil, func(n *node) {
+	f := newFlow("A").node("A", "B", nil, func(n *node) {
 		n.Route = spec.RouteOne(func(s *state) string {
 			if broken {
 				panic("no route")
 			}
 			return map[int]string{1: "B"}[len(s.Trail)]
 		})
-	}).step("B", "END", nil)
+	}).node("B", "END", nil)
 	g := f.inMemory()
 	expect(t, runtime.Failed, runtime.ErrPanic)(g.Run(t.Context(), "t", state{}))
 	broken = false
@@ -308,7 +308,7 @@ func TestStorageGrowsWithWhatChanged(t *testing.T) {
 func TestPauses(t *testing.T) {
 	ctx := t.Context()
 	f := newFlow("A").
-		step("A", "B", nil, policy(spec.Policy{PauseBefore: true})).
+		node("A", "B", nil, policy(spec.Policy{PauseBefore: true})).
 		pick("B", "A END", func(_ context.Context, s *state) (string, error) {
 			return map[bool]string{true: "A", false: "END"}[len(s.Trail) < 4], nil
 		})
@@ -338,8 +338,8 @@ func TestPassedPauseStaysPassed(t *testing.T) {
 func TestWhatANodeAssignsFromOutsideIsCopied(t *testing.T) {
 	prompt, defaults := append(make([]string, 0, 8), "be kind"), map[string]int{}
 	assign := func(_ context.Context, s *state) error { s.Results, s.Seen = prompt, defaults; return nil }
-	f := newFlow("A").step("A", "B", assign).step("B", "C", assign). // the second changes no value
-										step("C", "END", func(_ context.Context, s *state) error {
+	f := newFlow("A").node("A", "B", assign).node("B", "C", assign). // the second changes no value
+										node("C", "END", func(_ context.Context, s *state) error {
 			s.Results[0] += "!"
 			s.Results, s.Seen["n"] = append(s.Results, "mine"), 1
 			return nil
@@ -354,11 +354,11 @@ func TestWhatANodeAssignsFromOutsideIsCopied(t *testing.T) {
 func TestRunLeavesNothingInItsCallersContext(t *testing.T) {
 	inEachKind(t, func(t *testing.T, add workKind) {
 		var given context.Context
-		g := add(newFlow("A Other").step("Other", "END", asking("ok")), "A", "END", func(ctx context.Context, _ *state) error {
+		g := add(newFlow("A Other").node("Other", "END", asking("ok")), "A", "END", func(ctx context.Context, _ *state) error {
 			given = ctx //nolint:fatcontext // it is only looked at
 			return nil
 		}).inMemory()
 		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", oneItem()))
 		wantError(t, given.Err(), context.Canceled)
-	})
+	}, "branch") // which would run after the question
 }

@@ -12,7 +12,7 @@ import (
 
 func TestRepeatedDetachedSendHasItsWholeTurnAhead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newFlow("A").hearing().step("A", "B", publishing("a", 0)).step("B", "END", publishing("b", time.Minute)).inMemory()
+		g := newFlow("A").hearing().node("A", "B", publishing("a", 0)).node("B", "END", publishing("b", time.Minute)).inMemory()
 		serve(t, g)
 		for turn := 1; turn <= 2; turn++ {
 			id := runtime.WithRequestID(fmt.Sprint(turn))
@@ -57,7 +57,7 @@ func TestWaitTellsOfARefusedMessage(t *testing.T) {
 }
 
 func TestMessagesBudgetHoldsAtOnce(t *testing.T) {
-	g := newFlow("R").hearing().step("R", "END", spending(2)).inMemory()
+	g := newFlow("R").hearing().node("R", "END", spending(2)).inMemory()
 	expect(t, runtime.Failed, runtime.ErrBudget)(g.Send(t.Context(), "t", say("a"), runtime.WithBudget(1)))
 	wantTurn(t, expect(t, runtime.Complete)(g.Send(t.Context(), "t", say("b"), runtime.WithBudget(5))), 2, 0)
 	queue(t, g, "c", runtime.WithBudget(5))
@@ -69,7 +69,7 @@ func TestContextValuesReachOnlyTheCallersOwnTurn(t *testing.T) {
 	as := func(user string) context.Context { return context.WithValue(t.Context(), userKey{}, user) }
 	f := chat()
 	f.nodes[0].Next = names("Who")
-	g := f.step("Who", "END", func(ctx context.Context, s *state) error {
+	g := f.node("Who", "END", func(ctx context.Context, s *state) error {
 		s.Results = append(s.Results, fmt.Sprint(s.Text, ":", ctx.Value(userKey{})))
 		return nil
 	}).inMemory()

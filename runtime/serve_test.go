@@ -51,13 +51,13 @@ func eventually(t *testing.T, g *graph, thread string, status runtime.Status) re
 func TestSignalsQueueInOrder(t *testing.T) {
 	onEachStore(t, func(t *testing.T, store checkpoint.Store) {
 		once := failing(1, errBoom)
-		f := newFlow("Ask").step("Ask", "A", asking("paid")).
-			step("A", "B", func(ctx context.Context, s *state) error {
+		f := newFlow("Ask").node("Ask", "A", asking("paid")).
+			node("A", "B", func(ctx context.Context, s *state) error {
 				if err := awaitingPayment()(ctx, s); err != nil {
 					return err
 				}
 				return once(ctx, s)
-			}).step("B", "C", awaitingPayment()).step("C", "END", awaitingPayment())
+			}).node("B", "C", awaitingPayment()).node("C", "END", awaitingPayment())
 		g, ctx := f.on(store), t.Context()
 		wantError(t, g.Signal(ctx, "t", "paid", amount{}), runtime.ErrNoThread)
 		q := expect(t, runtime.Yielded)(g.Run(ctx, "t", state{})).Questions[0]
@@ -124,9 +124,9 @@ func TestSleep(t *testing.T) {
 func TestSleepEndsWhileASiblingRuns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began, woke := time.Now(), time.Duration(0)
-		inner := newFlow("Nap").step("Nap", "Up", sleeping(time.Second)).
-			step("Up", "END", func(context.Context, *state) error { woke = time.Since(began); return nil })
-		g := newFlow("A B").step("A", "END", calling(inner.inMemory())).step("B", "END", after(time.Hour, nil)).inMemory()
+		inner := newFlow("Nap").node("Nap", "Up", sleeping(time.Second)).
+			node("Up", "END", func(context.Context, *state) error { woke = time.Since(began); return nil })
+		g := newFlow("A B").node("A", "END", calling(inner.inMemory())).node("B", "END", after(time.Hour, nil)).inMemory()
 		expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{}))
 		equal(t, "woke after", woke, time.Second)
 	})
@@ -135,12 +135,12 @@ func TestSleepEndsWhileASiblingRuns(t *testing.T) {
 func TestServeWakesThreads(t *testing.T) {
 	onEachStore(t, func(t *testing.T, store checkpoint.Store) {
 		f := newFlow("Nap").
-			step("Nap", "Wait", func(ctx context.Context, s *state) error {
+			node("Nap", "Wait", func(ctx context.Context, s *state) error {
 				if s.Text == "bad" {
 					return errBoom
 				}
 				return sleeping(20*time.Millisecond)(ctx, s)
-			}).step("Wait", "Ask", awaitingPayment()).step("Ask", "END", asking("ok"))
+			}).node("Wait", "Ask", awaitingPayment()).node("Ask", "END", asking("ok"))
 		g, ctx := f.on(store), t.Context()
 		expect(t, runtime.Queued)(g.Run(ctx, "bad", state{Text: "bad"}, runtime.Detach()))
 		expect(t, runtime.Queued)(g.Run(ctx, "t", state{}, runtime.Detach()))
@@ -162,7 +162,7 @@ func TestServeWakesThreads(t *testing.T) {
 func TestServeIsBoundedAndPunctual(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var load gauge
-		g := newFlow("Nap").step("Nap", "Work", sleeping(time.Minute+time.Millisecond)).step("Work", "END", load.work).inMemory()
+		g := newFlow("Nap").node("Nap", "Work", sleeping(time.Minute+time.Millisecond)).node("Work", "END", load.work).inMemory()
 		for i := range 9 {
 			expect(t, runtime.Yielded)(g.Run(t.Context(), fmt.Sprint(i), state{}))
 		}
@@ -179,11 +179,11 @@ func TestServeIsBoundedAndPunctual(t *testing.T) {
 func TestServePassesOverThreadsThatItCannotRun(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, ctx := memory.New(), t.Context()
-		newer := newFlow("New").step("New", "END", nil).on(store)
+		newer := newFlow("New").node("New", "END", nil).on(store)
 		for i := range 5 {
 			expect(t, runtime.Queued)(newer.Run(ctx, fmt.Sprint(i), state{}, runtime.Detach()))
 		}
-		failing := newFlow("New").step("New", "END", failing(1, errBoom)).on(store)
+		failing := newFlow("New").node("New", "END", failing(1, errBoom)).on(store)
 		expect(t, runtime.Failed, errBoom)(failing.Run(ctx, "failed, with mail", state{}))
 		must(t, failing.Signal(ctx, "failed, with mail", "key", amount{}))
 		time.Sleep(time.Second)
@@ -240,12 +240,12 @@ func TestEachSignalWakesOneItem(t *testing.T) {
 
 func TestSignalPassesOnIfItsNodeNoLongerWaits(t *testing.T) {
 	waited := false
-	g := newFlow("Fickle Patient").step("Fickle", "END", func(ctx context.Context, s *state) error {
+	g := newFlow("Fickle Patient").node("Fickle", "END", func(ctx context.Context, s *state) error {
 		if waited = !waited; waited {
 			return awaitingPayment()(ctx, s)
 		}
 		return nil
-	}).step("Patient", "END", awaitingPayment()).inMemory()
+	}).node("Patient", "END", awaitingPayment()).inMemory()
 	expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
 	must(t, g.Signal(t.Context(), "t", "paid", amount{Cents: 7}))
 	wantTrail(t, expect(t, runtime.Complete)(g.Wake(t.Context(), "t")), "Fickle Patient 7")
@@ -275,8 +275,8 @@ func (s deafStore) Create(ctx context.Context, thread, graph string, first check
 func TestWhatCameInTimeCountsThoughTheHolderHearsLate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		within := runtime.Within(time.Second)
-		g := newFlow("Await Ask Slow").step("Await", "END", awaitingPayment(within)).step("Ask", "END", asking("ok", within)).
-			step("Slow", "END", after(time.Minute, nil)).on(deafStore{memory.New()})
+		g := newFlow("Await Ask Slow").node("Await", "END", awaitingPayment(within)).node("Ask", "END", asking("ok", within)).
+			node("Slow", "END", after(time.Minute, nil)).on(deafStore{memory.New()})
 		time.AfterFunc(990*time.Millisecond, func() {
 			must(t, g.Signal(t.Context(), "t", "paid", amount{Cents: 7}))
 			q := expect(t, runtime.Running)(g.Get(t.Context(), "t")).Questions[0]
@@ -288,9 +288,9 @@ func TestWhatCameInTimeCountsThoughTheHolderHearsLate(t *testing.T) {
 
 func TestDrainLetsADynamicNodeFinish(t *testing.T) {
 	drain := make(chan struct{})
-	g := newFlow("Plan").step("Plan", "Next", func(ctx context.Context, s *state) error {
+	g := newFlow("Plan").node("Plan", "Next", func(ctx context.Context, s *state) error {
 		close(drain)
 		return spec.CallChild(ctx, "Child", "", s, nil)
-	}).step("Child", "", nil, child).step("Next", "END", nil).inMemory()
+	}).node("Child", "", nil, child).node("Next", "END", nil).inMemory()
 	wantTrail(t, expect(t, runtime.Queued)(g.Run(t.Context(), "t", state{}, runtime.WithDrain(drain))), "Plan Child")
 }

@@ -157,10 +157,13 @@ func TestServerKeepsTheLeaseOnlyForAShortPause(t *testing.T) {
 		pause time.Duration
 		held  bool
 	}{
-		"a node's short pause":     {(*flow).step, 800 * time.Millisecond, true},
-		"a node's long pause":      {(*flow).step, 2 * time.Second, false},
+		"a node's short pause":     {(*flow).node, 800 * time.Millisecond, true},
+		"a node's long pause":      {(*flow).node, 2 * time.Second, false},
 		"an item's long pause":     {asItem, 2 * time.Second, false},
 		"a child's long pause":     {asChild, time.Hour, true},
+		"a branch's long pause":    {asBranch, 2 * time.Second, false},
+		"a step's short pause":     {asStep, 50 * time.Second, true},
+		"a step's long pause":      {asStep, time.Hour, false},
 		"a subgraph's short pause": {asSubgraph, 50 * time.Second, true},
 		"a subgraph's long pause":  {asSubgraph, time.Hour, false},
 	} {
@@ -181,7 +184,7 @@ func TestServerKeepsTheLeaseOnlyForAShortPause(t *testing.T) {
 func TestDirectCallWaitsOutAPause(t *testing.T) {
 	inEachKind(t, func(t *testing.T, add workKind) {
 		store, status := memory.New(), runtime.Retrying
-		if kind := path.Base(t.Name()); kind == "child" || kind == "subgraph" {
+		if kind := path.Base(t.Name()); kind == "child" || kind == "step" || kind == "subgraph" {
 			status = runtime.Running // the caller's attempt has not ended
 		}
 		g := add(newFlow("A"), "A", "END", limited(time.Hour)).on(store)
@@ -236,7 +239,7 @@ func TestPausingThreadsHoldNoPlace(t *testing.T) {
 
 func TestRetryingThreadCanBeActedOnAtOnce(t *testing.T) {
 	start := func(t *testing.T) (*graph, result) {
-		g := newFlow("Fetch Ask").step("Ask", "END", asking("ok")).step("Fetch", "END", func(_ context.Context, s *state) error {
+		g := newFlow("Fetch Ask").node("Ask", "END", asking("ok")).node("Fetch", "END", func(_ context.Context, s *state) error {
 			if s.Text == "" {
 				return runtime.RetryAfter(errBoom, time.Hour)
 			}
@@ -269,7 +272,7 @@ func TestRetryingThreadCanBeActedOnAtOnce(t *testing.T) {
 
 func TestThreadWhoseSiblingRunsIsNotRetrying(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := newFlow("Fetch Slow").step("Fetch", "END", limited(time.Hour)).step("Slow", "END", after(time.Minute, nil))
+		f := newFlow("Fetch Slow").node("Fetch", "END", limited(time.Hour)).node("Slow", "END", after(time.Minute, nil))
 		g := f.inMemory()
 		expect(t, runtime.Queued)(g.Run(t.Context(), "t", state{}, runtime.Detach()))
 		serve(t, g)

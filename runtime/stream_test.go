@@ -106,8 +106,8 @@ func wantPatchesGive(t *testing.T, from state, events []runtime.Event, want stat
 }
 
 func talkative() *flow {
-	return newFlow("A").hearing().step("A", "B", inTurn(publishing("a b", 0), failing(1, runtime.Retryable(errBoom)))).
-		step("B", "END", inTurn(publishing("c", time.Millisecond), asking("ok"), publishing("d", 0)))
+	return newFlow("A").hearing().node("A", "B", inTurn(publishing("a b", 0), failing(1, runtime.Retryable(errBoom)))).
+		node("B", "END", inTurn(publishing("c", time.Millisecond), asking("ok"), publishing("d", 0)))
 }
 
 func TestStreamTellsATurnFromAnyCursor(t *testing.T) {
@@ -142,7 +142,7 @@ func TestStreamTellsATurnFromAnyCursor(t *testing.T) {
 
 func TestStreamFollowsARunAsItGoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newFlow("A").step("A", "END", publishing("a b c", time.Minute)).inMemory()
+		g := newFlow("A").node("A", "END", publishing("a b c", time.Minute)).inMemory()
 		started := expect(t, runtime.Queued)(g.Run(t.Context(), "t", state{}, runtime.Detach()))
 		serve(t, g)
 		for e, err := range g.Stream(t.Context(), "t", started.Cursor) {
@@ -198,8 +198,8 @@ func TestResetVoidsWhatRunsAgain(t *testing.T) {
 func TestCallersResetVoidsItsChildrenButNotItsSubgraphs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		callChild := func(ctx context.Context, s *state) error { return spec.CallChild(ctx, "Kid", "", s, nil) }
-		g := newFlow("A").step("A", "END", inTurn(callingUnder("k", subgraph("Sub", publishing("sub", 0))), callChild, failing(1, runtime.Retryable(errBoom)))).
-			step("Kid", "", publishing("kid", 0), child).inMemory()
+		g := newFlow("A").node("A", "END", inTurn(callingUnder("k", subgraph("Sub", publishing("sub", 0))), callChild, failing(1, runtime.Retryable(errBoom)))).
+			node("Kid", "", publishing("kid", 0), child).inMemory()
 		expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{}))
 		equal(t, "text", onScreen(streamed(t, g, "t", "")), "sub kid")
 	})
@@ -221,8 +221,8 @@ func (s streamingStore) Follow(ctx context.Context, thread string, after checkpo
 
 func TestStreamIsExactAfterACrashInAnyCommit(t *testing.T) {
 	withEachCrash(t, func(t *testing.T, store checkpoint.Store) {
-		g := newFlow("A").step("A", "B", publishing("a b", time.Second)).
-			step("B", "END", inTurn(callingUnder("k", subgraph("Sub", publishing("c d", time.Second))), publishing("e", 0))).
+		g := newFlow("A").node("A", "B", publishing("a b", time.Second)).
+			node("B", "END", inTurn(callingUnder("k", subgraph("Sub", publishing("c d", time.Second))), publishing("e", 0))).
 			on(streamingStore{store, store.(faultyStore).Store.(checkpoint.Streamer)})
 		done := expect(t, runtime.Complete)(recovering(t, g)(g.Run(t.Context(), "t", state{})))
 		events := streamed(t, g, "t", "")
@@ -233,7 +233,7 @@ func TestStreamIsExactAfterACrashInAnyCommit(t *testing.T) {
 
 func TestTextIsAlwaysWholeCharacters(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newFlow("A").step("A", "END", publishing("caf\xc3 \xa9\xf0\x9f \x99 \x82! a\xffb\xe2 c", 0)).inMemory()
+		g := newFlow("A").node("A", "END", publishing("caf\xc3 \xa9\xf0\x9f \x99 \x82! a\xffb\xe2 c", 0)).inMemory()
 		expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{}))
 		equal(t, "text", onScreen(streamed(t, g, "t", "")), "caf é  🙂! a\ufffdb \ufffdc")
 	})
@@ -245,7 +245,7 @@ func TestEndedAttemptPublishesNothing(t *testing.T) {
 			time.AfterFunc(time.Second, func() { runtime.Publish(ctx, runtime.Text("late")) })
 			return nil
 		}
-		g := newFlow("A").step("A", "B", leaky).step("B", "END", after(time.Minute, nil)).inMemory()
+		g := newFlow("A").node("A", "B", leaky).node("B", "END", after(time.Minute, nil)).inMemory()
 		expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{}))
 		equal(t, "text", onScreen(streamed(t, g, "t", "")), "")
 		runtime.Publish(t.Context(), runtime.Text("outside a node"))
@@ -254,7 +254,7 @@ func TestEndedAttemptPublishesNothing(t *testing.T) {
 
 func TestNodeThatOutlastsACancelKeepsAllItsText(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newFlow("A").step("A", "B", publishing("a b c", time.Minute)).step("B", "END", nil).inMemory()
+		g := newFlow("A").node("A", "B", publishing("a b c", time.Minute)).node("B", "END", nil).inMemory()
 		time.AfterFunc(time.Second, func() { must(t, g.Cancel(t.Context(), "t")) })
 		wantTrail(t, expect(t, runtime.Cancelled)(g.Run(t.Context(), "t", state{})), "A")
 		equal(t, "text", onScreen(streamed(t, g, "t", "")), "a b c")
@@ -282,7 +282,7 @@ func TestEveryTurnEndsInTheStream(t *testing.T) {
 func TestStreamOfAnUndoEndsOnce(t *testing.T) {
 	for name, way := range cancelWays {
 		bubble(t, name, func(t *testing.T) {
-			g := newFlow("A Slow").step("A", "END", publishing("kept", 0)).step("Slow", "END", inTurn(publishing("void", 0), way.unfinished)).
+			g := newFlow("A Slow").node("A", "END", publishing("kept", 0)).node("Slow", "END", inTurn(publishing("void", 0), way.unfinished)).
 				undoneBy("Undo", publishing("undone", 0)).inMemory()
 			way.cancel(t, g, state{})
 			done := expect(t, runtime.Cancelled)(g.Resume(t.Context(), "t"))
@@ -297,7 +297,7 @@ func TestStreamOfAnUndoEndsOnce(t *testing.T) {
 
 func TestPatchesFollowWhatUsersSee(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newFlow("A Slow").step("A", "END", nil).step("Slow", "END", asking("ok")).hearing().inMemory()
+		g := newFlow("A Slow").node("A", "END", nil).node("Slow", "END", asking("ok")).hearing().inMemory()
 		start := expect(t, runtime.Queued)(g.Run(t.Context(), "t", state{N: 1}, runtime.Detach()))
 		for _, act := range []func(){
 			func() { expect(t, runtime.Yielded)(g.Resume(t.Context(), "t")) },
@@ -355,11 +355,11 @@ func TestBadCursorIsRefused(t *testing.T) {
 
 func TestEventThatCannotBeSavedFailsItsNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newFlow("A").step("A", "END", publishing(strings.Repeat("x", 1<<20)+" after", 0)).inMemory()
+		g := newFlow("A").node("A", "END", publishing(strings.Repeat("x", 1<<20)+" after", 0)).inMemory()
 		expect(t, runtime.Failed, runtime.ErrTooLarge)(g.Run(t.Context(), "t", state{}))
 		equal(t, "events", told(streamed(t, g, "t", "")), "| /A failed:1")
 
-		f := newFlow("A").step("A", "END", publishing("a", 0))
+		f := newFlow("A").node("A", "END", publishing("a", 0))
 		plain := f.on(struct{ checkpoint.Store }{memory.New()})
 		wantText(t, errorOf(plain.Run(t.Context(), "t", state{})), "no checkpoint.Streamer")
 		wantText(t, streamError(t, plain, "t", ""), "no checkpoint.Streamer")
@@ -384,7 +384,7 @@ func TestPublisherWaitsOnlyForAStoreThatIsFarBehind(t *testing.T) {
 			}
 		}
 		few, many := strings.Repeat("a ", 10000), strings.Repeat(strings.Repeat("b", 100<<10)+" ", 50)
-		g := newFlow("A").step("A", "END", inTurn(timed(few, func(d time.Duration) bool { return d == 0 }), timed(many, func(d time.Duration) bool { return d > 0 }))).
+		g := newFlow("A").node("A", "END", inTurn(timed(few, func(d time.Duration) bool { return d == 0 }), timed(many, func(d time.Duration) bool { return d > 0 }))).
 			on(streamingStore{slow, store})
 		expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{}))
 		equal(t, "all is there", onScreen(streamed(t, g, "t", ""))+" " == few+many, true)

@@ -16,7 +16,7 @@ import (
 
 func TestEventsExpireAfterTheirTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newFlow("A").hearing().step("A", "B", publishing("a b", time.Second)).step("B", "END", asking("ok")).inMemory(runtime.WithStreamRetention(time.Minute))
+		g := newFlow("A").hearing().node("A", "B", publishing("a b", time.Second)).node("B", "END", asking("ok")).inMemory(runtime.WithStreamRetention(time.Minute))
 		start := queue(t, g, "hi")
 		asked := expect(t, runtime.Yielded)(g.Resume(t.Context(), "t"))
 		time.Sleep(24 * time.Hour)
@@ -35,7 +35,7 @@ func TestEventsExpireAfterTheirTurn(t *testing.T) {
 
 func TestStreamGoesOnAfterPruning(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newFlow("A").hearing().step("A", "END", publishing("a", 0)).inMemory()
+		g := newFlow("A").hearing().node("A", "END", publishing("a", 0)).inMemory()
 		start := queue(t, g, "one")
 		queue(t, g, "two three")
 		done := expect(t, runtime.Complete)(g.Resume(t.Context(), "t"))
@@ -53,7 +53,7 @@ func TestStreamGoesOnAfterPruning(t *testing.T) {
 
 func TestSealedEventsAreNotInTheClear(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store, f := memory.New(), newFlow("A").step("A", "END", publishing("marker", time.Second))
+		store, f := memory.New(), newFlow("A").node("A", "END", publishing("marker", time.Second))
 		inTheClear := func() bool {
 			tail, err := store.Tail(t.Context(), "t", checkpoint.Place{})
 			must(t, err)
@@ -96,7 +96,7 @@ func TestStreamHidesSecrets(t *testing.T) {
 
 func TestPatchesFollowAFailedTurnThatMakesWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newFlow("A Slow").step("A", "END", nil).step("Slow", "END", after(time.Second, failing(1, errBoom))).hearing().inMemory()
+		g := newFlow("A Slow").node("A", "END", nil).node("Slow", "END", after(time.Second, failing(1, errBoom))).hearing().inMemory()
 		start := queue(t, g, "a")
 		expect(t, runtime.Failed, errBoom)(g.Resume(t.Context(), "t"))
 		edited(t, g, func(s *state) { s.N++ })

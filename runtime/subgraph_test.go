@@ -50,8 +50,8 @@ func TestSignalReachesTheSubgraphThatIsStillCalled(t *testing.T) {
 
 func TestWhatIsNoLongerCalledWaitsForNothing(t *testing.T) {
 	// Under the key "ups" it waits in every way, and under any other for one answer.
-	waits := newFlow("Ask Await Sleep").step("Ask", "END", asking("old")).
-		step("Await", "END", awaitingPayment(runtime.Within(time.Hour))).step("Sleep", "END", sleeping(time.Minute))
+	waits := newFlow("Ask Await Sleep").node("Ask", "END", asking("old")).
+		node("Await", "END", awaitingPayment(runtime.Within(time.Hour))).node("Sleep", "END", sleeping(time.Minute))
 	inEachRootKind(t, func(t *testing.T, add workKind) {
 		key, old := "ups", waits.on(checkpoint.Discard)
 		g := add(newFlow("Ship"), "Ship", "Then", func(ctx context.Context, s *state) error {
@@ -59,7 +59,7 @@ func TestWhatIsNoLongerCalledWaitsForNothing(t *testing.T) {
 				return callingUnder(key, old)(ctx, s)
 			}
 			return asking("new")(ctx, s)
-		}).step("Then", "END", awaitingPayment()).inMemory()
+		}).node("Then", "END", awaitingPayment()).inMemory()
 		withdrawn := expect(t, runtime.Yielded)(g.Run(t.Context(), "t", oneItem())).Questions[0]
 
 		res := rekey(t, g, &key, "none")
@@ -74,7 +74,7 @@ func TestWhatIsNoLongerCalledWaitsForNothing(t *testing.T) {
 
 func TestSubgraphThatIsCalledAgainGoesOnFromItsSavedSteps(t *testing.T) {
 	inEachRootKind(t, func(t *testing.T, add workKind) {
-		key, inner := "ups", newFlow("Label").step("Label", "Wait", nil).step("Wait", "END", awaitingPayment())
+		key, inner := "ups", newFlow("Label").node("Label", "Wait", nil).node("Wait", "END", awaitingPayment())
 		g := add(newFlow("Ship"), "Ship", "END", carrier(&key, inner.on(checkpoint.Discard))).inMemory()
 		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", oneItem()))
 		rekey(t, g, &key, "dhl")
@@ -99,9 +99,9 @@ func TestSubgraphsOwnCallIsWithdrawnWhenItChangesItsMind(t *testing.T) {
 }
 
 func TestChildThatIsNoLongerCalledTakesNoSignal(t *testing.T) {
-	g := newFlow("Ship").step("Ship", "END", func(ctx context.Context, s *state) error {
+	g := newFlow("Ship").node("Ship", "END", func(ctx context.Context, s *state) error {
 		return spec.CallChild(ctx, "Wait", s.Topic, s, nil)
-	}).step("Wait", "", awaitingPayment(), child).inMemory()
+	}).node("Wait", "", awaitingPayment(), child).inMemory()
 	expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{Topic: "ups"}))
 	rekey(t, g, new(string), "dhl")
 	must(t, g.Signal(t.Context(), "t", "paid", amount{Cents: 5}))
@@ -114,8 +114,8 @@ func sideBySide(done *tally, keys ...string) work {
 	return func(ctx context.Context, _ *state) error {
 		group, ctx := errgroup.WithContext(ctx)
 		for i, key := range keys {
-			job := newFlow("Ready").step("Ready", "Ask", after(time.Duration(i)*time.Second, nil)).
-				step("Ask", "Work", asking(key)).step("Work", "END", after(time.Second, done.of(nil)))
+			job := newFlow("Ready").node("Ready", "Ask", after(time.Duration(i)*time.Second, nil)).
+				node("Ask", "Work", asking(key)).node("Work", "END", after(time.Second, done.of(nil)))
 			group.Go(func() error { return callingUnder(key, job.on(checkpoint.Discard))(ctx, &state{}) })
 		}
 		return group.Wait()
@@ -140,7 +140,7 @@ func TestCallsUnderAnErrgroupAllAskAndEachGoesOn(t *testing.T) {
 func TestCallsUnderAnErrgroupSurviveACrash(t *testing.T) {
 	withEachCrash(t, func(t *testing.T, store checkpoint.Store) {
 		var done tally
-		g := newFlow("All").step("All", "END", sideBySide(&done, "a", "b")).on(store)
+		g := newFlow("All").node("All", "END", sideBySide(&done, "a", "b")).on(store)
 		asked := expect(t, runtime.Yielded)(recovering(t, g)(g.Run(t.Context(), "t", state{})))
 		expect(t, runtime.Yielded)(recovering(t, g)(g.ResumeWithInput(t.Context(), "t", questionUnder(t, asked, "a").ID, approval{})))
 		equal(t, "the answered job has finished", done.count() > 0, true)
@@ -150,7 +150,7 @@ func TestCallsUnderAnErrgroupSurviveACrash(t *testing.T) {
 
 func TestFailureUnderAnErrgroupStillStopsTheOtherCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newFlow("Both").step("Both", "END", func(ctx context.Context, _ *state) error {
+		g := newFlow("Both").node("Both", "END", func(ctx context.Context, _ *state) error {
 			group, ctx := errgroup.WithContext(ctx)
 			group.Go(func() error { return callingUnder("a", subgraph("Hang", untilCancelled))(ctx, &state{}) })
 			group.Go(func() error {
@@ -175,9 +175,9 @@ func refunding(paid *[]int) work {
 }
 
 func TestCallWhoseArgumentAnUpdateChangedFailsOnce(t *testing.T) {
-	for name, add := range map[string]workKind{"node": (*flow).step, "item": asItem, "child": asChild} {
+	for name, add := range map[string]workKind{"node": (*flow).node, "item": asItem, "child": asChild} {
 		start := func(t *testing.T, paid *[]int) (*graph, runtime.Question) {
-			f := add(newFlow("A"), "A", "END", refunding(paid), policy(spec.Policy{RetryAll: true})).step("Caught", "END", nil)
+			f := add(newFlow("A"), "A", "END", refunding(paid), policy(spec.Policy{RetryAll: true})).node("Caught", "END", nil)
 			f.nodes[0].Catch = "Caught"
 			g, initial := f.inMemory(), oneItem()
 			initial.N = 100
@@ -219,7 +219,7 @@ func TestCallWhoseArgumentAnUpdateChangedFailsOnce(t *testing.T) {
 func TestArgumentThatDiffersWithoutAnUpdateIsNoConflict(t *testing.T) {
 	var paid []int
 	refund, runs := refunding(&paid), 0
-	g := newFlow("A").step("A", "END", func(ctx context.Context, _ *state) error {
+	g := newFlow("A").node("A", "END", func(ctx context.Context, _ *state) error {
 		runs++
 		return refund(ctx, &state{N: runs})
 	}).inMemory()

@@ -20,7 +20,7 @@ const poisonedStoreVariable = "TAKELN_TEST_POISONED_STORE"
 
 // poisonable kills its process if its text says so, well before a healthy thread's node ends.
 func poisonable() *flow {
-	return newFlow("Work").step("Work", "END", func(ctx context.Context, s *state) error {
+	return newFlow("Work").node("Work", "END", func(ctx context.Context, s *state) error {
 		if s.Text == "poison" {
 			time.Sleep(20 * time.Millisecond)
 			self, _ := os.FindProcess(os.Getpid())
@@ -80,7 +80,7 @@ func TestCancelStandsWhileASuspectWaitsForRoom(t *testing.T) {
 		bubble(t, "oncancel="+undo, func(t *testing.T) {
 			store := memory.New()
 			build := func(do work) *flow {
-				f := newFlow("A B").step("A", "END", do).step("B", "END", do).step("Undo", "END", nil)
+				f := newFlow("A B").node("A", "END", do).node("B", "END", do).node("Undo", "END", nil)
 				f.onCancel = undo
 				return f
 			}

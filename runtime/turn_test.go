@@ -41,7 +41,7 @@ func (f *flow) hearing() *flow {
 
 // chat has one node, which does what the last message names.
 func chat() *flow {
-	return newFlow("R").hearing().step("R", "END", func(ctx context.Context, s *state) error {
+	return newFlow("R").hearing().node("R", "END", func(ctx context.Context, s *state) error {
 		switch s.Text {
 		case "ask":
 			return asking("ok")(ctx, s)
@@ -264,7 +264,7 @@ func TestFailedTurnStaysIfItHasAnUndoOrNoMoney(t *testing.T) {
 		wantTrail(t, expect(t, runtime.Complete)(g.Send(t.Context(), "t", say("b"), interrupt)), "fail Undo a b R")
 	})
 	t.Run("budget", func(t *testing.T) {
-		g := newFlow("R").hearing().step("R", "END", spending(2)).inMemory(runtime.WithBudget(1))
+		g := newFlow("R").hearing().node("R", "END", spending(2)).inMemory(runtime.WithBudget(1))
 		expect(t, runtime.Failed, runtime.ErrBudget)(g.Send(t.Context(), "t", say("a")))
 		wantTurn(t, expect(t, runtime.Failed, runtime.ErrBudget)(g.Send(t.Context(), "t", say("b"))), 2, 1)
 		wantTrail(t, expect(t, runtime.Complete)(g.Resume(t.Context(), "t", runtime.WithBudget(10))), "a R b R")
@@ -403,7 +403,7 @@ func TestSecretMessageNeedsKeys(t *testing.T) {
 
 func TestSendToItsOwnThreadMustBeDetached(t *testing.T) {
 	var g *graph
-	g = newFlow("R").hearing().step("R", "END", func(ctx context.Context, s *state) error {
+	g = newFlow("R").hearing().node("R", "END", func(ctx context.Context, s *state) error {
 		if s.Text != "a" {
 			return nil
 		}

@@ -21,13 +21,20 @@ import (
 // undoneBy gives the flow an oncancel node.
 func (f *flow) undoneBy(name string, do work) *flow {
 	f.onCancel = name
-	return f.step(name, "END", do)
+	return f.node(name, "END", do)
 }
 
-// listingUnfinished adds the unfinished work to the trail, with the keys of its finished calls.
+// listingUnfinished adds the unfinished work to the trail, with its finished calls and its steps.
 func listingUnfinished(ctx context.Context, s *state) error {
 	for _, u := range runtime.Info(ctx).Unfinished() {
-		s.Trail = append(s.Trail, "("+strings.Join(append([]string{u.Node}, slices.Sorted(maps.Keys(u.Calls))...), ":")+")")
+		parts := append([]string{u.Node}, slices.Sorted(maps.Keys(u.Calls))...)
+		for _, step := range u.Steps {
+			parts = append(parts, step.Name+"/"+step.Key+"="+string(step.Result))
+		}
+		for _, step := range u.UnfinishedSteps {
+			parts = append(parts, step.Name+"/"+step.Key+"?")
+		}
+		s.Trail = append(s.Trail, "("+strings.Join(parts, ":")+")")
 	}
 	return nil
 }
@@ -55,7 +62,7 @@ func (d *diary) String() string {
 
 // undoable returns a subgraph of one node, with an undo.
 func undoable(name string, do, undo work) *graph {
-	f := newFlow(name).step(name, "END", do).undoneBy("Undo"+name, undo)
+	f := newFlow(name).node(name, "END", do).undoneBy("Undo"+name, undo)
 	f.name = name
 	return f.on(checkpoint.Discard)
 }
@@ -63,7 +70,7 @@ func undoable(name string, do, undo work) *graph {
 func TestUndoRunsHoweverTheTurnWasCancelled(t *testing.T) {
 	for name, way := range cancelWays {
 		bubble(t, name, func(t *testing.T) {
-			f := newFlow("A Slow").step("A", "Next", nil).step("Slow", "Next", way.unfinished).step("Next", "END", nil, join).undoneBy("Undo", listingUnfinished)
+			f := newFlow("A Slow").node("A", "Next", nil).node("Slow", "Next", way.unfinished).node("Next", "END", nil, join).undoneBy("Undo", listingUnfinished)
 			g := f.inMemory()
 			way.cancel(t, g, state{})
 			if name != "running" {
@@ -87,7 +94,7 @@ func TestUndoBeginsOnceCancelledAttemptsHaveReturned(t *testing.T) {
 			time.Sleep(time.Minute)
 			return d.writing("charged")(ctx, s)
 		}
-		g := newFlow("A").step("A", "B", stubborn).step("B", "END", nil).undoneBy("Undo", inTurn(d.writing("refunded"), listingUnfinished)).inMemory()
+		g := newFlow("A").node("A", "B", stubborn).node("B", "END", nil).undoneBy("Undo", inTurn(d.writing("refunded"), listingUnfinished)).inMemory()
 		time.AfterFunc(time.Second, func() { must(t, g.Cancel(t.Context(), "t")) })
 		wantTrail(t, expect(t, runtime.Cancelled)(g.Run(t.Context(), "t", state{})), "A Undo")
 		equal(t, "order", d.String(), "charged refunded")
@@ -133,7 +140,7 @@ func TestTurnThatNobodyTookUpHasNothingToUndo(t *testing.T) {
 
 func TestOpenSubgraphsAreUndoneFirst(t *testing.T) {
 	for name, way := range cancelWays {
-		for kindName, add := range map[string]workKind{"node": (*flow).step, "item": asItem, "child": asChild, "subgraph": asSubgraph} {
+		for kindName, add := range map[string]workKind{"node": (*flow).node, "item": asItem, "child": asChild, "subgraph": asSubgraph} {
 			bubble(t, name+"/"+kindName, func(t *testing.T) {
 				var d diary
 				inner := undoable("Inner", inTurn(d.writing("inner"), way.unfinished), d.writing("undo-inner"))
@@ -158,7 +165,7 @@ func TestSubgraphIsUndoneUnderARootWithNoUndo(t *testing.T) {
 		}
 		return errors.Join(errs...)
 	}
-	f := newFlow("A Other").step("A", "Next", sides).step("Other", "Next", asking("other")).step("Next", "END", nil, join).hearing()
+	f := newFlow("A Other").node("A", "Next", sides).node("Other", "Next", asking("other")).node("Next", "END", nil, join).hearing()
 	g := f.inMemory()
 	expect(t, runtime.Yielded)(g.Send(t.Context(), "t", say("one")))
 	res := expect(t, runtime.Yielded)(g.Send(t.Context(), "t", say("two"), interrupt))
@@ -169,7 +176,7 @@ func TestSubgraphIsUndoneUnderARootWithNoUndo(t *testing.T) {
 
 func TestUndoCanWaitAndIgnoresASecondCancel(t *testing.T) {
 	inEachKind(t, func(t *testing.T, add workKind) {
-		f := newFlow("A").step("A", "END", asking("go")).hearing()
+		f := newFlow("A").node("A", "END", asking("go")).hearing()
 		f.onCancel = "Undo"
 		g := add(f, "Undo", "END", asking("sure")).inMemory()
 		first := expect(t, runtime.Yielded)(g.Run(t.Context(), "t", oneItem()))
@@ -184,7 +191,7 @@ func TestUndoCanWaitAndIgnoresASecondCancel(t *testing.T) {
 
 func TestSubgraphsUndoCanWait(t *testing.T) {
 	var d diary
-	g := newFlow("A").step("A", "END", callingUnder("k", undoable("Sub", asking("go"), inTurn(asking("sure"), d.writing("inner"))))).
+	g := newFlow("A").node("A", "END", callingUnder("k", undoable("Sub", asking("go"), inTurn(asking("sure"), d.writing("inner"))))).
 		undoneBy("Undo", d.writing("outer")).inMemory()
 	expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
 	must(t, g.Cancel(t.Context(), "t"))
@@ -208,9 +215,9 @@ func TestRunningUndoIsNotInterrupted(t *testing.T) {
 
 func TestFailedUndoIsResumedOrGivenUp(t *testing.T) {
 	flows := map[string]func(undo work) *flow{
-		"root": func(undo work) *flow { return newFlow("A").step("A", "END", asking("go")).undoneBy("Undo", undo) },
+		"root": func(undo work) *flow { return newFlow("A").node("A", "END", asking("go")).undoneBy("Undo", undo) },
 		"subgraph": func(undo work) *flow {
-			return newFlow("A").step("A", "END", callingUnder("k", undoable("Sub", asking("go"), undo)), catch("Oops")).step("Oops", "END", nil)
+			return newFlow("A").node("A", "END", callingUnder("k", undoable("Sub", asking("go"), undo)), catch("Oops")).node("Oops", "END", nil)
 		},
 	}
 	for name, build := range flows {
@@ -239,7 +246,7 @@ func TestUndoThatItsCallerMissesFailsOnce(t *testing.T) {
 	for keyAtResume, want := range map[string]string{"first": "inner outer", "other": "outer"} {
 		var d diary
 		key, inner := "first", undoable("Sub", asking("go"), d.writing("inner"))
-		g := newFlow("A").step("A", "END", func(ctx context.Context, s *state) error { return callingUnder(key, inner)(ctx, s) }).
+		g := newFlow("A").node("A", "END", func(ctx context.Context, s *state) error { return callingUnder(key, inner)(ctx, s) }).
 			undoneBy("Undo", d.writing("outer")).inMemory()
 		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
 		must(t, g.Cancel(t.Context(), "t"))
@@ -252,7 +259,7 @@ func TestUndoThatItsCallerMissesFailsOnce(t *testing.T) {
 }
 
 func TestRootIsUndoneThoughASubgraphsUndoIsGivenUp(t *testing.T) {
-	g := newFlow("A").step("A", "END", callingUnder("k", undoable("Sub", asking("go"), returning(errBoom)))).undoneBy("Undo", listingUnfinished).inMemory()
+	g := newFlow("A").node("A", "END", callingUnder("k", undoable("Sub", asking("go"), returning(errBoom)))).undoneBy("Undo", listingUnfinished).inMemory()
 	expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
 	must(t, g.Cancel(t.Context(), "t"))
 	expect(t, runtime.Failed, errBoom)(g.Resume(t.Context(), "t"))
@@ -274,7 +281,7 @@ func TestCallersDeadlinesDoNotBindAnUndo(t *testing.T) {
 
 func TestSpentBudgetDoesNotStopAnUndo(t *testing.T) {
 	inner := undoable("Sub", spending(2), spending(1))
-	f := newFlow("A").step("A", "END", callingUnder("k", inner)).step("Undo", "More", spending(1)).step("More", "END", spending(1))
+	f := newFlow("A").node("A", "END", callingUnder("k", inner)).node("Undo", "More", spending(1)).node("More", "END", spending(1))
 	f.onCancel = "Undo"
 	g := f.inMemory(runtime.WithBudget(1))
 	expect(t, runtime.Failed, runtime.ErrBudget)(g.Run(t.Context(), "t", state{}))
@@ -291,7 +298,7 @@ func TestUndoSurvivesACrashInAnyCommit(t *testing.T) {
 			effects[runtime.Info(ctx).ExecutionID()] = runtime.Info(ctx).NodeName()
 			return nil
 		}
-		g := newFlow("A").step("A", "B", nil).step("B", "END", callingUnder("k", undoable("Sub", asking("go"), effect))).
+		g := newFlow("A").node("A", "B", nil).node("B", "END", callingUnder("k", undoable("Sub", asking("go"), effect))).
 			undoneBy("Undo", inTurn(effect, listingUnfinished)).on(store)
 		expect(t, runtime.Yielded)(recovering(t, g)(g.Run(t.Context(), "t", state{})))
 		_ = g.Cancel(t.Context(), "t") // it is saved, even if it is not moved into the log
@@ -304,7 +311,7 @@ func TestWorkThatCrashedIsUnfinished(t *testing.T) {
 	store := memory.New()
 	doomed, crash := crashIn(store)
 	build := func(do work) *flow {
-		return newFlow("A").step("A", "B", nil).step("B", "END", do).undoneBy("Undo", listingUnfinished)
+		return newFlow("A").node("A", "B", nil).node("B", "END", do).undoneBy("Undo", listingUnfinished)
 	}
 	wantError(t, errorOf(build(crash).on(doomed).Run(t.Context(), "t", state{})), errPowerCut)
 	g := build(nil).on(store)
@@ -313,7 +320,7 @@ func TestWorkThatCrashedIsUnfinished(t *testing.T) {
 }
 
 func TestDeployThatAddsOrRemovesAnUndo(t *testing.T) {
-	plain := func() *flow { return newFlow("A").step("A", "END", asking("go")) }
+	plain := func() *flow { return newFlow("A").node("A", "END", asking("go")) }
 	t.Run("removes", func(t *testing.T) {
 		store := memory.New()
 		g := plain().undoneBy("Undo", nil).on(store)
@@ -349,7 +356,7 @@ func TestFallbackIsUndoneAndNotWhatItReplaced(t *testing.T) {
 			var d diary
 			first := undoable("First", inTurn(d.writing("first"), returning(errBoom)), d.writing("undo-first"))
 			second := undoable("Second", fallback, inTurn(d.writing("undo-second"), failing(1, errBoom)))
-			g := newFlow("A").step("A", "END", orElse(callingUnder("1", first), callingUnder("2", second))).inMemory()
+			g := newFlow("A").node("A", "END", orElse(callingUnder("1", first), callingUnder("2", second))).inMemory()
 			_, _ = g.Run(t.Context(), "t", state{}) // it ends as the fallback does
 			must(t, g.Cancel(t.Context(), "t"))
 			expect(t, runtime.Failed, errBoom)(g.Wake(t.Context(), "t"))
@@ -362,9 +369,9 @@ func TestFallbackIsUndoneAndNotWhatItReplaced(t *testing.T) {
 func TestSubgraphThatWaitedInAFailedOneIsUndone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var d diary
-		outer := newFlow("B C").step("B", "END", callingUnder("i", undoable("Inner", asking("go"), d.writing("inner")))).
-			step("C", "END", after(time.Second, returning(errBoom))).undoneBy("Undo", d.writing("outer")).on(checkpoint.Discard)
-		g := newFlow("A").step("A", "END", orElse(callingUnder("o", outer), asking("again"))).inMemory()
+		outer := newFlow("B C").node("B", "END", callingUnder("i", undoable("Inner", asking("go"), d.writing("inner")))).
+			node("C", "END", after(time.Second, returning(errBoom))).undoneBy("Undo", d.writing("outer")).on(checkpoint.Discard)
+		g := newFlow("A").node("A", "END", orElse(callingUnder("o", outer), asking("again"))).inMemory()
 		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
 		must(t, g.Cancel(t.Context(), "t"))
 		expect(t, runtime.Cancelled)(g.Wake(t.Context(), "t"))
@@ -376,7 +383,7 @@ func TestUpdateThatChangesAnUndosArgumentIsNoticed(t *testing.T) {
 	refund := func(ctx context.Context, s *state) error {
 		return errorOf(runtime.Call(ctx, "k", subgraph("Refund", asking("sure")), state{N: s.N}))
 	}
-	g := newFlow("A").step("A", "END", asking("go")).undoneBy("Undo", refund).inMemory()
+	g := newFlow("A").node("A", "END", asking("go")).undoneBy("Undo", refund).inMemory()
 	expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
 	must(t, g.Cancel(t.Context(), "t"))
 	expect(t, runtime.Yielded)(g.Resume(t.Context(), "t"))
@@ -386,7 +393,7 @@ func TestUpdateThatChangesAnUndosArgumentIsNoticed(t *testing.T) {
 
 func TestCancelDropsSignalsOnlyWithTheirTurn(t *testing.T) {
 	t.Run("undo", func(t *testing.T) {
-		g := newFlow("A").step("A", "END", asking("go")).undoneBy("Undo", awaitingPayment()).hearing().inMemory()
+		g := newFlow("A").node("A", "END", asking("go")).undoneBy("Undo", awaitingPayment()).hearing().inMemory()
 		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{}))
 		must(t, g.Cancel(t.Context(), "t"))
 		must(t, g.Signal(t.Context(), "t", "paid", amount{Cents: 5}))
@@ -394,7 +401,7 @@ func TestCancelDropsSignalsOnlyWithTheirTurn(t *testing.T) {
 		wantTrail(t, expect(t, runtime.Yielded)(g.Wake(t.Context(), "t")), "Undo 5 a")
 	})
 	t.Run("waiting message", func(t *testing.T) {
-		g := newFlow("A").step("A", "END", awaitingPayment()).hearing().inMemory()
+		g := newFlow("A").node("A", "END", awaitingPayment()).hearing().inMemory()
 		queue(t, g, "a")
 		must(t, g.Signal(t.Context(), "t", "paid", amount{Cents: 5}))
 		must(t, g.Cancel(t.Context(), "t"))

@@ -12,14 +12,14 @@ import (
 
 // reviewing routes from Review to Publish if the text is approved, and otherwise to Revise.
 func reviewing(start string, publish work) *flow {
-	return newFlow(start).step("Review", "Publish Revise", nil, func(n *node) {
+	return newFlow(start).node("Review", "Publish Revise", nil, func(n *node) {
 		n.Route = spec.RouteOne(func(s *state) string {
 			if s.Text == "approved" {
 				return "Publish"
 			}
 			return "Revise"
 		})
-	}).step("Publish", "END", publish).step("Revise", "END", nil)
+	}).node("Publish", "END", publish).node("Revise", "END", nil)
 }
 
 func withdrawApproval(s *state) { s.Text = "rejected" }
@@ -56,7 +56,7 @@ func TestUpdateDecidesAForksRouteAgain(t *testing.T) {
 func TestUpdateDecidesADrainedThreadsRouteAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		drain := make(chan struct{})
-		g := reviewing("Review Drain", nil).step("Drain", "END", after(time.Second, func(context.Context, *state) error {
+		g := reviewing("Review Drain", nil).node("Drain", "END", after(time.Second, func(context.Context, *state) error {
 			close(drain)
 			return nil
 		})).inMemory()
@@ -67,13 +67,13 @@ func TestUpdateDecidesADrainedThreadsRouteAgain(t *testing.T) {
 }
 
 func TestRouteThatIsDecidedAgainKeepsTheOtherDueNodes(t *testing.T) {
-	g := reviewing("Review Aside Choose", nil).step("Aside", "Fixed", nil).
+	g := reviewing("Review Aside Choose", nil).node("Aside", "Fixed", nil).
 		pick("Choose", "Picked Revise", func(_ context.Context, s *state) (string, error) {
 			if s.Text == "approved" {
 				return "Picked", nil
 			}
 			return "", nil
-		}).step("Fixed", "END", nil).step("Picked", "END", nil).inMemory(runtime.WithInterruptAfter("Review"))
+		}).node("Fixed", "END", nil).node("Picked", "END", nil).inMemory(runtime.WithInterruptAfter("Review"))
 	expect(t, runtime.Interrupted)(g.Run(t.Context(), "t", state{Text: "approved"}))
 	edited(t, g, withdrawApproval)
 	wantTrail(t, expect(t, runtime.Complete)(g.Resume(t.Context(), "t")), "Review Aside Choose Revise Fixed Picked")
@@ -105,7 +105,7 @@ func TestUpdateChangesHowLongAWaitLasts(t *testing.T) {
 					g := add(newFlow("Wait"), "Wait", "Charge", func(ctx context.Context, s *state) error {
 						_ = wait(length)(ctx, s) // it is suspended whatever it returns
 						return nil
-					}).step("Charge", "END", func(context.Context, *state) error {
+					}).node("Charge", "END", func(context.Context, *state) error {
 						ended = time.Now()
 						return nil
 					}).inMemory()
@@ -134,7 +134,7 @@ func TestUpdateChangesHowLongAWaitLasts(t *testing.T) {
 func TestExtendedSleepDoesNotEndAtItsOldTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
-		g := newFlow("Wait").step("Wait", "END", func(ctx context.Context, s *state) error {
+		g := newFlow("Wait").node("Wait", "END", func(ctx context.Context, s *state) error {
 			return sleeping(time.Duration(s.N)*time.Minute)(ctx, s)
 		}).inMemory()
 		expect(t, runtime.Yielded)(g.Run(t.Context(), "t", state{N: 7}))

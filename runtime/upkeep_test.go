@@ -21,8 +21,8 @@ import (
 func TestPrunedThreadKeepsAllThatItNeeds(t *testing.T) {
 	onEachStore(t, func(t *testing.T, store checkpoint.Store) {
 		inner := abc(asking("deep"))
-		f := newFlow("Pay").step("Pay", "Sub Quick", spending(1)).
-			step("Sub", "Wait", calling(inner.inMemory())).step("Quick", "Wait", nil).step("Wait", "END", awaitingPayment(), join)
+		f := newFlow("Pay").node("Pay", "Sub Quick", spending(1)).
+			node("Sub", "Wait", calling(inner.inMemory())).node("Quick", "Wait", nil).node("Wait", "END", awaitingPayment(), join)
 		g, ctx, initial := f.on(store), t.Context(), state{Text: "first"}
 		q := expect(t, runtime.Yielded)(g.Run(ctx, "t", initial, runtime.WithBudget(5))).Questions[0]
 		must(t, g.Signal(ctx, "t", "paid", amount{Cents: 7}))

@@ -3,7 +3,6 @@ package runtime
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -67,7 +66,7 @@ func sent(in Input) engine.Input {
 	return out
 }
 
-// An AskOption is given to [Ask] or [Await].
+// An AskOption is given to [Ask] or [Await], or to [Asking] or [Awaiting].
 type AskOption struct {
 	apply func(*engine.Request) error
 }
@@ -106,8 +105,8 @@ func Within(d time.Duration) AskOption {
 //
 // With no answer yet it returns [ErrWaiting], and the node is suspended whatever
 // it then returns: its changes are rolled back and the thread stops as
-// [Yielded]. Once answered, the node runs again from its top. So compute in one
-// node and ask in the next.
+// [Yielded]. Once answered, the node runs again from its top. So do paid work
+// in a step, or in an earlier node.
 //
 // An answer belongs to the execution, the key, the count of asks with that key,
 // the message and the [Data]. If any of them changes, the question is new, and
@@ -125,10 +124,20 @@ func Await[T Answer[T]](ctx context.Context, key string, opts ...AskOption) (T, 
 
 func receive[T Answer[T]](ctx context.Context, w journal.Wait, opts []AskOption) (T, error) {
 	var received T
-	described := received.TakelnInput()
+	_, err := First(ctx, receiving(&received, w, opts))
+	return received, err
+}
+
+// receiving returns the wait that decodes an answer or a signal into *into.
+func receiving[T Answer[T]](into *T, w journal.Wait, opts []AskOption) Wait {
+	if into == nil {
+		return Wait{err: Fatal(fmt.Errorf("%w: the wait for %.60q has a nil pointer to put its value in", ErrInvalidInput, w.Key))}
+	}
+	var zero T
+	described := zero.TakelnInput()
 	schema := []byte(described.Schema)
 	w.Schema, w.Type = schema, described.Name
-	r := engine.Request{Wait: w, Secret: isSecret(received), Accept: func(value []byte) error {
+	r := &engine.Request{Wait: w, Secret: isSecret(zero), Accept: func(value []byte) error {
 		// It may have been saved by a tool, or by code that had another form of the type.
 		in, err := input.Parse(value)
 		if err == nil {
@@ -139,7 +148,7 @@ func receive[T Answer[T]](ctx context.Context, w journal.Wait, opts []AskOption)
 			err = described.Type.Parse(value, &v)
 		}
 		if err == nil {
-			received = v
+			*into = v
 		}
 		return err
 	}}
@@ -147,12 +156,11 @@ func receive[T Answer[T]](ctx context.Context, w journal.Wait, opts []AskOption)
 		if opt.apply == nil {
 			continue
 		}
-		if err := opt.apply(&r); err != nil {
-			return received, err
+		if err := opt.apply(r); err != nil {
+			return Wait{err: err}
 		}
 	}
-	err := wait(ctx, r)
-	return received, err
+	return Wait{request: r}
 }
 
 // Sleep returns nil once d has passed since this execution first called it with
@@ -160,17 +168,14 @@ func receive[T Answer[T]](ctx context.Context, w journal.Wait, opts []AskOption)
 // wakes the thread, and so does [Graph.Resume] after [Result.WakeAt]. The first d
 // stands, unless the node calls it with another after [Graph.Update].
 func Sleep(ctx context.Context, key string, d time.Duration) error {
-	return wait(ctx, engine.Request{Wait: journal.Wait{Kind: journal.Sleep, Key: key}, Within: &d})
+	_, err := First(ctx, Sleeping(key, d))
+	return err
 }
 
-var errNoRun = errors.New("this context is not a node's; in a unit test, make one with package graphtest")
-
-func wait(ctx context.Context, r engine.Request) error {
-	a := engine.Current(ctx)
-	if a == nil {
-		return fmt.Errorf("%w for %q: %w", ErrWaiting, r.Key, errNoRun)
-	}
-	return a.Wait(r)
+// SleepUntil is [Sleep] to an instant. One that has passed ends it at once.
+func SleepUntil(ctx context.Context, key string, t time.Time) error {
+	_, err := First(ctx, SleepingUntil(key, t))
+	return err
 }
 
 // A YieldMode says who gets the answer to a [Yield].

@@ -32,7 +32,7 @@ func TestJoins(t *testing.T) {
 			for _, n := range names(test.graph) {
 				isJoin := func(n *node) { n.Join = n.Name == "J" || n.Name == "K" }
 				if name, next, fixed := strings.Cut(n, ">"); fixed {
-					f.step(name, list(next), nil, isJoin)
+					f.node(name, list(next), nil, isJoin)
 					continue
 				}
 				name, rest, _ := strings.Cut(n, "?")
@@ -81,8 +81,8 @@ func TestBranchesMergeInDeclarationOrder(t *testing.T) {
 			})
 		}
 		store, began := memory.New(), time.Now()
-		g := newFlow("A B C").step("A", "J", branch(3*time.Second, "a")).step("B", "J", branch(2*time.Second, "b")).
-			step("C", "J", branch(time.Second, "c")).step("J", "END", nil, join).on(store)
+		g := newFlow("A B C").node("A", "J", branch(3*time.Second, "a")).node("B", "J", branch(2*time.Second, "b")).
+			node("C", "J", branch(time.Second, "c")).node("J", "END", nil, join).on(store)
 		res := expect(t, runtime.Complete)(g.Run(t.Context(), "t", state{Total: 1, Seen: map[string]int{}}))
 		equal(t, "state", res.State, state{Trail: names("A B C J"), Total: 7, Seen: map[string]int{"a": 1, "b": 1, "c": 1}})
 		equal(t, "time", time.Since(began), 3*time.Second)
@@ -92,7 +92,7 @@ func TestBranchesMergeInDeclarationOrder(t *testing.T) {
 
 func TestConflictKeepsBothResults(t *testing.T) {
 	write := func(text string) work { return func(_ context.Context, s *state) error { s.Text = text; return nil } }
-	f := newFlow("A B").step("A", "J", write("a")).step("B", "J", write("b")).step("J", "END", nil, join)
+	f := newFlow("A B").node("A", "J", write("a")).node("B", "J", write("b")).node("J", "END", nil, join)
 	g, ctx := f.inMemory(), t.Context()
 	res, err := g.Run(ctx, "t", state{Text: "before"})
 	equal(t, "state", expect(t, runtime.Failed, runtime.ErrConflict)(res, err).State, state{Text: "before"})
@@ -110,10 +110,10 @@ func TestConflictKeepsBothResults(t *testing.T) {
 
 func TestWaveFailure(t *testing.T) {
 	build := func() *flow {
-		return newFlow("Quick Bad Slow Worse").step("Quick", "END", nil).
-			step("Bad", "END", after(time.Second, failing(1, errBoom))).
-			step("Slow", "END", after(time.Minute, nil)).
-			step("Worse", "END", after(2*time.Second, failing(1, errPowerCut)))
+		return newFlow("Quick Bad Slow Worse").node("Quick", "END", nil).
+			node("Bad", "END", after(time.Second, failing(1, errBoom))).
+			node("Slow", "END", after(time.Minute, nil)).
+			node("Worse", "END", after(2*time.Second, failing(1, errPowerCut)))
 	}
 	t.Run("fail fast", func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
@@ -158,13 +158,13 @@ func (g *gauge) work(context.Context, *state) error {
 func TestMaxConcurrentNodesCoversItemsAndSubgraphs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var load gauge
-		inner := newFlow("X Y Z").step("X", "END", load.work).step("Y", "END", load.work).step("Z", "END", load.work).inMemory()
-		f := newFlow("A B Each Nest").step("A", "END", load.work).step("B", "END", load.work).
+		inner := newFlow("X Y Z").node("X", "END", load.work).node("Y", "END", load.work).node("Z", "END", load.work).inMemory()
+		f := newFlow("A B Each Nest").node("A", "END", load.work).node("B", "END", load.work).
 			each("Each", "END", false, 0, func(ctx context.Context, _ *state, item item, _ []string) (string, error) {
 				_, err := runtime.Call(ctx, "inner", inner, state{})
 				return item.ID, errors.Join(err, load.work(ctx, nil))
 			}).
-			step("Nest", "END", func(ctx context.Context, _ *state) error {
+			node("Nest", "END", func(ctx context.Context, _ *state) error {
 				_, err := runtime.Call(ctx, "inner", inner, state{})
 				return err
 			})
@@ -176,8 +176,8 @@ func TestMaxConcurrentNodesCoversItemsAndSubgraphs(t *testing.T) {
 
 func TestGoexitInABranchDoesNotHangTheWave(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newFlow("A B").step("A", "END", after(time.Second, nil)).
-			step("B", "END", func(context.Context, *state) error { goruntime.Goexit(); return nil }).inMemory()
+		g := newFlow("A B").node("A", "END", after(time.Second, nil)).
+			node("B", "END", func(context.Context, *state) error { goruntime.Goexit(); return nil }).inMemory()
 		res, err := g.Run(t.Context(), "t", state{})
 		equal(t, "status", res.Status, runtime.Failed)
 		wantText(t, err, "goroutine exited")

@@ -32,6 +32,7 @@ const (
 // wakeArgs are a job's arguments.
 type wakeArgs struct {
 	Thread string `json:"thread"`
+	Tenant string `json:"tenant,omitempty"`
 	kind   string
 }
 
@@ -63,6 +64,8 @@ type graphWorker struct {
 	kind  string
 	shift *shift
 	waker *dispatch.Waker
+	// places has those of each queue, which all of a worker's graphs share.
+	places map[string]*dispatch.Places
 }
 
 func (*graphWorker) Timeout(*river.Job[wakeArgs]) time.Duration { return longestJob }
@@ -71,6 +74,7 @@ func (*graphWorker) Timeout(*river.Job[wakeArgs]) time.Duration { return longest
 func (g *graphWorker) Work(ctx context.Context, job *river.Job[wakeArgs]) error {
 	thread := job.Args.Thread
 	if length, delayed := g.waker.Delayed(thread); delayed {
+		g.waker.Decline(ctx, thread)
 		return river.JobSnooze(min(length/turns, longestSnooze))
 	}
 	if ctx.Err() != nil || !g.shift.enter() {
@@ -83,7 +87,11 @@ func (g *graphWorker) Work(ctx context.Context, job *river.Job[wakeArgs]) error 
 	defer drain()
 	defer context.AfterFunc(g.shift.over, drain)()
 
-	g.waker.Run(context.WithoutCancel(ctx), thread, draining.Done())
+	places := g.places[job.Queue]
+	if places == nil { // the queue was added to a running client
+		places = &dispatch.Places{Queue: job.Queue, Count: defaultThreads}
+	}
+	g.waker.Run(context.WithoutCancel(ctx), thread, places, draining.Done())
 	return nil
 }
 

@@ -41,17 +41,26 @@ func InTx(tx pgx.Tx) runtime.Option {
 // holds for all their wake-ups, whoever causes them. A name is up to 64 lower-case
 // letters and digits, in words joined by _ or -. Only workers heed it.
 func WithQueue(name string) runtime.Option {
-	return withRoute(checkQueue(name), postgres.Route{Queue: name})
+	err := checkQueue(name)
+	return func(s *engine.Settings) {
+		if err != nil {
+			s.Refuse("%w", err)
+		}
+		s.Give(engine.UseRoute, "WithQueue or WithPriority")
+		s.Route = func(ctx context.Context) context.Context { return postgres.InQueue(ctx, name) }
+	}
 }
 
-// WithPriority is like [WithQueue] for a thread's place in its queue: from 1,
-// which goes first, to 4. A thread waits while any with a lower number does.
+// WithPriority is like [WithQueue] for a thread's place in its queue: from 1, which goes
+// first, to 4. A thread waits while any with a lower number does. Serve and gates heed it too.
 func WithPriority(priority int) runtime.Option {
-	var err error
-	if priority < 1 || priority > 4 {
-		err = fmt.Errorf("priority %d is not from 1 to 4", priority)
+	return func(s *engine.Settings) {
+		if priority < 1 || priority > 4 {
+			s.Refuse("priority %d is not from 1 to 4", priority)
+		}
+		s.Give(engine.UseRoute, "WithQueue or WithPriority")
+		s.Share.Priority = priority
 	}
-	return withRoute(err, postgres.Route{Priority: priority})
 }
 
 // queueName is within what River accepts. It is checked when a thread is
@@ -63,20 +72,4 @@ func checkQueue(name string) error {
 		return fmt.Errorf("queue %.70q is not 1 to 64 lower-case letters and digits, in words joined by _ or -", name)
 	}
 	return nil
-}
-
-func withRoute(err error, route postgres.Route) runtime.Option {
-	return func(s *engine.Settings) {
-		if err != nil {
-			s.Refuse("%w", err)
-		}
-		s.Give(engine.UseRoute, "WithQueue or WithPriority")
-		earlier := s.Route
-		s.Route = func(ctx context.Context) context.Context {
-			if earlier != nil {
-				ctx = earlier(ctx)
-			}
-			return route.Attach(ctx)
-		}
-	}
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/postgres"
+	"github.com/takeln/takeln/internal/dispatch"
 	"github.com/takeln/takeln/internal/engine"
 	"github.com/takeln/takeln/runtime"
 )
@@ -167,15 +168,20 @@ func (w *Worker) AddTo(config *river.Config) error {
 	}
 	config.FetchOnlyKnownKinds = true
 	config.Workers = cmp.Or(config.Workers, river.NewWorkers())
-	for _, g := range w.graphs {
-		river.AddWorkerArgs(config.Workers, wakeArgs{kind: g.kind}, g)
-	}
 	queues := map[string]river.QueueConfig{}
 	for name, n := range w.queues {
 		queues[name] = river.QueueConfig{MaxWorkers: n, FetchCooldown: min(fetchCooldown, cmp.Or(config.FetchCooldown, fetchCooldown))}
 	}
 	maps.Copy(queues, config.Queues)
 	config.Queues = queues
+	places := map[string]*dispatch.Places{}
+	for name, queue := range queues {
+		places[name] = &dispatch.Places{Queue: name, Count: queue.MaxWorkers}
+	}
+	for _, g := range w.graphs {
+		g.places = places
+		river.AddWorkerArgs(config.Workers, wakeArgs{kind: g.kind}, g)
+	}
 	return nil
 }
 

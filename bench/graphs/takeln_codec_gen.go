@@ -30,15 +30,6 @@ func _() {
 		Calls    []string
 	} = codec.RunGoGenerate[EinoChat]() // if this fails to compile, run go generate
 	var _ struct {
-		ID    string
-		Needs []string
-		Value int
-	} = codec.RunGoGenerate[Task]() // if this fails to compile, run go generate
-	var _ struct {
-		Tasks   []Task
-		Results []int
-	} = codec.RunGoGenerate[Batch]() // if this fails to compile, run go generate
-	var _ struct {
 		Topic    string    `json:"topic" takeln:"index"`
 		Turn     int       `json:"turn"`
 		Turns    int       `json:"turns"`
@@ -52,6 +43,15 @@ func _() {
 	var _ struct {
 		N int
 	} = codec.RunGoGenerate[Count]() // if this fails to compile, run go generate
+	var _ struct {
+		ID    string
+		Needs []string
+		Value int
+	} = codec.RunGoGenerate[Task]() // if this fails to compile, run go generate
+	var _ struct {
+		Tasks   []Task
+		Results []int
+	} = codec.RunGoGenerate[Batch]() // if this fails to compile, run go generate
 	var _ struct {
 		Turn   int
 		Turns  int
@@ -492,140 +492,6 @@ func takelnOwnEinoChat(o *codec.Owner, v *EinoChat) {
 
 var takelnEinoChatMembers = codec.NewStruct([]string{"Messages", "Calls"}, nil)
 
-var takelnTaskCodec = codec.New(codec.Funcs[Task]{
-	Put:   takelnPutTask,
-	Parse: takelnParseTask,
-	Same:  takelnSameTask,
-	Copy:  takelnCopyTask,
-	Diff:  takelnDiffTask,
-})
-
-func takelnPutTask(w *codec.Writer, b []byte, v *Task) []byte {
-	b = append(b, `{"ID":`...)
-	b = codec.PutString(w, b, &v.ID)
-	b = append(b, `,"Needs":`...)
-	b = takelnPutStringSlice(w, b, &v.Needs)
-	b = append(b, `,"Value":`...)
-	b = codec.PutInt(w, b, &v.Value)
-	return append(b, '}')
-}
-
-func takelnParseTask(r *codec.Reader, v *Task) {
-	m := takelnTaskMembers.Members()
-	for m.Next(r) {
-		switch m.Index {
-		case 0:
-			codec.ParseString(r, &v.ID)
-		case 1:
-			takelnParseStringSlice(r, &v.Needs)
-		case 2:
-			codec.ParseInt(r, &v.Value)
-		}
-	}
-}
-
-func takelnSameTask(a, b *Task) bool {
-	return a.ID == b.ID &&
-		takelnSameStringSlice(&a.Needs, &b.Needs) &&
-		a.Value == b.Value
-}
-
-func takelnCopyTask(dst, src *Task) {
-	dst.ID = src.ID
-	codec.CopyFlatSlice(&dst.Needs, &src.Needs)
-	dst.Value = src.Value
-}
-
-func takelnDiffTask(p *codec.Patch, old, now *Task) {
-	if old.ID != now.ID {
-		codec.Replace(p, "/ID", &now.ID, codec.PutString)
-	}
-	codec.Descend(p, "/Needs", &old.Needs, &now.Needs, takelnDiffStringSlice)
-	if old.Value != now.Value {
-		codec.Replace(p, "/Value", &now.Value, codec.PutInt)
-	}
-}
-
-var takelnTaskMembers = codec.NewStruct([]string{"ID", "Needs", "Value"}, nil)
-
-var takelnIntCodec = codec.New(codec.Funcs[int]{
-	Put:   codec.PutInt[int],
-	Parse: codec.ParseInt[int],
-	Same:  codec.SameValue[int],
-})
-
-var takelnBatchState = &spec.State[Batch]{
-	Type:  takelnBatchCodec,
-	Shape: "f86c6afcc5732922",
-	Merge: takelnMergeBatch,
-}
-
-var takelnBatchCodec = codec.New(codec.Funcs[Batch]{
-	Put:    takelnPutBatch,
-	Parse:  takelnParseBatch,
-	Same:   takelnSameBatch,
-	Copy:   takelnCopyBatch,
-	Diff:   takelnDiffBatch,
-	Update: takelnUpdateBatch,
-	Own:    takelnOwnBatch,
-})
-
-// takelnMergeBatch folds one branch's changes, relative to base, into merged.
-func takelnMergeBatch(m *spec.Merge, merged, base, branch *Batch) {
-	if !takelnSameTaskSlice(&branch.Tasks, &base.Tasks) && m.Claim("Tasks") {
-		merged.Tasks = branch.Tasks
-	}
-	if !takelnSameIntSlice(&branch.Results, &base.Results) && m.Claim("Results") {
-		merged.Results = branch.Results
-	}
-}
-
-func takelnPutBatch(w *codec.Writer, b []byte, v *Batch) []byte {
-	b = append(b, `{"Tasks":`...)
-	b = takelnPutTaskSlice(w, b, &v.Tasks)
-	b = append(b, `,"Results":`...)
-	b = takelnPutIntSlice(w, b, &v.Results)
-	return append(b, '}')
-}
-
-func takelnParseBatch(r *codec.Reader, v *Batch) {
-	m := takelnBatchMembers.Members()
-	for m.Next(r) {
-		switch m.Index {
-		case 0:
-			takelnParseTaskSlice(r, &v.Tasks)
-		case 1:
-			takelnParseIntSlice(r, &v.Results)
-		}
-	}
-}
-
-func takelnSameBatch(a, b *Batch) bool {
-	return takelnSameTaskSlice(&a.Tasks, &b.Tasks) && takelnSameIntSlice(&a.Results, &b.Results)
-}
-
-func takelnCopyBatch(dst, src *Batch) {
-	takelnCopyTaskSlice(&dst.Tasks, &src.Tasks)
-	codec.CopyFlatSlice(&dst.Results, &src.Results)
-}
-
-func takelnDiffBatch(p *codec.Patch, old, now *Batch) {
-	codec.Descend(p, "/Tasks", &old.Tasks, &now.Tasks, takelnDiffTaskSlice)
-	codec.Descend(p, "/Results", &old.Results, &now.Results, takelnDiffIntSlice)
-}
-
-func takelnUpdateBatch(c *codec.Changes, dst, src *Batch) {
-	codec.UpdateSlice(c, &dst.Tasks, &src.Tasks, takelnCopyTaskSlice, takelnCopyTask)
-	codec.UpdateSlice(c, &dst.Results, &src.Results, codec.CopyFlatSlice, codec.CopyValue)
-}
-
-func takelnOwnBatch(o *codec.Owner, v *Batch) {
-	takelnOwnTaskSlice(o, &v.Tasks)
-	codec.OwnFlatSlice(o, &v.Results)
-}
-
-var takelnBatchMembers = codec.NewStruct([]string{"Tasks", "Results"}, nil)
-
 var takelnChatState = &spec.State[Chat]{
 	Type:    takelnChatCodec,
 	Shape:   "a6d6777a691c6e91",
@@ -752,6 +618,88 @@ func takelnOwnChat(o *codec.Owner, v *Chat) {
 
 var takelnChatMembers = codec.NewStruct([]string{"topic", "turn", "turns", "messages"}, nil)
 
+var takelnMessageCodec = codec.New(codec.Funcs[Message]{
+	Put:   takelnPutMessage,
+	Parse: takelnParseMessage,
+	Same:  takelnSameMessage,
+	Diff:  takelnDiffMessage,
+})
+
+func takelnSameMessage(a, b *Message) bool {
+	return a.Role == b.Role &&
+		a.Content == b.Content &&
+		a.Tokens == b.Tokens
+}
+
+func takelnPutMessage(w *codec.Writer, b []byte, v *Message) []byte {
+	b = append(b, `{"role":`...)
+	b = codec.PutString(w, b, &v.Role)
+	b = append(b, `,"content":`...)
+	b = codec.PutString(w, b, &v.Content)
+	b = append(b, `,"tokens":`...)
+	b = codec.PutInt(w, b, &v.Tokens)
+	return append(b, '}')
+}
+
+func takelnParseMessage(r *codec.Reader, v *Message) {
+	m := takelnMessageMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseString(r, &v.Role)
+		case 1:
+			codec.ParseString(r, &v.Content)
+		case 2:
+			codec.ParseInt(r, &v.Tokens)
+		}
+	}
+}
+
+func takelnDiffMessage(p *codec.Patch, old, now *Message) {
+	if old.Role != now.Role {
+		codec.Replace(p, "/role", &now.Role, codec.PutString)
+	}
+	if old.Content != now.Content {
+		codec.Replace(p, "/content", &now.Content, codec.PutString)
+	}
+	if old.Tokens != now.Tokens {
+		codec.Replace(p, "/tokens", &now.Tokens, codec.PutInt)
+	}
+}
+
+var takelnMessageMembers = codec.NewStruct([]string{"role", "content", "tokens"}, nil)
+
+var takelnIntCodec = codec.New(codec.Funcs[int]{
+	Put:   codec.PutInt[int],
+	Parse: codec.ParseInt[int],
+	Same:  codec.SameValue[int],
+})
+
+var takelnMessageSliceCodec = codec.New(codec.Funcs[[]Message]{
+	Put:   takelnPutMessageSlice,
+	Parse: takelnParseMessageSlice,
+	Same:  takelnSameMessageSlice,
+	Copy:  codec.CopyFlatSlice[[]Message],
+	Diff:  takelnDiffMessageSlice,
+})
+
+func takelnSameMessageSlice(a, b *[]Message) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameMessage)
+}
+
+func takelnPutMessageSlice(w *codec.Writer, b []byte, v *[]Message) []byte {
+	return codec.PutSlice(w, b, v, takelnPutMessage)
+}
+
+func takelnParseMessageSlice(r *codec.Reader, v *[]Message) {
+	codec.ParseSlice(r, v, takelnParseMessage)
+}
+
+func takelnDiffMessageSlice(p *codec.Patch, old, now *[]Message) {
+	matched := codec.Match(*old, *now, takelnSameMessage)
+	codec.DiffSlice(p, old, now, matched, codec.Parts[Message]{Put: takelnPutMessage, Same: takelnSameMessage, Diff: takelnDiffMessage})
+}
+
 var takelnCountState = &spec.State[Count]{
 	Type:  takelnCountCodec,
 	Shape: "ca2ded30e1227629",
@@ -800,6 +748,134 @@ func takelnDiffCount(p *codec.Patch, old, now *Count) {
 }
 
 var takelnCountMembers = codec.NewStruct([]string{"N"}, nil)
+
+var takelnTaskCodec = codec.New(codec.Funcs[Task]{
+	Put:   takelnPutTask,
+	Parse: takelnParseTask,
+	Same:  takelnSameTask,
+	Copy:  takelnCopyTask,
+	Diff:  takelnDiffTask,
+})
+
+func takelnPutTask(w *codec.Writer, b []byte, v *Task) []byte {
+	b = append(b, `{"ID":`...)
+	b = codec.PutString(w, b, &v.ID)
+	b = append(b, `,"Needs":`...)
+	b = takelnPutStringSlice(w, b, &v.Needs)
+	b = append(b, `,"Value":`...)
+	b = codec.PutInt(w, b, &v.Value)
+	return append(b, '}')
+}
+
+func takelnParseTask(r *codec.Reader, v *Task) {
+	m := takelnTaskMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseString(r, &v.ID)
+		case 1:
+			takelnParseStringSlice(r, &v.Needs)
+		case 2:
+			codec.ParseInt(r, &v.Value)
+		}
+	}
+}
+
+func takelnSameTask(a, b *Task) bool {
+	return a.ID == b.ID &&
+		takelnSameStringSlice(&a.Needs, &b.Needs) &&
+		a.Value == b.Value
+}
+
+func takelnCopyTask(dst, src *Task) {
+	dst.ID = src.ID
+	codec.CopyFlatSlice(&dst.Needs, &src.Needs)
+	dst.Value = src.Value
+}
+
+func takelnDiffTask(p *codec.Patch, old, now *Task) {
+	if old.ID != now.ID {
+		codec.Replace(p, "/ID", &now.ID, codec.PutString)
+	}
+	codec.Descend(p, "/Needs", &old.Needs, &now.Needs, takelnDiffStringSlice)
+	if old.Value != now.Value {
+		codec.Replace(p, "/Value", &now.Value, codec.PutInt)
+	}
+}
+
+var takelnTaskMembers = codec.NewStruct([]string{"ID", "Needs", "Value"}, nil)
+
+var takelnBatchState = &spec.State[Batch]{
+	Type:  takelnBatchCodec,
+	Shape: "f86c6afcc5732922",
+	Merge: takelnMergeBatch,
+}
+
+var takelnBatchCodec = codec.New(codec.Funcs[Batch]{
+	Put:    takelnPutBatch,
+	Parse:  takelnParseBatch,
+	Same:   takelnSameBatch,
+	Copy:   takelnCopyBatch,
+	Diff:   takelnDiffBatch,
+	Update: takelnUpdateBatch,
+	Own:    takelnOwnBatch,
+})
+
+// takelnMergeBatch folds one branch's changes, relative to base, into merged.
+func takelnMergeBatch(m *spec.Merge, merged, base, branch *Batch) {
+	if !takelnSameTaskSlice(&branch.Tasks, &base.Tasks) && m.Claim("Tasks") {
+		merged.Tasks = branch.Tasks
+	}
+	if !takelnSameIntSlice(&branch.Results, &base.Results) && m.Claim("Results") {
+		merged.Results = branch.Results
+	}
+}
+
+func takelnPutBatch(w *codec.Writer, b []byte, v *Batch) []byte {
+	b = append(b, `{"Tasks":`...)
+	b = takelnPutTaskSlice(w, b, &v.Tasks)
+	b = append(b, `,"Results":`...)
+	b = takelnPutIntSlice(w, b, &v.Results)
+	return append(b, '}')
+}
+
+func takelnParseBatch(r *codec.Reader, v *Batch) {
+	m := takelnBatchMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			takelnParseTaskSlice(r, &v.Tasks)
+		case 1:
+			takelnParseIntSlice(r, &v.Results)
+		}
+	}
+}
+
+func takelnSameBatch(a, b *Batch) bool {
+	return takelnSameTaskSlice(&a.Tasks, &b.Tasks) && takelnSameIntSlice(&a.Results, &b.Results)
+}
+
+func takelnCopyBatch(dst, src *Batch) {
+	takelnCopyTaskSlice(&dst.Tasks, &src.Tasks)
+	codec.CopyFlatSlice(&dst.Results, &src.Results)
+}
+
+func takelnDiffBatch(p *codec.Patch, old, now *Batch) {
+	codec.Descend(p, "/Tasks", &old.Tasks, &now.Tasks, takelnDiffTaskSlice)
+	codec.Descend(p, "/Results", &old.Results, &now.Results, takelnDiffIntSlice)
+}
+
+func takelnUpdateBatch(c *codec.Changes, dst, src *Batch) {
+	codec.UpdateSlice(c, &dst.Tasks, &src.Tasks, takelnCopyTaskSlice, takelnCopyTask)
+	codec.UpdateSlice(c, &dst.Results, &src.Results, codec.CopyFlatSlice, codec.CopyValue)
+}
+
+func takelnOwnBatch(o *codec.Owner, v *Batch) {
+	takelnOwnTaskSlice(o, &v.Tasks)
+	codec.OwnFlatSlice(o, &v.Results)
+}
+
+var takelnBatchMembers = codec.NewStruct([]string{"Tasks", "Results"}, nil)
 
 var takelnLedgerState = &spec.State[Ledger]{
 	Type:  takelnLedgerCodec,
@@ -1558,67 +1634,6 @@ func takelnDiffIntSlice(p *codec.Patch, old, now *[]int) {
 	matched := codec.Match(*old, *now, codec.SameValue)
 	codec.DiffSlice(p, old, now, matched, codec.Parts[int]{Put: codec.PutInt[int], Same: codec.SameValue[int]})
 }
-
-func takelnSameMessageSlice(a, b *[]Message) bool {
-	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameMessage)
-}
-
-func takelnPutMessageSlice(w *codec.Writer, b []byte, v *[]Message) []byte {
-	return codec.PutSlice(w, b, v, takelnPutMessage)
-}
-
-func takelnParseMessageSlice(r *codec.Reader, v *[]Message) {
-	codec.ParseSlice(r, v, takelnParseMessage)
-}
-
-func takelnDiffMessageSlice(p *codec.Patch, old, now *[]Message) {
-	matched := codec.Match(*old, *now, takelnSameMessage)
-	codec.DiffSlice(p, old, now, matched, codec.Parts[Message]{Put: takelnPutMessage, Same: takelnSameMessage, Diff: takelnDiffMessage})
-}
-
-func takelnSameMessage(a, b *Message) bool {
-	return a.Role == b.Role &&
-		a.Content == b.Content &&
-		a.Tokens == b.Tokens
-}
-
-func takelnPutMessage(w *codec.Writer, b []byte, v *Message) []byte {
-	b = append(b, `{"role":`...)
-	b = codec.PutString(w, b, &v.Role)
-	b = append(b, `,"content":`...)
-	b = codec.PutString(w, b, &v.Content)
-	b = append(b, `,"tokens":`...)
-	b = codec.PutInt(w, b, &v.Tokens)
-	return append(b, '}')
-}
-
-func takelnParseMessage(r *codec.Reader, v *Message) {
-	m := takelnMessageMembers.Members()
-	for m.Next(r) {
-		switch m.Index {
-		case 0:
-			codec.ParseString(r, &v.Role)
-		case 1:
-			codec.ParseString(r, &v.Content)
-		case 2:
-			codec.ParseInt(r, &v.Tokens)
-		}
-	}
-}
-
-func takelnDiffMessage(p *codec.Patch, old, now *Message) {
-	if old.Role != now.Role {
-		codec.Replace(p, "/role", &now.Role, codec.PutString)
-	}
-	if old.Content != now.Content {
-		codec.Replace(p, "/content", &now.Content, codec.PutString)
-	}
-	if old.Tokens != now.Tokens {
-		codec.Replace(p, "/tokens", &now.Tokens, codec.PutInt)
-	}
-}
-
-var takelnMessageMembers = codec.NewStruct([]string{"role", "content", "tokens"}, nil)
 
 func takelnPutIntByString(w *codec.Writer, b []byte, v *map[string]int) []byte {
 	return codec.PutMap(w, b, v, takelnStringKeys, codec.PutInt)

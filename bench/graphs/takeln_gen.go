@@ -18,12 +18,17 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // OpenAIAgentNode names a node of [OpenAIAgent].
 type OpenAIAgentNode string
 
-// The nodes of [OpenAIAgent], and the target that ends a branch.
+// The nodes of [OpenAIAgent], and the target that ends a path.
 const (
 	OpenAIAgentNodeModel OpenAIAgentNode = "model"
 	OpenAIAgentNodeTool  OpenAIAgentNode = "tool"
 	OpenAIAgentNodeEnd   OpenAIAgentNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (OpenAIAgentNode) TakelnGraph() string {
+	return "graphs.OpenAIAgent"
+}
 
 // NewOpenAIAgentGraph returns the graph declared on [OpenAIAgent]. Its state is saved to
 // store after each node.
@@ -73,12 +78,17 @@ func NewOpenAIAgentGraph(w *OpenAIAgent, store checkpoint.Store, opts ...runtime
 // AnthropicAgentNode names a node of [AnthropicAgent].
 type AnthropicAgentNode string
 
-// The nodes of [AnthropicAgent], and the target that ends a branch.
+// The nodes of [AnthropicAgent], and the target that ends a path.
 const (
 	AnthropicAgentNodeModel AnthropicAgentNode = "model"
 	AnthropicAgentNodeTool  AnthropicAgentNode = "tool"
 	AnthropicAgentNodeEnd   AnthropicAgentNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (AnthropicAgentNode) TakelnGraph() string {
+	return "graphs.AnthropicAgent"
+}
 
 // NewAnthropicAgentGraph returns the graph declared on [AnthropicAgent]. Its state is saved to
 // store after each node.
@@ -128,12 +138,17 @@ func NewAnthropicAgentGraph(w *AnthropicAgent, store checkpoint.Store, opts ...r
 // EinoAgentNode names a node of [EinoAgent].
 type EinoAgentNode string
 
-// The nodes of [EinoAgent], and the target that ends a branch.
+// The nodes of [EinoAgent], and the target that ends a path.
 const (
 	EinoAgentNodeModel EinoAgentNode = "model"
 	EinoAgentNodeTool  EinoAgentNode = "tool"
 	EinoAgentNodeEnd   EinoAgentNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (EinoAgentNode) TakelnGraph() string {
+	return "graphs.EinoAgent"
+}
 
 // NewEinoAgentGraph returns the graph declared on [EinoAgent]. Its state is saved to
 // store after each node.
@@ -180,14 +195,265 @@ func NewEinoAgentGraph(w *EinoAgent, store checkpoint.Store, opts ...runtime.Opt
 	}, store, opts...)
 }
 
+// GathererNode names a node of [Gatherer].
+type GathererNode string
+
+// The nodes of [Gatherer], and the target that ends a path.
+const (
+	GathererNodeGather GathererNode = "Gather"
+	GathererNodeFetch  GathererNode = "Fetch"
+	GathererNodeEnd    GathererNode = "END"
+)
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (GathererNode) TakelnGraph() string {
+	return "graphs.Gatherer"
+}
+
+// NewGathererGraph returns the graph declared on [Gatherer]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewGathererGraph(w *Gatherer, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Chat] {
+	return runtime.NewGraph(&spec.Graph[Chat]{
+		Name:    "graphs.Gatherer",
+		Version: 1,
+		State:   takelnChatState,
+		Start:   spec.Names(GathererNodeGather),
+		Nodes: []spec.Node[Chat]{
+			{
+				Name: string(GathererNodeGather),
+				Run: func(ctx context.Context, s *Chat) error {
+					return w.Gather(ctx, s, GathererRunner{w})
+				},
+				Next: spec.Names(GathererNodeEnd),
+			},
+			{
+				Name: string(GathererNodeFetch),
+				Step: &spec.Step{},
+			},
+		},
+	}, store, opts...)
+}
+
+// GathererRunner lets a dynamic node of [Gatherer] call its child nodes and steps.
+type GathererRunner struct {
+	graph *Gatherer
+}
+
+// Fetch runs [Gatherer.Fetch] and saves its outcome. When the caller runs again,
+// a call with the same key gets that outcome, and the step does not run.
+func (r GathererRunner) Fetch(ctx context.Context, key string, turn int, arg []Message) (Message, error) {
+	return spec.CallStep(ctx, string(GathererNodeFetch), key, takelnMessageCodec, func(ctx context.Context) (Message, error) {
+		return r.graph.Fetch(ctx, turn, arg)
+	}, spec.Pass(takelnIntCodec, &turn), spec.Pass(takelnMessageSliceCodec, &arg))
+}
+
+// RelayNode names a node of [Relay].
+type RelayNode string
+
+// The nodes of [Relay], and the target that ends a path.
+const (
+	RelayNodeSplit RelayNode = "split"
+	RelayNodeA1    RelayNode = "a1"
+	RelayNodeA2    RelayNode = "a2"
+	RelayNodeA3    RelayNode = "a3"
+	RelayNodeB1    RelayNode = "b1"
+	RelayNodeB2    RelayNode = "b2"
+	RelayNodeB3    RelayNode = "b3"
+	RelayNodeC1    RelayNode = "c1"
+	RelayNodeC2    RelayNode = "c2"
+	RelayNodeC3    RelayNode = "c3"
+	RelayNodeMeet  RelayNode = "meet"
+	RelayNodeEnd   RelayNode = "END"
+)
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (RelayNode) TakelnGraph() string {
+	return "graphs.Relay"
+}
+
+// NewRelayGraph returns the graph declared on [Relay]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewRelayGraph(w *Relay, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Count] {
+	return runtime.NewGraph(&spec.Graph[Count]{
+		Name:    "graphs.Relay",
+		Version: 1,
+		State:   takelnCountState,
+		Start:   spec.Names(RelayNodeSplit),
+		Nodes: []spec.Node[Count]{
+			{
+				Name:   string(RelayNodeSplit),
+				Run:    w.split,
+				Next:   spec.Names(RelayNodeA1, RelayNodeB1, RelayNodeC1),
+				Splits: true,
+				Rejoin: string(RelayNodeMeet),
+			},
+			{
+				Name:   string(RelayNodeA1),
+				Run:    w.a1,
+				Next:   spec.Names(RelayNodeA2),
+				Branch: string(RelayNodeA1),
+				Writes: []string{"N"},
+			},
+			{
+				Name:   string(RelayNodeA2),
+				Run:    w.a2,
+				Next:   spec.Names(RelayNodeA3),
+				Branch: string(RelayNodeA1),
+				Writes: []string{"N"},
+			},
+			{
+				Name:   string(RelayNodeA3),
+				Run:    w.a3,
+				Next:   spec.Names(RelayNodeMeet),
+				Branch: string(RelayNodeA1),
+				Writes: []string{"N"},
+			},
+			{
+				Name:   string(RelayNodeB1),
+				Run:    w.b1,
+				Next:   spec.Names(RelayNodeB2),
+				Branch: string(RelayNodeB1),
+				Writes: []string{"N"},
+			},
+			{
+				Name:   string(RelayNodeB2),
+				Run:    w.b2,
+				Next:   spec.Names(RelayNodeB3),
+				Branch: string(RelayNodeB1),
+				Writes: []string{"N"},
+			},
+			{
+				Name:   string(RelayNodeB3),
+				Run:    w.b3,
+				Next:   spec.Names(RelayNodeMeet),
+				Branch: string(RelayNodeB1),
+				Writes: []string{"N"},
+			},
+			{
+				Name:   string(RelayNodeC1),
+				Run:    w.c1,
+				Next:   spec.Names(RelayNodeC2),
+				Branch: string(RelayNodeC1),
+				Writes: []string{"N"},
+			},
+			{
+				Name:   string(RelayNodeC2),
+				Run:    w.c2,
+				Next:   spec.Names(RelayNodeC3),
+				Branch: string(RelayNodeC1),
+				Writes: []string{"N"},
+			},
+			{
+				Name:   string(RelayNodeC3),
+				Run:    w.c3,
+				Next:   spec.Names(RelayNodeMeet),
+				Branch: string(RelayNodeC1),
+				Writes: []string{"N"},
+			},
+			{
+				Name:   string(RelayNodeMeet),
+				Run:    w.meet,
+				Next:   spec.Names(RelayNodeEnd),
+				Join:   true,
+				Writes: []string{"N"},
+			},
+		},
+	}, store, opts...)
+}
+
+// SectionsNode names a node of [Sections].
+type SectionsNode string
+
+// The nodes of [Sections], and the target that ends a path.
+const (
+	SectionsNodeSplit      SectionsNode = "split"
+	SectionsNodeLeft       SectionsNode = "left"
+	SectionsNodeLeftAgain  SectionsNode = "leftAgain"
+	SectionsNodeRight      SectionsNode = "right"
+	SectionsNodeRightAgain SectionsNode = "rightAgain"
+	SectionsNodeEnd        SectionsNode = "END"
+)
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (SectionsNode) TakelnGraph() string {
+	return "graphs.Sections"
+}
+
+// NewSectionsGraph returns the graph declared on [Sections]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewSectionsGraph(w *Sections, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Chat] {
+	return runtime.NewGraph(&spec.Graph[Chat]{
+		Name:    "graphs.Sections",
+		Version: 1,
+		State:   takelnChatState,
+		Start:   spec.Names(SectionsNodeSplit),
+		Nodes: []spec.Node[Chat]{
+			{
+				Name:   string(SectionsNodeSplit),
+				Run:    w.split,
+				Next:   spec.Names(SectionsNodeLeft, SectionsNodeRight),
+				Splits: true,
+			},
+			{
+				Name:   string(SectionsNodeLeft),
+				Run:    w.left,
+				Next:   spec.Names(SectionsNodeLeftAgain),
+				Branch: string(SectionsNodeLeft),
+				Writes: []string{"Messages"},
+			},
+			{
+				Name:   string(SectionsNodeLeftAgain),
+				Run:    w.leftAgain,
+				Next:   spec.Names(SectionsNodeEnd),
+				Branch: string(SectionsNodeLeft),
+				Writes: []string{"Messages"},
+			},
+			{
+				Name:   string(SectionsNodeRight),
+				Run:    w.right,
+				Next:   spec.Names(SectionsNodeRightAgain),
+				Branch: string(SectionsNodeRight),
+				Writes: []string{"Messages"},
+			},
+			{
+				Name:   string(SectionsNodeRightAgain),
+				Run:    w.rightAgain,
+				Next:   spec.Names(SectionsNodeEnd),
+				Branch: string(SectionsNodeRight),
+				Writes: []string{"Messages"},
+			},
+		},
+	}, store, opts...)
+}
+
 // MapperNode names a node of [Mapper].
 type MapperNode string
 
-// The nodes of [Mapper], and the target that ends a branch.
+// The nodes of [Mapper], and the target that ends a path.
 const (
 	MapperNodeWork MapperNode = "work"
 	MapperNodeEnd  MapperNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (MapperNode) TakelnGraph() string {
+	return "graphs.Mapper"
+}
 
 // NewMapperGraph returns the graph declared on [Mapper]. Its state is saved to
 // store after each node.
@@ -231,11 +497,16 @@ func NewMapperGraph(w *Mapper, store checkpoint.Store, opts ...runtime.Option) *
 // PlannerNode names a node of [Planner].
 type PlannerNode string
 
-// The nodes of [Planner], and the target that ends a branch.
+// The nodes of [Planner], and the target that ends a path.
 const (
 	PlannerNodeWork PlannerNode = "work"
 	PlannerNodeEnd  PlannerNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (PlannerNode) TakelnGraph() string {
+	return "graphs.Planner"
+}
 
 // NewPlannerGraph returns the graph declared on [Planner]. Its state is saved to
 // store after each node.
@@ -282,11 +553,16 @@ func NewPlannerGraph(w *Planner, store checkpoint.Store, opts ...runtime.Option)
 // SurveyNode names a node of [Survey].
 type SurveyNode string
 
-// The nodes of [Survey], and the target that ends a branch.
+// The nodes of [Survey], and the target that ends a path.
 const (
 	SurveyNodeAsk SurveyNode = "ask"
 	SurveyNodeEnd SurveyNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (SurveyNode) TakelnGraph() string {
+	return "graphs.Survey"
+}
 
 // NewSurveyGraph returns the graph declared on [Survey]. Its state is saved to
 // store after each node.
@@ -330,11 +606,16 @@ func NewSurveyGraph(w *Survey, store checkpoint.Store, opts ...runtime.Option) *
 // HooksNode names a node of [Hooks].
 type HooksNode string
 
-// The nodes of [Hooks], and the target that ends a branch.
+// The nodes of [Hooks], and the target that ends a path.
 const (
 	HooksNodeAwait HooksNode = "await"
 	HooksNodeEnd   HooksNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (HooksNode) TakelnGraph() string {
+	return "graphs.Hooks"
+}
 
 // NewHooksGraph returns the graph declared on [Hooks]. Its state is saved to
 // store after each node.
@@ -378,11 +659,16 @@ func NewHooksGraph(w *Hooks, store checkpoint.Store, opts ...runtime.Option) *ru
 // TalkNode names a node of [Talk].
 type TalkNode string
 
-// The nodes of [Talk], and the target that ends a branch.
+// The nodes of [Talk], and the target that ends a path.
 const (
 	TalkNodeSpeak TalkNode = "speak"
 	TalkNodeEnd   TalkNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (TalkNode) TakelnGraph() string {
+	return "graphs.Talk"
+}
 
 // NewTalkGraph returns the graph declared on [Talk]. Its state is saved to
 // store after each node.
@@ -410,12 +696,17 @@ func NewTalkGraph(w *Talk, store checkpoint.Store, opts ...runtime.Option) *runt
 // PanelNode names a node of [Panel].
 type PanelNode string
 
-// The nodes of [Panel], and the target that ends a branch.
+// The nodes of [Panel], and the target that ends a path.
 const (
 	PanelNodeLeft  PanelNode = "left"
 	PanelNodeRight PanelNode = "right"
 	PanelNodeEnd   PanelNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (PanelNode) TakelnGraph() string {
+	return "graphs.Panel"
+}
 
 // NewPanelGraph returns the graph declared on [Panel]. Its state is saved to
 // store after each node.
@@ -450,11 +741,16 @@ func NewPanelGraph(w *Panel, store checkpoint.Store, opts ...runtime.Option) *ru
 // OnceNode names a node of [Once].
 type OnceNode string
 
-// The nodes of [Once], and the target that ends a branch.
+// The nodes of [Once], and the target that ends a path.
 const (
 	OnceNodeAct OnceNode = "act"
 	OnceNodeEnd OnceNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (OnceNode) TakelnGraph() string {
+	return "graphs.Once"
+}
 
 // NewOnceGraph returns the graph declared on [Once]. Its state is saved to
 // store after each node.
@@ -482,12 +778,17 @@ func NewOnceGraph(w *Once, store checkpoint.Store, opts ...runtime.Option) *runt
 // DirectorNode names a node of [Director].
 type DirectorNode string
 
-// The nodes of [Director], and the target that ends a branch.
+// The nodes of [Director], and the target that ends a path.
 const (
 	DirectorNodeDirect DirectorNode = "direct"
 	DirectorNodeTurn   DirectorNode = "Turn"
 	DirectorNodeEnd    DirectorNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (DirectorNode) TakelnGraph() string {
+	return "graphs.Director"
+}
 
 // NewDirectorGraph returns the graph declared on [Director]. Its state is saved to
 // store after each node.
@@ -519,7 +820,7 @@ func NewDirectorGraph(w *Director, store checkpoint.Store, opts ...runtime.Optio
 	}, store, opts...)
 }
 
-// DirectorRunner lets a dynamic node of [Director] call its child nodes.
+// DirectorRunner lets a dynamic node of [Director] call its child nodes and steps.
 type DirectorRunner struct {
 	graph *Director
 }
@@ -533,7 +834,7 @@ func (r DirectorRunner) Turn(ctx context.Context, key string, s *Chat) error {
 // ChainNode names a node of [Chain].
 type ChainNode string
 
-// The nodes of [Chain], and the target that ends a branch.
+// The nodes of [Chain], and the target that ends a path.
 const (
 	ChainNodeA   ChainNode = "a"
 	ChainNodeB   ChainNode = "b"
@@ -547,6 +848,11 @@ const (
 	ChainNodeJ   ChainNode = "j"
 	ChainNodeEnd ChainNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (ChainNode) TakelnGraph() string {
+	return "graphs.Chain"
+}
 
 // NewChainGraph returns the graph declared on [Chain]. Its state is saved to
 // store after each node.
@@ -629,7 +935,7 @@ func NewChainGraph(w *Chain, store checkpoint.Store, opts ...runtime.Option) *ru
 // FanNode names a node of [Fan].
 type FanNode string
 
-// The nodes of [Fan], and the target that ends a branch.
+// The nodes of [Fan], and the target that ends a path.
 const (
 	FanNodeA   FanNode = "a"
 	FanNodeB   FanNode = "b"
@@ -643,6 +949,11 @@ const (
 	FanNodeJ   FanNode = "j"
 	FanNodeEnd FanNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (FanNode) TakelnGraph() string {
+	return "graphs.Fan"
+}
 
 // NewFanGraph returns the graph declared on [Fan]. Its state is saved to
 // store after each node.
@@ -722,14 +1033,208 @@ func NewFanGraph(w *Fan, store checkpoint.Store, opts ...runtime.Option) *runtim
 	}, store, opts...)
 }
 
+// GatedNode names a node of [Gated].
+type GatedNode string
+
+// The nodes of [Gated], and the target that ends a path.
+const (
+	GatedNodeA   GatedNode = "a"
+	GatedNodeB   GatedNode = "b"
+	GatedNodeC   GatedNode = "c"
+	GatedNodeD   GatedNode = "d"
+	GatedNodeE   GatedNode = "e"
+	GatedNodeF   GatedNode = "f"
+	GatedNodeG   GatedNode = "g"
+	GatedNodeH   GatedNode = "h"
+	GatedNodeI   GatedNode = "i"
+	GatedNodeJ   GatedNode = "j"
+	GatedNodeEnd GatedNode = "END"
+)
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (GatedNode) TakelnGraph() string {
+	return "graphs.Gated"
+}
+
+// NewGatedGraph returns the graph declared on [Gated]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewGatedGraph(w *Gated, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Count] {
+	return runtime.NewGraph(&spec.Graph[Count]{
+		Name:    "graphs.Gated",
+		Version: 1,
+		State:   takelnCountState,
+		Start:   spec.Names(GatedNodeA),
+		Nodes: []spec.Node[Count]{
+			{
+				Name:   string(GatedNodeA),
+				Run:    w.a,
+				Next:   spec.Names(GatedNodeB),
+				Writes: []string{"N"},
+				Gate:   &spec.GateField{Name: "Gate", Read: func() spec.Gate { return spec.Gate(w.Gate) }},
+			},
+			{
+				Name:   string(GatedNodeB),
+				Run:    w.b,
+				Next:   spec.Names(GatedNodeC),
+				Writes: []string{"N"},
+				Gate:   &spec.GateField{Name: "Gate", Read: func() spec.Gate { return spec.Gate(w.Gate) }},
+			},
+			{
+				Name:   string(GatedNodeC),
+				Run:    w.c,
+				Next:   spec.Names(GatedNodeD),
+				Writes: []string{"N"},
+				Gate:   &spec.GateField{Name: "Gate", Read: func() spec.Gate { return spec.Gate(w.Gate) }},
+			},
+			{
+				Name:   string(GatedNodeD),
+				Run:    w.d,
+				Next:   spec.Names(GatedNodeE),
+				Writes: []string{"N"},
+				Gate:   &spec.GateField{Name: "Gate", Read: func() spec.Gate { return spec.Gate(w.Gate) }},
+			},
+			{
+				Name:   string(GatedNodeE),
+				Run:    w.e,
+				Next:   spec.Names(GatedNodeF),
+				Writes: []string{"N"},
+				Gate:   &spec.GateField{Name: "Gate", Read: func() spec.Gate { return spec.Gate(w.Gate) }},
+			},
+			{
+				Name:   string(GatedNodeF),
+				Run:    w.f,
+				Next:   spec.Names(GatedNodeG),
+				Writes: []string{"N"},
+				Gate:   &spec.GateField{Name: "Gate", Read: func() spec.Gate { return spec.Gate(w.Gate) }},
+			},
+			{
+				Name:   string(GatedNodeG),
+				Run:    w.g,
+				Next:   spec.Names(GatedNodeH),
+				Writes: []string{"N"},
+				Gate:   &spec.GateField{Name: "Gate", Read: func() spec.Gate { return spec.Gate(w.Gate) }},
+			},
+			{
+				Name:   string(GatedNodeH),
+				Run:    w.h,
+				Next:   spec.Names(GatedNodeI),
+				Writes: []string{"N"},
+				Gate:   &spec.GateField{Name: "Gate", Read: func() spec.Gate { return spec.Gate(w.Gate) }},
+			},
+			{
+				Name:   string(GatedNodeI),
+				Run:    w.i,
+				Next:   spec.Names(GatedNodeJ),
+				Writes: []string{"N"},
+				Gate:   &spec.GateField{Name: "Gate", Read: func() spec.Gate { return spec.Gate(w.Gate) }},
+			},
+			{
+				Name:   string(GatedNodeJ),
+				Run:    w.j,
+				Next:   spec.Names(GatedNodeEnd),
+				Writes: []string{"N"},
+				Gate:   &spec.GateField{Name: "Gate", Read: func() spec.Gate { return spec.Gate(w.Gate) }},
+			},
+		},
+	}, store, opts...)
+}
+
+// CallerNode names a node of [Caller].
+type CallerNode string
+
+// The nodes of [Caller], and the target that ends a path.
+const (
+	CallerNodeCall CallerNode = "call"
+	CallerNodeEnd  CallerNode = "END"
+)
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (CallerNode) TakelnGraph() string {
+	return "graphs.Caller"
+}
+
+// NewCallerGraph returns the graph declared on [Caller]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewCallerGraph(w *Caller, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Count] {
+	return runtime.NewGraph(&spec.Graph[Count]{
+		Name:    "graphs.Caller",
+		Version: 1,
+		State:   takelnCountState,
+		Start:   spec.Names(CallerNodeCall),
+		Nodes: []spec.Node[Count]{
+			{
+				Name:   string(CallerNodeCall),
+				Run:    w.call,
+				Next:   spec.Names(CallerNodeEnd),
+				Writes: []string{"N"},
+				Gate:   &spec.GateField{Name: "Gate", Read: func() spec.Gate { return spec.Gate(w.Gate) }},
+			},
+		},
+	}, store, opts...)
+}
+
+// RivalNode names a node of [Rival].
+type RivalNode string
+
+// The nodes of [Rival], and the target that ends a path.
+const (
+	RivalNodeCall RivalNode = "call"
+	RivalNodeEnd  RivalNode = "END"
+)
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (RivalNode) TakelnGraph() string {
+	return "graphs.Rival"
+}
+
+// NewRivalGraph returns the graph declared on [Rival]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewRivalGraph(w *Rival, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Count] {
+	return runtime.NewGraph(&spec.Graph[Count]{
+		Name:    "graphs.Rival",
+		Version: 1,
+		State:   takelnCountState,
+		Start:   spec.Names(RivalNodeCall),
+		Nodes: []spec.Node[Count]{
+			{
+				Name:   string(RivalNodeCall),
+				Run:    w.call,
+				Next:   spec.Names(RivalNodeEnd),
+				Writes: []string{"N"},
+				Gate:   &spec.GateField{Name: "Gate", Read: func() spec.Gate { return spec.Gate(w.Gate) }},
+			},
+		},
+	}, store, opts...)
+}
+
 // InboxNode names a node of [Inbox].
 type InboxNode string
 
-// The nodes of [Inbox], and the target that ends a branch.
+// The nodes of [Inbox], and the target that ends a path.
 const (
 	InboxNodeReply InboxNode = "reply"
 	InboxNodeEnd   InboxNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (InboxNode) TakelnGraph() string {
+	return "graphs.Inbox"
+}
 
 // NewInboxGraph returns the graph declared on [Inbox]. Its state is saved to
 // store after each node.
@@ -758,11 +1263,16 @@ func NewInboxGraph(w *Inbox, store checkpoint.Store, opts ...runtime.Option) *ru
 // TallyNode names a node of [Tally].
 type TallyNode string
 
-// The nodes of [Tally], and the target that ends a branch.
+// The nodes of [Tally], and the target that ends a path.
 const (
 	TallyNodeScore TallyNode = "score"
 	TallyNodeEnd   TallyNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (TallyNode) TakelnGraph() string {
+	return "graphs.Tally"
+}
 
 // NewTallyGraph returns the graph declared on [Tally]. Its state is saved to
 // store after each node.
@@ -790,11 +1300,16 @@ func NewTallyGraph(w *Tally, store checkpoint.Store, opts ...runtime.Option) *ru
 // ScribeNode names a node of [Scribe].
 type ScribeNode string
 
-// The nodes of [Scribe], and the target that ends a branch.
+// The nodes of [Scribe], and the target that ends a path.
 const (
 	ScribeNodeNote ScribeNode = "note"
 	ScribeNodeEnd  ScribeNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (ScribeNode) TakelnGraph() string {
+	return "graphs.Scribe"
+}
 
 // NewScribeGraph returns the graph declared on [Scribe]. Its state is saved to
 // store after each node.
@@ -822,7 +1337,7 @@ func NewScribeGraph(w *Scribe, store checkpoint.Store, opts ...runtime.Option) *
 // ClerkNode names a node of [Clerk].
 type ClerkNode string
 
-// The nodes of [Clerk], and the target that ends a branch.
+// The nodes of [Clerk], and the target that ends a path.
 const (
 	ClerkNodeOpen  ClerkNode = "open"
 	ClerkNodeSplit ClerkNode = "split"
@@ -831,6 +1346,11 @@ const (
 	ClerkNodeCopy  ClerkNode = "copy"
 	ClerkNodeEnd   ClerkNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (ClerkNode) TakelnGraph() string {
+	return "graphs.Clerk"
+}
 
 // NewClerkGraph returns the graph declared on [Clerk]. Its state is saved to
 // store after each node.

@@ -37,12 +37,14 @@ type rule struct {
 // Run checks each rule in a subtest named after it, on a subject of its own.
 // The function that opens a subject also arranges to close it.
 //
-// The rules of [checkpoint.Queuer], [checkpoint.Streamer] and [checkpoint.Peeker] are under
-// subtests of those names, and are skipped for a store that lacks the interface.
+// The rules of [checkpoint.Queuer], [checkpoint.Streamer], [checkpoint.Gatekeeper], [checkpoint.Sharer] and
+// [checkpoint.Peeker] are under subtests of those names, and are skipped for a store that lacks the interface.
 func Run(t *testing.T, open func(t *testing.T) Subject) {
 	run(t, open, slices.Concat(logRules, leaseRules, takeoverRules, inboxRules, listRules, dueRules))
 	t.Run("Queuer", func(t *testing.T) { run(t, only[checkpoint.Queuer](open), queuerRules) })
 	t.Run("Streamer", func(t *testing.T) { run(t, only[checkpoint.Streamer](open), slices.Concat(streamerRules, followRules)) })
+	t.Run("Gatekeeper", func(t *testing.T) { run(t, only[checkpoint.Gatekeeper](open), gatekeeperRules) })
+	t.Run("Sharer", func(t *testing.T) { run(t, only[checkpoint.Sharer](open), sharerRules) })
 	t.Run("Peeker", func(t *testing.T) { run(t, open, peekerRules) })
 }
 

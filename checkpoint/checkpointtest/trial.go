@@ -144,6 +144,11 @@ func (t *trial) post(thread, key string) int64 {
 	return inbox[len(inbox)-1].ID
 }
 
+func (t *trial) summon(thread string) {
+	t.Helper()
+	t.ok(t.Peer.Post(t.ctx, thread, t.head(thread).Stamp, "summons", []byte(checkpoint.Summons)))
+}
+
 func seqs(records []checkpoint.Record) []int64 {
 	return each(records, func(r checkpoint.Record) int64 { return r.Seq })
 }

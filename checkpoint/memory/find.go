@@ -5,7 +5,6 @@ import (
 	"iter"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/contract"
@@ -20,44 +19,6 @@ func (s *Store) List(ctx context.Context, q checkpoint.Query) (checkpoint.Page, 
 		return checkpoint.Page{}, err
 	}
 	return search.List(&s.catalog, &q)
-}
-
-// Due implements [checkpoint.Store].
-func (s *Store) Due(ctx context.Context, graphs []string, now time.Time, limit int) (checkpoint.Agenda, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var agenda checkpoint.Agenda
-	if err := s.check(ctx); err != nil {
-		return agenda, err
-	}
-	var due []entry
-	take := func(from *shelf, through int64) {
-		n := 0
-		for e := range from.up(search.Place{Time: math.MinInt64}) {
-			if n++; n > limit || e.place.Time > through {
-				break
-			}
-			due = append(due, e)
-		}
-	}
-	for name, g := range s.catalog.graphs {
-		if !slices.Contains(graphs, name) {
-			continue
-		}
-		take(&g.ready, math.MaxInt64)
-		take(&g.sleeping, search.Micros(now))
-		for e := range g.sleeping.up(search.Place{Time: search.Micros(now) + 1}) {
-			if wake := e.thread.head.WakeAt; agenda.NextWake.IsZero() || wake.Before(agenda.NextWake) {
-				agenda.NextWake = wake
-			}
-			break
-		}
-	}
-	slices.SortFunc(due, func(a, b entry) int { return a.place.Compare(b.place) })
-	for _, e := range due[:min(len(due), max(limit, 0))] {
-		agenda.Due = append(agenda.Due, e.thread.copyHead(time.Now()))
-	}
-	return agenda, nil
 }
 
 func (s *Store) check(ctx context.Context) error {
@@ -112,12 +73,17 @@ func (c *catalog) walks(s search.Scan) []iter.Seq[entry] {
 	case search.ByWoken:
 		walks = append(walks, c.mail.down(s.Until, s.From))
 		for _, g := range c.graphs {
-			walks = append(walks, g.sleeping.down(search.Place{Time: search.Micros(s.Now) + 1}, math.MinInt64))
+			until := search.Place{Time: search.Micros(s.Now) + 1}
+			walks = append(walks, g.sleeping.down(until, math.MinInt64), g.gathered.down(until, math.MinInt64))
 		}
 	case search.ByAsking:
 		walks = append(walks, c.asking.down(s.Until, s.From))
 	case search.ByField:
 		if shelf := c.fields[field{s.Key, s.Index[s.Key]}]; shelf != nil {
+			walks = append(walks, shelf.down(s.Until, s.From))
+		}
+	case search.ByTenant:
+		if shelf := c.tenants[s.Tenant]; shelf != nil {
 			walks = append(walks, shelf.down(s.Until, s.From))
 		}
 	case search.ByStatus:

@@ -14,6 +14,7 @@ type lease struct {
 	store  *Store
 	thread *thread
 	holder checkpoint.Holder
+	number int64
 	mail   bool // its last commit left a message in the inbox
 
 	// A repeated commit is known by the last record or chunk that the lease wrote.
@@ -69,10 +70,11 @@ func (l *lease) apply(c *checkpoint.Commit) {
 		l.last = t.keep(record)
 		t.log = append(t.log, l.last)
 	}
-	next := t.head.Next
+	next, share := t.head.Next, t.head.Share
 	next = append(next[:0], c.Summary.Next...)
 	t.head.Summary = c.Summary
-	t.head.Next, t.head.Seq = next, l.last.Seq
+	t.head.Share = share // under which the catalog has it
+	t.head.Next, t.head.Gates, t.head.Seq = next, clone(c.Summary.Gates), l.last.Seq
 	t.head.WakeAt, t.head.UpdatedAt = c.Summary.WakeAt.UTC(), c.Summary.UpdatedAt.UTC()
 	if c.Index != nil {
 		s.catalog.setIndex(t, c.Index)

@@ -14,6 +14,7 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/bell"
 	"github.com/takeln/takeln/checkpoint/internal/contract"
+	"github.com/takeln/takeln/checkpoint/internal/fair"
 	"github.com/takeln/takeln/checkpoint/internal/search"
 )
 
@@ -23,18 +24,20 @@ type Store struct {
 
 	mu      sync.Mutex
 	threads map[string]*thread // nil once the store is closed
+	gates   map[string]*gate
 	catalog catalog
-	serial  int64 // the source of ids and stamps, so that none is used twice
+	serial  int64 // the source of ids, stamps and leases' numbers, so that none is used twice
 }
 
 var (
-	_ checkpoint.Queuer   = (*Store)(nil)
-	_ checkpoint.Streamer = (*Store)(nil)
+	_ checkpoint.Gatekeeper = (*Store)(nil)
+	_ checkpoint.Sharer     = (*Store)(nil)
+	_ checkpoint.Streamer   = (*Store)(nil)
 )
 
 // New returns an empty store.
 func New() *Store {
-	return &Store{threads: map[string]*thread{}, catalog: newCatalog()}
+	return &Store{threads: map[string]*thread{}, gates: map[string]*gate{}, catalog: newCatalog()}
 }
 
 // Close forgets every thread. Later calls fail.
@@ -44,7 +47,7 @@ func (s *Store) Close() error {
 	for _, t := range s.threads {
 		t.wakeFollowers()
 	}
-	s.threads, s.catalog = nil, catalog{}
+	s.threads, s.gates, s.catalog = nil, nil, catalog{}
 	s.bell.Close()
 	return nil
 }
@@ -73,12 +76,13 @@ func (s *Store) Create(ctx context.Context, id, graph string, first checkpoint.C
 	}
 	created := first.Summary.UpdatedAt.UTC()
 	t := &thread{
-		head:  checkpoint.Head{Thread: id, Graph: graph, CreatedAt: created, Stamp: s.next()},
+		head:  checkpoint.Head{Summary: checkpoint.Summary{Share: first.Summary.Share}, Thread: id, Graph: graph, CreatedAt: created, Stamp: s.next()},
 		place: search.Place{Time: search.Micros(created), ID: s.next()},
+		share: fair.KeyOf(first.Summary.Share),
 		log:   make([]checkpoint.Record, 0, 12),
 	}
 	s.threads[id] = t
-	l := &lease{store: s, thread: t, holder: h}
+	l := &lease{store: s, thread: t, holder: h, number: s.next()}
 	t.lease = l
 	l.apply(&first)
 	if first.Release {
@@ -97,7 +101,7 @@ func (s *Store) Acquire(ctx context.Context, id string, h checkpoint.Holder) (ch
 	if t.lease != nil {
 		return nil, checkpoint.ErrHeld
 	}
-	t.lease = &lease{store: s, thread: t, holder: h}
+	t.lease = &lease{store: s, thread: t, holder: h, number: s.next()}
 	s.catalog.file(t)
 	return t.lease, nil
 }

@@ -37,7 +37,7 @@ func TestShelfAgreesWithASortedSlice(t *testing.T) {
 			s.remove(want[i])
 			want = slices.Delete(want, i, i+1)
 		} else {
-			s.add(p, nil)
+			s.add(entry{place: p})
 			want = slices.Insert(want, i, p)
 		}
 	}

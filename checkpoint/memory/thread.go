@@ -8,6 +8,7 @@ import (
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/bell"
 	"github.com/takeln/takeln/checkpoint/internal/contract"
+	"github.com/takeln/takeln/checkpoint/internal/fair"
 	"github.com/takeln/takeln/checkpoint/internal/search"
 )
 
@@ -22,10 +23,13 @@ type thread struct {
 	followers *bell.Bell // nil until the first Follow
 
 	place search.Place // in order of creation
-	filed filing       // where the catalog has it
+	share fair.Key
+	filed filing // where the catalog has it
+	// gathered says that a round has found its WakeAt passed, and nobody has held it since.
+	gathered bool
 }
 
-// view returns the head as callers see it, sharing its Next and Index.
+// view returns the head as callers see it, sharing its slices and Index.
 func (t *thread) view(now time.Time) checkpoint.Head {
 	h := t.head
 	h.Held = t.lease != nil
@@ -35,7 +39,7 @@ func (t *thread) view(now time.Time) checkpoint.Head {
 
 func (t *thread) copyHead(now time.Time) checkpoint.Head {
 	h := t.view(now)
-	h.Next, h.Index = clone(h.Next), maps.Clone(h.Index)
+	h.Next, h.Gates, h.Index = clone(h.Next), clone(h.Gates), maps.Clone(h.Index)
 	return h
 }
 
@@ -46,7 +50,7 @@ func (t *thread) offset(seq int64) int {
 }
 
 // ready reports whether the thread has work to do whatever the time.
-func (t *thread) ready() bool { return contract.Ready(t.head.Status) || len(t.inbox) > 0 }
+func (t *thread) ready() bool { return contract.Ready(&t.head.Summary) || len(t.inbox) > 0 }
 
 // keep returns a copy of r. Small records share blocks, which spares most steps an allocation.
 func (t *thread) keep(r checkpoint.Record) checkpoint.Record {

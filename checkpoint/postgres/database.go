@@ -63,7 +63,7 @@ type database struct {
 type statements struct {
 	commit, write, step, hand, take, post, rewrite, delete string
 	renew, leave, confirm, ring, rings, ended              string
-	look, rewriteChunks, expire, tell                      string
+	look, rewriteChunks, expire, tell, saveGate, gather    string
 }
 
 func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*database, error) {
@@ -84,7 +84,7 @@ func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*databas
 		step:   s.qualify(`SELECT takeln_step2($1, $2, $3, $4, $5::jsonb, $6, $7, $8)`),
 		write: s.qualify(`SELECT takeln_write($1, $2, $3, $4, $5::jsonb, $6, $7, $8,
 			$9, $3 - 1, $10, $11, $12, CASE WHEN $13 THEN $14 END, $15, $16, $17, $18,
-			nullif($19, '')::jsonb, $20, $21, $22, $23, nullif($24, ''), nullif($25, 0))`),
+			nullif($19, '')::jsonb, $20, $21, $22, $23, nullif($24, ''), nullif($25, 0), nullif($26, 0))`),
 		hand:    s.qualify(`SELECT * FROM takeln_hand($1, $2, $3, $4, $5)`),
 		take:    s.qualify(`SELECT * FROM takeln_take($1, $2, $3, $4)`),
 		post:    s.qualify(`SELECT takeln_post($1, $2, $3, $4)`),
@@ -100,6 +100,8 @@ func openDatabase(ctx context.Context, pool *pgxpool.Pool, s settings) (*databas
 		look:          s.qualify(`SELECT * FROM takeln_look($1, $2, $3, $4, $5, $6)`),
 		rewriteChunks: s.qualify(`SELECT takeln_rewrite_chunks($1, $2, $3, $4)`),
 		expire:        s.qualify(`SELECT takeln_expire($1, $2)`),
+		saveGate:      s.qualify(`SELECT takeln_save_gate($1, $2, $3, $4, $5, $6)`),
+		gather:        s.qualify(`SELECT takeln_gather($1, $2, $3)`),
 		tell:          `SELECT pg_notify($1, $2), set_config('synchronous_commit', 'off', true)`,
 	}
 	db.group = group.Group[*sqlstore.Commit]{Lanes: lanes, Batch: db.batch, Alone: db.alone}
@@ -230,6 +232,9 @@ func (db *database) Query(ctx context.Context, purpose sqlstore.Purpose, sql str
 	switch purpose {
 	case sqlstore.Lookup:
 		r.before = oncePlanned
+		err = db.runPrepared(ctx, db.pool, r)
+	case sqlstore.Walk:
+		r.before = byIndex + `, set_config('plan_cache_mode', 'force_generic_plan', true)`
 		err = db.runPrepared(ctx, db.pool, r)
 	case sqlstore.Upkeep:
 		err = db.run(ctx, db.aside, r)

@@ -1,10 +1,8 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -27,33 +25,27 @@ type Dispatch struct {
 	store *Store
 }
 
-// A Route says where a thread's jobs go. A zero field was not chosen.
-type Route struct {
-	Queue    string
-	Priority int
-}
+type queueKey struct{}
 
-type routeKey struct{}
-
-// Attach returns a context under which the threads that a store creates get the route.
-// What it has not chosen stays as ctx has it.
-func (r Route) Attach(ctx context.Context) context.Context {
-	earlier, _ := ctx.Value(routeKey{}).(Route)
-	r.Queue, r.Priority = cmp.Or(r.Queue, earlier.Queue), cmp.Or(r.Priority, earlier.Priority)
-	return context.WithValue(ctx, routeKey{}, r)
+// InQueue is for package worker. It returns a context under which the threads that a store creates get the queue.
+func InQueue(ctx context.Context, queue string) context.Context {
+	return context.WithValue(ctx, queueKey{}, queue)
 }
 
 func route(ctx context.Context, c *sqlstore.Commit) {
 	if c.ID == 0 {
-		r, _ := ctx.Value(routeKey{}).(Route)
-		c.Queue, c.Priority = r.Queue, int64(r.Priority)
+		c.Queue, _ = ctx.Value(queueKey{}).(string)
 	}
 }
 
 // A Ticket is a due thread that needs a job.
 type Ticket struct {
 	Thread, Graph string
-	Route
+	// Queue is empty if none was chosen.
+	Queue string
+	checkpoint.Share
+	// Summoned says that the thread was left at a gate, and its only message is a [checkpoint.Summons].
+	Summoned bool
 }
 
 // Dispatch is for package worker. The caller closes the result's pool.
@@ -73,17 +65,18 @@ func (s *Store) Dispatch(ctx context.Context) (*Dispatch, error) {
 // MayPass reports whether an error from the pool is a fault that may pass.
 func (*Dispatch) MayPass(err error) bool { return mayPass(err) }
 
-// Due is [Store.Due] without the threads that have a job.
-func (d *Dispatch) Due(ctx context.Context, graphs []string, now time.Time, limit int) (checkpoint.Agenda, error) {
-	return sqlstore.Undispatched(ctx, d.store.core, graphs, now, limit)
+// DueInTurn is [Store.DueInTurn] without the threads that have a job.
+func (d *Dispatch) DueInTurn(ctx context.Context, r checkpoint.Round) (checkpoint.Agenda, string, error) {
+	return sqlstore.Undispatched(ctx, d.store.core, r)
 }
 
 // beginBriefly begins a transaction whose locks do not outlast a process that
 // stalls. A crash of the server may lose it, which leaves its threads as they were.
 const beginBriefly = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s';
-	SET LOCAL synchronous_commit = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off`
+	SET LOCAL synchronous_commit = off; SET LOCAL enable_seqscan = off; SET LOCAL enable_sort = off; SET LOCAL jit = off`
 
-func (d *Dispatch) briefly(ctx context.Context, do func(context.Context, pgx.Tx) error) error {
+// Briefly calls do in a transaction that a crash may lose, and that ends if this process stalls.
+func (d *Dispatch) Briefly(ctx context.Context, do func(context.Context, pgx.Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	return pgx.BeginTxFunc(ctx, d.Pool, pgx.TxOptions{BeginQuery: beginBriefly}, func(tx pgx.Tx) error { return do(ctx, tx) })
@@ -100,15 +93,16 @@ func (d *Dispatch) Enqueue(ctx context.Context, due []checkpoint.Head, insert fu
 		names[i], seqs[i] = due[i].Thread, due[i].Seq
 	}
 	var ids []int64
-	err := d.briefly(ctx, func(ctx context.Context, tx pgx.Tx) error {
+	err := d.Briefly(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		rows, _ := tx.Query(ctx, db.qualify(`
-			SELECT t.* FROM unnest($1::text[], $2::bigint[]) x(name, seq) CROSS JOIN LATERAL (
-				SELECT t.id, t.name, t.graph, coalesce(t.queue, ''), coalesce(t.priority, 0) FROM takeln_threads t
-				WHERE t.name = x.name AND t.seq = x.seq AND (t.owner = 0 OR t.owner > 0 AND NOT `)+db.dialect().Alive("t.owner")+`)
+			SELECT x.n - 1, t.* FROM unnest($1::text[], $2::bigint[]) WITH ORDINALITY x(name, seq, n) CROSS JOIN LATERAL (
+				SELECT t.id, coalesce(t.queue, ''), coalesce(t.priority, 0), coalesce(t.ready = 0, false) FROM takeln_threads t
+				WHERE t.name = x.name AND t.seq = x.seq AND (t.owner + 0 IN (0, -2) OR t.owner > 0 AND NOT `)+db.dialect().Alive("t.owner")+`)
 				FOR NO KEY UPDATE SKIP LOCKED) t`, names, seqs)
 		tickets, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (t Ticket, err error) {
-			ids = append(ids, 0)
-			err = row.Scan(&ids[len(ids)-1], &t.Thread, &t.Graph, &t.Queue, &t.Priority)
+			var i, id int64
+			err = row.Scan(&i, &id, &t.Queue, &t.Priority, &t.Summoned) // a thread of format 1 has no priority in its head
+			t.Thread, t.Graph, t.Tenant, ids = due[i].Thread, due[i].Graph, due[i].Tenant, append(ids, id)
 			return t, err
 		})
 		if err != nil || len(tickets) == 0 {
@@ -138,7 +132,7 @@ func (d *Dispatch) Jobs(ctx context.Context, after int64, limit int) (jobs []int
 
 // GiveUp has the threads that wait for these jobs stop waiting, and returns how many there were.
 func (d *Dispatch) GiveUp(ctx context.Context, jobs []int64) (n int64, err error) {
-	err = d.briefly(ctx, func(ctx context.Context, tx pgx.Tx) error {
+	err = d.Briefly(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		tag, err := tx.Exec(ctx, d.store.db.qualify(`UPDATE takeln_threads SET owner = 0 WHERE id = ANY(ARRAY(
 			SELECT id FROM takeln_threads WHERE owner = -1 AND job = ANY($1::bigint[]) FOR NO KEY UPDATE SKIP LOCKED))`), jobs)
 		n = tag.RowsAffected()

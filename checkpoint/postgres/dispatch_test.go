@@ -32,7 +32,7 @@ func TestDispatchedThreadsStayQueued(t *testing.T) {
 
 	expect := func(when string, wantDue, wantQueued int) []checkpoint.Head {
 		t.Helper()
-		agenda, err := d.Due(ctx, []string{storetest.Graph}, time.Now(), 10)
+		agenda, _, err := d.DueInTurn(ctx, checkpoint.Round{Graphs: []string{storetest.Graph}, Now: time.Now(), Limit: 10})
 		ok(t, err)
 		page, err := s.List(ctx, checkpoint.Query{Statuses: []checkpoint.Status{checkpoint.Queued}})
 		if ok(t, err); len(agenda.Due) != wantDue || len(page.Heads) != wantQueued {

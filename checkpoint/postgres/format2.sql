@@ -12,7 +12,7 @@ CREATE FUNCTION takeln_write(
     new_mark bigint, is_snapshot boolean, payload bytea,
     me bigint, old_seq bigint, new_status text, new_questions bigint, new_period bigint, new_wake bigint,
     new_taken bigint, is_ready boolean, barrier boolean, release boolean, new_fields jsonb, new_terms bigint[],
-    new_name text, new_graph text, new_stamp bigint, new_queue text, new_priority bigint
+    new_name text, new_graph text, new_stamp bigint, new_queue text, new_priority bigint, new_share bigint
 ) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -27,11 +27,11 @@ BEGIN
     END IF;
     IF thread_id = 0 THEN
         INSERT INTO takeln_threads AS t
-            (name, graph, status, created, updated, ready, wake, questions, seq, stamp, owner, lease, summary, fields, queue, priority)
+            (name, graph, status, created, updated, ready, wake, questions, seq, stamp, owner, lease, summary, fields, queue, priority, share)
         VALUES (new_name, new_graph, new_status, new_updated, new_updated, CASE WHEN is_ready THEN new_updated END,
             new_wake, new_questions, new_seq, new_stamp,
             CASE WHEN release THEN 0 ELSE me END, CASE WHEN release THEN 0 ELSE token END,
-            new_summary, coalesce(new_fields, '{}'), new_queue, new_priority)
+            new_summary, coalesce(new_fields, '{}'), new_queue, new_priority, new_share)
         ON CONFLICT (name) DO NOTHING
         RETURNING t.id INTO hit;
     ELSE
@@ -105,7 +105,7 @@ BEGIN
     FOR c IN SELECT * FROM jsonb_to_recordset(commits) AS x(
         id bigint, token bigint, after bigint, seq bigint, updated bigint, summary jsonb,
         status text, questions bigint, period bigint, wake bigint, taken bigint, ready boolean, barrier boolean, release boolean,
-        fields jsonb, terms bigint[], name text, graph text, stamp bigint, queue text, priority bigint)
+        fields jsonb, terms bigint[], name text, graph text, stamp bigint, queue text, priority bigint, share bigint)
     LOOP
         IF c.seq = c.after THEN
             -- Chunks alone change no head, but the lock keeps the lease from moving until they are committed.
@@ -120,7 +120,7 @@ BEGIN
         ELSE
             outcomes := outcomes || takeln_write(c.id, c.token, c.seq, c.updated, c.summary, NULL, NULL, NULL,
                 me, c.after, c.status, c.questions, c.period, c.wake, c.taken, c.ready, c.barrier, c.release,
-                c.fields, c.terms, c.name, c.graph, c.stamp, c.queue, c.priority);
+                c.fields, c.terms, c.name, c.graph, c.stamp, c.queue, c.priority, c.share);
         END IF;
     END LOOP;
 

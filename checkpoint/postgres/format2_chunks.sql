@@ -13,19 +13,6 @@ CREATE TABLE takeln_chunks (
 
 CREATE INDEX ON takeln_chunks (expires) WHERE expires < 9223372036854775807;
 
--- Roles that could use a store of format 1 can go on using it.
-DO $$
-DECLARE
-    r record;
-BEGIN
-    FOR r IN SELECT a.privilege_type, CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END AS role
-        FROM pg_class c, aclexplode(coalesce(c.relacl, acldefault('r', c.relowner))) a
-        WHERE c.oid = $name$takeln_log$name$::regclass AND a.privilege_type IN ('SELECT', 'INSERT', 'UPDATE', 'DELETE')
-    LOOP
-        EXECUTE format('GRANT %s ON %s TO %s', r.privilege_type, $name$takeln_chunks$name$, r.role);
-    END LOOP;
-END $$;
-
 -- Gives an expiry to the chunks that have none, which are those after the last that has one.
 CREATE FUNCTION takeln_set_expiry(thread_id bigint, new_expires bigint) RETURNS void
 LANGUAGE plpgsql SET enable_sort = off SET enable_bitmapscan = off AS $$

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/storetest"
@@ -55,16 +56,59 @@ func TestConcurrentMigrations(t *testing.T) {
 	}
 }
 
-// It could otherwise hold up every process of the earlier format, or take as long as the store is large.
-func TestMigrationLocksNoThreads(t *testing.T) {
+// A migration that queued for its lock would hold up every process of the earlier format.
+func TestMigrationWaitsWithoutHoldingUpSteps(t *testing.T) {
+	t.Parallel()
+	ctx, url := t.Context(), pgtest.URL(t)
+	layFormat1(t, url)
+	pool := newPool(t, url)
+	long, err := pool.Begin(ctx)
+	ok(t, err)
+	defer long.Rollback(ctx) //nolint:errcheck // it wrote nothing
+	ok(t, storetest.Err(long.Exec(ctx, `SELECT FROM takeln.takeln_threads`)))
+
+	opened := make(chan error, 1)
+	go func() {
+		s, err := Open(ctx, url)
+		if err == nil {
+			err = s.Close()
+		}
+		opened <- err
+	}()
+	for queued := false; !queued && len(opened) == 0; {
+		ok(t, pool.QueryRow(ctx, `SELECT count(*) > 0 FROM pg_locks WHERE relation = 'takeln.takeln_threads'::regclass AND NOT granted
+			AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`).Scan(&queued))
+	}
+	ok(t, pgtest.Exec(url, `SET lock_timeout = '20s'; UPDATE takeln.takeln_threads SET updated = 2`))
+	if got := layout(t, url)[0]; got != 1 {
+		t.Errorf("beside a long transaction, the store got format %d", got)
+	}
+	ok(t, long.Rollback(ctx))
+	ok(t, <-opened)
+}
+
+// A process of format 1 may go on creating threads, whose priority is only in a column.
+func TestPrioritiesOfFormat1HoldInRounds(t *testing.T) {
 	t.Parallel()
 	url := pgtest.URL(t)
 	layFormat1(t, url)
-	tx, err := newPool(t, url).Begin(t.Context())
-	ok(t, err)
-	defer tx.Rollback(t.Context()) //nolint:errcheck // it wrote nothing
-	ok(t, storetest.Err(tx.Exec(t.Context(), `LOCK takeln.takeln_threads, takeln.takeln_log, takeln.takeln_inbox, takeln.takeln_terms`)))
-	mustOpen(t, url+"&lock_timeout=10s")
+	create := func(name, priority string) {
+		ok(t, pgtest.Exec(url, `SELECT takeln.takeln_commit(1, 0, false, '[{"id": 0, "name": "`+name+`", "graph": "g", "status": "running",
+			"seq": 1, "stamp": 1, "updated": 2, "questions": 0, "release": true, "summary": {}, "priority": `+priority+`}]',
+			'{1}', '{1}', '{1}', '{true}', '{data}')`))
+	}
+	create("last", "4")
+	create("usual", "2")
+	s := mustOpen(t, url)
+	create("first", "1")
+	r := checkpoint.Round{Graphs: []string{"g"}, Now: time.Now(), Limit: 1}
+	for _, want := range []string{"first", "old", "usual", "last"} {
+		agenda, _, err := s.DueInTurn(t.Context(), r)
+		if ok(t, err); len(agenda.Due) != 1 || agenda.Due[0].Thread != want {
+			t.Fatalf("got %+v, want %s", agenda.Due, want)
+		}
+		r.Except = append(r.Except, want)
+	}
 }
 
 func TestRefusedMigrationChangesNothing(t *testing.T) {

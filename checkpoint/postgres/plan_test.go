@@ -37,6 +37,7 @@ func (e *explainer) Query(ctx context.Context, p sqlstore.Purpose, sql string, a
 func TestReadsVisitFewRows(t *testing.T) {
 	t.Parallel()
 	readsVisitFewRows(t, func(s checkpoint.Store, offer storetest.Offer) { storetest.Fill(t, s, 3000, 1500, 200, offer) })
+	readsVisitFewRows(t, func(s checkpoint.Store, offer storetest.Offer) { storetest.Tenants(t, s, 700, offer) })
 	readsVisitFewRows(t, func(s checkpoint.Store, offer storetest.Offer) { storetest.Long(t, s, 3000, offer) })
 }
 

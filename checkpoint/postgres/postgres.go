@@ -29,8 +29,9 @@ type Store struct {
 type core = sqlstore.Store
 
 var (
-	_ checkpoint.Queuer   = (*Store)(nil)
-	_ checkpoint.Streamer = (*Store)(nil)
+	_ checkpoint.Gatekeeper = (*Store)(nil)
+	_ checkpoint.Sharer     = (*Store)(nil)
+	_ checkpoint.Streamer   = (*Store)(nil)
 )
 
 // An Option changes how a store is opened.

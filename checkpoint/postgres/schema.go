@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -21,18 +22,28 @@ var (
 	format2 string
 	//go:embed format2_chunks.sql
 	format2Chunks string
+	//go:embed format2_gates.sql
+	format2Gates string
+	//go:embed format2_tenants.sql
+	format2Tenants string
+	//go:embed format2_rights.sql
+	format2Rights string
+	//go:embed format2_threads.sql
+	format2Threads string
 )
 
 // migrations[n] takes a store from format n to n+1, and an empty schema has format 0. One
 // that is released never changes. Each must be quick on a large store, and leave the
 // tables and functions fit for processes of the format before, which may have them open.
-var migrations = [...]string{format1, format2 + format2Chunks}
+var migrations = [...]string{format1, format2 + format2Chunks + format2Gates + format2Tenants + format2Rights + format2Threads}
 
 const (
 	// format is the one that this version writes.
 	format = int64(len(migrations))
 	// migrationLock is the advisory lock under which tables are made or changed.
 	migrationLock = 0x74616b656c6e // "takeln"
+	// migrationPause follows a migration that gave up waiting for a lock.
+	migrationPause = 250 * time.Millisecond
 )
 
 // qualify puts the store's schema before each of its names in sql.
@@ -55,6 +66,9 @@ func (s *settings) dialect() *sqlstore.Dialect {
 			return "l.thread = " + thread + " AND l.seq >= " + first + " AND l.seq <= " + last
 		},
 		Lacks:    func(key string) string { return "NOT t.fields ? " + key },
+		Texts:    func(array string) string { return "jsonb_array_elements_text(CAST(" + array + " AS jsonb))" },
+		Share:    "coalesce(t.share, (t.priority - 2) << 60, 0)",
+		Now:      "CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS bigint)",
 		Unlocked: unlocked,
 		Seq:      "l.seq", Key: "l.seq", MaxSeq: math.MaxInt64,
 	}
@@ -72,8 +86,7 @@ func (s *settings) prepare(ctx context.Context, conn *pgx.Conn) error {
 	case version == 0 && !s.create:
 		return fmt.Errorf("schema %q holds no store: %w", s.schema, fs.ErrNotExist)
 	case version < format:
-		err := pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(pgx.Tx) error { return s.migrate(ctx, conn) })
-		if err != nil {
+		if err := s.migrateWhenFree(ctx, conn); err != nil {
 			return s.migrationError(version, err)
 		}
 	}
@@ -102,6 +115,19 @@ func (s *settings) inspect(ctx context.Context, conn *pgx.Conn) (schema bool, ve
 		return false, 0, fmt.Errorf("read the format of the store in schema %q: %w", s.schema, err)
 	}
 	return schema, version, sqlstore.CheckFormat(version, format)
+}
+
+// migrateWhenFree tries again, for a while, if another transaction is using the threads.
+func (s *settings) migrateWhenFree(ctx context.Context, conn *pgx.Conn) error {
+	for start := time.Now(); ; {
+		err := pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(pgx.Tx) error { return s.migrate(ctx, conn) })
+		if !blocked(err) {
+			return err
+		}
+		if time.Since(start) > patience || !sqlstore.Sleep(ctx, migrationPause) {
+			return errors.Join(fmt.Errorf("a long transaction, such as a dump, is using its threads; try again once that has ended: %w", err), ctx.Err())
+		}
+	}
 }
 
 // migrate reads the format again, once no other process can change it. It runs in a transaction.
@@ -140,12 +166,12 @@ func (s *settings) checkRights(ctx context.Context, conn *pgx.Conn) error {
 	err := conn.QueryRow(ctx, `
 		SELECT current_setting('transaction_read_only')::boolean, coalesce((
 			SELECT min(p || ' on ' || c.relname) FROM pg_class c, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p
-			WHERE c.relnamespace = n.oid AND c.relname ~ '^takeln_(owners|threads|log|chunks|inbox|terms|bell)$'
+			WHERE c.relnamespace = n.oid AND c.relname ~ '^takeln_(owners|threads|log|chunks|inbox|terms|gates|tickets|tenants|bell)$'
 				AND (c.relkind = 'r' OR p IN ('SELECT', 'UPDATE')) AND NOT has_table_privilege(c.oid, p)
 		), (
 			SELECT min('EXECUTE on ' || f.proname) FROM pg_proc f
 			WHERE f.pronamespace = n.oid
-				AND f.proname ~ '^takeln_(commit2|step2|write|hand|take|post|rewrite|rewrite2|rewrite_chunks|delete|renew|look|set_expiry|expire)$'
+				AND f.proname ~ '^takeln_(commit2|step2|write|hand|take|post|rewrite|rewrite2|rewrite_chunks|delete|renew|look|set_expiry|expire|save_gate|gather)$'
 				AND NOT has_function_privilege(f.oid, 'EXECUTE')
 		), '') FROM pg_namespace n WHERE n.nspname = $1`,
 		unprepared, s.schema).Scan(&readOnly, &lacking)

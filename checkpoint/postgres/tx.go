@@ -38,7 +38,10 @@ type view struct {
 	tx    pgx.Tx
 }
 
-var _ checkpoint.Queuer = (*view)(nil)
+var (
+	_ checkpoint.Queuer = (*view)(nil)
+	_ checkpoint.Sharer = (*view)(nil)
+)
 
 func txError(err error) error { return fmt.Errorf("use the caller's transaction: %w", err) }
 
@@ -68,8 +71,7 @@ func (v *view) Create(ctx context.Context, thread, graph string, first checkpoin
 	if !first.Release {
 		return nil, errInTx
 	}
-	c := sqlstore.NewCommit(&first, thread, sqlstore.NewToken())
-	c.Graph = graph
+	c := sqlstore.FirstCommit(&first, thread, graph, sqlstore.NewToken())
 	route(ctx, c)
 	var outcomes []int64
 	err := v.write(ctx, v.store.db.commitRequest([]*sqlstore.Commit{c}, true, &outcomes))
@@ -93,6 +95,10 @@ func (v *view) Acquire(context.Context, string, checkpoint.Holder) (checkpoint.L
 }
 
 func (v *view) Rewrite(context.Context, string, checkpoint.Rewrite) error { return errInTx }
+
+func (v *view) DueInTurn(context.Context, checkpoint.Round) (checkpoint.Agenda, string, error) {
+	return checkpoint.Agenda{}, "", errInTx
+}
 
 func (v *view) Watch(ctx context.Context, changed func()) error { return v.store.Watch(ctx, changed) }
 

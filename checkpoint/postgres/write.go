@@ -83,8 +83,8 @@ func (db *database) commitOne(ctx context.Context, c *sqlstore.Commit) error {
 	}
 	if !c.Step {
 		r.sql = db.sql.write
-		r.args = append(r.args, db.owner, string(c.Status), c.Questions, c.Period, c.Sleeps, c.Wake, c.Taken, c.Ready(), c.Barrier, c.Release,
-			c.Fields, c.Terms, c.Thread, c.Graph, c.FirstStamp(), c.Queue, c.Priority)
+		r.args = append(r.args, db.owner, string(c.Status), c.Questions, c.Period, c.Sleeps, c.Wake, c.Taken, c.Ready, c.Barrier, c.Release,
+			c.Fields, c.Terms, c.Thread, c.Graph, c.FirstStamp(), c.Queue, c.Priority, c.Share)
 	}
 	if err := db.write(ctx, db.pool, r); err != nil {
 		return err
@@ -154,7 +154,7 @@ func appendHead(b []byte, c *sqlstore.Commit) []byte {
 	number("questions", c.Questions)
 	number("period", c.Period)
 	number("taken", c.Taken)
-	b = strconv.AppendBool(key("ready"), c.Ready())
+	b = strconv.AppendBool(key("ready"), c.Ready)
 	b = strconv.AppendBool(key("barrier"), c.Barrier)
 	b = strconv.AppendBool(key("release"), c.Release)
 	if c.Sleeps {
@@ -180,6 +180,9 @@ func appendHead(b []byte, c *sqlstore.Commit) []byte {
 		}
 		if c.Priority != 0 {
 			number("priority", c.Priority)
+		}
+		if c.Share != 0 {
+			number("share", c.Share)
 		}
 	}
 	return append(b, '}')
@@ -232,6 +235,14 @@ func (db *database) take(ctx context.Context, batch []*sqlstore.Handover) error 
 			return err
 		},
 	}))
+}
+
+func (db *database) Gather(ctx context.Context, strays []sqlstore.Stray) error {
+	ids, tokens, seqs := make([]int64, len(strays)), make([]int64, len(strays)), make([]int64, len(strays))
+	for i, s := range strays {
+		ids[i], tokens[i], seqs[i] = s.ID, s.Token, s.Seq
+	}
+	return db.write(ctx, db.pool, request{sql: db.sql.gather, args: []any{ids, tokens, seqs}})
 }
 
 // refusal translates the negative results of takeln_post and the functions that rewrite.

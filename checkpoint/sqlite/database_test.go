@@ -34,11 +34,13 @@ func TestOneBadCommit(t *testing.T) {
 func TestSizeOnDisk(t *testing.T) {
 	for _, threads := range []int{1, 8} {
 		path := tempPath(t)
+		ok(t, mustOpen(t, path).Close())
+		empty := size(t, path)
 		s := mustOpen(t, path)
 		written := storetest.Chat(t, s, threads)
 		ok(t, s.Close())
-		ratio := float64(size(t, path)) / float64(written)
-		if t.Logf("%d threads take %.2f times their bytes", threads, ratio); ratio > 1.7 {
+		ratio := float64(size(t, path)-empty) / float64(written)
+		if t.Logf("%d threads take %.2f times their bytes", threads, ratio); ratio > 1.4 {
 			t.Fail()
 		}
 	}
@@ -118,6 +120,7 @@ func (e *explainer) Query(ctx context.Context, p sqlstore.Purpose, sql string, a
 }
 
 func TestReadsUseIndexes(t *testing.T) {
+	readsUseIndexes(t, func(s checkpoint.Store, offer storetest.Offer) { storetest.Tenants(t, s, 100, offer) })
 	readsUseIndexes(t, func(s checkpoint.Store, offer storetest.Offer) { storetest.Fill(t, s, 1000, 1000, 100, offer) })
 	readsUseIndexes(t, func(s checkpoint.Store, offer storetest.Offer) { storetest.Long(t, s, 1000, offer) })
 }
@@ -136,6 +139,9 @@ func readsUseIndexes(t *testing.T, fill func(checkpoint.Store, storetest.Offer))
 	fill(s, func(name string, read func(testing.TB)) {
 		e.plan.Reset()
 		read(t)
+		if name == "DueInTurn" && strings.Count(e.plan.String(), "threads_share (graph=? AND share") < 5 {
+			t.Errorf("a round does not hop by share:\n%s", &e.plan)
+		}
 		for _, line := range scan.FindAllString(e.plan.String(), -1) {
 			if !slices.Contains(allowed, line) {
 				t.Errorf("%s: %s\n%s", name, line, &e.plan)

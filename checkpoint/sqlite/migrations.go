@@ -9,7 +9,7 @@ import (
 // migrations[n] takes a store from format n to n+1, and an empty file has format 0.
 // One that is released never changes. Each must be quick on a large store, and
 // leave the tables fit for processes of the format before, which may have them open.
-// OpenReadOnly runs none, so the queries must work on the tables of every format.
+// OpenReadOnly runs none, so the queries that it needs must work on the tables of every format.
 var migrations = [...][]string{format1, format2}
 
 // format is the one that this version writes.
@@ -65,7 +65,7 @@ var format1 = []string{
 	fmt.Sprint("PRAGMA application_id = ", applicationID),
 }
 
-// Format 2 has statuses and records that earlier versions do not know, and it has chunks.
+// Format 2 has statuses and records that earlier versions do not know, and it has chunks, gates and shares.
 var format2 = []string{
 	// No expiry is the greatest integer, and not NULL: a row that keeps its size is changed without copying its data.
 	`CREATE TABLE chunks (
@@ -79,4 +79,18 @@ var format2 = []string{
 	// Even a process of format 1 must leave no chunks to the next thread that gets the id.
 	fmt.Sprintf(`CREATE TRIGGER threads_deleted AFTER DELETE ON threads BEGIN
 		DELETE FROM chunks WHERE place BETWEEN old.id << %[1]d AND (old.id << %[1]d) + %[2]d; END`, seqBits, maxSeq),
+	`CREATE TABLE gates (
+		name    TEXT PRIMARY KEY,
+		version INTEGER NOT NULL,
+		data    BLOB NOT NULL)`,
+	`CREATE TABLE tickets (
+		gate   TEXT NOT NULL,
+		place  TEXT NOT NULL,
+		thread TEXT NOT NULL,
+		data   BLOB NOT NULL,
+		PRIMARY KEY (gate, place),
+		UNIQUE (thread, gate)) WITHOUT ROWID`,
+	`ALTER TABLE threads ADD share INTEGER NOT NULL DEFAULT 0`,
+	`CREATE INDEX threads_share ON threads (graph, share, coalesce(ready, wake)) WHERE ` + sqlstore.Waiting,
+	`CREATE INDEX threads_shared ON threads (share) WHERE share <> 0`,
 }

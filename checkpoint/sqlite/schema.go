@@ -38,9 +38,13 @@ var dialect = sqlstore.Dialect{
 	Lacks: func(key string) string {
 		return "NOT EXISTS (SELECT 1 FROM json_each(t.fields) j WHERE j.key = " + key + ")"
 	},
-	Seq:    fmt.Sprintf("(l.place & %d)", maxSeq),
-	Key:    "l.place",
-	MaxSeq: maxSeq,
+	Texts:    func(array string) string { return "json_each(" + array + ")" },
+	Share:    "t.share",
+	AnyShare: "SELECT 1 FROM threads WHERE share <> 0 LIMIT 1",
+	Now:      "0",
+	Seq:      fmt.Sprintf("(l.place & %d)", maxSeq),
+	Key:      "l.place",
+	MaxSeq:   maxSeq,
 }
 
 var (

@@ -31,8 +31,9 @@ type Store struct {
 type core = sqlstore.Store
 
 var (
-	_ checkpoint.Queuer   = (*Store)(nil)
-	_ checkpoint.Streamer = (*Store)(nil)
+	_ checkpoint.Gatekeeper = (*Store)(nil)
+	_ checkpoint.Sharer     = (*Store)(nil)
+	_ checkpoint.Streamer   = (*Store)(nil)
 )
 
 // Open opens the store in the file at path. If there is no file, it makes one

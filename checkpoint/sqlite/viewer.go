@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/takeln/takeln/checkpoint"
@@ -138,11 +139,23 @@ func (v *viewer) Close() error {
 	return v.disconnect()
 }
 
+// noGates stands in for the tables that format 1 lacks, before a query that begins with SELECT.
+const noGates = `WITH gates(name, version, data) AS (SELECT '', 0, x'' WHERE false),
+	tickets(gate, place, thread, data) AS (SELECT '', '', '', x'' WHERE false) `
+
 // Query holds the rows back until they are known to be good.
 func (v *viewer) Query(ctx context.Context, _ sqlstore.Purpose, sql string, args []any, each func(sqlstore.Row) error) error {
 	var rows []row
 	err := v.look(ctx, func(c *conn) error {
 		rows = nil
+		var version int64
+		if _, err := c.get("PRAGMA user_version", nil, &version); err != nil {
+			return err
+		}
+		sql := sql
+		if version == 1 && strings.HasPrefix(sql, "SELECT") {
+			sql = noGates + sql
+		}
 		return c.query(sql, args, func(r sqlstore.Row) error {
 			rows = append(rows, slices.Clone(*r.(*row)))
 			return nil
@@ -162,6 +175,8 @@ func (*viewer) Commit(context.Context, *sqlstore.Commit) error { return errReadO
 
 func (*viewer) Hand(context.Context, *sqlstore.Handover) error { return errReadOnly }
 
+func (*viewer) Gather(context.Context, []sqlstore.Stray) error { return errReadOnly }
+
 func (*viewer) Post(context.Context, string, int64, string, []byte) (int64, error) {
 	return 0, errReadOnly
 }
@@ -169,6 +184,10 @@ func (*viewer) Post(context.Context, string, int64, string, []byte) (int64, erro
 func (*viewer) Rewrite(context.Context, string, *checkpoint.Rewrite) error { return errReadOnly }
 
 func (*viewer) RewriteChunks(context.Context, string, []checkpoint.Chunk) error { return errReadOnly }
+
+func (*viewer) SaveGate(context.Context, *checkpoint.Gate, []checkpoint.Ticket) (bool, error) {
+	return false, errReadOnly
+}
 
 func (*viewer) Expire(context.Context, int64) (bool, error) { return false, errReadOnly }
 

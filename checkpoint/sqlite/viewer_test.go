@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/storetest"
@@ -40,6 +41,16 @@ func TestReadingChangesNothing(t *testing.T) {
 			before := contents(t, filepath.Dir(path))
 			s := mustView(t, path)
 			equal(t, threadsOf(t, s), "old")
+			gate, err := s.Gate(t.Context(), "g")
+			ok(t, err)
+			gates, err := s.Gates(t.Context(), true)
+			ok(t, err)
+			line, err := s.Line(t.Context(), "g", "", 10)
+			ok(t, err)
+			page, err := s.List(t.Context(), checkpoint.Query{Tenant: "acme"})
+			ok(t, err)
+			equal(t, int(gate.Version)+len(gates)+len(line)+len(page.Heads), 0)
+			ok(t, storetest.Err(s.Due(t.Context(), []string{"g"}, time.Now(), 1)))
 			storetest.Is(t, storetest.Err(s.Create(t.Context(), "new", storetest.Graph, storetest.Step(1), nil)), errReadOnly)
 			storetest.Is(t, storetest.Err(s.Acquire(t.Context(), "old", nil)), errReadOnly)
 			storetest.Is(t, s.Post(t.Context(), "old", storetest.Head(t, s, "old").Stamp, "key", nil), errReadOnly)

@@ -41,11 +41,11 @@ func (db *database) insertHead(w *conn, c *sqlstore.Commit) (bool, error) {
 		owner, token = db.presence.owner, c.Token
 	}
 	result, err := w.run(`
-		INSERT INTO threads (name, graph, status, created, updated, ready, wake, questions, seq, stamp, owner, lease, summary, fields)
-		VALUES (?1, ?2, ?3, ?4, ?4, iif(?13, ?4, NULL), ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+		INSERT INTO threads (name, graph, status, created, updated, ready, wake, questions, seq, stamp, owner, lease, summary, fields, share)
+		VALUES (?1, ?2, ?3, ?4, ?4, iif(?13, ?4, NULL), ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?14)
 		ON CONFLICT (name) DO NOTHING`,
 		c.Thread, c.Graph, string(c.Status), c.Updated, wake(c), c.Questions, c.Last(), c.FirstStamp(),
-		owner, token, c.Summary, cmp.Or(c.Fields, "{}"), c.Ready())
+		owner, token, c.Summary, cmp.Or(c.Fields, "{}"), c.Ready, c.Share)
 	if err != nil {
 		return false, err
 	}
@@ -88,7 +88,7 @@ func updateHeadIf(w *conn, c *sqlstore.Commit) (bool, error) {
 			lease = iif(?16, 0, lease)
 		WHERE id = ?1 AND lease = ?2 AND seq = ?3 AND (posted > max(taken, ?13)) = ?7`,
 		c.ID, c.Token, c.After(), c.Last(), c.Updated, c.Summary, c.Mail, string(c.Status), c.Questions, wake(c),
-		c.Period, c.Fields, c.Taken, c.Ready(), c.Barrier, c.Release)
+		c.Period, c.Fields, c.Taken, c.Ready, c.Barrier, c.Release)
 	return n > 0, err
 }
 
@@ -151,6 +151,18 @@ func (db *database) Hand(ctx context.Context, h *sqlstore.Handover) error {
 	})
 }
 
+func (db *database) Gather(ctx context.Context, strays []sqlstore.Stray) error {
+	return db.write(ctx, 256*len(strays), func(w *conn) error {
+		for _, s := range strays {
+			_, err := w.run(`UPDATE threads SET owner = ?, lease = 0 WHERE id = ? AND lease = ? AND seq = ?`, int64(sqlstore.Gathered), s.ID, s.Token, s.Seq)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 func (db *database) Post(ctx context.Context, thread string, stamp int64, key string, data []byte) (token int64, err error) {
 	var refusal error
 	err = db.write(ctx, len(data), func(w *conn) error {
@@ -167,7 +179,11 @@ func (db *database) Post(ctx context.Context, thread string, stamp int64, key st
 			return err
 		}
 		refusal = nil
-		if _, err := w.run(`UPDATE threads SET posted = posted + 1, ready = coalesce(ready, updated) WHERE id = ?`, id); err != nil {
+		// A queued thread that is not ready was left at a gate.
+		_, err = w.run(`
+			UPDATE threads SET posted = posted + 1, ready = iif(? AND status = 'queued' AND ready IS NULL, 0, coalesce(nullif(ready, 0), updated))
+			WHERE id = ?`, string(data) == checkpoint.Summons, id)
+		if err != nil {
 			return err
 		}
 		return ring(w)

@@ -30,8 +30,8 @@ func (a *app) restore() *cobra.Command {
 	return &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Replace a SQLite store with a backup",
-		Long: `Replace a SQLite store with a backup, or make one from it. Steps taken since the
-backup are gone, and this cannot be undone.
+		Long: `Replace a SQLite store with a backup, or make one from it. Work done since the
+backup is gone, and this cannot be undone.
 
 It refuses a damaged backup, and a store that any process has open. For
 Postgres, use pg_restore.`,

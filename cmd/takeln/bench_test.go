@@ -10,13 +10,13 @@ import (
 )
 
 // BenchmarkCommands times each command, from opening the store to closing it,
-// among 100,000 threads in SQLite, one of which has 10,000 steps.
+// among 100,000 threads in SQLite, one of which has 10,000 stages.
 func BenchmarkCommands(b *testing.B) {
 	store, path := sample.SQLite(b)
 	sample.Crowd(b, store)
 	for _, command := range []string{
 		"list", "list --status failed", "list --index Owner=owner-7", "list --older-than 1s", "questions",
-		"show long", "show long --json", "show long --step 5000", "history long", "history long --json", "history long --last 20",
+		"show long", "show long --json", "show long --stage 5000", "history long", "history long --json", "history long --last 20",
 		"__complete show job-",
 		// By age, pruning visits only the threads that are old enough: here none, and then all. By count it visits all.
 		"prune --dry-run --older-than 30d", "prune --dry-run --older-than 30d --delete-finished",

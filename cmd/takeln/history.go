@@ -15,7 +15,7 @@ import (
 	"github.com/takeln/takeln/internal/report"
 )
 
-// What a step's summary is cut to.
+// What a stage's summary is cut to.
 const (
 	briefChanges, briefFailures = 12, 12
 	briefWidth                  = 100
@@ -27,8 +27,8 @@ func (a *app) history() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "history THREAD",
 		Aliases: []string{"log"},
-		Short:   "List a thread's steps: what each changed, took and cost",
-		Long: `List a thread's steps, oldest first, with each one's time, duration, cost,
+		Short:   "List a thread's stages: what each changed, took and cost",
+		Long: `List a thread's stages, oldest first, with each one's time, duration, cost,
 failed attempts, questions and changes: + adds, ~ replaces and - removes.
 Secret fields are hidden.`,
 		Example: `  takeln history draft-7
@@ -43,25 +43,25 @@ Secret fields are hidden.`,
 				if err != nil {
 					return err
 				}
-				return a.print(h.Steps, func() error {
-					for i := range h.Steps {
-						a.printStep(&h.Steps[i], full)
+				return a.print(h.Stages, func() error {
+					for i := range h.Stages {
+						a.printStage(&h.Stages[i], full)
 					}
 					return nil
 				})
 			})
 		},
 	}
-	cmd.Flags().IntVar(&last, "last", 0, "only the last `N` steps")
-	cmd.Flags().BoolVar(&full, "full", false, "list every attempt, and shorten nothing")
+	cmd.Flags().IntVar(&last, "last", 0, "only the last `N` stages")
+	cmd.Flags().BoolVar(&full, "full", false, "list every attempt with its steps, and shorten nothing")
 	return cmd
 }
 
-const stepIndent = "       "
+const stageIndent = "       "
 
-func (a *app) printStep(s *report.Step, full bool) {
+func (a *app) printStage(s *report.Stage, full bool) {
 	title, took := s.Title(), ""
-	if s.Kind == report.Pending && len(s.Nodes) > 0 {
+	if s.Unfinished() {
 		title += " (unfinished)"
 	}
 	if len(s.Attempts) > 0 {
@@ -69,47 +69,87 @@ func (a *app) printStep(s *report.Step, full bool) {
 	}
 	a.printf("%-6d %s", s.Number, joinSome("  ", clock(s.At), title, took, s.Usage.String()))
 
-	clip := func(text string) string { return report.Clip(text, briefWidth) }
-	attempts, changes := s.Attempts, s.Changes
-	if full {
-		clip = func(text string) string { return text }
-		if s.Checkpoint != "" {
-			a.printf("%scheckpoint %s", stepIndent, s.Checkpoint)
-		}
-	} else {
-		attempts, changes = s.Failures(), changes[:min(len(changes), briefChanges)]
+	if full && s.Checkpoint != "" {
+		a.printf("%scheckpoint %s", stageIndent, s.Checkpoint)
+	}
+	for _, p := range s.Branches {
+		a.printf("%s%s", stageIndent, p.Text())
+	}
+	if steps := report.StepsText(s.Attempts...); steps != "" {
+		a.printf("%sincluding %s", stageIndent, steps)
+	}
+	attempts := s.Attempts
+	if !full {
+		attempts = s.Failures()
 		if more := len(attempts) - briefFailures; more > 0 {
-			a.printf("%s%d earlier failures; see --full", stepIndent, more)
+			a.printf("%s%d earlier failures; see --full", stageIndent, more)
 			attempts = attempts[more:]
 		}
 	}
-	a.printHappenings(attempts, s.Events, clip)
-	for _, c := range changes {
-		a.printf("%s%s", stepIndent, describeChange(c, clip))
+	a.printHappenings(attempts, s.Events, full)
+	a.printChanges(stageIndent, s.Changes, full)
+}
+
+// clipper returns what shortens stored text, unless that is to be shown in full.
+func clipper(full bool) func(string) string {
+	if full {
+		return func(text string) string { return text }
 	}
-	if more := len(s.Changes) - len(changes); more > 0 {
-		a.printf("%sand %s; see --full", stepIndent, report.Count(more, "more change"))
+	return func(text string) string { return report.Clip(text, briefWidth) }
+}
+
+func (a *app) printChanges(indent string, changes []report.Change, full bool) {
+	shown := changes
+	if !full {
+		shown = changes[:min(len(changes), briefChanges)]
+	}
+	for _, c := range shown {
+		a.printf("%s%s", indent, describeChange(c, clipper(full)))
+	}
+	if more := len(changes) - len(shown); more > 0 {
+		a.printf("%sand %s; see --full", indent, report.Count(more, "more change"))
 	}
 }
 
-// printHappenings prints attempts and events in order of time.
-func (a *app) printHappenings(attempts []report.Attempt, events []report.Event, clip func(string) string) {
+// printHappenings prints attempts and events in order of time. In full, each attempt has its steps under it.
+func (a *app) printHappenings(attempts []report.Attempt, events []report.Event, full bool) {
 	type happening struct {
-		at   time.Time
-		text string
+		at    time.Time
+		text  string
+		steps []report.Attempt
 	}
 	var all []happening
-	for _, try := range attempts {
-		text := joinSome(", ", fmt.Sprintf("%s: %s after %v", try.Title(), try.Outcome, try.Duration), try.Usage.String())
-		all = append(all, happening{try.Began, joinSome(": ", text, clip(try.Error))})
+	for i := range attempts {
+		try := &attempts[i]
+		all = append(all, happening{try.Began, describeAttempt(joinSome(", ", try.Title(), inBranch(try.Branch)), try, clipper(full)), try.Steps})
 	}
 	for _, e := range events {
-		all = append(all, happening{e.At, clip(e.Text)})
+		text := e.Text
+		if !full {
+			text = report.Clip(text, 2*briefWidth)
+		}
+		all = append(all, happening{at: e.At, text: text})
 	}
 	slices.SortStableFunc(all, func(a, b happening) int { return a.at.Compare(b.at) })
 	for _, h := range all {
-		a.write(stepIndent + lines(h.text, stepIndent+"  ") + "\n")
+		a.write(stageIndent + lines(h.text, stageIndent+"  ") + "\n")
+		if full {
+			a.printStepAttempts(stageIndent+"  ", h.steps)
+		}
 	}
+}
+
+func (a *app) printStepAttempts(indent string, attempts []report.Attempt) {
+	for i := range attempts {
+		try := &attempts[i]
+		a.write(indent + lines(describeAttempt(try.Label(), try, clipper(true)), indent+"    ") + "\n")
+		a.printStepAttempts(indent+"  ", try.Steps)
+	}
+}
+
+func describeAttempt(title string, try *report.Attempt, clip func(string) string) string {
+	facts := joinSome(", ", fmt.Sprintf("%s after %v", try.Outcome, try.Duration), try.Usage.String())
+	return joinSome(": ", title, facts, clip(try.Error), string(try.Result))
 }
 
 var signs = map[string]string{"add": "+", "replace": "~", "remove": "-"}

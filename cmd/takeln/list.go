@@ -26,6 +26,7 @@ type selection struct {
 func (s *selection) define(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&s.Graph, "graph", "", "only threads of the graph with this `NAME`")
+	flags.StringVar(&s.Tenant, "tenant", "", "only threads of the tenant with this `NAME`")
 	flags.StringArrayVar(&s.Index, "index", nil, "only threads whose index field has a value, as `FIELD=VALUE` (repeatable)")
 	flags.StringVar(&s.OlderThan, "older-than", "", "only threads unchanged for this `AGE`, such as 90m or 30d")
 	flags.StringVar(&s.NewerThan, "newer-than", "", "only threads changed within this `AGE`")
@@ -73,7 +74,7 @@ func (a *app) list() *cobra.Command {
 		Long:    "List threads, last created first. It needs no keys.",
 		Example: `  takeln list --store drafts.db
   takeln list --status failed,abandoned --newer-than 1d
-  takeln list --graph writer.Writer --index Tenant=acme --limit 0 --json`,
+  takeln list --graph writer.Writer --index Customer=acme --limit 0 --json`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			q, err := s.query()
 			if err != nil {
@@ -118,7 +119,14 @@ func (a *app) printRows(rows []report.Row) {
 			asking = strconv.Itoa(r.Asking)
 		}
 		next := cmp.Or(report.Clip(strings.Join(r.Next, ","), 40), "-")
+		next = joinSome(" at gate ", next, report.Clip(strings.Join(r.Gates, ","), 40))
 		table = append(table, []string{r.Thread, r.Graph, string(r.Status), next, asking, relative(r.UpdatedAt), report.Clip(pairs(r.Index), 60)})
+	}
+	if slices.ContainsFunc(rows, func(r report.Row) bool { return r.Tenant != "" }) {
+		table[0] = slices.Insert(table[0], 2, "TENANT")
+		for i, r := range rows {
+			table[i+1] = slices.Insert(table[i+1], 2, cmp.Or(report.Clip(r.Tenant, 40), "-"))
+		}
 	}
 	a.printTable(table)
 }

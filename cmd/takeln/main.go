@@ -110,7 +110,7 @@ Environment:
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Look:", []*cobra.Command{a.list(), a.show(), a.history(), a.questions(), a.serve()}},
+		{"Look:", []*cobra.Command{a.list(), a.show(), a.history(), a.questions(), a.gates(), a.schedules(), a.serve()}},
 		{"Act:", []*cobra.Command{a.answer(), a.signal(), a.cancel()}},
 		{"Tidy:", []*cobra.Command{a.delete(), a.prune(), a.reseal()}},
 		{"Keep:", []*cobra.Command{a.backup(), a.restore()}},

@@ -80,7 +80,10 @@ func (a *app) printQuestion(q *report.Question) error {
 		deadline = "expires " + relative(q.ExpiresAt)
 	}
 	a.printf("Question %s of thread %s", q.ID, q.Thread)
-	a.printf("  %s", joinSome("; ", fmt.Sprintf("%s asked %q %s", q.Node, q.Key, relative(q.AskedAt)), deadline))
+	a.printf("  %s", joinSome("; ", fmt.Sprintf("%s asked %q %s", q.Node, q.Key, relative(q.AskedAt)), inBranch(q.Branch), deadline))
+	if q.Race != nil {
+		a.printf("  It is withdrawn by %s", q.Race.RivalsText(q.Key))
+	}
 	a.printText("  > ", q.Message)
 	if len(q.Data) > 0 {
 		a.printf("  Data:")

@@ -12,33 +12,32 @@ import (
 )
 
 func (a *app) show() *cobra.Command {
-	var step int
+	var stage int
+	var full bool
 	cmd := &cobra.Command{
 		Use:   "show THREAD",
 		Short: "Show where a thread stands, and its state",
 		Long: `Show where a thread stands, what it waits for, what it has spent, and its state.
-With --step, show one step in full, and the state that it left.
+Each branch that has not merged is shown with what it has changed so far, and each
+unfinished node with its steps.
+With --stage, show one stage in full, and the state that it left.
 Secret fields are hidden.`,
 		Example: `  takeln show draft-7
-  takeln show draft-7 --step 3
+  takeln show draft-7 --stage 3
   takeln show draft-7 --json | jq .state`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withThread(cmd.Context(), args[0], func(ctx context.Context, store session, t *report.Thread) error {
-				if cmd.Flags().Changed("step") {
-					return a.showStep(ctx, store, t, step)
+				if cmd.Flags().Changed("stage") || cmd.Flags().Changed("step") {
+					return a.showStage(ctx, store, t, stage)
 				}
-				state, err := t.State()
-				if err != nil {
-					return err
-				}
-				return a.print(struct {
-					*report.Thread
-					State json.RawMessage `json:"state"`
-				}{t, state}, func() error { return a.printThread(t, state) })
+				return a.showThread(ctx, store, t, full)
 			})
 		},
 	}
-	cmd.Flags().IntVar(&step, "step", 0, "show step `N`, as history numbers it")
+	cmd.Flags().BoolVar(&full, "full", false, "list every step and every change of a branch, and shorten nothing")
+	cmd.Flags().IntVar(&stage, "stage", 0, "show stage `N`, as history numbers it")
+	cmd.Flags().IntVar(&stage, "step", 0, "the earlier name of --stage")
+	cobra.CheckErr(cmd.Flags().MarkHidden("step"))
 	return cmd
 }
 
@@ -52,24 +51,55 @@ func (a *app) withThread(ctx context.Context, id string, do func(context.Context
 	})
 }
 
-func (a *app) showStep(ctx context.Context, store session, t *report.Thread, step int) error {
-	h, err := store.History(ctx, t, report.Window{Focus: &step})
+// A position is all that show says of a thread.
+type position struct {
+	*report.Thread
+	Branches []report.Branch `json:"branches,omitempty"`
+	Callers  []report.Caller `json:"callers,omitempty"`
+	State    json.RawMessage `json:"state"`
+}
+
+func (a *app) showThread(ctx context.Context, store session, t *report.Thread, full bool) (err error) {
+	p := position{Thread: t}
+	if p.State, err = t.State(); err != nil {
+		return err
+	}
+	if p.Branches, err = t.Branches(); err != nil {
+		return err
+	}
+	if p.Callers, err = store.Callers(ctx, t); err != nil {
+		return err
+	}
+	return a.print(p, func() error {
+		if err := a.printThread(t); err != nil {
+			return err
+		}
+		for i := range p.Branches {
+			a.printBranch(&p.Branches[i], full)
+		}
+		a.printCallers(p.Callers, full)
+		return a.printState(t.StateTitle(), p.State)
+	})
+}
+
+func (a *app) showStage(ctx context.Context, store session, t *report.Thread, stage int) error {
+	h, err := store.History(ctx, t, report.Window{Focus: &stage})
 	if err != nil {
 		return err
 	}
 	return a.print(h.Focus, func() error {
-		a.printStep(&h.Focus.Step, true)
-		return a.printState(h.Focus.State)
+		a.printStage(&h.Focus.Stage, true)
+		return a.printState("State", h.Focus.State)
 	})
 }
 
-func (a *app) printState(state json.RawMessage) error {
+func (a *app) printState(title string, state json.RawMessage) error {
 	a.printf("")
-	a.printf("State")
+	a.printf("%s", title)
 	return a.printValue("  ", state)
 }
 
-func (a *app) printThread(t *report.Thread, state json.RawMessage) error {
+func (a *app) printThread(t *report.Thread) error {
 	var facts [][]string
 	add := func(name, value string) {
 		if value != "" {
@@ -78,24 +108,18 @@ func (a *app) printThread(t *report.Thread, state json.RawMessage) error {
 	}
 	add("Thread", t.Thread)
 	add("Graph", fmt.Sprintf("%s, version %d", t.Graph, t.Version))
+	add("Tenant", t.Tenant)
 	add("Status", string(t.Status))
 	add("Turn", t.TurnText())
 	add("Declined", t.Declined)
 	add("Undo", t.UndoText())
 	add("Messages", t.MessagesText())
 	add("Next", strings.Join(t.Next, ", "))
-	for _, w := range t.Waits {
-		wait := fmt.Sprintf("%s sleeps", w.Node)
-		switch w.Kind {
-		case "signal":
-			wait = fmt.Sprintf("%s awaits the signal %q", w.Node, w.Key)
-		case "retry":
-			wait = fmt.Sprintf("%s failed with %q, and pauses", w.Node, w.Error)
-		}
-		if !w.Until.IsZero() {
-			wait += " until " + when(w.Until)
-		}
-		add("Waiting", wait)
+	for _, w := range t.LoneWaits() {
+		add("Waiting", describeWait(&w))
+	}
+	for _, r := range t.Races {
+		facts = append(facts, raceRows(r)...)
 	}
 	for _, sig := range t.Signals {
 		add("Queued", joinSome(" from ", fmt.Sprintf("the signal %q", sig.Key), sig.Actor)+", "+relative(sig.At))
@@ -110,6 +134,9 @@ func (a *app) printThread(t *report.Thread, state json.RawMessage) error {
 	}
 	if t.Budget != nil {
 		add("Budget", report.Amount(*t.Budget))
+	}
+	for _, s := range t.NodeSettings {
+		add("Setting", s.Node+": "+s.Text())
 	}
 	add("Index", pairs(t.Index))
 	add("Checkpoint", t.Checkpoint)
@@ -126,5 +153,5 @@ func (a *app) printThread(t *report.Thread, state json.RawMessage) error {
 			return err
 		}
 	}
-	return a.printState(state)
+	return nil
 }

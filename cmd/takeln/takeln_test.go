@@ -191,7 +191,7 @@ func TestStoredTextCannotControlTheTerminal(t *testing.T) {
 	sample.Run(t, g, "$(asks)", sample.Job{Owner: sample.Hostile, Ask: sample.Hostile + "\U000e0001", Schema: schema}, runtime.Yielded)
 	sample.Run(t, g, "fails", sample.Job{Fail: sample.Hostile}, runtime.Failed)
 	s := newShell(t, path)
-	for _, args := range [][]string{{"list"}, {"questions"}, {"show", "$(asks)"}, {"show", "fails"}, {"history", "fails"}, {"show", "fails", "--step=2"}} {
+	for _, args := range [][]string{{"list"}, {"questions"}, {"show", "$(asks)"}, {"show", "fails"}, {"history", "fails"}, {"show", "fails", "--stage=2"}} {
 		for _, format := range []string{"--json=false", "--json"} {
 			out, errs := s.run(0, append(args, format)...)
 			if strings.ContainsAny(out+errs, "\x1b\a\r\u009b\u202e\U000e0001") || !strings.Contains(out, "[2J") {
@@ -234,7 +234,7 @@ func TestListCancelDeleteAndPrune(t *testing.T) {
 	s.says(exitFailed, "no thread of a graph", "prune", "--keep-last", "2", "--graph", "errnad")
 	s.says(0, "would delete 0, and drop 11 checkpoints from 2", "prune", "--keep-last", "2", "--dry-run")
 	s.says(0, "deleted 0, and dropped 11 checkpoints from 2", "prune", "--keep-last", "2")
-	s.says(0, "Earlier steps were pruned", "history", "asks")
+	s.says(0, "Earlier stages were pruned", "history", "asks")
 	s.says(0, "deleted 0", "prune", "--delete-finished", "--older-than", "30d")
 	s.says(0, "deleted 1", "prune", "--delete-finished", "--older-than", "0s")
 

@@ -114,12 +114,12 @@ func TestUndo(t *testing.T) {
 	d.run(0, "signal", "a", "freed", "-")
 	d.wake(runtime.Cancelled)
 
-	var steps []string
-	for _, s := range decode[[]report.Step](d.shell, "history", "a") {
-		steps = append(steps, fmt.Sprint(s.Turn, " ", s.Title()))
+	var stages []string
+	for _, s := range decode[[]report.Stage](d.shell, "history", "a") {
+		stages = append(stages, fmt.Sprint(s.Turn, " ", s.Title()))
 	}
-	if got := strings.Join(steps, "; "); got != "1 Earlier steps were pruned; 1 Undo began; 1 Undo: Undo; 2 Turn 2 began" {
-		t.Errorf("the steps are %s", got)
+	if got := strings.Join(stages, "; "); got != "1 Earlier stages were pruned; 1 Undo began; 1 Undo: Undo; 2 Turn 2 began" {
+		t.Errorf("the stages are %s", got)
 	}
 }
 

@@ -47,7 +47,9 @@ func TestScripts(t *testing.T) {
 			for i, value := range strings.Split(strings.TrimSpace(string(values)), "\n") {
 				env.Setenv(shared[i], value)
 			}
-			env.Vars = append(env.Vars, "CHECKOUT="+checkout, "GOOS="+runtime.GOOS, "GOPROXY=off", "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false")
+			env.Vars = append(env.Vars, "CHECKOUT="+checkout, "GOOS="+runtime.GOOS, "GOPROXY=off", "GOTOOLCHAIN=local", "GOFLAGS=-buildvcs=false -ldflags=-s")
+			// The tools are short-lived, so collecting their garbage only costs time.
+			env.Setenv("GOGC", "800")
 			if _, err := os.Stat(filepath.Join(env.WorkDir, "go.mod")); err == nil {
 				return nil
 			}

@@ -16,6 +16,17 @@ func _() {
 		Lines []string
 	} = codec.RunGoGenerate[Chat]() // if this fails to compile, run go generate
 	var _ struct {
+		Customer string
+		Clauses  []string
+		Contract string
+		Score    int
+		Signed   string
+	} = codec.RunGoGenerate[Deal]() // if this fails to compile, run go generate
+	var _ struct {
+		Pages []string
+		Done  []string
+	} = codec.RunGoGenerate[Translation]() // if this fails to compile, run go generate
+	var _ struct {
 		Cents   int
 		Outcome string
 	} = codec.RunGoGenerate[Refund]() // if this fails to compile, run go generate
@@ -109,6 +120,197 @@ func takelnOwnChat(o *codec.Owner, v *Chat) {
 
 var takelnChatMembers = codec.NewStruct([]string{"Lines"}, nil)
 
+var takelnDealState = &spec.State[Deal]{
+	Type:  takelnDealCodec,
+	Shape: "6e92b521677e6d40",
+	Merge: takelnMergeDeal,
+}
+
+var takelnDealCodec = codec.New(codec.Funcs[Deal]{
+	Put:    takelnPutDeal,
+	Parse:  takelnParseDeal,
+	Same:   takelnSameDeal,
+	Copy:   takelnCopyDeal,
+	Diff:   takelnDiffDeal,
+	Update: takelnUpdateDeal,
+	Own:    takelnOwnDeal,
+})
+
+// takelnMergeDeal folds one branch's changes, relative to base, into merged.
+func takelnMergeDeal(m *spec.Merge, merged, base, branch *Deal) {
+	if branch.Customer != base.Customer && m.Claim("Customer") {
+		merged.Customer = branch.Customer
+	}
+	if !takelnSameStringSlice(&branch.Clauses, &base.Clauses) && m.Claim("Clauses") {
+		merged.Clauses = branch.Clauses
+	}
+	if branch.Contract != base.Contract && m.Claim("Contract") {
+		merged.Contract = branch.Contract
+	}
+	if branch.Score != base.Score && m.Claim("Score") {
+		merged.Score = branch.Score
+	}
+	if branch.Signed != base.Signed && m.Claim("Signed") {
+		merged.Signed = branch.Signed
+	}
+}
+
+func takelnPutDeal(w *codec.Writer, b []byte, v *Deal) []byte {
+	b = append(b, `{"Customer":`...)
+	b = codec.PutString(w, b, &v.Customer)
+	b = append(b, `,"Clauses":`...)
+	b = takelnPutStringSlice(w, b, &v.Clauses)
+	b = append(b, `,"Contract":`...)
+	b = codec.PutString(w, b, &v.Contract)
+	b = append(b, `,"Score":`...)
+	b = codec.PutInt(w, b, &v.Score)
+	b = append(b, `,"Signed":`...)
+	b = codec.PutString(w, b, &v.Signed)
+	return append(b, '}')
+}
+
+func takelnParseDeal(r *codec.Reader, v *Deal) {
+	m := takelnDealMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseString(r, &v.Customer)
+		case 1:
+			takelnParseStringSlice(r, &v.Clauses)
+		case 2:
+			codec.ParseString(r, &v.Contract)
+		case 3:
+			codec.ParseInt(r, &v.Score)
+		case 4:
+			codec.ParseString(r, &v.Signed)
+		}
+	}
+}
+
+func takelnSameDeal(a, b *Deal) bool {
+	return a.Customer == b.Customer &&
+		takelnSameStringSlice(&a.Clauses, &b.Clauses) &&
+		a.Contract == b.Contract &&
+		a.Score == b.Score &&
+		a.Signed == b.Signed
+}
+
+func takelnCopyDeal(dst, src *Deal) {
+	dst.Customer = src.Customer
+	codec.CopyFlatSlice(&dst.Clauses, &src.Clauses)
+	dst.Contract = src.Contract
+	dst.Score = src.Score
+	dst.Signed = src.Signed
+}
+
+func takelnDiffDeal(p *codec.Patch, old, now *Deal) {
+	if old.Customer != now.Customer {
+		codec.Replace(p, "/Customer", &now.Customer, codec.PutString)
+	}
+	codec.Descend(p, "/Clauses", &old.Clauses, &now.Clauses, takelnDiffStringSlice)
+	if old.Contract != now.Contract {
+		codec.Replace(p, "/Contract", &now.Contract, codec.PutString)
+	}
+	if old.Score != now.Score {
+		codec.Replace(p, "/Score", &now.Score, codec.PutInt)
+	}
+	if old.Signed != now.Signed {
+		codec.Replace(p, "/Signed", &now.Signed, codec.PutString)
+	}
+}
+
+func takelnUpdateDeal(c *codec.Changes, dst, src *Deal) {
+	dst.Customer = src.Customer
+	codec.UpdateSlice(c, &dst.Clauses, &src.Clauses, codec.CopyFlatSlice, codec.CopyValue)
+	dst.Contract = src.Contract
+	dst.Score = src.Score
+	dst.Signed = src.Signed
+}
+
+func takelnOwnDeal(o *codec.Owner, v *Deal) {
+	codec.OwnFlatSlice(o, &v.Clauses)
+}
+
+var takelnDealMembers = codec.NewStruct([]string{"Customer", "Clauses", "Contract", "Score", "Signed"}, nil)
+
+var takelnStringCodec = codec.New(codec.Funcs[string]{
+	Put:   codec.PutString[string],
+	Parse: codec.ParseString[string],
+	Same:  codec.SameValue[string],
+})
+
+var takelnTranslationState = &spec.State[Translation]{
+	Type:  takelnTranslationCodec,
+	Shape: "f5fd83e59252002c",
+	Merge: takelnMergeTranslation,
+}
+
+var takelnTranslationCodec = codec.New(codec.Funcs[Translation]{
+	Put:    takelnPutTranslation,
+	Parse:  takelnParseTranslation,
+	Same:   takelnSameTranslation,
+	Copy:   takelnCopyTranslation,
+	Diff:   takelnDiffTranslation,
+	Update: takelnUpdateTranslation,
+	Own:    takelnOwnTranslation,
+})
+
+// takelnMergeTranslation folds one branch's changes, relative to base, into merged.
+func takelnMergeTranslation(m *spec.Merge, merged, base, branch *Translation) {
+	if !takelnSameStringSlice(&branch.Pages, &base.Pages) && m.Claim("Pages") {
+		merged.Pages = branch.Pages
+	}
+	if !takelnSameStringSlice(&branch.Done, &base.Done) && m.Claim("Done") {
+		merged.Done = branch.Done
+	}
+}
+
+func takelnPutTranslation(w *codec.Writer, b []byte, v *Translation) []byte {
+	b = append(b, `{"Pages":`...)
+	b = takelnPutStringSlice(w, b, &v.Pages)
+	b = append(b, `,"Done":`...)
+	b = takelnPutStringSlice(w, b, &v.Done)
+	return append(b, '}')
+}
+
+func takelnParseTranslation(r *codec.Reader, v *Translation) {
+	m := takelnTranslationMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			takelnParseStringSlice(r, &v.Pages)
+		case 1:
+			takelnParseStringSlice(r, &v.Done)
+		}
+	}
+}
+
+func takelnSameTranslation(a, b *Translation) bool {
+	return takelnSameStringSlice(&a.Pages, &b.Pages) && takelnSameStringSlice(&a.Done, &b.Done)
+}
+
+func takelnCopyTranslation(dst, src *Translation) {
+	codec.CopyFlatSlice(&dst.Pages, &src.Pages)
+	codec.CopyFlatSlice(&dst.Done, &src.Done)
+}
+
+func takelnDiffTranslation(p *codec.Patch, old, now *Translation) {
+	codec.Descend(p, "/Pages", &old.Pages, &now.Pages, takelnDiffStringSlice)
+	codec.Descend(p, "/Done", &old.Done, &now.Done, takelnDiffStringSlice)
+}
+
+func takelnUpdateTranslation(c *codec.Changes, dst, src *Translation) {
+	codec.UpdateSlice(c, &dst.Pages, &src.Pages, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Done, &src.Done, codec.CopyFlatSlice, codec.CopyValue)
+}
+
+func takelnOwnTranslation(o *codec.Owner, v *Translation) {
+	codec.OwnFlatSlice(o, &v.Pages)
+	codec.OwnFlatSlice(o, &v.Done)
+}
+
+var takelnTranslationMembers = codec.NewStruct([]string{"Pages", "Done"}, nil)
+
 var takelnRefundState = &spec.State[Refund]{
 	Type:  takelnRefundCodec,
 	Shape: "862c005571e36706",
@@ -166,12 +368,6 @@ func takelnDiffRefund(p *codec.Patch, old, now *Refund) {
 }
 
 var takelnRefundMembers = codec.NewStruct([]string{"Cents", "Outcome"}, nil)
-
-var takelnStringCodec = codec.New(codec.Funcs[string]{
-	Put:   codec.PutString[string],
-	Parse: codec.ParseString[string],
-	Same:  codec.SameValue[string],
-})
 
 var takelnTaskCodec = codec.New(codec.Funcs[Task]{
 	Put:   takelnPutTask,

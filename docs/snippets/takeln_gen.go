@@ -16,11 +16,16 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // AssistantNode names a node of [Assistant].
 type AssistantNode string
 
-// The nodes of [Assistant], and the target that ends a branch.
+// The nodes of [Assistant], and the target that ends a path.
 const (
 	AssistantNodeReply AssistantNode = "Reply"
 	AssistantNodeEnd   AssistantNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (AssistantNode) TakelnGraph() string {
+	return "snippets.Assistant"
+}
 
 // NewAssistantGraph returns the graph declared on [Assistant]. Its state is saved to
 // store after each node.
@@ -47,10 +52,177 @@ func NewAssistantGraph(w *Assistant, store checkpoint.Store, opts ...runtime.Opt
 	}, store, opts...)
 }
 
+// BrokerNode names a node of [Broker].
+type BrokerNode string
+
+// The nodes of [Broker], and the target that ends a path.
+const (
+	BrokerNodeOpen        BrokerNode = "Open"
+	BrokerNodeDraft       BrokerNode = "Draft"
+	BrokerNodeWrite       BrokerNode = "Write"
+	BrokerNodeReview      BrokerNode = "Review"
+	BrokerNodeRemind      BrokerNode = "Remind"
+	BrokerNodeCheckCredit BrokerNode = "CheckCredit"
+	BrokerNodeSign        BrokerNode = "Sign"
+	BrokerNodeThank       BrokerNode = "Thank"
+	BrokerNodeEnd         BrokerNode = "END"
+)
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (BrokerNode) TakelnGraph() string {
+	return "snippets.Broker"
+}
+
+// NewBrokerGraph returns the graph declared on [Broker]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewBrokerGraph(w *Broker, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Deal] {
+	return runtime.NewGraph(&spec.Graph[Deal]{
+		Name:    "snippets.Broker",
+		Version: 1,
+		State:   takelnDealState,
+		Start:   spec.Names(BrokerNodeOpen),
+		Nodes: []spec.Node[Deal]{
+			{
+				Name:   string(BrokerNodeOpen),
+				Run:    w.Open,
+				Next:   spec.Names(BrokerNodeDraft, BrokerNodeCheckCredit),
+				Splits: true,
+				Rejoin: string(BrokerNodeSign),
+			},
+			{
+				Name: string(BrokerNodeDraft),
+				Run: func(ctx context.Context, s *Deal) error {
+					return w.Draft(ctx, s, BrokerRunner{w})
+				},
+				Next:   spec.Names(BrokerNodeReview),
+				Branch: string(BrokerNodeDraft),
+			},
+			{
+				Name:   string(BrokerNodeWrite),
+				Step:   &spec.Step{},
+				Policy: spec.Policy{RetryAll: true, Timeout: 30 * time.Second},
+			},
+			{
+				Name: string(BrokerNodeReview),
+				Run: func(ctx context.Context, s *Deal) error {
+					return w.Review(ctx, s, BrokerRunner{w})
+				},
+				Next:   spec.Names(BrokerNodeSign),
+				Branch: string(BrokerNodeDraft),
+			},
+			{
+				Name:   string(BrokerNodeRemind),
+				Step:   &spec.Step{},
+				Policy: spec.Policy{RetryAll: true},
+			},
+			{
+				Name:   string(BrokerNodeCheckCredit),
+				Pick:   spec.PickOne(w.CheckCredit),
+				Next:   spec.Names(BrokerNodeCheckCredit, BrokerNodeSign),
+				Branch: string(BrokerNodeCheckCredit),
+			},
+			{
+				Name: string(BrokerNodeSign),
+				Run:  w.Sign,
+				Next: spec.Names(BrokerNodeThank),
+				Join: true,
+			},
+			{
+				Name: string(BrokerNodeThank),
+				Run:  w.Thank,
+				Next: spec.Names(BrokerNodeEnd),
+			},
+		},
+		Signals: map[string][]string{
+			"deposit": {"github.com/takeln/takeln/docs/snippets.Settlement"},
+		},
+	}, store, opts...)
+}
+
+// BrokerRunner lets a dynamic node of [Broker] call its child nodes and steps.
+type BrokerRunner struct {
+	graph *Broker
+}
+
+// Write runs [Broker.Write] and saves its outcome. When the caller runs again,
+// a call with the same key gets that outcome, and the step does not run.
+func (r BrokerRunner) Write(ctx context.Context, key string, prompt string) (string, error) {
+	return spec.CallStep(ctx, string(BrokerNodeWrite), key, takelnStringCodec, func(ctx context.Context) (string, error) {
+		return r.graph.Write(ctx, prompt)
+	}, spec.Pass(takelnStringCodec, &prompt))
+}
+
+// Remind runs [Broker.Remind] and saves its outcome. When the caller runs again,
+// a call with the same key gets that outcome, and the step does not run.
+func (r BrokerRunner) Remind(ctx context.Context, key string) error {
+	return spec.CallVoidStep(ctx, string(BrokerNodeRemind), key, func(ctx context.Context) error {
+		return r.graph.Remind(ctx)
+	})
+}
+
+// TranslatorNode names a node of [Translator].
+type TranslatorNode string
+
+// The nodes of [Translator], and the target that ends a path.
+const (
+	TranslatorNodePage TranslatorNode = "Page"
+	TranslatorNodeEnd  TranslatorNode = "END"
+)
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (TranslatorNode) TakelnGraph() string {
+	return "snippets.Translator"
+}
+
+// NewTranslatorGraph returns the graph declared on [Translator]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewTranslatorGraph(w *Translator, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Translation] {
+	return runtime.NewGraph(&spec.Graph[Translation]{
+		Name:    "snippets.Translator",
+		Version: 1,
+		State:   takelnTranslationState,
+		Start:   spec.Names(TranslatorNodePage),
+		Nodes: []spec.Node[Translation]{
+			{
+				Name: string(TranslatorNodePage),
+				Each: &spec.Items[Translation, string, string]{
+					Field: "Pages",
+					From: func(s *Translation) []string {
+						return s.Pages
+					},
+					FieldPointer: "/Pages",
+					Into: func(s *Translation, results []string) {
+						s.Done = results
+					},
+					Pointer: "/Done",
+					Results: func(s *Translation) []string {
+						return s.Done
+					},
+					Item:   takelnStringCodec,
+					Result: takelnStringCodec,
+					Run:    w.Page,
+				},
+				Next: spec.Names(TranslatorNodeEnd),
+				Gate: &spec.GateField{Name: "Model", Read: func() spec.Gate { return spec.Gate(w.Model) }},
+			},
+		},
+	}, store, opts...)
+}
+
 // DeskNode names a node of [Desk].
 type DeskNode string
 
-// The nodes of [Desk], and the target that ends a branch.
+// The nodes of [Desk], and the target that ends a path.
 const (
 	DeskNodeApprove   DeskNode = "Approve"
 	DeskNodePay       DeskNode = "Pay"
@@ -58,6 +230,11 @@ const (
 	DeskNodeSettle    DeskNode = "Settle"
 	DeskNodeEnd       DeskNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (DeskNode) TakelnGraph() string {
+	return "snippets.Desk"
+}
 
 // NewDeskGraph returns the graph declared on [Desk]. Its state is saved to
 // store after each node.
@@ -105,7 +282,7 @@ func NewDeskGraph(w *Desk, store checkpoint.Store, opts ...runtime.Option) *runt
 // ResearcherNode names a node of [Researcher].
 type ResearcherNode string
 
-// The nodes of [Researcher], and the target that ends a branch.
+// The nodes of [Researcher], and the target that ends a path.
 const (
 	ResearcherNodeFetch     ResearcherNode = "Fetch"
 	ResearcherNodeSolve     ResearcherNode = "Solve"
@@ -114,6 +291,11 @@ const (
 	ResearcherNodeRepay     ResearcherNode = "Repay"
 	ResearcherNodeEnd       ResearcherNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (ResearcherNode) TakelnGraph() string {
+	return "snippets.Researcher"
+}
 
 // NewResearcherGraph returns the graph declared on [Researcher]. Its state is saved to
 // store after each node.
@@ -198,7 +380,7 @@ func NewResearcherGraph(w *Researcher, store checkpoint.Store, opts ...runtime.O
 	}, store, opts...)
 }
 
-// ResearcherRunner lets a dynamic node of [Researcher] call its child nodes.
+// ResearcherRunner lets a dynamic node of [Researcher] call its child nodes and steps.
 type ResearcherRunner struct {
 	graph *Researcher
 }
@@ -212,13 +394,18 @@ func (r ResearcherRunner) Shorten(ctx context.Context, key string, s *Report) er
 // AgencyNode names a node of [Agency].
 type AgencyNode string
 
-// The nodes of [Agency], and the target that ends a branch.
+// The nodes of [Agency], and the target that ends a path.
 const (
 	AgencyNodeBook    AgencyNode = "Book"
 	AgencyNodeConfirm AgencyNode = "Confirm"
 	AgencyNodeRelease AgencyNode = "Release"
 	AgencyNodeEnd     AgencyNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (AgencyNode) TakelnGraph() string {
+	return "snippets.Agency"
+}
 
 // NewAgencyGraph returns the graph declared on [Agency]. Its state is saved to
 // store after each node.

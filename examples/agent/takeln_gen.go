@@ -16,12 +16,17 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // AgentNode names a node of [Agent].
 type AgentNode string
 
-// The nodes of [Agent], and the target that ends a branch.
+// The nodes of [Agent], and the target that ends a path.
 const (
 	AgentNodeThink AgentNode = "Think"
 	AgentNodeAct   AgentNode = "Act"
 	AgentNodeEnd   AgentNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (AgentNode) TakelnGraph() string {
+	return "main.Agent"
+}
 
 // NewAgentGraph returns the graph declared on [Agent]. Its state is saved to
 // store after each node.

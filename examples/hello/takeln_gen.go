@@ -14,12 +14,17 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // MailerNode names a node of [Mailer].
 type MailerNode string
 
-// The nodes of [Mailer], and the target that ends a branch.
+// The nodes of [Mailer], and the target that ends a path.
 const (
 	MailerNodeDraft MailerNode = "Draft"
 	MailerNodeSend  MailerNode = "Send"
 	MailerNodeEnd   MailerNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (MailerNode) TakelnGraph() string {
+	return "main.Mailer"
+}
 
 // NewMailerGraph returns the graph declared on [Mailer]. Its state is saved to
 // store after each node.

@@ -14,7 +14,7 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // IndexerNode names a node of [Indexer].
 type IndexerNode string
 
-// The nodes of [Indexer], and the target that ends a branch.
+// The nodes of [Indexer], and the target that ends a path.
 const (
 	IndexerNodeFetch IndexerNode = "Fetch"
 	IndexerNodeParse IndexerNode = "Parse"
@@ -23,6 +23,11 @@ const (
 	IndexerNodeMerge IndexerNode = "Merge"
 	IndexerNodeEnd   IndexerNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (IndexerNode) TakelnGraph() string {
+	return "main.Indexer"
+}
 
 // NewIndexerGraph returns the graph declared on [Indexer]. Its state is saved to
 // store after each node.

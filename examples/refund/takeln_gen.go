@@ -15,7 +15,7 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // DeskNode names a node of [Desk].
 type DeskNode string
 
-// The nodes of [Desk], and the target that ends a branch.
+// The nodes of [Desk], and the target that ends a path.
 const (
 	DeskNodeReserve DeskNode = "Reserve"
 	DeskNodeApprove DeskNode = "Approve"
@@ -25,6 +25,11 @@ const (
 	DeskNodeUndo    DeskNode = "Undo"
 	DeskNodeEnd     DeskNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (DeskNode) TakelnGraph() string {
+	return "refund"
+}
 
 // NewDeskGraph returns the graph declared on [Desk]. Its state is saved to
 // store after each node.

@@ -14,7 +14,7 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // EditorNode names a node of [Editor].
 type EditorNode string
 
-// The nodes of [Editor], and the target that ends a branch.
+// The nodes of [Editor], and the target that ends a path.
 const (
 	EditorNodeWrite   EditorNode = "Write"
 	EditorNodeStyle   EditorNode = "Style"
@@ -24,6 +24,11 @@ const (
 	EditorNodePublish EditorNode = "Publish"
 	EditorNodeEnd     EditorNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (EditorNode) TakelnGraph() string {
+	return "main.Editor"
+}
 
 // NewEditorGraph returns the graph declared on [Editor]. Its state is saved to
 // store after each node.

@@ -15,7 +15,7 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // WriterNode names a node of [Writer].
 type WriterNode string
 
-// The nodes of [Writer], and the target that ends a branch.
+// The nodes of [Writer], and the target that ends a path.
 const (
 	WriterNodeWrite  WriterNode = "Write"
 	WriterNodeFacts  WriterNode = "Facts"
@@ -23,6 +23,11 @@ const (
 	WriterNodeReview WriterNode = "Review"
 	WriterNodeEnd    WriterNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (WriterNode) TakelnGraph() string {
+	return "tutorial.Writer"
+}
 
 // NewWriterGraph returns the graph declared on [Writer]. Its state is saved to
 // store after each node.

@@ -121,11 +121,11 @@ document.addEventListener("click", async (event) => {
   event.preventDefault();
   history.pushState(null, "", link.search);
   await swap();
-  const step = document.getElementById("step");
-  const top = step?.getBoundingClientRect().top;
+  const stage = document.getElementById("step");
+  const top = stage?.getBoundingClientRect().top;
   if (top < 0 || top > innerHeight - 120) {
-    step.scrollIntoView();
-    step.focus({ preventScroll: true });
+    stage.scrollIntoView();
+    stage.focus({ preventScroll: true });
   }
 });
 

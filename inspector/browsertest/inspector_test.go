@@ -78,14 +78,14 @@ func TestAnswerByKeyboardAndSeeTheThreadFinish(t *testing.T) {
 		t.Errorf("the thread ended with %+v, %v", res.State, err)
 	}
 
-	b.focus("#step-3 a")
+	b.focus("#stage-3 a")
 	b.press(kb.Enter)
-	b.read("#step-title", "Step 3")
+	b.read("#stage-title", "Stage 3")
 	b.read("#changes", "Draft 1")
 	b.see(`.node.picked[data-node="Write"]`)
-	b.check(`document.activeElement.matches("#step-3 a") && !document.body.innerHTML.includes("` + sample.Secret + `")`)
+	b.check(`document.activeElement.matches("#stage-3 a") && !document.body.innerHTML.includes("` + sample.Secret + `")`)
 	run(b, chromedp.Evaluate[bool]("history.back(), true"))
-	b.read("#step-title", "Step 6")
+	b.read("#stage-title", "Stage 6")
 	b.checkSound()
 }
 

@@ -28,6 +28,9 @@ func (o *Outage) Note(ctx context.Context, err error) {
 	}
 }
 
+// Lasts reports whether the last try failed.
+func (o *Outage) Lasts() bool { return !o.began.IsZero() }
+
 // End records a success. It returns how long the failures before it lasted, if there were any.
 func (o *Outage) End() (length time.Duration) {
 	if !o.began.IsZero() {

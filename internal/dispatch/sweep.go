@@ -24,15 +24,19 @@ const (
 type Sweeper struct {
 	Store  checkpoint.Store
 	Graphs []string
-	// Want returns how many due threads to ask for. Zero skips the sweep.
-	Want func() int
-	// Offer receives due threads. One that stays due is offered again.
+	// Want returns how many due threads there is room for, and those that are of no use. Zero skips the sweep.
+	Want func() (room int, except []string)
+	// Offer receives due threads, in their order. One that stays due is offered again.
+	// A store that is no [checkpoint.Sharer] may give more than was wanted.
 	Offer func(due []checkpoint.Head)
+	// Tend, if not nil, runs for as long as Run does.
+	Tend func(ctx context.Context)
 	// Log hears of the store's faults.
 	Log *slog.Logger
 
-	once  sync.Once
-	poked chan struct{}
+	once   sync.Once
+	poked  chan struct{}
+	cursor string
 }
 
 func (s *Sweeper) pokes() chan struct{} {
@@ -50,12 +54,15 @@ func (s *Sweeper) Poke() {
 
 // Run sweeps until ctx ends, or the store fails in a way that will not pass.
 func (s *Sweeper) Run(ctx context.Context) error {
-	var watching sync.WaitGroup
-	defer watching.Wait()
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	// Watching only makes waking quicker. If it fails, the sweeps will tell why.
-	watching.Go(func() { _ = s.Store.Watch(ctx, s.Poke) })
+	helpers.Go(func() { _ = s.Store.Watch(ctx, s.Poke) })
+	if s.Tend != nil {
+		helpers.Go(func() { s.Tend(ctx) })
+	}
 
 	outage := Outage{Log: s.Log}
 	timer := time.NewTimer(0)
@@ -79,21 +86,16 @@ func (s *Sweeper) Run(ctx context.Context) error {
 }
 
 func (s *Sweeper) sweep(ctx context.Context, outage *Outage) (pause time.Duration, err error) {
-	want := s.Want()
-	if want == 0 {
+	room, except := s.Want()
+	if room == 0 {
 		return sweepInterval, nil
 	}
-	agenda, err := s.Store.Due(ctx, s.Graphs, time.Now(), want)
+	if outage.Lasts() {
+		return s.endOutage(ctx, outage)
+	}
+	agenda, err := s.due(ctx, room, except)
 	if err != nil {
 		return sweepInterval, err
-	}
-	// The outage may have kept every holder from the store, and their threads would be taken as they run.
-	if outage.End() >= respite {
-		select {
-		case <-ctx.Done():
-		case <-time.After(respite):
-		}
-		return 0, nil
 	}
 	if len(agenda.Due) > 0 {
 		s.Offer(agenda.Due)
@@ -102,4 +104,31 @@ func (s *Sweeper) sweep(ctx context.Context, outage *Outage) (pause time.Duratio
 		return sweepInterval, nil
 	}
 	return min(sweepInterval, time.Until(agenda.NextWake)), nil
+}
+
+// endOutage ends an outage if the store answers. That may have kept every holder from
+// the store, so it only looks, or their threads would be taken as they run.
+func (s *Sweeper) endOutage(ctx context.Context, outage *Outage) (pause time.Duration, err error) {
+	if _, err := s.Store.Due(ctx, s.Graphs, time.Now(), 1); err != nil {
+		return sweepInterval, err
+	}
+	if outage.End() >= respite {
+		select {
+		case <-ctx.Done():
+		case <-time.After(respite):
+		}
+	}
+	return 0, nil
+}
+
+func (s *Sweeper) due(ctx context.Context, room int, except []string) (checkpoint.Agenda, error) {
+	sharer, ok := s.Store.(checkpoint.Sharer)
+	if !ok {
+		return s.Store.Due(ctx, s.Graphs, time.Now(), room+len(except))
+	}
+	agenda, cursor, err := sharer.DueInTurn(ctx, checkpoint.Round{Graphs: s.Graphs, Now: time.Now(), Limit: room, Except: except, Cursor: s.cursor})
+	if err == nil {
+		s.cursor = cursor
+	}
+	return agenda, err
 }

@@ -36,12 +36,29 @@ func (r Report) Refused() bool {
 // A Waker runs one graph's due threads. One that it could not run stays due, so
 // it remembers those, or they would be tried without end.
 type Waker struct {
-	Wake func(ctx context.Context, id string, drain <-chan struct{}) Report
+	Wake func(ctx context.Context, id string, places *Places, drain <-chan struct{}) Report
 	// Log, if not nil, hears of threads that fail or cannot run here.
 	Log *slog.Logger
+	// Tend looks after the store's gates until ctx ends, and Uphold after the limits of the graph's own. Both or neither are nil.
+	Tend, Uphold func(ctx context.Context)
+	// Decline, if not nil, passes on what gates have set aside for a thread that is not going to run here.
+	Decline func(ctx context.Context, id string)
 
 	mu      sync.Mutex
 	delayed map[string]delay
+}
+
+// TendGates looks after the gates of graphs that share a store, until ctx ends.
+func TendGates(ctx context.Context, wakers ...*Waker) {
+	if wakers[0].Tend == nil {
+		return
+	}
+	var upholding sync.WaitGroup
+	defer upholding.Wait()
+	for _, w := range wakers {
+		upholding.Go(func() { w.Uphold(ctx) })
+	}
+	wakers[0].Tend(ctx)
 }
 
 type delay struct {
@@ -54,16 +71,21 @@ type delay struct {
 func (w *Waker) Delayed(id string) (length time.Duration, delayed bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	d := w.delayed[id]
+	return w.delayed[id].holds()
+}
+
+func (d delay) holds() (length time.Duration, delayed bool) {
 	if d.crashes > 0 {
 		return FirstDelay, !Suspects.hasRoom(d.crashes)
 	}
 	return d.length, time.Now().Before(d.until)
 }
 
-// Run wakes a thread.
-func (w *Waker) Run(ctx context.Context, id string, drain <-chan struct{}) {
-	r := w.Wake(ctx, id, drain)
+// Run wakes a thread in one of the places.
+func (w *Waker) Run(ctx context.Context, id string, places *Places, drain <-chan struct{}) {
+	places.taken.Add(1)
+	defer places.taken.Add(-1)
+	r := w.Wake(ctx, id, places, drain)
 	switch {
 	case w.Log == nil || ctx.Err() != nil:
 	case r.Failed:
@@ -71,9 +93,13 @@ func (w *Waker) Run(ctx context.Context, id string, drain <-chan struct{}) {
 	case r.Refused():
 		w.Log.WarnContext(ctx, "takeln thread cannot run here, and stays due", "thread", id, "error", r.Err)
 	}
+	passed := r.Refused() || r.Crashes > 0
+	if passed && w.Decline != nil {
+		w.Decline(ctx, id)
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !r.Refused() && r.Crashes == 0 {
+	if !passed {
 		delete(w.delayed, id)
 		return
 	}
@@ -85,11 +111,16 @@ func (w *Waker) Run(ctx context.Context, id string, drain <-chan struct{}) {
 }
 
 // Tidy forgets the threads that have not come back since their delay, and so
-// have run elsewhere. It returns how many are left.
-func (w *Waker) Tidy() int {
+// have run elsewhere. It returns those that are still to be left alone.
+func (w *Waker) Tidy() (delayed []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	long := time.Now().Add(-longestDelay)
 	maps.DeleteFunc(w.delayed, func(_ string, d delay) bool { return d.until.Before(long) })
-	return len(w.delayed)
+	for id, d := range w.delayed {
+		if _, holds := d.holds(); holds {
+			delayed = append(delayed, id)
+		}
+	}
+	return delayed
 }

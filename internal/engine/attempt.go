@@ -6,25 +6,27 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
+	"sync/atomic"
 
+	"github.com/takeln/takeln/internal/gate"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/runtime/spec"
 )
 
-// timeoutGrace is how long an attempt may overstay its timeout before it is left behind.
-const timeoutGrace = time.Second
-
-// An Attempt is one try of a node, an item or a child, and the context that it gets.
+// An Attempt is one try of a node, an item, a child or a step, and the context that it gets.
 type Attempt struct {
 	context.Context
 	identity
 	level *level
 	task  *journal.Task
 	node  *node
-	// parent is the attempt that called a child, and batch an item's list.
+	// parent is the attempt that called a child or a step, and batch an item's list.
 	parent *Attempt
 	batch  *items
+	step   *stepCall
+	// permit is that of its gate, unless it has none or shares one. limit is nil until a timeout has begun. Neither needs the lock.
+	permit *gate.Permit
+	limit  atomic.Pointer[timeLimit]
 
 	// These are copied from the position, so that a node reads them without the lock.
 	via *journal.Via
@@ -41,23 +43,25 @@ type Attempt struct {
 	inCode, over, leftBehind bool
 	// slot says that the attempt takes one of the runner's, and lent that it will again once its subgraphs return.
 	slot, lent bool
-	// calls counts the children and subgraphs that it is in, and subgraphs the latter.
+	// calls counts the children, steps and subgraphs that it is in, and subgraphs the latter.
 	calls, subgraphs int32
 	notes            *notes
 }
 
 // notes are what an attempt has done through its context. Most do nothing.
 type notes struct {
-	id    string
-	usage []journal.Usage
+	// id is the attempt's own, and executionID is kept for its calls.
+	id, executionID string
+	usage           []journal.Usage
 	// source is set once it has published, and partial has the start of a character that its last text broke off in.
 	source  *journal.Source
 	partial string
-	// counts numbers the waits and child calls that share a key, and cursor is where the next wait is likely to be.
+	// counts numbers the waits and calls that share a key, and cursor is where the next wait is likely to be.
 	counts map[countKey]int
 	cursor int
-	// arguments has that of each subgraph called, by key.
+	// arguments has that of each subgraph called, by key, and calling the steps that it is in.
 	arguments map[string]State
+	calling   map[countKey]bool
 
 	// suspended says that the attempt ends by waiting, and progressed that it has come to a new wait.
 	suspended, progressed bool
@@ -66,11 +70,11 @@ type notes struct {
 	// cutOff says that a call's own context ended before the call did.
 	cutOff bool
 
-	// The rest is kept for a node or item, and covers its children.
-	// reached has the waits that it has come to, and called the subgraphs, with true for those that it was left waiting for.
+	// The rest is kept for a node, an item or a step, and covers its children.
+	// reached has the waits that it has come to, and called the subgraphs and steps, with true for those that it was left waiting for.
 	reached map[*journal.Wait]bool
 	called  map[*journal.Task]bool
-	// failed has what it was told of each subgraph that failed.
+	// failed has what it was told of each of those that failed.
 	failed map[*journal.Task]error
 	// onSuccess and onFailure are saved with those outcomes.
 	onSuccess, onFailure journal.Entry
@@ -113,13 +117,15 @@ func (a *Attempt) count(key countKey) int {
 	return n
 }
 
-// owner returns the attempt of the node or item that a is, or is a child of.
+// owner returns the attempt of the node, item or step that a is, or is a child of. It needs no lock.
 func (a *Attempt) owner() *Attempt {
-	for a.parent != nil {
+	for a.isChild() {
 		a = a.parent
 	}
 	return a
 }
+
+func (a *Attempt) isChild() bool { return a.parent != nil && a.step == nil }
 
 var errOver = errors.New("the node's attempt is over, so its context can no longer be used")
 
@@ -128,7 +134,10 @@ func (a *Attempt) usable() error {
 	if err := a.void(); err != nil {
 		return err
 	}
-	return a.level.r.abortCause()
+	if err := a.level.r.abortCause(); err != nil || a.level.task.State != journal.Withdrawn {
+		return err
+	}
+	return errLeft
 }
 
 // void returns why the attempt's result can no longer count, or nil. After a cancel it still can.
@@ -152,7 +161,7 @@ func (a *Attempt) overrule(err error) error {
 
 // start is the move that makes an attempt of a node or an item.
 func (l *level) start(task *journal.Task) {
-	a := &Attempt{Context: l.contextOf(task.Parent), level: l, task: task, node: l.nodeOf(task), checkpoint: l.task.Scope.Checkpoint}
+	a := &Attempt{Context: l.contextOf(task.Parent), level: l, task: task, node: l.configured(l.nodeOf(task)), checkpoint: l.task.Graph().Scope.Checkpoint}
 	if task.Kind == journal.Item {
 		a.batch, a.item, a.via = task.Parent.Decoded.(*items), int32(task.Place.Index), task.Parent.Via
 		a.identity = a.batch.identityOf(task)
@@ -165,7 +174,7 @@ func (l *level) start(task *journal.Task) {
 		a.identity, a.via = l.identityOf(task), task.Via
 	}
 	a.recovered = task.Recovered
-	if l.recoverTask(a) {
+	if l.recoverTask(a) || !l.passesGate(task, a.node, nil) {
 		return
 	}
 	var state State
@@ -207,13 +216,14 @@ func (l *level) crashPolicy(n *node) spec.OnCrash {
 }
 
 // try is the one way in which users' nodes run. It runs the attempt on state, or if that is nil on a
-// copy of base, and records the outcome.
+// copy of base, and records the outcome. A step has no state.
 func (a *Attempt) try(state, base State) (o outcome) {
 	l, r := a.level, a.level.r
 	a.number, a.unwinding = int32(a.task.Forgiven+a.task.Failures), l.unwinding()
 	r.setState(a.task, journal.Running)
 	r.attempts = append(r.attempts, a)
 	defer a.release()
+	a.takePermit()
 	if a.parent == nil {
 		if l.crashPolicy(a.node) != spec.CrashRerun || l.task.Scope.Undoes { // an undo must know all that has started
 			r.hold.Hurry()
@@ -221,9 +231,12 @@ func (a *Attempt) try(state, base State) (o outcome) {
 		l.poke()
 		r.share()
 		r.commit()
+	} else if a.step != nil && l.task.Scope.Undoes {
+		r.hold.Hurry()
+		r.commit()
 	}
 	var err error
-	if state == nil {
+	if state == nil && a.step == nil {
 		lone := a.task.Kind == journal.Node && len(l.task.Children) == 1
 		r.unlocked(func() { state, err = workingCopy(base, lone) })
 	}
@@ -249,7 +262,12 @@ func (a *Attempt) try(state, base State) (o outcome) {
 			a.conclude(&outcome{err: Fatal(errGoexit)}, began)
 		}
 	}()
-	r.unlocked(func() { o = a.run(state) })
+	limit := l.guards.MaxCheckpointBytes
+	r.unlocked(func() {
+		if o = a.run(state); a.step != nil && o.err == nil {
+			o.result, o.err = a.step.keep(o.encode, limit)
+		}
+	})
 	if a.over {
 		return outcome{kind: journal.CutShort, err: errOver}
 	}
@@ -260,6 +278,8 @@ func (a *Attempt) try(state, base State) (o outcome) {
 		l.finishPicking(a, &o)
 	case a.task.Kind == journal.Item:
 		l.finishItem(a, o.keep)
+	case a.step != nil:
+		r.hold.Add(&journal.Finished{Task: a.task, Result: o.result})
 	default: // a child's result is its caller's to save
 		r.hold.Note(&journal.Finished{Task: a.task})
 	}
@@ -278,6 +298,9 @@ func (a *Attempt) stopping() error {
 	default:
 		if err := cmp.Or(a.parent.usable(), a.level.r.stopping()); err != nil {
 			return err
+		}
+		if a.step != nil && a.level.r.op.draining() {
+			return errDraining
 		}
 	}
 	if a.Err() != nil {
@@ -298,6 +321,7 @@ func (a *Attempt) release() {
 	if a.leftBehind && a.batch != nil {
 		a.batch.shared = nil // it may yet change that
 	}
+	a.returnPermit()
 	r.announce()
 }
 
@@ -310,20 +334,18 @@ func (a *Attempt) run(state State) outcome {
 	if timeout == 0 || a.unwinding { // it was chosen for the work, and not for its undo
 		return a.invoke(a, state)
 	}
-	deadline := time.Now().Add(timeout)
-	ctx, cancel := context.WithDeadlineCause(a, deadline, errTimeout)
-	defer cancel()
+	ctx, limit := withTimeLimit(a, timeout)
+	defer limit.end()
+	a.limit.Store(limit)
 	done := make(chan outcome, 1)
 	go func() {
 		o := outcome{err: errGoexit}
 		defer func() { done <- o }()
 		o = a.invoke(ctx, state)
 	}()
-	patience := time.NewTimer(max(timeout+timeoutGrace, timeout))
-	defer patience.Stop()
 	select {
 	case o := <-done:
-		o.timedOut = a.Err() == nil && !time.Now().Before(deadline) // a call's timer may fire before that of ctx
+		o.timedOut = a.Err() == nil && limit.passed()
 		switch {
 		case o.err == nil || !o.timedOut:
 		case errors.Is(o.err, context.DeadlineExceeded):
@@ -332,7 +354,7 @@ func (a *Attempt) run(state State) outcome {
 			o.err = fmt.Errorf("timed out after %v (%w): %w", timeout, context.DeadlineExceeded, o.err)
 		}
 		return o
-	case <-patience.C:
+	case <-limit.overstayed:
 		return outcome{leftBehind: true, err: fmt.Errorf("timed out after %v, and was left running because it ignores its context: %w", timeout, context.DeadlineExceeded)}
 	}
 }
@@ -345,9 +367,15 @@ func (a *Attempt) invoke(ctx context.Context, state State) (o outcome) {
 		}
 	}()
 	o.state = state
-	if a.batch != nil && a.parent == nil {
+	if a.permit != nil {
+		a.permit.Start()
+	}
+	switch {
+	case a.step != nil:
+		o.encode, o.err = a.step.Run(ctx)
+	case a.batch != nil && a.parent == nil:
 		o.keep, o.err = a.level.graph.program.RunItem(ctx, a.node.index, state, a.batch.batch, int(a.item), a.batch.needs(int(a.item)))
-	} else {
+	default:
 		o.picks, o.err = a.level.graph.program.Run(ctx, a.node.index, state)
 	}
 	o.err = vetted(o.err)

@@ -40,7 +40,7 @@ func (l *level) budgets(a *Attempt) iter.Seq2[journal.Amount, *journal.Task] {
 					return
 				}
 			}
-			if budget := l.guards.Budget; budget != nil && !budget.Unlimited() && !yield(*budget, l.task) || l.caller == nil {
+			if budget := l.guards.Budget; budget != nil && !budget.Unlimited() && !yield(*budget, l.task.Graph()) || l.caller == nil {
 				return
 			}
 		}
@@ -54,7 +54,7 @@ func (a *Attempt) overOuterBudget() error {
 	}
 	for budget, task := range a.level.budgets(a.parent) {
 		if task.Spent.Exceeds(budget) {
-			return fmt.Errorf("%w: %v has been spent of %v", ErrBudget, task.Spent.Float(), budget.Float())
+			return fmt.Errorf("%w: %s has spent %v of its own %v", ErrBudget, task.Name, task.Spent.Float(), budget.Float())
 		}
 	}
 	return nil
@@ -71,12 +71,13 @@ func (r *runner) estimate(task *journal.Task, n *node) (cost journal.Amount, kno
 
 // affords reports whether a task may start now: each budget must cover what the running attempts are
 // expected to cost, so that only the last to start can overshoot. While a node's cost is unknown, its
-// executions run one at a time. parent is the attempt that calls a child.
+// executions run one at a time. parent is the attempt that calls a child or a step.
 func (l *level) affords(task *journal.Task, n *node, parent *Attempt) bool {
 	r := l.r
 	if len(r.attempts) == 0 || l.caller == nil && parent == nil && l.guards.Budget == nil {
 		return true
 	}
+	n = l.configured(n)
 	for budget, covered := range l.budgets(parent) {
 		if cost, known := r.t.Dearest(task); known && cost == (journal.Amount{}) && n.budget == nil {
 			return true

@@ -5,15 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/takeln/takeln/internal/journal"
-	"github.com/takeln/takeln/internal/thread"
 )
 
-// enter begins a call of a child or a subgraph, or says why not. If it does, the caller defers leave.
-func (a *Attempt) enter() error {
+// beginCall begins a call of a child, a step or a subgraph, or says why not. If it does, the caller defers endCall.
+func (a *Attempt) beginCall() error {
 	if err := a.usable(); err != nil {
 		return err
 	}
@@ -29,23 +27,34 @@ func (a *Attempt) enter() error {
 	return nil
 }
 
-func (a *Attempt) leave() { a.calls-- }
+func (a *Attempt) endCall() {
+	a.calls--
+	a.level.r.tellGates()
+}
 
 // callContext returns the context for a call. One call's wait does not stop those beside it,
-// as it would under errgroup, so a cancellation whose cause is ErrWaiting is not passed on. Nor
-// does a caller's own deadline or cancellation bind an undo. It needs no lock.
+// as it would under errgroup, so a cancellation whose cause is ErrWaiting, or a drain, is not passed on.
+// Nor does a caller's own deadline or cancellation bind an undo. It needs no lock.
 func (a *Attempt) callContext(ctx context.Context) (context.Context, context.CancelCauseFunc) {
 	if ctx.Done() == a.Done() {
 		return context.WithCancelCause(ctx)
 	}
 	inner, release := context.WithoutCancel(ctx), func() {}
+	own, bounded := a.Deadline()
+	if limit := a.limit.Load(); limit != nil {
+		own, bounded = limit.before(own, bounded) // before that of ctx is read, since it may move on
+	}
 	deadline, timed := ctx.Deadline()
-	if timed && !a.unwinding {
+	// The attempt's own deadline gets no timer: one that fired first would make it seem that the caller had given up on the call.
+	inherited := timed && bounded && !deadline.Before(own)
+	if inherited {
+		timed = false
+	} else if timed && !a.unwinding {
 		inner, release = context.WithDeadline(inner, deadline)
 	}
 	inner, cancel := context.WithCancelCause(inner)
 	pass := func() {
-		if cause := context.Cause(ctx); errors.Is(cause, ErrWaiting) || a.unwinding {
+		if cause := context.Cause(ctx); errors.Is(cause, ErrWaiting) || errors.Is(cause, errDraining) || a.unwinding {
 			stop := context.AfterFunc(a, func() { cancel(context.Cause(a)) })
 			context.AfterFunc(inner, func() { stop() })
 		} else if !timed || !errors.Is(ctx.Err(), context.DeadlineExceeded) {
@@ -58,24 +67,35 @@ func (a *Attempt) callContext(ctx context.Context) (context.Context, context.Can
 	} else {
 		stop = context.AfterFunc(ctx, pass)
 	}
-	return inner, func(cause error) {
+	call := inner
+	if inherited {
+		call = withDeadlineOf(inner, ctx.Deadline)
+	}
+	return call, func(cause error) {
 		stop()
 		cancel(cause)
 		release()
 	}
 }
 
-// relay returns what the attempt is told of a call that has gone as far as it can. stop is why, if it was cut short.
-func (a *Attempt) relay(l *level, call *journal.Task, stop error) error {
+// relay returns what the attempt is told of a call that has gone as far as it can, and notes what that means for the attempt's own
+// outcome: that it waits, is cut short or is overruled. ctx is the one that the caller gave. stop is why the call was cut short, if it was.
+func (a *Attempt) relay(ctx context.Context, l *level, call *journal.Task, stop error) error {
 	switch {
 	case call.State == journal.Done && call.Kind == journal.Graph && call.Scope.Phase != journal.Forward:
 		return errUnwound
 	case call.State == journal.Done:
+		a.noteSibling(ctx, call)
 		return nil
+	case call.State == journal.Failed && l.r.hold.Err() != nil: // it may not be saved, and the call may yet succeed
+		return l.r.hold.Err()
 	case call.State == journal.Failed:
 		err := l.failure(call)
 		if errors.Is(err, errBinding) { // only a person may decide about it
 			return a.overrule(err)
+		}
+		if call.Call != nil && call.Failure.Told == 0 {
+			l.r.hold.Note(&journal.Told{Failed: call})
 		}
 		put(&a.owner().note().failed, call, err)
 		return err
@@ -92,271 +112,104 @@ func (a *Attempt) relay(l *level, call *journal.Task, stop error) error {
 	return stop
 }
 
+// noteSibling keeps a call that has succeeded from counting as the fallback of one whose failure has cancelled
+// its ctx, as errgroup does. It looks only at the last failure before the call, since it may be another's fallback.
+func (a *Attempt) noteSibling(ctx context.Context, call *journal.Task) {
+	if call.Call == nil || ctx.Err() == nil {
+		return
+	}
+	var last *journal.Task
+	failures := a.owner().note().failed
+	for failed := range failures {
+		if f := failed.Failure; f != nil && f.Precedes(call.Since) && (last == nil || f.Told > last.Failure.Told) {
+			last = failed
+		}
+	}
+	if last != nil && errors.Is(context.Cause(ctx), failures[last]) {
+		a.level.r.hold.Note(&journal.Told{Failed: last, Beside: call})
+	}
+}
+
 // boundBy reports whether what stopped a call stops the attempt too, so that ignoring the error does not get round it.
 func (a *Attempt) boundBy(stop error) bool {
 	return errors.Is(stop, errDraining) || a.level.r.stopping() != nil || a.owner().Err() != nil
 }
 
-// settle drives a subgraph until it rests, and saves that, since the caller must act on nothing
-// that is not saved. It returns why the call was cut short, if it was.
-func (l *level) settle() (stop error) {
-	a, r := l.caller, l.r
-	l.drive()
-	if l.over {
-		return errOver
+// givesUp reports whether stop, if a call was cut short by that, is the call's failure. A caller that gives up on a call
+// may fall back on another, so that is a failure like any other. One that cancels it because of a wait only puts it off.
+func (a *Attempt) givesUp(stop error) bool {
+	if stop == nil || a.boundBy(stop) || a.waiting() && !errors.Is(stop, context.DeadlineExceeded) {
+		return false
 	}
-	finished := l.task.State == journal.Done || l.task.State == journal.Failed
-	if !finished && (l.task.State != journal.Waiting || l.task.Group.Pausing()) {
-		stop = l.stopping()
-	}
-	// A caller that gives up on a call may fall back on another, so that is a failure like any
-	// other. One that cancels it because of a wait only puts it off.
-	if stop != nil && !a.boundBy(stop) && (!a.waiting() || errors.Is(stop, context.DeadlineExceeded)) {
-		a.note().cutOff = true
-		l.fail(l.task, plainFault(stop), stop)
-	}
-	saving := r.unsaved()
-	r.commit()
-	if l.over {
-		return errOver
-	}
-	if saving && r.hold.Err() != nil && l.task.State == journal.Failed {
-		r.lostFailure = cmp.Or(r.lostFailure, l.failure(l.task))
-	}
-	return stop
+	a.note().cutOff = true
+	return true
 }
 
-// CallChild runs the named child on s.
-func (a *Attempt) CallChild(ctx context.Context, name, key string, s State) error {
-	l, n := a.level, a.level.graph.byName[name]
-	if n == nil || !n.Child {
-		return fmt.Errorf("%w: %s has no child %s", ErrNodeNotFound, l.graph.Name(), name)
+// commitOutcome saves how far a call has come, since its caller must act on nothing that is not saved. It reports whether the level is still driven.
+func (l *level) commitOutcome(call *journal.Task) bool {
+	r := l.r
+	saving := r.unsaved()
+	r.commit()
+	if !l.over && saving && r.hold.Err() != nil && call.State == journal.Failed {
+		r.lostFailure = cmp.Or(r.lostFailure, l.failure(call))
 	}
-	base, err := s.Import()
-	if err != nil {
-		return err
-	}
-	ctx, cancel := a.callContext(ctx)
-	defer cancel(nil)
-	r, caller := a.lock(), a.ExecutionID()
-	defer r.hold.Unlock()
-	if err := a.enter(); err != nil {
-		return err
-	}
-	defer a.leave()
-	r.share()
-	firstName := slices.Concat(n.rules.Was, []string{n.Name})[0]
-	id := journal.Derive(caller, "child", firstName, strconv.Itoa(a.count(countKey{node: name, key: key})), key).String()
-	r.hold.Note(&journal.Called{Caller: a.task, ID: id, Child: n.Name})
-	task := r.t.Call(id)
+	return !l.over
+}
 
-	// The child works in place, unless it might be left behind.
-	state := s
-	if n.rules.Timeout > 0 {
-		state = nil
+// callID counts a call of a child or a step, and returns its execution id.
+func (a *Attempt) callID(kind string, n *node, key string) string {
+	firstName := n.Name
+	if len(n.rules.Was) > 0 {
+		firstName = n.rules.Was[0]
 	}
-	for {
-		ready := func() bool { return a.usable() != nil || task.State == journal.Due && l.affords(task, n, a) }
-		if !r.await(ctx, ready) || a.usable() != nil {
-			if a.usable() == nil && task.Pause() != nil {
-				r.hold.Note(&journal.Dropped{Wait: task.Pause().ID})
+	if a.note().executionID == "" {
+		a.notes.executionID = a.ExecutionID()
+	}
+	return journal.Derive(a.notes.executionID, kind, firstName, strconv.Itoa(a.count(countKey{node: n.Name, key: key})), key).String()
+}
+
+// newCall returns an attempt of a child or a step that a has called.
+func (a *Attempt) newCall(ctx context.Context, task *journal.Task, n *node) *Attempt {
+	return &Attempt{
+		Context: ctx, level: a.level, task: task, node: n, parent: a, batch: a.batch, item: a.item, via: a.via, checkpoint: a.checkpoint, recovered: a.recovered,
+		identity: identity{origin: a.origin, name: n.Name, derived: &derived{task.Key, a.notes.executionID}},
+	}
+}
+
+// awaitStart waits until a child or a step is due, can be afforded and has passed its gate, or else returns why it
+// will not start. It also returns nil for a step that has waited at its gate for as long as it may in place.
+func (a *Attempt) awaitStart(ctx context.Context, task *journal.Task, n *node) error {
+	l, r := a.level, a.level.r
+	givesWay := func() bool { return task.Kind == journal.Step && task.Pause() != nil && !r.waitsInCall(task.Pause()) }
+	ready := func() bool {
+		return a.usable() != nil || task.State == journal.Due && !r.asking(task) && l.affords(task, n, a) || givesWay()
+	}
+	atGate := func() bool { return task.Pause() != nil && task.Pause().Kind == journal.Gate }
+	for r.await(ctx, func() bool { return ready() || atGate() }) {
+		if !ready() { // a permit's holder may need the slot in order to finish
+			reclaim := a.lendSlot()
+			moved := r.await(ctx, func() bool { return ready() || r.stopping() != nil })
+			if reclaim(); !moved || r.stopping() != nil {
+				return cmp.Or(a.usable(), r.stopping(), ended(ctx))
 			}
-			return cmp.Or(a.usable(), ended(ctx))
+			continue
 		}
-		child := &Attempt{
-			Context: ctx, level: l, task: task, node: n, parent: a, batch: a.batch, item: a.item, via: a.via, checkpoint: a.checkpoint, recovered: a.recovered,
-			identity: identity{origin: l.origin, name: n.Name, derived: &derived{id, caller}},
-		}
-		o := child.try(state, base)
-		if a.over {
-			return errOver
-		}
-		r.share()
-		r.unlocked(func() {
-			if o.kind == journal.Succeeded {
-				s.Take(o.state)
-			} else if state != nil && !s.Same(base) { // otherwise the caller keeps its references
-				var fresh State
-				if fresh, err = base.Clone(); err == nil {
-					s.Take(fresh)
-				}
-			}
-		})
-		switch {
-		case o.kind == journal.Suspended:
-			a.suspend()
-			return ErrWaiting
-		case a.over:
-			return errOver
-		case o.kind == journal.CutShort:
-			if child.notes != nil && child.notes.stop != nil {
-				a.note().stop = child.notes.stop
-			}
-			return a.relay(l, task, o.err)
-		case err != nil && o.retry:
-			return errors.Join(o.err, err)
-		case !o.retry:
-			return a.relay(l, task, nil)
+		if a.usable() != nil || task.State != journal.Due || l.passesGate(task, n, a) {
+			return a.usable()
 		}
 		r.commit()
 	}
+	return cmp.Or(a.usable(), ended(ctx))
 }
 
-// Call runs g as a subgraph of the attempt, and returns its final state.
-func (a *Attempt) Call(ctx context.Context, key string, g *Graph, initial State) (final State, err error) {
-	r := a.level.r
-	if err := cmp.Or(g.settings.Err, g.checkSecrets(r.op.settings), thread.CheckLabel("key", key)); err != nil {
-		return nil, err
-	}
-	argument, err := initial.Import()
-	if err != nil {
-		return nil, err
-	}
-	caller := a.ExecutionID()
-	id := journal.Derive(caller, "call", key)
-	l := &level{r: r, graph: g, caller: a, origin: &origin{
-		thread: a.origin.thread, graph: g.Name(), name: id.String(), seed: id, caller: caller, path: append(slices.Clip(a.origin.path), key), turn: a.origin.turn,
-	}}
-	l.ctx, l.cancel = a.callContext(ctx)
-	defer l.cancel(nil)
-
-	defer a.lock().hold.Unlock()
-	if err := a.enter(); err != nil {
-		return nil, err
-	}
-	defer a.leave()
-	if a.unwinding && !reopens(r.t.Call(l.origin.name)) {
-		return nil, errUnwound
-	}
-	defer a.lendSlot()()
-	if earlier := a.note().arguments[key]; earlier != nil && (!g.program.Owns(earlier) || !earlier.Same(argument)) {
-		return nil, fmt.Errorf("%w: %s called two different subgraphs with the key %q", ErrConflict, a.node.Name, key)
-	}
-	put(&a.notes.arguments, key, argument)
-	l.inherit(a.level)
-	if err := l.attach(key, argument); err != nil {
-		return nil, err
-	}
-	defer l.end(nil)
-	stop := l.settle()
-	for stop == nil && l.task.State < journal.Waiting { // a wait ended during the commit
-		stop = l.settle()
-	}
-	if l.over {
-		return nil, errOver
-	}
-	l.states.spare = nil
-	put(&a.owner().note().called, l.task, l.task.State == journal.Waiting && stop == nil)
-	if err := cmp.Or(a.relay(l, l.task, stop), r.hold.Err()); err != nil {
-		return nil, err
-	}
-	return l.states.saved.Clone()
+// mustCheck reports whether an update may have changed the argument of a call since it was last made.
+func (a *Attempt) mustCheck(call *journal.Call) bool {
+	return call.Edits < a.level.r.t.Edits && a.level.caller == nil && !a.unwinding
 }
 
-// inherit gives a subgraph its guards. What its own options set holds for its nodes, and the rest is its caller's.
-// Pauses and budgets are not inherited, since the caller's name its own nodes and count the subgraph's spend anyway.
-func (l *level) inherit(outer *level) {
-	guards := *outer.guards
-	guards.Budget, guards.PauseBefore, guards.PauseAfter = nil, nil, nil
-	guards.Override(&l.graph.own)
-	guards.MaxDepth = min(guards.MaxDepth, outer.guards.MaxDepth)
-	l.guards = &guards
-}
-
-// attach gives a subgraph's level its task, which it begins if this is the first call.
-func (l *level) attach(key string, argument State) (err error) {
-	r, a, g, id := l.r, l.caller, l.graph, l.origin.name
-	if !r.await(l.ctx, func() bool { return a.usable() != nil || r.calls[r.t.Call(id)] == nil }) || a.usable() != nil {
-		return cmp.Or(a.usable(), ended(l.ctx))
-	}
-	called := &journal.Called{Caller: a.task, ID: id}
-	l.task = r.t.Call(id)
-	switch {
-	case l.task == nil:
-		called.Subgraph = &journal.Beginning{Seed: l.origin.seed, Edition: g.brief, Lineup: g.forward.first.Lineup, CallKey: key}
-		if called.Subgraph.State, err = l.begin(argument); err != nil {
-			return err
-		}
-		r.hold.Add(called)
-		l.task = r.t.Call(id)
-		l.task.Decoded = l.states
-		put(&r.calls, l.task, l)
-		return nil
-	case l.task.Name != g.Name() || l.task.Decoded != nil && !g.program.Owns(l.task.Decoded.(*states).saved) && !r.hold.Saves():
-		return fmt.Errorf("%w: the key %q was used to call %s, not %s", ErrConflict, key, l.task.Name, g.Name())
-	case l.task.Scope.Edits < r.t.Edits && a.level.caller == nil && !a.unwinding:
-		data, err := argument.Encode()
-		if err != nil {
-			return err
-		}
-		if digest := journal.LooseDigest(data); digest != l.task.Scope.Waived && !g.began(l.task.Scope.Initial, argument) {
-			called.Waived = digest
-			a.owner().note().onFailure = called // so that it fails once
-			return a.overrule(binding(fmt.Errorf("%w: since an update, %s calls %q with another argument than it began with; "+
-				"Resume keeps the first, and a new key starts afresh", ErrConflict, a.node.Name, key)))
-		}
-		r.hold.Add(called)
-	case l.task.State == journal.Withdrawn || l.task.Since == 0 || l.task.Parent != a.task:
-		r.hold.Add(called)
-	}
-	if err = l.decode(); err == nil {
-		err = l.rebase()
-	}
-	if err != nil {
-		r.refuse(err)
-		a.note().stop = err
-		return err
-	}
-	r.setAlarm()
-	put(&r.calls, l.task, l)
-	return nil
-}
-
-// began reports whether s is the state that a graph began with, as far as is known.
-func (g *Graph) began(initial journal.Initial, s State) bool {
-	if initial.State != nil {
-		if saved, err := g.decode(initial.State, initial.Version); err == nil && saved.Same(s) {
-			return true
-		}
-	} else if data, err := s.Encode(); initial.Version == 0 || err == nil && initial.Matches(data, g.edition.Hash) {
-		return true
-	}
-	if initial.Hash == g.edition.Hash || initial.Version != g.outline.Version {
-		return false
-	}
-	// Format 1 has what marshalers wrote of the state, or of a copy that was made through them.
-	data, err := s.EncodePlain()
-	if err == nil && !initial.Matches(data, g.edition.Hash) {
-		if s, err = g.decode(data, initial.Version); err == nil {
-			data, err = s.EncodePlain()
-		}
-	}
-	return err == nil && initial.Matches(data, g.edition.Hash)
-}
-
-// lendSlot frees the slot of the attempt's node while it waits for subgraphs, whose nodes
-// could otherwise find every slot taken by their callers. It returns the way to take it back.
-func (a *Attempt) lendSlot() (reclaim func()) {
-	owner, r := a.owner(), a.level.r
-	owner.subgraphs++
-	if owner.slot {
-		owner.slot, owner.lent = false, true
-		r.slots--
-	}
-	r.share()
-	return func() {
-		owner.subgraphs--
-		wanted := func() bool { return owner.lent && owner.subgraphs == 0 && !owner.over }
-		if !wanted() {
-			return
-		}
-		r.returning++
-		r.await(owner, func() bool { return !wanted() || r.slots < r.root.guards.MaxConcurrentNodes })
-		r.returning--
-		if wanted() {
-			owner.slot, owner.lent = true, false
-			r.slots++
-		}
-		r.share()
-	}
+// object fails the attempt because an update has changed the argument of a call to the one with digest. It does so only once.
+func (a *Attempt) object(called *journal.Called, digest journal.Digest, what string) error {
+	called.Waived = digest
+	a.owner().note().onFailure = called
+	return a.overrule(binding(fmt.Errorf("%w: since an update, %s calls %s, and a new key starts afresh", ErrConflict, a.node.Name, what)))
 }

@@ -15,13 +15,15 @@ import (
 // An origin is what a graph's ids derive from. Records keep it long after the run.
 type origin struct {
 	thread, graph string
-	// name is the thread's id, or for a subgraph the id of the call.
+	// name is the thread's id, or the id of a subgraph's call or of a branch.
 	name string
 	seed journal.ID
 	// caller is the execution id of the node that called a subgraph, and path has the keys of the calls that led there.
 	caller string
 	path   []string
 	turn   int
+	// branch is the first node of a branch.
+	branch string
 }
 
 // An identity is all that it takes to work out an execution's id. It refers to no task, so that a record keeps none alive.
@@ -34,7 +36,7 @@ type identity struct {
 	derived *derived
 }
 
-// derived has an execution id, and for an item or a child that of its node.
+// derived has an execution id, and for an item, a child or a step that of its parent.
 type derived struct{ id, parentID string }
 
 func (l *level) identityOf(node *journal.Task) identity {
@@ -114,9 +116,13 @@ func (a *Attempt) Info() Info {
 // ExecutionID returns the idempotency key.
 func (a *Attempt) ExecutionID() string { return a.executionID() }
 
-// LastCheckpointID returns the id of the checkpoint that the node began from.
+// LastCheckpointID returns the id of the checkpoint that the node, or its branch, began from.
 func (a *Attempt) LastCheckpointID() string {
-	return journal.CheckpointID(a.origin.seed, a.checkpoint).String()
+	l := a.level
+	for l.outer != nil {
+		l = l.outer
+	}
+	return journal.CheckpointID(l.origin.seed, a.checkpoint).String()
 }
 
 // AttemptID returns a random id for this attempt.
@@ -161,13 +167,17 @@ func (a *Attempt) event(kind EventKind) Event {
 	e, info := a.level.event(kind), a.Info()
 	e.Node, e.ExecutionID, e.Attempt, e.Item, e.Items = info.NodeName, a.ExecutionID(), info.Attempt, info.Item, info.Items
 	e.Context = a
+	if a.step != nil {
+		e.Step, e.Key = true, a.step.key
+	}
 	if a.derived != nil {
 		e.ParentID = cmp.Or(a.derived.parentID, e.ParentID)
 	}
 	return e
 }
 
-// event returns an event about the level's graph.
+// event returns an event about the level.
 func (l *level) event(kind EventKind) Event {
-	return Event{Kind: kind, Thread: l.origin.thread, Graph: l.origin.graph, ParentID: l.origin.caller, Path: slices.Clone(l.origin.path), Turn: l.origin.turn}
+	o := l.origin
+	return Event{Kind: kind, Thread: o.thread, Graph: o.graph, ParentID: o.caller, Path: slices.Clone(o.path), Branch: o.branch, Turn: o.turn}
 }

@@ -1,7 +1,7 @@
 // Package engine runs graphs. It sees their code and state through [Program] and [State].
 //
-// A runner is one operation's hold on a thread, and owns its position. A level is a graph
-// that the runner is driving: the root, or a subgraph while its caller is in Call. The
+// A runner is one operation's hold on a thread, and owns its position. A level is what
+// the runner is driving: the root, a subgraph while its caller is in Call, or a branch. The
 // scheduler says what a level's next move is, and any of the level's goroutines makes it.
 // A move that starts a task makes an [Attempt], which is the context that the node gets.
 // An attempt returns an outcome, and the runner records that as journal entries.

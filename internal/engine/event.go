@@ -60,7 +60,8 @@ type Event struct {
 	Path                                       []string
 	Turn                                       int
 	Attempt, Item, Items                       int
-	CutShort                                   bool
+	Branch, Key                                string
+	Step, CutShort                             bool
 	Duration                                   time.Duration
 	Usage                                      Usage
 	Status                                     checkpoint.Status

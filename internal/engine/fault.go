@@ -28,17 +28,17 @@ type Origin struct{ fault *journal.Fault }
 
 func (o Origin) saved() *journal.Fault { return o.fault }
 
-// verdict hides the wish for a retry inside the error, so that a caller does not retry what a subgraph or child has given up on.
+// verdict hides the wish for a retry inside the error, so that a caller does not retry what a subgraph, child or step has given up on.
 func (Origin) verdict() mark { return mark{} }
 
 var _ interface{ verdict() mark } = Origin{}
 
-// Part names the item that failed, if it was one.
-func Part(o Origin) string {
+// Part names the item or the call of a step that failed, if it was one.
+func Part(o Origin) (part string, step bool) {
 	if o.fault == nil {
-		return ""
+		return "", false
 	}
-	return o.fault.Part
+	return o.fault.Part, o.fault.Step
 }
 
 type kind struct {

@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/gate"
 	"github.com/takeln/takeln/internal/journal"
-	"github.com/takeln/takeln/internal/plan"
 	"github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime/codec"
 	"github.com/takeln/takeln/runtime/spec"
@@ -34,7 +34,13 @@ type Rules struct {
 	spec.Policy
 	Was, Writes                []string
 	Picks, Routes, SkipOnCatch bool
+	SecretArguments            bool
 	Listing                    spec.Listing
+	Gate                       *spec.GateField
+}
+
+func (r *Rules) retry() journal.Retry {
+	return journal.Retry{Attempts: r.Attempts, Base: r.Backoff, Max: r.MaxBackoff}
 }
 
 // A Graph is a program that has been made ready to run.
@@ -48,12 +54,21 @@ type Graph struct {
 	nodes  []node
 	byName map[string]*node
 	// forward is the course of a turn, and undo the one that it takes once it is cancelled.
-	forward, undo *course
+	// noBranch has no nodes.
+	forward, undo, noBranch *course
+
+	// secret names something that the graph saves and that has secret fields, if there is anything.
+	secret string
+	// improvises says that the graph is a rehearsal's, and has whatever step is called.
+	improvises bool
 
 	settings Settings
 	// own are the guards given to the graph, and guards those over the defaults.
 	own, guards journal.Guards
 	cache       thread.Cache
+	// limits has those of the nodes' gates, by name. keeper is nil if the store keeps no gates.
+	limits map[string]*gate.Limits
+	keeper *gate.Keeper
 	// indexed maps an index field to its indexSearches.
 	indexed sync.Map
 }
@@ -63,8 +78,38 @@ type node struct {
 	rules  *Rules
 	index  int
 	next   []*node
-	catch  *node
 	budget *journal.Amount
+	// gate is nil unless the node has one that limits something. openGate names one that does not.
+	gate     *spec.Gate
+	openGate string
+	// split is the node that leads to it, and begins its course, if it is the first of a branch.
+	split  *node
+	begins *course
+}
+
+// called reports whether the node runs only when another calls it.
+func (n *node) called() bool { return n.Child || n.Step }
+
+// configured returns n as WithNode has it, which may be a copy.
+func (l *level) configured(n *node) *node {
+	if l.guards.Nodes == nil {
+		return n
+	}
+	original := n
+	for _, set := range *l.guards.Nodes {
+		if l.graph.byName[set.Node] != original {
+			continue
+		}
+		changed, rules := *n, *n.rules
+		retry := set.Retry.Or(rules.retry())
+		rules.Timeout, rules.Attempts, rules.Backoff, rules.MaxBackoff = cmp.Or(set.Timeout, rules.Timeout), retry.Attempts, retry.Base, retry.Max
+		changed.rules, changed.budget = &rules, cmp.Or(set.Budget, n.budget)
+		if changed.budget != nil && changed.budget.Unlimited() {
+			changed.budget = nil
+		}
+		n = &changed
+	}
+	return n
 }
 
 // A Handle is embedded in runtime.Graph, so that this module's other packages can get from that to its [Graph].
@@ -86,6 +131,10 @@ func New(outline Outline, program Program, store checkpoint.Store, opts Option) 
 	g.guards.Override(&g.own)
 	g.limit = cmp.Or(s.MaxRecords, defaultMaxRecords)
 	g.link()
+	badGates := g.readGates(store)
+	if len(outline.Secrets) > 0 {
+		g.secret = "the state of " + g.Name()
+	}
 	if outline.Message != nil {
 		g.cache.ExpectTurns()
 	}
@@ -97,7 +146,7 @@ func New(outline Outline, program Program, store checkpoint.Store, opts Option) 
 	case s.Request != "":
 		s.Err = fmt.Errorf("%w: WithRequestID is for one call, not for a graph", thread.ErrInvalidInput)
 	default:
-		s.Err = errors.Join(s.Err, g.checkPauses(&g.own))
+		s.Err = errors.Join(s.Err, g.checkNames(&g.own, s.Named), badGates)
 	}
 	return Handle{g}
 }
@@ -111,45 +160,22 @@ func (g *Graph) link() {
 		if n.rules.Budget > 0 {
 			n.budget = new(journal.NewAmount(min(n.rules.Budget, journal.MaxAmount)))
 		}
+		if len(n.Secrets) > 0 {
+			g.secret = "the result of " + n.Name
+		}
 		g.byName[n.Name] = n
 		for _, name := range n.rules.Was {
 			g.byName[name] = cmp.Or(g.byName[name], n)
 		}
 	}
-	planned := make([]plan.Node, len(g.nodes))
 	for i := range g.nodes {
 		n := &g.nodes[i]
-		n.next, n.catch = g.lookUp(n.Next), g.byName[n.Catch]
-		planned[i] = plan.Node{Next: indexes(g.lookUp(append(slices.Clip(n.Next), n.Catch))), Join: n.Join}
-	}
-	g.forward, g.undo = g.newCourse(g.outline.Start, planned), g.newCourse(g.outline.OnCancel, planned)
-}
-
-// A course is the graph as it runs from some of its nodes. Where it starts decides which joins wait for what.
-type course struct {
-	*Graph
-	plan *plan.Graph
-	// first is the wave that it begins with.
-	first lineup
-	// expectedBy lists the joins with oncatch=skip that do not run if a node fails into its catch.
-	expectedBy map[*node][]*node
-}
-
-func (g *Graph) newCourse(from []string, planned []plan.Node) *course {
-	start := g.lookUp(from)
-	c := &course{Graph: g, plan: plan.New(indexes(start), planned)}
-	for k := range g.nodes {
-		for i := 0; g.nodes[k].rules.SkipOnCatch && i < len(g.nodes); i++ {
-			if n := &g.nodes[i]; n.catch != nil && c.plan.Expects(k, i, indexes(n.next)) {
-				put(&c.expectedBy, n, append(c.expectedBy[n], &g.nodes[k]))
-			}
+		n.next = g.lookUp(n.Next)
+		for k := 0; n.Splits && k < len(n.next); k++ {
+			n.next[k].split = n
 		}
 	}
-	for _, n := range start {
-		c.first.add(n, journal.Arrival{})
-	}
-	c.holdJoins(&c.first)
-	return c
+	g.chart()
 }
 
 // lookUp leaves out END.
@@ -173,11 +199,22 @@ func indexes(nodes []*node) []int {
 // Name returns the name that is stored with the graph's threads.
 func (g *Graph) Name() string { return g.outline.Name }
 
-func (g *Graph) checkPauses(guards *journal.Guards) error {
+// checkNames refuses options that name nodes which the graph does not have.
+func (g *Graph) checkNames(guards *journal.Guards, named []NamedNode) error {
+	for _, n := range named {
+		if n.Graph != "" && n.Graph != g.Name() {
+			return fmt.Errorf("%w: WithNode: %w: %s is a node of %s, not of %s", thread.ErrInvalidInput, ErrNodeNotFound, n.Name, n.Graph, g.Name())
+		}
+		if g.byName[n.Name] == nil {
+			return fmt.Errorf("%w: WithNode: %w: %s has no node %.60q", thread.ErrInvalidInput, ErrNodeNotFound, g.Name(), n.Name)
+		}
+	}
 	for _, names := range [...]*[]string{guards.PauseBefore, guards.PauseAfter} {
 		for i := 0; names != nil && i < len(*names); i++ {
-			if n := g.byName[(*names)[i]]; n == nil || n.Child {
+			if n := g.byName[(*names)[i]]; n == nil {
 				return fmt.Errorf("%w: %s has no node %q to stop at", ErrNodeNotFound, g.Name(), (*names)[i])
+			} else if n.called() {
+				return fmt.Errorf("%w: %s runs inside the node that calls it, so a thread cannot stop there", ErrNodeNotFound, n.Name)
 			}
 		}
 	}
@@ -190,10 +227,10 @@ func (g *Graph) lists(names *[]string, n *node) bool {
 }
 
 func (g *Graph) checkSecrets(s *Settings) error {
-	if len(g.outline.Secrets) == 0 {
+	if g.secret == "" {
 		return nil
 	}
-	return s.checkSealed("the state of " + g.Name())
+	return s.checkSealed(g.secret)
 }
 
 // decode reads a state that was saved at the given version.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -69,7 +70,7 @@ func (it *items) parseAll(node *journal.Task) error {
 	for i := range all {
 		all[i] = i
 	}
-	if len(all) > it.batch.Len() {
+	if len(all) > len(it.parsed) {
 		return fmt.Errorf("%w: %s has begun %d items, and %s has %d", codec.ErrDecode, node.Name, len(all), it.listing.Field, it.batch.Len())
 	}
 	return it.parse(node, all)
@@ -89,8 +90,8 @@ func (l *level) list(node *journal.Task) {
 	it.node.derived = &derived{id: it.node.executionID()}
 	count := it.batch.Len()
 	var err error
-	if limit := l.guards.MaxDAGNodes; count > limit {
-		err = fmt.Errorf("%w: %s has %d items, and Limits.MaxDAGNodes is %d", thread.ErrTooLarge, it.listing.Field, count, limit)
+	if most := l.guards.MaxDAGNodes; count > most {
+		err = fmt.Errorf("%w: %s has %d items, and Limits.MaxDAGNodes is %d", thread.ErrTooLarge, it.listing.Field, count, most)
 	} else if it.listing.Planned {
 		it.plan, err = plan.NewTasks(count, it.batch.Task, it.listing.Secret)
 		err = planError(err)
@@ -104,8 +105,12 @@ func (l *level) list(node *journal.Task) {
 		return
 	}
 	changed := func(item *journal.Task) bool { return !slices.Equal(item.Place.Needs, it.needs(item.Place.Index)) }
-	if node.Group == nil || node.Group.Limit != it.listing.Limit || len(node.Children) != count || slices.ContainsFunc(node.Children, changed) {
-		listed := &journal.Listed{Node: node, Items: make([]journal.ListedItem, count), Ready: true, Limit: it.listing.Limit}
+	limit := it.listing.Limit
+	if most := l.guards.MaxConcurrentNodes; l.nodeOf(node).gate != nil { // no more wait for permits than could use them
+		limit = min(cmp.Or(limit, most), most)
+	}
+	if node.Group == nil || node.Group.Limit != limit || len(node.Children) != count || slices.ContainsFunc(node.Children, changed) {
+		listed := &journal.Listed{Node: node, Items: make([]journal.ListedItem, count), Ready: true, Limit: limit}
 		for i := range listed.Items {
 			listed.Items[i].Needs = it.needs(i)
 			if i < len(node.Children) {
@@ -193,7 +198,7 @@ func (l *level) collect(node *journal.Task) {
 	l.graph.program.Collect(l.nodeOf(node).index, state, it.batch, nil)
 	l.engage(node)
 	defer l.disengage(node)
-	l.finishNode(result{task: node, branch: state}, nil)
+	l.finishNode(result{task: node, state: state}, nil)
 }
 
 // checkShared fails an each node, none of whose items is running, if they have changed the state. It reports whether it did.

@@ -18,7 +18,15 @@ const (
 	longestPauseInCall = time.Minute
 )
 
-// A level is a graph that is being driven: by the goroutine that called drive, and
+// waitsInCall reports whether a pause inside a step or a subgraph is to be waited in place just now.
+func (r *runner) waitsInCall(pause *journal.Wait) bool {
+	if pause.Kind == journal.Gate {
+		return r.staysAtGate(pause)
+	}
+	return !r.op.served || pause.Deadline <= pause.Since.Add(longestPauseInCall)
+}
+
+// A level is a graph or a branch that is being driven: by the goroutine that called drive, and
 // by helpers while there is more than one thing to do. It implements [outlook].
 type level struct {
 	r      *runner
@@ -27,8 +35,9 @@ type level struct {
 	origin *origin
 	// guards are those in force. The value that they point to does not change.
 	guards *journal.Guards
-	// caller is the attempt that called a subgraph, and cancel ends that call's ctx.
+	// caller is the attempt that called the graph, unless that is the root, and outer the level that a branch stands in.
 	caller *Attempt
+	outer  *level
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	// states are the typed values, and decoded the rest of what was decoded, until rebase has put it to use.
@@ -91,6 +100,8 @@ func (l *level) work() action {
 			l.list(m.task)
 		case start:
 			l.start(m.task)
+		case enter:
+			l.enter(m.task)
 		case collect:
 			l.collect(m.task)
 		case advance:
@@ -98,15 +109,26 @@ func (l *level) work() action {
 		case reverse:
 			l.reverse()
 		case finish:
-			l.r.hold.Add(&journal.Finished{Task: l.task})
+			l.finish()
 		case giveUp:
 			l.giveUp(m.task)
 		default:
 			l.r.share()
+			l.r.tellGates()
 			return m.action
 		}
 	}
 	return rest
+}
+
+func (l *level) isRoot() bool { return l == &l.r.root }
+
+// finish is the move that ends a level. That of a branch ends at once, since the wave around it may now end too.
+func (l *level) finish() {
+	l.r.hold.Add(&journal.Finished{Task: l.task})
+	if l.outer != nil {
+		l.end(nil)
+	}
 }
 
 // help is a helper's goroutine. It takes the lock itself.
@@ -124,7 +146,7 @@ func (l *level) help() {
 // Each recruits at most one more, so quick nodes cost few goroutines and slow ones soon all have their own.
 func (l *level) poke() bool {
 	if l.over || l.recruiting {
-		return l.recruiting
+		return !l.over
 	}
 	switch m := nextMove(l.task, l); {
 	case m.action == attend:
@@ -170,19 +192,20 @@ func (l *level) sleep() {
 	}
 }
 
-// lingers reports whether the level, which rests, is to wait here for a retry's pause to end.
+// lingers reports whether the level, which rests, is to wait here for a pause to end. A branch leaves that to its graph.
 func (l *level) lingers() bool {
-	if l.task.State != journal.Waiting || !l.task.Group.Pausing() || l.stopping() != nil {
+	if l.outer != nil || l.task.State != journal.Waiting || !l.task.Group.Pausing() || l.stopping() != nil {
 		return false
 	}
 	if !l.r.op.served {
 		return true
 	}
 	if l.caller == nil {
-		return l.r.t.NextDeadline() <= journal.Now().Add(longestPause)
+		next := l.r.t.NextDeadline()
+		return next != 0 && next <= journal.Now().Add(longestPause) || l.r.lateAtGate()
 	}
 	for pause := range l.task.PausesBelow {
-		if pause.Deadline <= pause.Since.Add(longestPauseInCall) {
+		if l.r.waitsInCall(pause) {
 			return true
 		}
 	}
@@ -200,10 +223,17 @@ func (l *level) stopping() error {
 	if l.r.op.settings.Drain != nil && l.r.op.draining() {
 		return errDraining
 	}
+	for outer := l.outer; outer != nil; outer = outer.outer {
+		if outer.task.Group.Halted {
+			return errSiblingFailed
+		}
+	}
 	return nil
 }
 
-func (l *level) engaged(group *journal.Task) bool { return slices.Contains(l.engagements, group) }
+func (l *level) engaged(group *journal.Task) bool {
+	return slices.Contains(l.engagements, group) || group.Kind == journal.Branch && group != l.task && l.r.levels[group] != nil
+}
 
 // engage keeps the scheduler off a group until disengage.
 func (l *level) engage(group *journal.Task) { l.engagements = append(l.engagements, group) }
@@ -222,17 +252,29 @@ func (l *level) admit(m move) action {
 	case m.action == finish && l.r.overspent() == nil: // what is paid for ends, unless the budget is to be raised first
 	case m.action == finish, l.stopping() != nil:
 		return rest
-	case m.action == list, m.action == reverse:
-	case m.task.Parent.Group.Count(journal.Running) >= l.guards.MaxConcurrentNodes && m.task.Kind == journal.Item,
-		l.caller != nil && m.task.Kind == journal.Node && l.task.Group.Count(journal.Running) >= l.guards.MaxConcurrentNodes:
+	case l.r.op.settings.InTurn && l.outOfTurn(m.task), l.r.asking(m.task):
 		return attend
-	case l.r.full() || !l.affords(m.task, l.nodeOf(m.task), nil):
+	case m.action == list, m.action == reverse, m.action == enter:
+	case m.task.Parent.Group.Count(journal.Running) >= l.guards.MaxConcurrentNodes && m.task.Kind == journal.Item:
+		return attend
+	case l.r.full(), !l.affords(m.task, l.nodeOf(m.task), nil),
+		l.caller != nil && m.task.Kind == journal.Node && runningNodes(l.task.Graph()) >= l.guards.MaxConcurrentNodes:
 		if !l.starved {
 			l.starved, l.r.starved = true, append(l.r.starved, l)
 		}
 		return attend
 	}
 	return m.action
+}
+
+// runningNodes counts those of a level's wave, and of the branches in it.
+func runningNodes(level *journal.Task) (n int) {
+	for node := range level.Nodes {
+		if node.State == journal.Running {
+			n++
+		}
+	}
+	return n
 }
 
 func (l *level) blocked(*journal.Task) bool { return l.obstacle() != nil }
@@ -242,11 +284,11 @@ var errInterrupt = errors.New("the wave is to be interrupted")
 // obstacle returns why the wave may not begin, or why a subgraph may not end.
 func (l *level) obstacle() error {
 	s, wave := l.task.Scope, l.task.Children
-	if budget := l.guards.Budget; l.caller != nil && budget != nil && l.task.Spent.Exceeds(*budget) && !l.r.undoing() {
+	if budget := l.guards.Budget; l.task.Call != nil && budget != nil && l.task.Spent.Exceeds(*budget) && !l.r.undoing() {
 		return fmt.Errorf("%w: %s has spent %v of %v", ErrBudget, l.graph.Name(), l.task.Spent.Float(), budget.Float())
 	}
 	for i := 0; i < len(wave) && !s.Passed; i++ {
-		if n := l.nodeOf(wave[i]); n.PauseBefore || l.graph.lists(l.guards.PauseBefore, n) {
+		if n := l.nodeOf(wave[i]); wave[i].Kind == journal.Node && (n.PauseBefore || l.graph.lists(l.guards.PauseBefore, n)) {
 			return errInterrupt
 		}
 	}
@@ -312,14 +354,19 @@ func (l *level) cancelChildren(group *journal.Task, cause error) {
 
 // end makes the level touch nothing more, and cancels whatever it still runs.
 func (l *level) end(cause error) {
+	for i := 0; !l.over && len(l.r.levels) > 0 && i < len(l.task.Children); i++ {
+		if branch := l.r.levels[l.task.Children[i]]; branch != nil {
+			branch.end(cause)
+		}
+	}
 	l.over = true
 	l.cancelChildren(l.task, cause)
 	l.wakeDriver()
 	if l.cancel != nil {
 		l.cancel(cause)
 	}
-	if l.r.calls[l.task] == l { // a later call may have taken the subgraph over
-		delete(l.r.calls, l.task)
+	if l.r.levels[l.task] == l { // a later call may have taken a subgraph over
+		delete(l.r.levels, l.task)
 	}
 	l.r.announce()
 }

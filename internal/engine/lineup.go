@@ -9,7 +9,7 @@ import (
 	"github.com/takeln/takeln/runtime/spec"
 )
 
-// A lineup turns the nodes that branches arrive at into the next wave.
+// A lineup turns the nodes that paths arrive at into the next wave.
 type lineup struct {
 	journal.Lineup
 	// nodes matches Wave, and is in order of declaration.
@@ -50,12 +50,16 @@ func without(names, excluded []string) []string {
 // lineUp works out the wave after the one that gave results. Routes see state.
 func (c *course) lineUp(l *lineup, results []result, ahead journal.Ahead, state State) error {
 	l.nodes, l.Wave, l.Held = l.nodes[:0], l.Wave[:0], l.Held[:0]
-	// A branch that comes from an earlier failure of a node does not make up for a new one.
+	// A path that comes from an earlier failure of a node does not make up for a new one.
 	var failed []string
 	for _, res := range results {
-		if res.exit.Get().Caught != nil && len(c.expectedBy[res.node]) > 0 {
-			failed = append(failed, res.node.Name)
+		if res.exit == nil {
+			continue
 		}
+		if n := c.leaver(&res); res.exit.Caught != nil && len(c.expectedBy[n]) > 0 {
+			failed = append(failed, n.Name)
+		}
+		failed = append(failed, res.exit.Detours...)
 	}
 	for _, held := range ahead.Held {
 		if via := held.Via.Get(); len(failed) > 0 {
@@ -65,8 +69,14 @@ func (c *course) lineUp(l *lineup, results []result, ahead journal.Ahead, state 
 		l.add(c.byName[held.Node], held)
 	}
 	for _, res := range results {
-		n, exit := res.node, res.exit.Get()
-		var arrival journal.Arrival
+		n, exit := c.leaver(&res), res.exit.Get()
+		if n == nil {
+			for _, a := range exit.Onward {
+				l.add(c.byName[a.Node], a)
+			}
+			continue
+		}
+		arrival := journal.Arrival{Branch: n.Splits && exit.Caught == nil}
 		if detours := res.task.Via.Get().Detours; exit.Handoff != nil || exit.Caught != nil || len(detours) > 0 {
 			arrival.Via = &journal.Via{Cause: exit.Caught, Detours: without(detours, failed)}
 			if exit.Handoff != nil {
@@ -76,7 +86,7 @@ func (c *course) lineUp(l *lineup, results []result, ahead journal.Ahead, state 
 		next, chosen := n.next, exit.Picks
 		switch {
 		case exit.Caught != nil:
-			next = []*node{n.catch}
+			next = c.lookUp([]string{n.Catch})
 			if len(c.expectedBy[n]) > 0 {
 				arrival.Via.Detours = append(arrival.Via.Detours, n.Name)
 			}
@@ -94,12 +104,37 @@ func (c *course) lineUp(l *lineup, results []result, ahead journal.Ahead, state 
 		}
 	}
 	l.Detours = union(ahead.Detours, failed)
-	c.holdJoins(l)
+	c.holdBack(l)
 	return nil
 }
 
-// holdJoins moves the joins that must wait to Held, and drops those that have lost a branch to a catch.
-func (c *course) holdJoins(l *lineup) {
+// leaver returns the node whose way out a result takes. For a branch, that is the one whose catch left it, or else nil.
+func (g *Graph) leaver(res *result) *node {
+	switch {
+	case res.task.Kind != journal.Branch:
+		return res.node
+	case res.exit.Get().Caught != nil:
+		return g.byName[res.exit.Caught.Node]
+	default:
+		return nil
+	}
+}
+
+// sitOut moves the ith node of the wave to Held.
+func (l *lineup) sitOut(i int) {
+	l.Held = append(l.Held, l.Wave[i])
+	l.nodes, l.Wave = slices.Delete(l.nodes, i, i+1), slices.Delete(l.Wave, i, i+1)
+}
+
+// holdBack moves to Held the nodes that lie beyond a branch and the joins that must wait. It drops the joins that have lost a path to a catch.
+func (c *course) holdBack(l *lineup) {
+	for i := 0; c.members != nil && i < len(l.nodes); {
+		if c.has(l.nodes[i]) {
+			i++
+		} else {
+			l.sitOut(i)
+		}
+	}
 	var waiting []int
 	if len(l.Detours) > 0 { // a node that is due again may yet succeed
 		l.Detours = slices.DeleteFunc(slices.Clone(l.Detours), func(name string) bool {
@@ -118,18 +153,18 @@ func (c *course) holdJoins(l *lineup) {
 		}
 		l.nodes, l.Wave, waiting = slices.Delete(l.nodes, skipped, skipped+1), slices.Delete(l.Wave, skipped, skipped+1), nil
 	}
-	// A failure is forgotten once no branch is on its way to a join that expected the node.
+	// A failure is forgotten once no path is on its way to a join that expected the node. One beyond a branch is told when that ends.
 	l.Detours = slices.DeleteFunc(l.Detours, func(name string) bool {
 		return !slices.ContainsFunc(c.expectedBy[c.byName[name]], func(join *node) bool {
-			return slices.ContainsFunc(l.nodes, func(n *node) bool {
+			return !c.has(join) || slices.ContainsFunc(l.nodes, func(n *node) bool {
 				return n == join && slices.Contains(waiting, n.index) || c.plan.InBranchOf(join.index, n.index)
 			})
 		})
 	})
 	for _, index := range waiting {
-		i := slices.Index(l.nodes, &c.nodes[index])
-		l.Held = append(l.Held, l.Wave[i])
-		l.nodes, l.Wave = slices.Delete(l.nodes, i, i+1), slices.Delete(l.Wave, i, i+1)
+		if i := slices.Index(l.nodes, &c.nodes[index]); !l.Wave[i].Branch { // the first node of a branch joins only paths inside it
+			l.sitOut(i)
+		}
 	}
 }
 

@@ -27,11 +27,15 @@ func (g *Graph) migrateItems(node *journal.Task, d *decoded) error {
 	if err != nil || at < 0 {
 		return unfit
 	}
+	saved, err := scope.State.JSON()
+	if err != nil {
+		return err
+	}
 	old := then.Nodes[at]
 	from, before := "", [][]byte(nil)
 	for _, pointer := range [...]string{old.From, n.From, "/" + strings.ReplaceAll(old.Each, ".", "/")} { // format 1 has only the field's name
 		if before == nil && pointer != "" {
-			from, before = pointer, elements(scope.State.Base, pointer)
+			from, before = pointer, elements(saved, pointer)
 		}
 	}
 	results := make([][]byte, len(before))
@@ -53,7 +57,7 @@ func (g *Graph) migrateItems(node *journal.Task, d *decoded) error {
 		if withResults {
 			patch += "," + replace(old.Into, results, order)
 		}
-		if data, err := codec.Apply(scope.State.Base, []byte("["+patch+"]")); err == nil {
+		if data, err := codec.Apply(saved, []byte("["+patch+"]")); err == nil {
 			if state, err := g.decode(data, scope.Version); err == nil {
 				out, _ = g.program.Items(n.index, state).Encode(withResults)
 			}

@@ -26,18 +26,33 @@ type narrator struct {
 	pruned bool
 	// restated says that its changes to the state that users see are not one patch.
 	restated bool
+	// racing has its questions that were asked in a race.
+	racing []racer
+}
+
+// A racer is a question, and the index of its event.
+type racer struct {
+	event    int
+	question journal.ID
 }
 
 // narrate moves the position past a record. skipped says that the records before it were pruned unread.
 func (n *narrator) narrate(f *journal.Framer, record checkpoint.Record, skipped bool) error {
 	t := n.t
-	t.Witness, n.events, n.chunks, n.restated = n, n.events[:0], 0, false
+	t.Witness, n.events, n.chunks, n.restated, n.racing = n, n.events[:0], 0, false, nil
 	if err := f.Fold(t, record, n.entry); err != nil {
 		return err
 	}
+	for _, r := range slices.Backward(n.racing) { // one that lost at once could never be answered
+		if w := t.Wait(r.question); w == nil || w.Outcome == journal.Lost {
+			n.events = slices.Delete(n.events, r.event, r.event+1)
+		} else {
+			n.events[r.event].Data = w.Question() // it now knows its rivals' times
+		}
+	}
 	// Pruning puts a snapshot in the place of a checkpoint's record.
 	if record.Snapshot && t.Root.Scope.Checkpoint == t.Seq || skipped {
-		n.restated = t.Turn > 0
+		n.restated = t.Turn > 0 || t.Edits > 0
 	}
 	if n.pruned = skipped || record.Snapshot && t.Root.Scope.Checkpoint == t.Seq && t.Seq > 1; n.pruned {
 		n.add(EventMissed, nil)
@@ -92,6 +107,7 @@ func (n *narrator) about(kind EventKind, source *journal.Source) Event {
 	if s := source; s != nil {
 		e.Graph, e.Node, e.ExecutionID, e.ParentID, e.Path = s.Graph, s.Node, s.ExecutionID, s.ParentID, slices.Clone(s.Path)
 		e.Attempt, e.Item, e.Items = s.Attempt, s.Item, s.Items
+		e.Branch, e.Step, e.Key = s.Branch, s.Step, s.Key
 	}
 	return e
 }
@@ -120,17 +136,20 @@ func (n *narrator) entry(e journal.Entry) {
 	case *journal.Attempted:
 		n.attempted(e)
 	case *journal.Opened:
+		if e.Racing && e.Kind == journal.Question {
+			n.racing = append(n.racing, racer{len(n.events), e.ID})
+		}
 		n.opened(e.Task, &e.Wait)
 	case *journal.Finished:
 		if e.Handoff != nil && e.Task.Parent.State != journal.Withdrawn {
 			n.opened(e.Task, e.Handoff)
 		}
 	case *journal.Advanced:
-		n.changed(e.Graph, e.Patch)
+		n.changed(e.Level, e.Patch)
 	case *journal.Reversed:
 		n.changed(e.Graph, e.Patch)
 	case *journal.Edited:
-		n.changed(n.t.Root, e.Patch)
+		n.changed(e.Level, e.Patch)
 	case *journal.Continued:
 		n.restated = n.restated || n.t.Turn == 0 // the stream has had no state yet
 		n.changed(n.t.Root, e.Patch)
@@ -138,14 +157,14 @@ func (n *narrator) entry(e journal.Entry) {
 	case *journal.Shown:
 		n.restated = true
 	case *journal.Rebased:
-		n.restated = n.restated || e.Graph == n.t.Root
+		n.restated = n.restated || e.Level == n.t.Root
 	}
 }
 
-func (n *narrator) changed(graph *journal.Task, patch []byte) {
-	if graph == n.t.Root {
+func (n *narrator) changed(level *journal.Task, patch []byte) {
+	if level == n.t.Root {
 		n.add(EventCheckpoint, nil).JSON = patch
-		n.restated = n.restated || graph.Scope.Shown != nil
+		n.restated = n.restated || level.Scope.Shown != nil
 	}
 }
 
@@ -168,7 +187,7 @@ func (n *narrator) opened(task *journal.Task, w *journal.Wait) {
 	case w.Kind == journal.Backoff:
 		retry := n.add(EventRetry, attemptOf(task, -1))
 		retry.Duration, retry.Err = w.Deadline.Go().Sub(w.Since.Go()), errors.New(w.Message)
-	case w.Kind == journal.Question && task.Kind != journal.Graph:
+	case w.Kind == journal.Question && task.Scope == nil:
 		n.add(EventQuestion, attemptOf(task, 0)).Data = w.Question()
 	}
 }

@@ -27,6 +27,8 @@ type operation struct {
 
 	// served says that it gives way to a holder and to a long pause, and brief that it needs no state or questions back.
 	served, brief bool
+	// places is nil unless Serve or a worker runs the thread.
+	places *dispatch.Places
 	// resumes says that it goes on from a failure or a pause, unless a run has stopped after record since.
 	resumes bool
 	since   int64
@@ -62,7 +64,12 @@ func (g *Graph) prepare(name string, usable Use, opts Option) (operation, error)
 	if s.Err != nil {
 		return op, s.Err
 	}
-	return op, cmp.Or(g.checkPauses(&s.Guards), g.checkSecrets(s))
+	if s.Share.Tenant != "" {
+		if err := op.store.CheckTenants(); err != nil {
+			return op, fmt.Errorf("WithTenant: %w", err)
+		}
+	}
+	return op, cmp.Or(g.checkNames(&s.Guards, s.Named), g.checkSecrets(s))
 }
 
 func (g *Graph) operate(ctx context.Context, id, name string, usable Use, opts Option) (operation, error) {
@@ -140,7 +147,7 @@ func (op *operation) create(initial State, message *journal.Sent) (Result, error
 			t.Status, t.Untouched = checkpoint.Queued, true
 		}
 	}
-	t.Root.Decoded, r.op.own = r.root.states, 1
+	t.Share, t.Root.Decoded, r.op.own = op.settings.Share, r.root.states, 1
 	var index map[string]string
 	if r.hold.Saves() {
 		index = r.root.states.saved.Index()
@@ -212,7 +219,7 @@ func (op *operation) wants(t *journal.Thread) bool {
 		return false
 	case t.Runnable():
 		return !op.detached()
-	case t.Status == checkpoint.Retrying && !op.served && !op.settings.Detach:
+	case (t.Status == checkpoint.Retrying || t.Parked()) && !op.served && !op.settings.Detach:
 		return true
 	default:
 		resumes := op.resumes && !t.Requested(op.configured.Request)
@@ -340,7 +347,7 @@ func (r *runner) carryOn() (Result, error) {
 	asked, then := op.resumes && !t.Requested(op.configured.Request), *r.root.guards
 	r.configure()
 	// A lone node's start is not always saved under the default crash policy, yet a crash must have caught it.
-	if wave := t.Root.Children; t.Crashed() && len(wave) == 1 && wave[0].State == journal.Due && !r.undoing() && !r.root.blocked(t.Root) {
+	if wave := t.Root.Children; t.Crashed() && len(wave) == 1 && wave[0].Kind == journal.Node && wave[0].State == journal.Due && !r.undoing() && !r.root.blocked(t.Root) {
 		if n := r.root.nodeOf(wave[0]); n.Each == "" && n.rules.OnCrash == 0 && spec.OnCrash(then.OnCrash) == spec.CrashRerun && r.root.crashPolicy(n) != spec.CrashRerun {
 			r.setState(wave[0], journal.Running)
 		}

@@ -20,6 +20,9 @@ type outcome struct {
 	state State
 	picks []string
 	keep  func() error
+	// encode gives a step's result.
+	encode func() ([]byte, error)
+	result []byte
 	// handoff is a question for the node's successors.
 	handoff *journal.Wait
 	// retry says that a failed attempt is followed by another, after pause. Otherwise
@@ -52,6 +55,8 @@ func (a *Attempt) conclude(o *outcome, began time.Duration) {
 	if a.parent == nil && a.unwinding {
 		a.judgeUnwinding(o)
 		returned = o.err
+	} else if a.step != nil && a.unwinding {
+		a.judgeUnwindingStep(o)
 	}
 	e := &r.entries.attempted
 	*e = journal.Attempted{
@@ -70,7 +75,7 @@ func (a *Attempt) conclude(o *outcome, began time.Duration) {
 
 	switch {
 	case o.kind == journal.Succeeded:
-		if a.parent == nil && (a.notes != nil || len(task.Waits)+len(task.Children) > 0) {
+		if !a.isChild() && (a.notes != nil || len(task.Waits)+len(task.Children) > 0) {
 			a.tidy(task, true)
 			if e := a.note().onSuccess; e != nil {
 				r.hold.Add(e)
@@ -82,7 +87,7 @@ func (a *Attempt) conclude(o *outcome, began time.Duration) {
 			r.setState(task, journal.Withdrawn)
 		}
 	case o.kind == journal.Suspended:
-		if a.parent == nil {
+		if !a.isChild() {
 			a.tidy(task, false)
 		}
 		if a.roused() {
@@ -108,11 +113,11 @@ func (a *Attempt) conclude(o *outcome, began time.Duration) {
 
 // withRemedy adds to the attempt's error what to do, if it passes on a failure that Resume would only repeat.
 func (a *Attempt) withRemedy(err error) error {
-	if a.notes == nil {
+	if a.notes == nil || len(a.notes.failed) == 0 {
 		return err
 	}
-	for call, failure := range a.notes.failed {
-		if errors.Is(err, failure) && call.Replaced() {
+	for call := range a.task.Replaced {
+		if failure := a.notes.failed[call]; failure != nil && errors.Is(err, failure) {
 			return fmt.Errorf("%w; a later call may have relied on that failure, so Resume keeps it, and only a fork runs the node afresh", err)
 		}
 	}
@@ -154,7 +159,7 @@ func (a *Attempt) judge(o *outcome, failures int) (returned error) {
 	}
 
 	rules, m := a.node.rules, markOf(returned)
-	retry := journal.Retry{Attempts: rules.Attempts, Base: rules.Backoff, Max: rules.MaxBackoff}.Or(a.level.guards.Retry.Or(defaultRetry))
+	retry := rules.retry().Or(a.level.guards.Retry.Or(defaultRetry))
 	o.kind, o.catchable = journal.Errored, true
 	switch {
 	case errors.Is(returned, errBinding):
@@ -218,14 +223,20 @@ func (a *Attempt) report(e *journal.Attempted, o *outcome, returned error) {
 func (a *Attempt) fault(cause error, catchable bool) *journal.Fault {
 	fault := plainFault(cause)
 	fault.Node, fault.Attempts, fault.Catchable = a.node.Name, max(a.task.Failures, 1), catchable
-	if a.batch != nil && a.parent == nil {
+	if a.step != nil {
+		fault.Step, fault.Part = true, fmt.Sprintf("(%.60q)", a.step.key)
+	} else if a.batch != nil && a.parent == nil {
 		fault.Part = a.batch.part(int(a.item))
 	}
 	return fault
 }
 
 func (a *Attempt) fail(cause error, catchable bool) {
-	a.level.fail(a.task, a.fault(cause, catchable), cause)
+	fault := a.fault(cause, catchable)
+	if a.step != nil {
+		cause = nil // its caller gets the saved form, as it will when it runs again
+	}
+	a.level.fail(a.task, fault, cause)
 }
 
 // giveUp is the move that fails a group because of its children.
@@ -238,25 +249,37 @@ func (l *level) giveUp(group *journal.Task) {
 // fail records that a task has failed for good, or else sends its node to its catch. fault is nil for a group.
 func (l *level) fail(task *journal.Task, fault *journal.Fault, cause error) {
 	r := l.r
+	if task.Left() { // it was left while its wave was ending
+		return
+	}
 	if cause != nil {
 		put(&r.causes, task, cause)
 	}
-	if task.Kind == journal.Node && l.nodeOf(task).catch != nil && catchable(task, fault) && !l.unwinding() {
+	if task.Kind == journal.Node && l.nodeOf(task).Catch != "" && catchable(task, fault) && !l.unwinding() {
 		caught := &journal.Caught{Node: task.Name, ExecutionID: new(l.identityOf(task)).executionID(), Message: ownText(l.explain(task, fault))}
+		l.leaveFor(l.graph.byName[l.nodeOf(task).Catch], caught)
 		l.finishNode(result{task: task, exit: &journal.Exit{Caught: caught, Void: true}}, nil)
 		return
 	}
-	sibling := task.Kind == journal.Node || task.Kind == journal.Item
+	sibling := task.Kind == journal.Node || task.Kind == journal.Item || task.Kind == journal.Branch
 	halts := sibling && !*l.guards.ContinueOnError
 	// Running out of money is no reason to throw away what siblings have paid for.
 	if halts && !errors.Is(l.explain(task, fault), ErrBudget) {
-		l.cancelChildren(task.Parent, errSiblingFailed)
+		l.around(task).cancelChildren(task.Parent, errSiblingFailed)
 	}
 	l.cancelChildren(task, nil)
 	r.hold.Note(&journal.GaveUp{Task: task, Fault: fault, Halts: halts})
 	if task.Kind != journal.Child {
 		r.hold.Hurry()
 	}
+}
+
+// around returns the level whose wave has the task.
+func (l *level) around(task *journal.Task) *level {
+	if task == l.task {
+		return l.outer
+	}
+	return l
 }
 
 func catchable(task *journal.Task, fault *journal.Fault) bool {
@@ -305,6 +328,9 @@ func (l *level) explain(task *journal.Task, fault *journal.Fault) error {
 	errs := make([]error, len(failed))
 	for i, child := range failed {
 		errs[i] = l.failure(child)
+		if child.Failure.Fault.Node == "" { // a branch can fail between its nodes
+			errs[i] = l.graph.program.NodeError(NodeFailure{Thread: l.r.t.ID, Node: child.Name, Err: errs[i]})
+		}
 	}
 	return l.graph.program.WaveError(succeeded, errs)
 }

@@ -54,8 +54,8 @@ type State interface {
 	// Adopt makes the state a copy of other, and other share no memory with anything else. Unless
 	// check is nil, it first appends the patch between them to dst, and lets check refuse that.
 	Adopt(dst []byte, other State, check PatchCheck) ([]byte, error)
-	// Merge folds in the changes that branch has made to base.
-	Merge(m *spec.Merge, base, branch State)
+	// Merge folds in the changes that other has made to base.
+	Merge(m *spec.Merge, base, other State)
 	// Take makes the state other itself, memory and all.
 	Take(other State)
 	Index() map[string]string

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"slices"
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/runtime/spec"
 )
 
 // A Rehearsal sets the scene for a node that is called outside any run.
@@ -19,9 +21,11 @@ type Rehearsal struct {
 	Input      []byte
 	Unfinished []journal.Unfinished
 	Options    Option
-	// Script, if not nil, sees each open wait that the node comes to, and may end it by returning
-	// a Replied, Signalled or Lapsed entry. It must not use the node's context.
-	Script func(*journal.Wait) journal.Entry
+	// Script, if not nil, sees each open wait that the node comes to, with its rivals, and may
+	// end one by the entries that it returns. It must not use the node's context.
+	Script func(race []*journal.Wait) []journal.Entry
+	// Host, if not nil, lends its program, through which the node can call any step. Each gets one attempt.
+	Host *Graph
 }
 
 // Rehearse returns a real attempt on a thread that is not saved.
@@ -29,6 +33,9 @@ func Rehearse(ctx context.Context, scene Rehearsal) (*Attempt, error) {
 	id, name := cmp.Or(scene.Thread, "test"), cmp.Or(scene.Node, "Node")
 	outline := Outline{Description: journal.Description{Start: []string{name}, Nodes: []journal.NodeDescription{{Name: name}}}, Rules: make([]Rules, 1)}
 	g := New(outline, nil, checkpoint.Discard, scene.Options).g
+	if scene.Host != nil {
+		g.program, g.improvises = scene.Host.program, true
+	}
 	op, err := g.prepare("a rehearsal", 0, nil)
 	op.ctx, op.id = ctx, id
 	if err != nil {
@@ -57,13 +64,34 @@ func Rehearse(ctx context.Context, scene Rehearsal) (*Attempt, error) {
 	}, nil
 }
 
+// rehearse lets the script end one of a race's waits, unless one has ended.
+func (r *runner) rehearse(waits []*journal.Wait) {
+	if slices.ContainsFunc(waits, hasEnded) {
+		return
+	}
+	for _, e := range r.script(waits) {
+		r.hold.Add(e)
+	}
+}
+
+// step returns the named step, or nil. A rehearsal does not know the node's graph, and makes one up.
+func (g *Graph) step(name string) *node {
+	if g.improvises {
+		return &node{NodeDescription: &journal.NodeDescription{Name: name, Step: true}, rules: &Rules{Policy: spec.Policy{Attempts: 1}}}
+	}
+	if n := g.byName[name]; n != nil && n.Step {
+		return n
+	}
+	return nil
+}
+
 // Heed is for a rehearsal, where nothing sees what the node returns. It opens
 // the question of a yield in returned, and passes any other error on.
 func (a *Attempt) Heed(returned error) error {
 	defer a.lock().hold.Unlock()
 	handoff, err := a.heed(returned)
 	if handoff != nil {
-		_, err = a.reach(&Request{Wait: *handoff})
+		_, _, err = a.reach(Request{Wait: *handoff})
 	}
 	return cmp.Or(err, returned)
 }
@@ -96,4 +124,16 @@ func (g *Graph) Reread(ctx context.Context, id string, see func(Event)) error {
 		err = r.readOn()
 	}
 	return err
+}
+
+// underTest reports whether package graphtest runs the thread. Gates would only make that slow, and its order a matter of chance.
+func (r *runner) underTest() bool { return r.op.settings.InTurn || r.script != nil }
+
+// outOfTurn reports whether task is in a wave that has branches, and other work of that wave is under way.
+func (l *level) outOfTurn(task *journal.Task) bool {
+	branch := func(child *journal.Task) bool { return child.Kind == journal.Branch }
+	busy := func(child *journal.Task) bool {
+		return !task.Under(child) && (child.State == journal.Running || l.engaged(child))
+	}
+	return slices.ContainsFunc(l.task.Children, branch) && slices.ContainsFunc(l.task.Children, busy)
 }

@@ -55,11 +55,13 @@ func (op *operation) describe(t *journal.Thread, status checkpoint.Status) Resul
 			res.Next[i] = n.Name
 		}
 	}
-	if status == checkpoint.Yielded || status == checkpoint.Retrying {
+	if status == checkpoint.Yielded || status == checkpoint.Retrying || status == checkpoint.Interrupted {
 		res.WakeAt = t.NextDeadline().Go()
 	}
 	for w := range t.Root.PausesBelow {
-		res.Retries = append(res.Retries, Retry{Node: w.Node, Attempt: w.Task.Failures, At: w.Deadline.Go(), Message: w.Message})
+		if w.Kind == journal.Backoff {
+			res.Retries = append(res.Retries, Retry{Node: w.Node, Attempt: w.Task.Failures, At: w.Deadline.Go(), Message: w.Message})
+		}
 	}
 	for _, id := range t.SetAside {
 		res.SetAside = append(res.SetAside, id.String())

@@ -26,26 +26,28 @@ type runner struct {
 	events emitter
 
 	root level
-	// calls has the level of each subgraph that is being called.
-	calls map[*journal.Task]*level
+	// levels has that of each subgraph and branch that is being driven.
+	levels map[*journal.Task]*level
 	// attempts are those that are running.
 	attempts []*Attempt
 	// slots counts the attempts that take one of MaxConcurrentNodes, and returning the callers that want theirs back.
 	slots, returning int
 	// starved lists the levels that wait for a slot, or for room in a budget.
 	starved []*level
+	// gates is nil until the run comes to one.
+	gates *gates
 	// changed is signalled for the goroutines in await, which awaiting counts.
 	changed  sync.Cond
 	awaiting int
 
 	// causes has the errors of the tasks that have failed in this run, which say more than their saved faults.
 	causes map[*journal.Task]error
-	// lostFailure is that of a subgraph, if the commit that was to save it failed.
+	// lostFailure is that of a subgraph or a step, if the commit that was to save it failed.
 	lostFailure error
 	// retried has the records of the executions that are between attempts.
 	retried map[*journal.Task]*record
-	// branches has the nodes whose Decoded is the very state that they ran on.
-	branches map[*journal.Task]bool
+	// borrowed has the nodes whose Decoded is the very state that they ran on.
+	borrowed map[*journal.Task]bool
 	// news are events that wait for the next commit.
 	news []Event
 	// refusal is why saved work has no place in this program.
@@ -62,7 +64,7 @@ type runner struct {
 	epoch   time.Time
 	epochAt journal.Time
 	// script, in a rehearsal, ends the waits that the node comes to.
-	script func(*journal.Wait) journal.Entry
+	script func([]*journal.Wait) []journal.Entry
 
 	// entries are those that every step needs, so that it allocates none.
 	entries struct {
@@ -96,6 +98,11 @@ func (r *runner) guard() {
 		guards := *r.op.guards
 		guards.Override(&r.t.Guards)
 		r.root.guards = &guards
+		for _, l := range r.levels {
+			if l.caller == nil {
+				l.guards = &guards
+			}
+		}
 	}
 }
 
@@ -109,6 +116,7 @@ func (r *runner) close() {
 			timer.Stop()
 		}
 	}
+	r.abandonGates()
 	r.clearSuspicion()
 	for _, unfinished := range r.retried {
 		r.events.hub.record(unfinished)
@@ -124,16 +132,16 @@ func (r *runner) seclude() {
 	if r.root.states != nil {
 		r.root.states.spare = nil
 	}
-	for node := range r.branches {
-		if branch, ok := node.Decoded.(State); ok {
-			node.Decoded, _ = branch.Import() // without it, the node's result is decoded
+	for node := range r.borrowed {
+		if state, ok := node.Decoded.(State); ok {
+			node.Decoded, _ = state.Import() // without it, the node's result is decoded
 		}
 	}
 	if !r.transient {
 		return
 	}
 	for task := range r.t.Root.All {
-		if s, isGraph := task.Decoded.(*states); isGraph {
+		if s, isLevel := task.Decoded.(*states); isLevel {
 			s.saved.DropTransients()
 		} else {
 			task.Decoded = nil
@@ -199,8 +207,9 @@ func (r *runner) hear() {
 	if cause := r.abortCause(); cause != nil && r.root.cancel != nil {
 		r.root.cancel(cause)
 	}
+	r.hearGates()
 	r.root.poke()
-	for _, l := range r.calls {
+	for _, l := range r.levels {
 		l.poke()
 	}
 	r.announce()
@@ -266,6 +275,7 @@ func (r *runner) unsaved() bool { return r.hold.Unsaved() || len(r.news) > 0 && 
 func (r *runner) commit() {
 	news, progressed := r.news, r.suspect > 0 && r.t.Crashes == 0
 	r.news = nil
+	r.tellGates()
 	if r.hold.Commit() != nil {
 		return
 	}
@@ -306,6 +316,7 @@ func (r *runner) run() (Result, error) {
 	}
 	r.hold.Changed = r.hear
 	r.setAlarm()
+	r.rejoinGates()
 	res, err := r.runToStop()
 	if r.events.observed() {
 		e := r.root.event(EventRunEnd)
@@ -323,6 +334,10 @@ func (r *runner) runToStop() (Result, error) {
 		r.root.recruiting = true // from here on nobody else is to make a move
 		_ = r.root.show()        // whoever next reads or continues the thread is told why not
 		stop, err := r.verdict()
+		if !r.leaveGates(&stop) {
+			r.root.recruiting = false
+			continue
+		}
 		if r.hold.Stop(&stop) {
 			r.root.over = true
 			r.tell(r.news...)
@@ -373,7 +388,7 @@ func (r *runner) verdict() (journal.Stopped, error) {
 // restingStatus is that of an unfinished thread that is let go of on purpose.
 func restingStatus(t *journal.Thread) checkpoint.Status {
 	switch {
-	case t.Root.State != journal.Waiting:
+	case t.Root.State != journal.Waiting, t.Gated():
 		return checkpoint.Queued
 	case t.Pausing():
 		return checkpoint.Retrying
@@ -387,7 +402,7 @@ func restingStatus(t *journal.Thread) checkpoint.Status {
 // leaveBehind ends whatever the attempt has called and is still running. Afterwards nothing below its task runs.
 func (r *runner) leaveBehind(a *Attempt) {
 	var levels []*level
-	for task, l := range r.calls {
+	for task, l := range r.levels {
 		if task.Under(a.task) {
 			levels = append(levels, l)
 			l.end(errOver)

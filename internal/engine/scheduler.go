@@ -10,21 +10,23 @@ const (
 	rest action = iota
 	// attend means that nothing can be done until running work ends or makes room.
 	attend
-	// block pauses or fails a graph before its wave begins.
+	// block pauses or fails a level before its wave begins.
 	block
 	// list opens an each node's items.
 	list
 	// start makes an attempt of a node or an item.
 	start
+	// enter drives a branch.
+	enter
 	// collect ends an each node whose items are all done.
 	collect
 	// advance ends a wave whose nodes are all done.
 	advance
-	// reverse ends the unwinding of a cancelled graph.
+	// reverse ends the unwinding of a cancelled level.
 	reverse
-	// finish ends a graph in which nothing is due.
+	// finish ends a level in which nothing is due.
 	finish
-	// giveUp fails a graph or an each node whose children have failed.
+	// giveUp fails a level or an each node whose children have failed.
 	giveUp
 )
 
@@ -36,10 +38,10 @@ type move struct {
 
 // An outlook is what the scheduler needs to know besides the position.
 type outlook interface {
-	// engaged reports whether a move on a graph or an each node is under way.
+	// engaged reports whether a move on a group is under way. A branch is engaged while it is driven.
 	engaged(group *journal.Task) bool
-	// blocked reports whether a graph's wave must not begin.
-	blocked(graph *journal.Task) bool
+	// blocked reports whether a level's wave must not begin.
+	blocked(level *journal.Task) bool
 	// unlisted reports whether a node is an each node whose items are not open.
 	unlisted(node *journal.Task) bool
 	// admit returns the move's own action if it may be made now, attend if it may later, and rest if the run is stopping.
@@ -47,19 +49,19 @@ type outlook interface {
 	admit(m move) action
 }
 
-// nextMove is the scheduler. It says what to do next in a graph, and does not move the position.
-// A graph rests only if it returns rest, so no thread stops with work that could run.
-func nextMove(graph *journal.Task, o outlook) move {
-	open := graph.State == journal.Due || graph.State == journal.Running
+// nextMove is the scheduler. It says what to do next in a level, and does not move the position.
+// A level rests only if it returns rest, so no thread stops with work that could run.
+func nextMove(level *journal.Task, o outlook) move {
+	open := level.State == journal.Due || level.State == journal.Running
 	switch {
-	case o.engaged(graph):
+	case o.engaged(level):
 		return move{action: attend}
-	case open && !graph.Scope.Begun && o.blocked(graph):
-		return move{block, graph}
+	case open && !level.Scope.Begun && o.blocked(level):
+		return move{block, level}
 	}
 	idle := rest
-	for _, node := range graph.Children {
-		m := nodeMove(node, o, open && !graph.Group.Halted)
+	for _, node := range level.Children {
+		m := nodeMove(node, o, open && !level.Group.Halted)
 		if m.action > attend {
 			return m
 		}
@@ -67,25 +69,30 @@ func nextMove(graph *journal.Task, o outlook) move {
 	}
 	switch {
 	case idle == attend || !open:
-	case graph.Need() == journal.GiveUp:
-		return move{giveUp, graph}
-	case graph.Need() != journal.Conclude:
-	case graph.Scope.Phase == journal.Unwinding:
-		return admitted(move{reverse, graph}, o)
-	case len(graph.Children) > 0:
-		return move{advance, graph}
+	case level.Need() == journal.GiveUp:
+		return move{giveUp, level}
+	case level.Need() != journal.Conclude:
+	case level.Graph().Scope.Phase == journal.Unwinding:
+		return admitted(move{reverse, level}, o)
+	case len(level.Children) > 0:
+		return move{advance, level}
 	default:
-		return admitted(move{finish, graph}, o)
+		return admitted(move{finish, level}, o)
 	}
 	return move{action: idle}
 }
 
-// nodeMove says what to do next about one node. mayStart says that its wave is not halted.
+// nodeMove says what to do next about one node or branch. mayStart says that its wave is not halted.
 func nodeMove(node *journal.Task, o outlook, mayStart bool) (m move) {
 	items := node.Group
 	switch {
 	case items == nil && node.State == journal.Running, items != nil && o.engaged(node):
 		return move{action: attend}
+	case node.Kind == journal.Branch:
+		if node.State != journal.Due || !mayStart {
+			return move{}
+		}
+		return admitted(move{enter, node}, o)
 	case node.State == journal.Due && o.unlisted(node):
 		m = move{list, node}
 	case node.State != journal.Due && node.State != journal.Running:

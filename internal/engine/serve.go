@@ -52,12 +52,17 @@ func (g *Graph) Waker(log *slog.Logger) (*dispatch.Waker, checkpoint.Store, erro
 
 func (op operation) waker(log *slog.Logger) *dispatch.Waker {
 	op.brief = true
-	return &dispatch.Waker{Log: log, Wake: func(ctx context.Context, id string, drain <-chan struct{}) dispatch.Report {
+	w := &dispatch.Waker{Log: log, Wake: func(ctx context.Context, id string, places *dispatch.Places, drain <-chan struct{}) dispatch.Report {
 		op, settings := op, *op.settings
-		settings.Drain, op.settings = drain, &settings
+		settings.Drain, op.settings, op.places = drain, &settings, places
 		_, report := op.wake(ctx, id)
 		return report
 	}}
+	if g := op.graph; g.keeper != nil {
+		w.Tend, w.Uphold = g.keeper.Tend, func(ctx context.Context) { g.keeper.Uphold(ctx, g.limits) }
+		w.Decline = g.keeper.Decline
+	}
+	return w
 }
 
 // Serve runs due threads until ctx ends or the drain closes.

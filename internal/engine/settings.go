@@ -22,9 +22,13 @@ type Settings struct {
 	Store checkpoint.Store
 	// Route derives the context under which the store creates a thread.
 	Route func(context.Context) context.Context
+	// Share is that of a new thread.
+	Share checkpoint.Share
 	Keys  *journal.Keys
 	// Guards, Request and Actor are saved with the thread.
 	journal.Configured
+	// Named lists the nodes that WithNode was given.
+	Named                  []NamedNode
 	MaxRecords, MaxThreads int
 	Retention              time.Duration
 	IfBusy                 Busy
@@ -34,6 +38,8 @@ type Settings struct {
 	// Logs says that one of the observers is a log.
 	Logs   bool
 	Detach bool
+	// InTurn has each branch go as far as it can while nothing beside it runs, so that a test's runs repeat.
+	InTurn bool
 	// Drain, once closed, lets running nodes finish and starts no more.
 	Drain <-chan struct{}
 
@@ -41,6 +47,9 @@ type Settings struct {
 	Err   error
 	given []givenOption
 }
+
+// A NamedNode is one that an option names. Graph is empty unless it was given as a generated constant.
+type NamedNode struct{ Graph, Name string }
 
 // Busy is documented by its twin in package runtime.
 type Busy int
@@ -91,7 +100,7 @@ func (s *Settings) with(opts Option, call string, usable Use) *Settings {
 		return s
 	}
 	c := *s
-	c.Observers, c.Contexts = slices.Clip(c.Observers), slices.Clip(c.Contexts)
+	c.Observers, c.Contexts, c.Named = slices.Clip(c.Observers), slices.Clip(c.Contexts), nil
 	opts(&c)
 	if c.Detach && usable&UseLive != 0 && usable&UseRequest != 0 {
 		call, usable = call+" with Detach", usable&^UseLive

@@ -29,13 +29,13 @@ func (g *Graph) Stream(ctx context.Context, id, after string, opts Option) iter.
 		if errors.Is(err, journal.ErrOtherLife) {
 			err = fmt.Errorf("%w: %q was deleted", thread.ErrNoThread, id)
 		}
-		if !errors.Is(err, errLeft) && ctx.Err() == nil {
+		if !errors.Is(err, errLoopLeft) && ctx.Err() == nil {
 			yield(Event{}, err)
 		}
 	}
 }
 
-var errLeft = errors.New("the reader has left its loop")
+var errLoopLeft = errors.New("the reader has left its loop")
 
 // A reader goes through a thread's stream. It replays the records, and has their events told by its narrator.
 type reader struct {
@@ -191,7 +191,7 @@ func (r *reader) give(e *Event, i, n int) error {
 	}
 	e.Cursor = cursor{r.lineage, r.place, int64((i + 1) % n)}.String()
 	if !r.yield(*e, nil) {
-		return errLeft
+		return errLoopLeft
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,15 +23,7 @@ func (r *runner) undoing() bool { return r.t.Root.Scope.Phase != journal.Forward
 
 // unwinding is false in the run that was cancelled, whose attempts end as they would with nothing to undo.
 func (l *level) unwinding() bool {
-	return l.task.Scope.Phase == journal.Unwinding && !l.r.t.OwesUndo()
-}
-
-// course is the undo's only while the graph has one. Code that has lost its oncancel= still runs what was due.
-func (l *level) course() *course {
-	if l.task.Scope.Phase == journal.Undoing && len(l.graph.outline.OnCancel) > 0 {
-		return l.graph.undo
-	}
-	return l.graph.forward
+	return l.task.Graph().Scope.Phase == journal.Unwinding && !l.r.t.OwesUndo()
 }
 
 // reopens reports whether an unwinding node's call has a subgraph that has ended, or has work to undo.
@@ -41,7 +34,7 @@ func reopens(call *journal.Task) bool {
 // judgeUnwinding corrects the outcome of an unwinding node or item by how far its subgraphs have come.
 func (a *Attempt) judgeUnwinding(o *outcome) {
 	undos := slices.Collect(a.task.Undos)
-	failed := slices.IndexFunc(undos, func(call *journal.Task) bool { return call.State == journal.Failed })
+	failed := slices.IndexFunc(undos, hasFailed)
 	switch {
 	case o.kind == journal.CutShort && len(undos) > 0:
 	case failed >= 0:
@@ -54,19 +47,35 @@ func (a *Attempt) judgeUnwinding(o *outcome) {
 	}
 }
 
+// judgeUnwindingStep keeps a step that ran only to reach its subgraphs from having an outcome. Its caller is judged.
+// One that fails on its way to them keeps its retries, or its caller might give up on it and miss their undo.
+func (a *Attempt) judgeUnwindingStep(o *outcome) {
+	undos := slices.Collect(a.task.Undos)
+	retries := o.retry && len(undos) > 0 && !errors.Is(o.err, errUnwound) && !slices.ContainsFunc(undos, hasFailed)
+	if o.kind == journal.Succeeded || o.kind == journal.Errored && !retries {
+		o.kind, o.err, o.retry = journal.CutShort, cmp.Or(o.err, errUnwound), false
+	}
+}
+
+func hasFailed(task *journal.Task) bool { return task.State == journal.Failed }
+
 // miss returns the error of a node that did not come to subgraphs with work to undo. It fails for each only once.
 func (a *Attempt) miss(undos []*journal.Task) error {
 	var keys []string
 	for _, call := range undos {
 		a.level.r.hold.Note(&journal.Missed{Graph: call})
-		keys = append(keys, strconv.Quote(call.Scope.CallKey))
+		keys = append(keys, strconv.Quote(call.Call.Key))
 	}
 	return fmt.Errorf("%w: %s ran again to undo its subgraphs, and did not call %s; Resume tries once more, and then goes on without that undo",
 		ErrConflict, a.node.Name, ListSome(keys, ", "))
 }
 
-// reverse is the move that ends a graph's unwinding.
+// reverse is the move that ends a level's unwinding. A branch has no undo of its own, and is just withdrawn.
 func (l *level) reverse() {
+	if l.outer != nil {
+		l.r.setState(l.task, journal.Withdrawn)
+		return
+	}
 	e := &journal.Reversed{Graph: l.task, Lineup: l.graph.undo.first.Lineup}
 	l.engage(l.task)
 	defer l.disengage(l.task)
@@ -79,7 +88,7 @@ func (l *level) reverse() {
 		return
 	}
 	l.cancelChildren(l.task, nil)
-	if l.caller == nil {
+	if l.isRoot() {
 		l.r.hold.BeginCheckpoint()
 	}
 	l.addCheckpoint(e)
@@ -91,5 +100,5 @@ func (a *Attempt) Unfinished() []journal.Unfinished {
 	if a.over || a.level.over {
 		return nil
 	}
-	return a.level.task.Scope.Unfinished
+	return a.level.task.Graph().Scope.Unfinished
 }

@@ -2,10 +2,12 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
+	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/runtime/spec"
 )
@@ -41,14 +43,15 @@ func (r *runner) edited(s State, edit func(State) error) (edited State, err erro
 	return edited, err
 }
 
-// update shows edit the state with the finished nodes' changes. The fields that it changes take its values, in
-// the state before the wave and in each finished node's. The others are left to merge as they would have.
+// update shows edit the state with the changes of finished nodes and of branches. The fields that it changes take its values,
+// in the state before the wave, in each finished node's and in each branch's. The others are left to merge as they would have.
 func (l *level) update(edit func(State) error) error {
 	r := l.r
 	if err := l.restate(); err != nil {
 		return err
 	}
-	results, err := l.graph.earlyResults(r.t, l.task, l.states, true)
+	wanted := extentOf(r.t, l.task, savedResults)
+	results, err := l.graph.earlyResults(l.task, l.states, wanted)
 	seen := l.states.saved
 	if err == nil && len(results) > 0 {
 		seen, err = mergeWhatFits(seen, results)
@@ -60,29 +63,50 @@ func (l *level) update(edit func(State) error) error {
 	if err != nil {
 		return err
 	}
-	e, base := new(journal.Edited), edited
 	if len(results) > 0 {
-		if edited, err = edited.Import(); err == nil { // edit may have left what cannot be merged
-			base, e.Fields, err = overlay(l.states.saved, seen, edited)
-		}
+		edited, err = edited.Import() // edit may have left what cannot be merged
+	}
+	if err == nil && len(results) > 0 {
+		seen, err = seen.Clone() // it shares memory with the states of branches, which are about to change
+	}
+	if err == nil {
+		err = l.revise(seen, edited, results, wanted)
+	}
+	if err != nil {
+		return fmt.Errorf("thread %q: %w", r.t.ID, err)
+	}
+	return l.show()
+}
+
+// revise gives the level, its saved results and its branches the fields in which edited differs from seen.
+func (l *level) revise(seen, edited State, results []result, wanted extent) (err error) {
+	r, e, base := l.r, &journal.Edited{Level: l.task}, edited
+	if len(results) > 0 || l.outer != nil {
+		base, e.Fields, err = overlay(l.states.saved, seen, edited)
 	}
 	var relisted []*journal.Listed
+	var branches []*level
 	for i := 0; i < len(results) && err == nil; i++ {
-		res, branch := journal.Result{Task: results[i].task}, State(nil)
-		if res.Task.State != journal.Done { // the finished items of a cancelled node
+		res, state := journal.Result{Task: results[i].task}, results[i].state
+		switch {
+		case res.Task.Kind == journal.Branch:
+			var inner *level
+			inner, err = l.within(res.Task)
+			branches = append(branches, inner)
+		case res.Task.State != journal.Done: // the finished items of a cancelled node
 			var target []string
-			_, target, err = overlay(seen, l.states.saved, results[i].branch)
+			_, target, err = overlay(seen, l.states.saved, state)
 			if slices.ContainsFunc(e.Fields, func(field string) bool { return slices.Contains(target, field) }) {
 				relisted = append(relisted, &journal.Listed{Node: res.Task})
 			}
-			continue
+		default:
+			if state, _, err = overlay(state, seen, edited); err == nil {
+				res.Value, err = base.Patch(state)
+			}
+			e.Results = append(e.Results, res)
 		}
-		if branch, _, err = overlay(results[i].branch, seen, edited); err == nil {
-			res.Value, err = base.Patch(branch)
-		}
-		e.Results = append(e.Results, res)
 	}
-	if err == nil {
+	if err == nil && wanted != lastResults {
 		e.Rerouted, err = l.reroute(base)
 	}
 	if err == nil && !r.t.Finished() {
@@ -94,16 +118,30 @@ func (l *level) update(edit func(State) error) error {
 		e.Patch, err = l.adopt(base, l.guards)
 	}
 	if err != nil {
-		return fmt.Errorf("thread %q: %w", r.t.ID, err)
+		return err
 	}
-	r.hold.BeginCheckpoint()
+	if l.isRoot() {
+		r.hold.BeginCheckpoint()
+	} else {
+		l.states.spare = nil
+	}
 	l.addCheckpoint(e)
 	for _, listed := range relisted {
 		name := listed.Node.Name
 		listed.Node = l.task.Children[slices.IndexFunc(l.task.Children, func(node *journal.Task) bool { return node.Name == name })]
 		r.hold.Add(listed)
 	}
-	return l.show()
+	for i := 0; i < len(branches) && e.Rerouted == nil; i++ { // a new wave's branches begin from the edited state
+		inner := branches[i]
+		wanted := wanted.within(inner.task)
+		if results, err = l.graph.earlyResults(inner.task, inner.states, wanted); err != nil {
+			return err
+		}
+		if err := inner.revise(seen, edited, results, wanted); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // overlay returns a copy of s with the fields in which edited differs from seen, and their names.
@@ -124,10 +162,14 @@ func (l *level) reroute(state State) (*journal.Lineup, error) {
 	for _, task := range s.Before {
 		results = append(results, result{task: task, node: g.byName[task.Name], exit: task.Exit})
 	}
-	gone := func(res result) bool { return res.node == nil || res.exit.Get().Caught != nil && res.node.catch == nil }
-	if s.Begun || l.r.t.Finished() || s.Phase == journal.Unwinding || slices.ContainsFunc(results, gone) ||
-		slices.ContainsFunc(s.Behind.Held, func(a journal.Arrival) bool { return g.byName[a.Node] == nil }) ||
-		!slices.ContainsFunc(results, func(res result) bool { return res.node.rules.Routes }) {
+	unknown := func(a journal.Arrival) bool { return g.byName[a.Node] == nil }
+	gone := func(res result) bool {
+		n, exit := g.leaver(&res), res.exit.Get()
+		return res.node == nil || exit.Caught != nil && (n == nil || n.Catch == "") || slices.ContainsFunc(exit.Onward, unknown)
+	}
+	routed := func(res result) bool { return res.task.Kind == journal.Node && res.node.rules.Routes }
+	if s.Begun || l.r.t.Finished() || l.outer != nil && l.task.State == journal.Done ||
+		slices.ContainsFunc(results, gone) || slices.ContainsFunc(s.Behind.Held, unknown) || !slices.ContainsFunc(results, routed) {
 		return nil, nil
 	}
 	var next lineup
@@ -162,7 +204,7 @@ func (l *level) reroute(state State) (*journal.Lineup, error) {
 func (l *level) relist(state State, rerouted *journal.Lineup) (entries []*journal.Listed, err error) {
 	for _, node := range l.task.Children {
 		n := l.nodeOf(node)
-		if n.Each == "" || node.State == journal.Done ||
+		if node.Kind == journal.Branch || n == nil || n.Each == "" || node.State == journal.Done ||
 			rerouted != nil && !slices.ContainsFunc(rerouted.Wave, func(a journal.Arrival) bool { return a.Node == node.Name }) {
 			continue
 		}
@@ -220,5 +262,7 @@ func (g *Graph) Fork(ctx context.Context, id, checkpointID, newID string, opts O
 		index = s.saved.Index()
 	}
 	t.Guards.Override(&op.configured.Guards)
+	share := op.settings.Share
+	t.Share = checkpoint.Share{Tenant: cmp.Or(share.Tenant, t.Share.Tenant), Priority: cmp.Or(share.Priority, t.Share.Priority)}
 	return op.store.Fork(ctx, t, newID, index)
 }

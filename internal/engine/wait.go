@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/google/uuid"
@@ -22,49 +23,63 @@ type Request struct {
 	journal.Wait
 	// DataType is that of the Data, if it has one.
 	DataType *spec.InputType
-	// Within, if not nil, is how long to wait.
+	// Within, if not nil, is how long to wait, and Until when to stop.
 	Within *time.Duration
+	Until  *time.Time
 	// Secret says that what is waited for has secret fields.
 	Secret bool
 	// Accept, if not nil, decodes the answer or signal. What it refuses is discarded.
 	Accept func(value []byte) error
 }
 
-// Wait returns nil once the request is met, [ErrExpired] if it was not met in
-// time, and otherwise suspends the attempt and returns [ErrWaiting].
-func (a *Attempt) Wait(req Request) error {
+// Wait returns the index of the request that is met first, or with [ErrExpired] of one that was not met in
+// time. Until there is one, it suspends the attempt and returns [ErrWaiting]. For any other error the index is -1.
+func (a *Attempt) Wait(reqs ...Request) (first int, err error) {
 	r := a.lock()
 	defer r.hold.Unlock()
-	if err := a.checkWait(&req.Wait); err != nil {
-		return err
-	}
-	if req.Secret {
-		if err := r.op.settings.checkSealed("the input that it waits for"); err != nil {
-			return Fatal(err)
+	for i := range reqs {
+		if err := a.checkWait(&reqs[i].Wait); err != nil {
+			return -1, err
+		}
+		if reqs[i].Secret {
+			if err := r.op.settings.checkSealed("the input that it waits for"); err != nil {
+				return -1, Fatal(err)
+			}
 		}
 	}
-	req.Count = 1 + a.count(countKey{kind: req.Kind, key: req.Key})
+	for i := range reqs {
+		reqs[i].Count = 1 + a.count(countKey{kind: reqs[i].Kind, key: reqs[i].Key})
+	}
 	for {
-		w, err := a.reach(&req)
+		first, w, err := a.reach(reqs...)
 		switch {
 		case err != nil:
-			return err
-		case w.Outcome == journal.Open:
-			return fmt.Errorf("%w for %q", ErrWaiting, req.Key)
-		case w.Outcome == journal.Expired && req.Kind == journal.Sleep:
-			return nil
+			return -1, err
+		case w == nil:
+			return -1, Waiting(reqs)
+		case w.Outcome == journal.Expired && w.Kind == journal.Sleep:
+			return first, nil
 		case w.Outcome == journal.Expired:
-			return fmt.Errorf("%w: nothing came for %q in time", ErrExpired, req.Key)
+			return first, fmt.Errorf("%w: nothing came for %q in time", ErrExpired, w.Key)
 		}
 		value := w.Value
-		r.unlocked(func() { err = req.Accept(value) })
+		r.unlocked(func() { err = reqs[first].Accept(value) })
 		if err == nil {
-			return nil
+			return first, nil
 		}
 		if a.usable() == nil {
 			r.hold.Add(&journal.Refused{Wait: w.ID, Reason: errorText(err)})
 		}
 	}
+}
+
+// Waiting returns the error of a node that waits for any of reqs.
+func Waiting(reqs []Request) error {
+	keys := make([]string, len(reqs))
+	for i := range reqs {
+		keys[i] = strconv.Quote(reqs[i].Key)
+	}
+	return fmt.Errorf("%w for %s", ErrWaiting, ListSome(keys, " or "))
 }
 
 func (a *Attempt) checkWait(w *journal.Wait) error {
@@ -80,46 +95,110 @@ func (a *Attempt) checkWait(w *journal.Wait) error {
 	return nil
 }
 
-// reach returns the request's wait, having taken it as far as it can go. If it is still open, the attempt is suspended.
-func (a *Attempt) reach(req *Request) (*journal.Wait, error) {
+// reach takes the requests' waits as far as they can go, and returns the one that has ended and its index.
+// If none has, the attempt is suspended.
+func (a *Attempt) reach(reqs ...Request) (first int, _ *journal.Wait, _ error) {
 	r := a.level.r
 	if err := a.usable(); err != nil {
-		return nil, err
+		return 0, nil, err
 	}
-	w := a.find(req)
-	switch {
-	case w == nil && a.unwinding:
-		return nil, errUnwound
-	case w == nil:
-		w = a.open(req)
-	case w.Edits < r.t.Edits && a.level.caller == nil && !w.Claimed && w.Outcome != journal.Answered && (w.Deadline != 0 || req.Within != nil):
-		r.hold.Add(&journal.Retimed{Wait: w.ID, Deadline: req.deadline(w.Since)})
+	waits, err := a.arm(reqs)
+	if err != nil {
+		return 0, nil, err
 	}
-	if r.script != nil && w.Outcome == journal.Open {
-		if e := r.script(w); e != nil {
-			r.hold.Add(e)
-		}
+	if r.script != nil {
+		r.rehearse(waits)
 	}
-	if w.Outcome == journal.Open && w.Overdue(journal.Now()) {
+	if slices.ContainsFunc(waits, func(w *journal.Wait) bool { return w != nil && w.Outcome == journal.Open && w.Overdue(journal.Now()) }) {
 		r.hold.Expire()
 		r.hear()
 	}
-	if signalled := w.Signal != nil || r.t.Withholder(w) != nil; a.usable() == nil && (signalled || w.Outcome == journal.Expired && !w.Claimed) {
+	if first = r.t.Deprived(waits); first < 0 {
+		first = slices.IndexFunc(waits, hasEnded)
+	}
+	if first >= 0 && a.usable() == nil {
+		a.claim(waits[first])
+	}
+	if err := a.usable(); err != nil {
+		return 0, nil, err
+	}
+	for _, w := range waits {
+		if w != nil { // even a loser may replace a question that was answered
+			put(&a.owner().note().reached, w, first < 0)
+		}
+	}
+	if first >= 0 {
+		return first, waits[first], nil
+	}
+	a.suspend()
+	r.setAlarm()
+	return 0, nil, nil
+}
+
+func hasEnded(w *journal.Wait) bool {
+	return w != nil && (w.Outcome == journal.Answered || w.Outcome == journal.Expired)
+}
+
+// arm returns the requests' waits. Unless one has ended, they are all open, in one race, and have the deadlines that an update asks for.
+// Otherwise the others are nil, unless they have lost.
+func (a *Attempt) arm(reqs []Request) ([]*journal.Wait, error) {
+	r, waits := a.level.r, make([]*journal.Wait, len(reqs))
+	outdated := func(i int) bool {
+		w := waits[i]
+		return w != nil && w.Edits < r.t.Edits && a.level.caller == nil && (w.Deadline != 0 || reqs[i].deadline(w.Since) != 0)
+	}
+	retime := false
+	for i := range reqs {
+		waits[i] = a.find(&reqs[i])
+		retime = retime || outdated(i)
+	}
+	if i := slices.IndexFunc(waits, hasEnded); i >= 0 && (!retime || waits[i].Claimed || waits[i].Outcome == journal.Answered) {
+		for j, w := range waits {
+			if j != i && w != nil && w.Outcome != journal.Lost {
+				waits[j] = nil
+			}
+		}
+		return waits, nil
+	}
+	if a.unwinding && slices.Contains(waits, nil) {
+		return nil, errUnwound
+	}
+	var opened []*journal.Wait
+	var e journal.Retimed
+	now, racing := journal.Now(), len(reqs) > 1
+	for i := range reqs {
+		if waits[i] == nil {
+			waits[i] = a.open(&reqs[i], now, racing)
+			opened = append(opened, waits[i])
+		}
+		w := waits[i]
+		retime = retime || w.Outcome != journal.Open || w.Race != waits[0].Race || racing != (w.Race != 0)
+		e.Waits = append(e.Waits, journal.Timing{Wait: w.ID, Deadline: w.Deadline})
+		if outdated(i) {
+			e.Waits[i].Deadline = reqs[i].deadline(w.Since)
+		}
+	}
+	if retime && (racing || len(opened) == 0) {
+		r.hold.Add(&e)
+	}
+	for _, w := range opened {
+		if w.Outcome == journal.Open {
+			a.announceQuestion(w)
+		}
+	}
+	return waits, nil
+}
+
+// claim makes a signal, or a wait's expiry, the node's for good.
+func (a *Attempt) claim(w *journal.Wait) {
+	r := a.level.r
+	if signalled := w.Signal != nil || r.t.Withholder(w) != nil; signalled || w.Outcome == journal.Expired && !w.Claimed {
 		// The claim is saved first, or after a crash the signal could go to another node.
 		r.hold.Add(&journal.Claimed{Wait: w.ID})
 		if signalled {
 			r.commit()
 		}
 	}
-	if err := a.usable(); err != nil {
-		return nil, err
-	}
-	put(&a.owner().note().reached, w, w.Outcome == journal.Open)
-	if w.Outcome == journal.Open {
-		a.suspend()
-		r.setAlarm()
-	}
-	return w, nil
 }
 
 // find returns the wait that an earlier attempt opened for req, or nil.
@@ -133,7 +212,7 @@ func (a *Attempt) find(req *Request) *journal.Wait {
 		}
 		// A yield is not looked up by its answer: to yield again is to ask again. Nor
 		// is a question left open once it would take other answers.
-		if open := w.Outcome == journal.Open; !open && req.Count > 0 || open && (w.Kind != journal.Question || req.takesAnswersOf(w)) {
+		if open := !hasEnded(w); !open && req.Count > 0 || open && (w.Kind != journal.Question || req.takesAnswersOf(w)) {
 			n.cursor = at + 1
 			return w
 		}
@@ -161,23 +240,28 @@ func (req *Request) shows(saved []byte) bool {
 }
 
 func (req *Request) deadline(since journal.Time) journal.Time {
-	if req.Within == nil {
+	switch {
+	case req.Within != nil:
+		return since.Add(*req.Within)
+	case req.Until == nil:
 		return 0
+	case req.Until.Before(since.Go()):
+		return journal.At(slices.MaxFunc([]time.Time{*req.Until, time.Unix(0, 0)}, time.Time.Compare))
+	default: // the length of time is bounded, and the instant is not
+		return since.Add(req.Until.Sub(since.Go()))
 	}
-	return since.Add(*req.Within)
 }
 
-func (a *Attempt) newWait(req *Request) journal.Wait {
+func (a *Attempt) newWait(req *Request, now journal.Time) journal.Wait {
 	w := req.Wait
-	w.ID, w.Task, w.Node, w.Since = uuid.New(), a.task, a.node.Name, journal.Now()
+	w.ID, w.Task, w.Node, w.Since = uuid.New(), a.task, a.node.Name, now
 	w.Deadline = req.deadline(w.Since)
 	return w
 }
 
-func (a *Attempt) open(req *Request) *journal.Wait {
-	r, opened := a.level.r, &journal.Opened{Wait: a.newWait(req)}
+func (a *Attempt) open(req *Request, now journal.Time, racing bool) *journal.Wait {
+	r, opened := a.level.r, &journal.Opened{Wait: a.newWait(req, now), Racing: racing}
 	r.hold.Note(opened)
-	a.announceQuestion(&opened.Wait)
 	for x := a; x != nil && !opened.Instant(); x = cmp.Or(x.parent, x.level.caller) {
 		x.note().progressed = true
 	}
@@ -197,67 +281,9 @@ func (a *Attempt) announceQuestion(w *journal.Wait) {
 // suspend makes the attempt end by waiting.
 func (a *Attempt) suspend() { a.note().suspended = true }
 
-// waiting reports whether the attempt, or one that called it as a child, is to end by waiting.
+// waiting reports whether the attempt, or one that called it as a child or a step, is to end by waiting.
 func (a *Attempt) waiting() bool {
 	return a.note().suspended || a.parent != nil && a.parent.waiting()
-}
-
-// tidy withdraws the waits and calls at and below task that the attempt of its node did not come to, and sets aside
-// the answers that can no longer be used.
-func (a *Attempt) tidy(task *journal.Task, finishing bool) {
-	r, n := a.level.r, a.note()
-	for _, w := range slices.Clone(task.Waits) {
-		_, reached := n.reached[w]
-		replaces := func(other *journal.Wait) bool {
-			_, reached := n.reached[other]
-			return reached && other.Kind == w.Kind && other.Key == w.Key && other.Count == w.Count
-		}
-		if !reached && (w.Outcome == journal.Open || w.Signal != nil || unusedAnswer(w) && (finishing || slices.ContainsFunc(task.Waits, replaces))) {
-			r.hold.Add(&journal.Dropped{Wait: w.ID})
-		}
-	}
-	for _, call := range task.Children {
-		if call.Kind == journal.Child {
-			a.tidy(call, finishing)
-		} else if !n.called[call] && call.State != journal.Done {
-			r.withdraw(call, finishing || call.State != journal.Failed)
-		}
-	}
-}
-
-// roused reports whether something that the attempt was left waiting for has come since.
-func (a *Attempt) roused() bool {
-	for w, leftOpen := range a.notes.reached {
-		if leftOpen && w.Outcome != journal.Open {
-			return true
-		}
-	}
-	for call, waitedFor := range a.notes.called {
-		if waitedFor && call.State == journal.Due {
-			return true
-		}
-	}
-	return false
-}
-
-func unusedAnswer(w *journal.Wait) bool {
-	return w.Kind == journal.Question && w.Outcome == journal.Answered && w.Count > 0
-}
-
-// withdraw ends the waits of a subgraph that its caller does not wait for, and perhaps sets its answers aside.
-func (r *runner) withdraw(subgraph *journal.Task, answersToo bool) {
-	waiting := subgraph.State < journal.Done
-	for task := range subgraph.All {
-		for _, w := range slices.Clone(task.Waits) {
-			waiting = waiting || w.Outcome == journal.Open || w.Signal != nil
-			if answersToo && unusedAnswer(w) {
-				r.hold.Add(&journal.Dropped{Wait: w.ID})
-			}
-		}
-	}
-	if waiting {
-		r.setState(subgraph, journal.Withdrawn)
-	}
 }
 
 // A yield is the error by which a node asks an untyped question.
@@ -282,10 +308,10 @@ func (a *Attempt) heed(returned error) (handoff *journal.Wait, err error) {
 	case err != nil:
 		return nil, Fatal(err)
 	case !y.handoff:
-		_, err := a.reach(&Request{Wait: y.wait})
+		_, _, err := a.reach(Request{Wait: y.wait})
 		return nil, cmp.Or(err, returned)
 	case a.task.Kind != journal.Node:
-		return nil, Fatal(errors.New("an item or a child has no successors to hand an answer to; yield with ReEntry"))
+		return nil, Fatal(errors.New("an item, a child or a step has no successors to hand an answer to; yield with ReEntry"))
 	}
-	return new(a.newWait(&Request{Wait: y.wait})), nil
+	return new(a.newWait(&Request{Wait: y.wait}, journal.Now())), nil
 }

@@ -3,13 +3,12 @@ package engine
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/runtime/spec"
 )
 
-// states are a graph's typed values. They are kept as its task's Decoded.
+// states are a level's typed values. They are kept as its task's Decoded.
 type states struct {
 	// saved is the state before the wave, which users' code never sees.
 	saved State
@@ -28,18 +27,20 @@ func workingCopy(s State, lone bool) (State, error) {
 	return s, err
 }
 
-// A result is a finished node.
+// A result is a finished node, or a branch.
 type result struct {
 	task *journal.Task
 	node *node
 	exit *journal.Exit
-	// branch is the state that it left, or nil if it has no changes to merge.
-	branch State
+	// state is the one that it left, or nil if it has no changes to merge.
+	state State
+	// assigned has a branch's writes.
+	assigned []string
 }
 
 // finishPicking checks a node's picks, and finishes it.
 func (l *level) finishPicking(a *Attempt, o *outcome) {
-	res := result{task: a.task, branch: o.state}
+	res := result{task: a.task, state: o.state}
 	if a.node.rules.Picks {
 		res.exit = (&journal.Exit{Picks: o.picks})
 		if len(o.picks) == 0 {
@@ -70,13 +71,13 @@ func (l *level) finishNode(res result, handoff *journal.Wait) {
 			return
 		}
 	}
-	if res.branch != nil && (r.hold.Saves() || stuck != nil) {
+	if res.state != nil && (r.hold.Saves() || stuck != nil) {
 		saved, size, limit := l.states.saved, l.states.size, l.guards.MaxCheckpointBytes
 		l.engage(node)
 		r.unlocked(func() {
-			finished.Result, unsaved = saved.Patch(res.branch)
+			finished.Result, unsaved = saved.Patch(res.state)
 			if unsaved == nil && r.hold.Saves() {
-				_, unsaved = fit(res.branch, size+len(finished.Result), limit)
+				_, unsaved = fit(res.state, size+len(finished.Result), limit)
 			}
 		})
 		l.disengage(node)
@@ -89,9 +90,9 @@ func (l *level) finishNode(res result, handoff *journal.Wait) {
 	l.cancelChildren(node, nil)
 	r.entries.finished = finished
 	r.hold.Add(&r.entries.finished)
-	node.Decoded = res.branch
+	node.Decoded = res.state
 	if r.hold.Saves() {
-		put(&r.branches, node, true)
+		put(&r.borrowed, node, true)
 	}
 	if stuck != nil {
 		l.fail(l.task, faultOf(stuck), stuck)
@@ -117,8 +118,11 @@ func (l *level) endWave() {
 // advance merges the wave's results, decides what is due next, and saves both. last, unless it is
 // nil, is a result that is not saved yet, and finished its entry. On error nothing has changed.
 func (l *level) advance(last *result, finished *journal.Finished) (err error) {
-	r, results, guards, ahead := l.r, l.finishedNodes(last), l.guards, l.task.Scope.Ahead
-	course := l.course()
+	r, guards, ahead, course := l.r, l.guards, l.task.Scope.Ahead, l.course()
+	results, err := l.waveResults(last)
+	if err != nil {
+		return fmt.Errorf("thread %q: %w", l.origin.thread, err)
+	}
 	l.engage(l.task)
 	defer l.disengage(l.task)
 	var patch []byte
@@ -135,36 +139,46 @@ func (l *level) advance(last *result, finished *journal.Finished) (err error) {
 	if err != nil {
 		return err
 	}
+	var writes []string
+	if l.outer != nil {
+		writes = addedWrites(l.task, results)
+	}
+	pauses := slices.ContainsFunc(results, func(res result) bool {
+		return res.task.Kind == journal.Node && (res.node.PauseAfter || l.graph.lists(guards.PauseAfter, res.node))
+	})
 	l.cancelChildren(l.task, nil)
-	if l.caller == nil {
+	if l.isRoot() {
 		r.hold.BeginCheckpoint()
 	}
 	if last != nil {
 		r.entries.finished = *finished
 		r.hold.Note(&r.entries.finished)
 	}
-	r.entries.advanced = journal.Advanced{Graph: l.task, Patch: patch, Lineup: l.next.Lineup}
+	r.entries.advanced = journal.Advanced{Level: l.task, Patch: patch, Lineup: l.next.Lineup, Writes: writes}
 	l.addCheckpoint(&r.entries.advanced)
 	if len(l.next.nodes) > 0 {
 		l.lastNode = l.next.nodes[0]
 	}
-	if slices.ContainsFunc(results, func(res result) bool { return res.node.PauseAfter || l.graph.lists(guards.PauseAfter, res.node) }) {
+	if pauses {
 		l.interrupt()
 	}
 	return nil
 }
 
-// finishedNodes returns the wave's results in order of declaration. last, unless it is nil, counts as finished.
-func (l *level) finishedNodes(last *result) []result {
+// waveResults returns the wave's results in order of declaration. last, unless it is nil, counts as finished.
+func (l *level) waveResults(last *result) (_ []result, err error) {
 	l.results = l.results[:0]
 	for _, task := range l.task.Children {
 		res := result{task: task, exit: task.Exit}
-		if last != nil && last.task == task {
+		switch {
+		case last != nil && last.task == task:
 			res = *last
-		} else if task.State != journal.Done {
-			continue
-		} else if branch, ok := task.Decoded.(State); ok {
-			res.branch = branch
+		case task.Kind == journal.Branch:
+			if res, err = l.graph.branchResult(task, l.states, savedResults); err != nil {
+				return nil, err
+			}
+		default:
+			res.state, _ = task.Decoded.(State)
 		}
 		res.node = l.nodeOf(task)
 		l.results = append(l.results, res)
@@ -172,13 +186,13 @@ func (l *level) finishedNodes(last *result) []result {
 	if len(l.results) > 1 { // new code may declare them in another order
 		slices.SortStableFunc(l.results, func(a, b result) int { return a.node.index - b.node.index })
 	}
-	return l.results
+	return l.results, nil
 }
 
 // merge returns the state with the results' changes. It needs no lock.
 func (l *level) merge(results []result) (State, error) {
-	if len(results) == 1 && results[0].branch != nil { // a lone writer is subject to no rule
-		return results[0].branch, nil
+	if len(results) == 1 && results[0].state != nil { // a lone writer is subject to no rule
+		return results[0].state, nil
 	}
 	merged, conflicts, err := mergeInto(l.states.saved, results, nil)
 	if err != nil {
@@ -195,9 +209,9 @@ func mergeInto(base State, results []result, skip []string) (State, []spec.Confl
 	merged, err := base.Clone()
 	m := spec.Merge{Skip: skip}
 	for i := 0; i < len(results) && err == nil; i++ {
-		if res := &results[i]; res.branch != nil {
+		if res := &results[i]; res.state != nil {
 			m.Node, m.Writes = res.task.Name, res.writes()
-			if err = shield(func() { merged.Merge(&m, base, res.branch) }); err != nil {
+			if err = shield(func() { merged.Merge(&m, base, res.state) }); err != nil {
 				err = fmt.Errorf("merging the changes of %s: %w", m.Node, err)
 			}
 		}
@@ -219,19 +233,16 @@ func mergeWhatFits(base State, results []result) (State, error) {
 	return merged, err
 }
 
-// writes returns the fields that the node is known to have assigned, and that no update has edited since.
+// writes returns the fields that the node or branch is known to have assigned, and that no update has edited since.
 func (res *result) writes() []string {
-	exit := res.exit.Get()
-	if res.node == nil || exit.Handoff != nil || res.task.State == journal.Withdrawn {
+	switch exit := res.exit.Get(); {
+	case res.task.Kind == journal.Branch:
+		return res.assigned
+	case res.node == nil || exit.Handoff != nil || res.task.State == journal.Withdrawn:
 		return nil
+	default:
+		return journal.Unedited(res.node.rules.Writes, exit.Overridden)
 	}
-	if len(exit.Overridden) == 0 {
-		return res.node.rules.Writes
-	}
-	return slices.DeleteFunc(slices.Clone(res.node.rules.Writes), func(write string) bool {
-		field, _, _ := strings.Cut(write, "[")
-		return slices.Contains(exit.Overridden, field)
-	})
 }
 
 // adopt makes s the saved state, and the spare. It returns the patch between the two. It needs no lock.
@@ -274,7 +285,7 @@ func (c *sizeCheck) Accept(patch []byte) error {
 func (l *level) addCheckpoint(e journal.Entry) {
 	l.r.hold.Add(e)
 	l.task.Decoded = l.states
-	if l.caller == nil {
+	if l.isRoot() {
 		l.index(l.states.saved)
 		l.announceCheckpoint()
 	}

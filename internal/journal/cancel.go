@@ -21,23 +21,65 @@ const (
 // Unfinished is work that a cancel cut short.
 type Unfinished struct {
 	Node, ExecutionID string
-	// Calls are the subgraphs that it had seen to their end.
+	// Calls are the subgraphs and steps that it had seen to their end.
 	Calls []FinishedCall
+	// Steps are those that had started, and did not succeed.
+	Steps []UnfinishedStep
 }
 
-// A FinishedCall is a subgraph's key and final state.
+// An UnfinishedStep is documented by its twin in package runtime.
+type UnfinishedStep struct{ Name, Key, ExecutionID string }
+
+// A FinishedCall is a subgraph with its final state, or a step with its result.
 type FinishedCall struct {
-	Key   string
-	State []byte
+	// Step is empty for a subgraph.
+	Step, Key, ID string
+	Result        []byte
 }
 
 func (u *Unfinished) code(c *coder) {
 	text(c, &u.Node)
 	text(c, &u.ExecutionID)
 	list(c, &u.Calls, func(call *FinishedCall, c *coder) {
+		text(c, &call.Step)
 		text(c, &call.Key)
-		c.bytes(&call.State)
+		text(c, &call.ID)
+		c.bytes(&call.Result)
 	})
+	list(c, &u.Steps, func(step *UnfinishedStep, c *coder) {
+		text(c, &step.Name)
+		text(c, &step.Key)
+		text(c, &step.ExecutionID)
+	})
+}
+
+// unfinished describes a node or an item that a cancel has cut short.
+func (task *Task) unfinished() (Unfinished, error) {
+	u := Unfinished{Node: task.Name, ExecutionID: task.ExecutionID()}
+	for call := range task.callsBelow {
+		finished := FinishedCall{Step: call.Name, Key: call.Call.Key, ID: call.Key, Result: call.Result}
+		switch {
+		case call.State != Done && call.Kind == Step && call.Tried:
+			u.Steps = append(u.Steps, UnfinishedStep{call.Name, call.Call.Key, call.Key})
+			continue
+		case call.State != Done, call.Kind == Graph && call.Scope.Phase != Forward:
+			continue
+		case call.Kind == Graph:
+			state, err := call.Scope.State.JSON()
+			if err != nil {
+				return u, err
+			}
+			finished.Step, finished.Result = "", state
+			// A key is its caller's own, and two steps may use the same.
+			for caller := call.Parent; caller != task; caller = caller.Parent {
+				if caller.Kind == Step {
+					finished.Key = caller.Name + "/" + caller.Call.Key + "/" + finished.Key
+				}
+			}
+		}
+		u.Calls = append(u.Calls, finished)
+	}
+	return u, nil
 }
 
 // OwesUndo reports whether the turn is cancelled, and has yet to begin undoing its work.
@@ -145,47 +187,52 @@ func (task *Task) undoing() bool {
 
 // closeCancel notes that the attempts of a cancelled turn have returned, or died with their holder.
 func (t *Thread) closeCancel() {
+	t.withdrawRunning()
+	t.Closing = false
+	t.rest()
+}
+
+// withdrawRunning ends the attempts that were withdrawn while they ran, and whose ends will never be saved.
+func (t *Thread) withdrawRunning() {
 	for task := range t.Root.All {
 		if task.State == Running {
 			t.setState(task, Withdrawn)
 		}
 	}
-	t.Closing = false
-	t.rest()
 }
 
 // markUnwinding marks the open graphs at and below the task that have oncancel nodes, and those around them.
 // It reports whether there are any. undoes says that the task itself has some, whatever its edition says.
 func (task *Task) markUnwinding(undoes bool) (marked bool) {
-	if task.Kind == Graph && task.Parent != nil && !task.open() {
+	if task.Call != nil && (task.Kind == Step && len(task.Children) == 0 || !task.open()) {
 		return false
 	}
 	for _, child := range task.Children {
 		marked = child.markUnwinding(false) || marked
 	}
-	if s := task.Scope; s != nil && (marked || undoes || s.Undoes) {
+	if s := task.Scope; task.Kind == Graph && (marked || undoes || s.Undoes) {
 		s.Phase, s.Owes, marked = Unwinding, undoes || s.Undoes, true
 	}
 	return marked
 }
 
-// open reports whether a subgraph has begun and not ended. One that has failed is open until its caller
+// open reports whether a subgraph or a step has begun and not ended. One that has failed is open until its caller
 // goes on to another: it must then fail again when the caller unwinds, or that would not come to the other.
 func (task *Task) open() bool {
 	if task.State != Failed {
 		return task.State != Done
 	}
-	for call := range task.Parent.Owner().subgraphs {
-		if call.Since > task.Failure.At {
+	for call := range task.Parent.Owner().savedCalls {
+		if task.Failure.Precedes(call.Since) {
 			return false
 		}
 	}
 	return true
 }
 
-// Undos yields the subgraphs that the task has called, and that have yet to finish undoing their work.
+// Undos yields the subgraphs that the task has called, itself or through others, and that have yet to finish undoing their work.
 func (task *Task) Undos(yield func(*Task) bool) {
-	for call := range task.subgraphs {
+	for call := range task.callsBelow {
 		if call.undoing() && !yield(call) {
 			return
 		}
@@ -216,8 +263,11 @@ func (t *Thread) unwind(task *Task) (leads bool) {
 	for _, child := range task.Children {
 		leads = t.unwind(child) || leads
 	}
-	if task.Kind == Child {
+	if task.Kind == Child || task.Kind == Step && !leads {
 		return leads
+	}
+	if task.Kind == Branch {
+		task.Scope.Begun = true
 	}
 	if task.Group != nil {
 		task.Group.Halted = false
@@ -257,10 +307,10 @@ func (e *Reversed) code(c *coder) {
 	e.Lineup.code(c)
 }
 
-func (e *Reversed) apply(t *Thread) (err error) {
+func (e *Reversed) apply(t *Thread) error {
 	s := e.Graph.Scope
 	s.Phase = Undoing
-	for _, node := range e.Graph.Children {
+	for node := range e.Graph.Nodes {
 		work := []*Task{node}
 		if len(node.Children) > 0 && node.Children[0].Kind == Item {
 			work = node.Children
@@ -269,18 +319,14 @@ func (e *Reversed) apply(t *Thread) (err error) {
 			if task.State == Done || !task.Tried && !task.Begun() {
 				continue
 			}
-			u := Unfinished{Node: task.Name, ExecutionID: task.ExecutionID()}
-			for call := range task.subgraphs {
-				if call.State == Done && call.Scope.Phase == Forward && err == nil {
-					finished := FinishedCall{Key: call.Scope.CallKey}
-					finished.State, err = call.Scope.State.JSON()
-					u.Calls = append(u.Calls, finished)
-				}
+			u, err := task.unfinished()
+			if err != nil {
+				return err
 			}
 			s.Unfinished = append(s.Unfinished, u)
 		}
 	}
 	t.restart(e.Graph, e.Patch, &e.Lineup)
 	t.Crashes = 0
-	return err
+	return nil
 }

@@ -60,12 +60,18 @@ type Source struct {
 	Graph, Node, ExecutionID, ParentID string
 	Path                               []string
 	Attempt, Item, Items               int
+	// Branch is the first node of its branch, if any. Key is that of its call, if it is a Step.
+	Branch, Key string
+	Step        bool
 }
 
 // SourceOf describes an attempt of a task.
 func SourceOf(task *Task, attempt int) *Source {
 	graph := task.Graph()
-	s := &Source{Graph: graph.Name, Node: task.Name, ExecutionID: task.ExecutionID(), Path: graph.Path(), Attempt: attempt}
+	s := &Source{Graph: graph.Name, Node: task.Name, ExecutionID: task.ExecutionID(), Path: graph.Path(), Attempt: attempt, Branch: task.BranchName()}
+	if task.Kind == Step {
+		s.Step, s.Key = true, task.Call.Key
+	}
 	if task.Kind != Node {
 		s.ParentID = task.Parent.ExecutionID()
 	} else if graph.Parent != nil {
@@ -78,9 +84,10 @@ func SourceOf(task *Task, attempt int) *Source {
 }
 
 func (s *Source) code(c *coder) {
-	for _, v := range [...]*string{&s.Graph, &s.Node, &s.ExecutionID, &s.ParentID} {
+	for _, v := range [...]*string{&s.Graph, &s.Node, &s.ExecutionID, &s.ParentID, &s.Branch, &s.Key} {
 		text(c, v)
 	}
+	c.flags(&s.Step)
 	c.texts(&s.Path)
 	for _, v := range [...]*int{&s.Attempt, &s.Item, &s.Items} {
 		number(c, v)

@@ -30,7 +30,13 @@ type NodeDescription struct {
 	// JSON Pointer, and Into that of the field that takes its results.
 	Each, From, Into string
 
-	Chooses, Join, Child, PauseBefore, PauseAfter bool
+	// Branch is the first node of the innermost branch that it is in. If it Splits, Next has the
+	// first nodes of its branches, and Rejoin is the join that they share.
+	Branch, Rejoin string
+	// Secrets are the JSON Pointers of the secret fields of a Step's result.
+	Secrets []string
+
+	Chooses, Join, Child, Step, Splits, PauseBefore, PauseAfter bool
 }
 
 func (d *Description) code(c *coder) {
@@ -51,7 +57,12 @@ func (d *Description) code(c *coder) {
 	c.texts(&d.Indexes)
 	c.texts(&d.OnCancel)
 	for i := range d.Nodes {
-		text(c, &d.Nodes[i].From)
+		n := &d.Nodes[i]
+		text(c, &n.From)
+		text(c, &n.Branch)
+		text(c, &n.Rejoin)
+		c.texts(&n.Secrets)
+		c.flags(&n.Step, &n.Splits)
 	}
 }
 

@@ -45,6 +45,9 @@ const (
 	tagPublished
 	tagStreamed
 	tagMissed
+	tagLeft
+	tagTold
+	tagSummoned
 )
 
 func blank[E any, P interface {
@@ -63,7 +66,7 @@ var blanks = [...]func() Entry{
 	tagContinued: blank[Continued], tagStopped: blank[Stopped], tagCancelled: blank[Cancelled], tagOverran: blank[Overran],
 	tagShown: blank[Shown], tagSent: blank[Sent], tagDeclined: blank[Declined], tagSuperseded: blank[Superseded],
 	tagReversed: blank[Reversed], tagPublished: blank[Published], tagStreamed: blank[Streamed],
-	tagMissed: blank[Missed],
+	tagMissed: blank[Missed], tagLeft: blank[Left], tagTold: blank[Told], tagSummoned: blank[Summoned],
 }
 
 var errGone = errors.New("it refers to work that the thread does not have")

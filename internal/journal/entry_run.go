@@ -56,6 +56,8 @@ func (e *Resumed) apply(t *Thread) error {
 	case t.Crashed():
 		t.Crashes++
 		t.recover()
+	case t.Status == checkpoint.Running: // its holder may have died while the nodes of left branches were ending
+		t.withdrawRunning()
 	case t.Status == checkpoint.Failed && e.Asked:
 		t.Crashes, t.Overrun = 0, nil
 		t.revive(t.Root)
@@ -67,17 +69,24 @@ func (e *Resumed) apply(t *Thread) error {
 			}
 		}
 	}
-	if t.Edited { // what a node waits for may no longer be what it would wait for
-		for _, node := range t.Root.Children {
-			for _, task := range append([]*Task{node}, node.Children...) {
-				if task.Group == nil && task.State == Waiting && task.Begun() && task.Kind != Child {
-					t.rouse(task, false)
-				}
-			}
-		}
+	if t.Edited {
+		t.reconsider(t.Root)
 	}
 	t.Status, t.Fault, t.Edited, t.Untouched = checkpoint.Running, nil, false, false
 	return nil
+}
+
+// reconsider rouses the waiting work below a task that can see an update, as what it waits for may no longer be what it would.
+func (t *Thread) reconsider(task *Task) {
+	for _, child := range task.Children {
+		if child.Kind == Graph {
+			continue
+		}
+		if child.Group == nil && child.State == Waiting && child.Begun() && child.Kind != Child {
+			t.rouse(child, false)
+		}
+		t.reconsider(child)
+	}
 }
 
 // recover marks the work that a crash cut off, and makes it due again.
@@ -98,8 +107,8 @@ func (t *Thread) recover() {
 type Stopped struct {
 	Status checkpoint.Status
 	Fault  *Fault
-	// Overspent says that the thread is past its own budget.
-	Overspent bool
+	// Overspent says that the thread is past its own budget, and Parked that it is left with a ticket at each of its gates.
+	Overspent, Parked bool
 }
 
 func (*Stopped) tag() tag { return tagStopped }
@@ -108,7 +117,7 @@ func (e *Stopped) code(c *coder) {
 	text(c, &e.Status)
 	optional(c, &e.Fault, (*Fault).code)
 	if c.format > 1 {
-		c.flags(&e.Overspent)
+		c.flags(&e.Overspent, &e.Parked)
 	}
 }
 
@@ -120,7 +129,7 @@ func (e *Stopped) apply(t *Thread) error {
 		}
 		return nil
 	}
-	t.Status, t.Fault, t.Overspent = e.Status, e.Fault, e.Overspent
+	t.Status, t.Fault, t.Overspent, t.parked = e.Status, e.Fault, e.Overspent, e.Parked
 	if e.Status == checkpoint.Failed && t.Root.State < Done { // by a budget, or by crashes
 		t.fail(t.Root, e.Fault)
 	}

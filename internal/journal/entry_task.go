@@ -1,8 +1,6 @@
 package journal
 
 import (
-	"cmp"
-	"slices"
 	"strconv"
 	"time"
 
@@ -26,15 +24,19 @@ func (e *Transition) apply(t *Thread) error {
 	task := e.Task
 	switch e.To {
 	case Running:
-		task.Crashed, task.Tried, task.Graph().Scope.Begun = false, true, true
+		task.Crashed, task.Tried, task.Queued = false, true, 0
+		task.markBegun()
 		t.setState(task, Running)
 	case Due, Waiting:
 		t.setState(task, e.To)
-		if task.Graph().State == Withdrawn {
+		if task.Level().State == Withdrawn {
 			t.withdraw(task)
 		}
 	case Withdrawn:
 		t.withdraw(task)
+		if task.Call != nil {
+			task.Call.passedOver = task.State == Withdrawn
+		}
 	default:
 		return errMalformed
 	}
@@ -140,7 +142,10 @@ func (e *Finished) code(c *coder) {
 }
 
 func (e *Finished) apply(t *Thread) error {
-	task := e.Task
+	task, exit := e.Task, e.Exit
+	if task.Kind == Branch {
+		exit = task.endBranch()
+	}
 	if task.Kind != Child { // a child will be called again, and must find its answers
 		t.forget(task)
 		t.Crashes = 0
@@ -149,7 +154,7 @@ func (e *Finished) apply(t *Thread) error {
 		}
 	}
 	if task.Kind == Node {
-		task.Parent.Scope.Begun = true
+		task.markBegun()
 		if e.Handoff != nil && task.Parent.State != Withdrawn {
 			t.addWait(task.Parent, *e.Handoff)
 		}
@@ -157,8 +162,8 @@ func (e *Finished) apply(t *Thread) error {
 	if task.State == Withdrawn { // an each node whose results were being gathered
 		t.setState(task, Due)
 	}
-	task.Result, task.Exit = e.Result, e.Exit
-	if task.Kind != Graph { // a graph ends with the state that it has
+	task.Result, task.Exit = e.Result, exit
+	if task.Scope == nil { // a graph or a branch ends with the state that it has
 		task.Decoded = nil
 	}
 	t.setState(task, Done)
@@ -269,7 +274,7 @@ func (e *Listed) apply(t *Thread) error {
 		for _, item := range node.Children {
 			if item.State == Due && item.Place.unmet > 0 {
 				t.setState(item, Waiting)
-			} else if item.State == Waiting && item.Place.unmet == 0 && !item.Begun() {
+			} else if item.State == Waiting && item.Place.unmet == 0 && !item.Begun() && item.Pause() == nil {
 				t.setState(item, Due)
 			}
 			group.tally(item, +1)
@@ -287,62 +292,4 @@ func (t *Thread) addItem(node *Task, label string) *Task {
 	}{Place: Place{Index: len(node.Children)}}
 	parts.Task = Task{Kind: Item, Name: node.Name, Key: label, Place: &parts.Place, Recovered: node.Recovered}
 	return t.add(node, &parts.Task)
-}
-
-// Called begins a child or a subgraph, or says that one is called again.
-type Called struct {
-	Caller *Task
-	// ID is the child's execution id, or the id of the subgraph's call.
-	ID string
-	// Child is the name of a child, and Subgraph is set the first time that a subgraph is called.
-	Child    string
-	Subgraph *Beginning
-	// Waived, unless it is zero, stands for an argument that is to be ignored in favour of the first.
-	Waived Digest
-}
-
-func (*Called) tag() tag { return tagCalled }
-
-func (e *Called) code(c *coder) {
-	c.task(&e.Caller)
-	text(c, &e.ID)
-	text(c, &e.Child)
-	optional(c, &e.Subgraph, (*Beginning).code)
-	c.digest(&e.Waived)
-}
-
-func (e *Called) apply(t *Thread) error {
-	task := t.calls[e.ID]
-	switch {
-	case task == nil && e.Subgraph != nil:
-		task = t.add(e.Caller, newGraph(e.ID, e.Subgraph))
-		t.setWave(task, &e.Subgraph.Lineup, nil)
-	case task == nil && e.Child != "":
-		task = t.add(e.Caller, &Task{Kind: Child, Key: e.ID})
-	case task == nil || e.Caller.Under(task):
-		return errGone
-	case task.Parent != e.Caller: // format 1 does not say which child made a call
-		t.countPause(task.Parent, -task.pauses)
-		task.Parent.Children = slices.DeleteFunc(task.Parent.Children, func(other *Task) bool { return other == task })
-		task.Parent, e.Caller.Children = e.Caller, append(e.Caller.Children, task)
-		t.countPause(task.Parent, task.pauses)
-	}
-	if task.Kind == Graph {
-		if task.Since == 0 || task.State == Withdrawn {
-			task.Since = t.tick()
-		}
-		task.Scope.Edits, task.Scope.Waived = t.Edits, cmp.Or(e.Waived, task.Scope.Waived)
-		if task.Scope.Phase != Unwinding {
-			t.reinstate(task)
-		} else if task.State == Withdrawn {
-			t.unwind(task)
-		}
-		return nil
-	}
-	if pause := task.Pause(); pause != nil {
-		t.dropWait(pause)
-	}
-	task.Name, task.Failures, task.Forgiven, task.Spent = e.Child, 0, 0, Amount{}
-	t.setState(task, Due)
-	return nil
 }

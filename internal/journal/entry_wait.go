@@ -7,21 +7,30 @@ import (
 )
 
 // Opened begins a wait of its Task.
-type Opened struct{ Wait }
+type Opened struct {
+	Wait
+	// Racing says that it stays closed until the [Retimed] that follows opens its whole race.
+	Racing bool
+}
 
 func (*Opened) tag() tag { return tagOpened }
 
 func (e *Opened) code(c *coder) {
 	c.task(&e.Task)
 	e.Wait.code(c)
+	c.flags(&e.Racing)
 }
 
 func (e *Opened) apply(t *Thread) error {
 	task := e.Task
-	if task.Kind != Graph && (task.Group != nil || e.Kind == Interrupt) {
+	if task.Scope == nil && (task.Group != nil || e.Kind == Interrupt) {
 		return errMalformed
 	}
-	t.addWait(task, e.Wait)
+	w := e.Wait
+	if e.Racing {
+		w.Outcome = Lost
+	}
+	t.addWait(task, w)
 	if e.Kind == Backoff {
 		t.renewCalls(task)
 		if task.Kind != Child {
@@ -60,27 +69,6 @@ func (t *Thread) discard(w *Wait) {
 	t.dropWait(w)
 }
 
-// Retimed gives a wait the deadline that its node wants after an update. It is open again if it had expired.
-type Retimed struct {
-	Wait     ID
-	Deadline Time
-}
-
-func (*Retimed) tag() tag { return tagRetimed }
-
-func (e *Retimed) code(c *coder) {
-	codeID(&e.Wait, c)
-	number(c, &e.Deadline)
-}
-
-func (e *Retimed) apply(t *Thread) error {
-	return t.withWait(e.Wait, func(w *Wait) {
-		t.closeWait(w, Expired)
-		w.Deadline, w.Edits = e.Deadline, t.Edits
-		t.reopenWait(w)
-	})
-}
-
 // Claimed says that a node has seen its signal, or its wait's expiry, which can then not be taken back.
 type Claimed struct{ Wait ID }
 
@@ -96,7 +84,11 @@ func (*Lapsed) tag() tag        { return tagLapsed }
 func (e *Lapsed) code(c *coder) { codeID(&e.Wait, c) }
 
 func (e *Lapsed) apply(t *Thread) error {
-	return t.withWait(e.Wait, func(w *Wait) { t.endWait(w, Expired, nil) })
+	return t.withWait(e.Wait, func(w *Wait) {
+		if w.Race == 0 || w.Outcome == Open { // of several that lapse together, one wins
+			t.endWait(w.soonest(), Expired, nil)
+		}
+	})
 }
 
 // Refused discards an answer or signal that the node could not decode. A
@@ -116,8 +108,7 @@ func (e *Refused) code(c *coder) {
 func (e *Refused) apply(t *Thread) error {
 	return t.withWait(e.Wait, func(w *Wait) {
 		if w.Kind == Await {
-			t.closeWait(w, Expired)
-			t.reopenWait(w)
+			t.retract(w)
 			return
 		}
 		t.discard(w)
@@ -153,7 +144,7 @@ func (e *Replied) code(c *coder) {
 func (e *Replied) apply(t *Thread) error {
 	t.Guards.Override(&e.Guards)
 	t.receipts = remember(t.receipts, receipt{e.Question, e.Digest})
-	if w := t.waits[e.Question]; w == nil {
+	if w := t.waits[e.Question]; w == nil || w.Outcome == Lost {
 		t.SetAside = remember(t.SetAside, e.Question)
 	} else if w.Outcome != Answered {
 		t.endWait(w, Answered, e.Value)

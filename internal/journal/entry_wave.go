@@ -3,36 +3,43 @@ package journal
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
-// Advanced ends a graph's wave: it holds what the wave changed and what is due next.
+// Advanced ends a level's wave: it holds what the wave changed and what is due next.
 type Advanced struct {
-	Graph *Task
+	Level *Task
 	Patch []byte
 	Lineup
+	// Writes are added to a branch's.
+	Writes []string
 }
 
 func (*Advanced) tag() tag { return tagAdvanced }
 
 func (e *Advanced) code(c *coder) {
-	c.graph(&e.Graph)
+	c.level(&e.Level)
 	c.bytes(&e.Patch)
 	e.Lineup.code(c)
+	if c.err == nil && e.Level.Kind == Branch {
+		c.texts(&e.Writes)
+	}
 }
 
 func (e *Advanced) apply(t *Thread) error {
-	graph, s := e.Graph, e.Graph.Scope
-	t.checkpoint(graph, e.Patch)
+	level, s := e.Level, e.Level.Scope
+	t.checkpoint(level, e.Patch)
 	spare := s.Before
-	s.Before, s.Behind = graph.Children, s.Ahead
-	t.setWave(graph, &e.Lineup, spare)
-	for _, w := range slices.Backward(graph.Waits) {
+	s.Before, s.Behind = level.Children, s.Ahead
+	t.setWave(level, &e.Lineup, spare)
+	for _, w := range slices.Backward(level.Waits) {
 		wants := func(a Arrival) bool { return slices.Contains(a.Via.Get().Inputs, w.ID) }
 		made := func(node *Task) bool { return node.Exit.Get().Handoff != nil && *node.Exit.Handoff == w.ID }
 		if w.Outcome != Open && !slices.ContainsFunc(s.Before, made) && !slices.ContainsFunc(slices.Concat(e.Wave, e.Held, s.Behind.Held), wants) {
 			t.dropWait(w)
 		}
 	}
+	s.Writes = append(slices.Clip(s.Writes), e.Writes...)
 	s.Steps++
 	t.Crashes = 0
 	return nil
@@ -49,22 +56,23 @@ func (r *Result) code(c *coder) {
 	c.bytes(&r.Value)
 }
 
-// restate replaces a graph's saved results, and so outdates all that was decoded for its nodes.
-func restate(graph *Task, results []Result) {
+// restate replaces a level's saved results, and so outdates all that was decoded for its nodes.
+func restate(level *Task, results []Result) {
 	for _, r := range results {
 		if group := r.Task.group(); group != nil && r.Task.Kind == Item {
 			group.size += len(r.Value) - len(r.Task.Result)
 		}
 		r.Task.Result = r.Value
 	}
-	graph.Decoded = nil
-	for _, node := range graph.Children {
+	level.Decoded = nil
+	for _, node := range level.Children {
 		node.Decoded = nil
 	}
 }
 
-// Edited changes the root's state from outside.
+// Edited changes the root's state from outside. Another follows it for each open branch.
 type Edited struct {
+	Level *Task
 	Patch []byte
 	// Fields are those that were edited. Results restates the finished nodes' changes without them.
 	Fields  []string
@@ -76,6 +84,7 @@ type Edited struct {
 func (*Edited) tag() tag { return tagEdited }
 
 func (e *Edited) code(c *coder) {
+	c.level(&e.Level)
 	c.bytes(&e.Patch)
 	c.texts(&e.Fields)
 	list(c, &e.Results, (*Result).code)
@@ -83,20 +92,36 @@ func (e *Edited) code(c *coder) {
 }
 
 func (e *Edited) apply(t *Thread) error {
-	t.checkpoint(t.Root, e.Patch)
-	restate(t.Root, e.Results)
+	level := e.Level
+	level.detachBranches()
+	t.checkpoint(level, e.Patch)
+	restate(level, e.Results)
+	level.Scope.Writes = Unedited(level.Scope.Writes, e.Fields)
 	for _, r := range e.Results {
 		exit := r.Task.Exit.Get()
 		exit.Updated, exit.Overridden = true, slices.Compact(slices.Sorted(slices.Values(slices.Concat(exit.Overridden, e.Fields))))
 		r.Task.Exit = &exit
 	}
 	if e.Rerouted != nil {
-		t.setWave(t.Root, e.Rerouted, nil)
+		t.setWave(level, e.Rerouted, nil)
 	}
-	t.Root.hearInput()
-	t.Edits++
-	t.Edited = true
+	level.hearInput()
+	if level == t.Root {
+		t.Edits++
+		t.Edited = true
+	}
 	return nil
+}
+
+// Unedited returns the writes, each to a field or to one of its keys, that an edit of some fields leaves standing.
+func Unedited(writes, fields []string) []string {
+	if len(fields) == 0 {
+		return writes
+	}
+	return slices.DeleteFunc(slices.Clone(writes), func(write string) bool {
+		field, _, _ := strings.Cut(write, "[")
+		return slices.Contains(fields, field)
+	})
 }
 
 // Shown says what the root's state is with the results that users see before their wave ends.
@@ -113,10 +138,11 @@ func (e *Shown) apply(t *Thread) error { //nolint:unparam // as every entry's
 	return nil
 }
 
-// Rebased restates a graph in the terms of the code that now runs it, so that
+// Rebased restates a level in the terms of the code that now runs it, so that
 // later patches apply to the document that they were made for.
 type Rebased struct {
-	Graph *Task
+	Level *Task
+	// Edition is not saved for a branch, which has that of its graph.
 	Edition
 	State   []byte
 	Results []Result
@@ -127,8 +153,10 @@ type Rebased struct {
 func (*Rebased) tag() tag { return tagRebased }
 
 func (e *Rebased) code(c *coder) {
-	c.graph(&e.Graph)
-	e.Edition.code(c)
+	c.level(&e.Level)
+	if c.err == nil && e.Level.Kind == Graph {
+		e.Edition.code(c)
+	}
 	c.bytes(&e.State)
 	list(c, &e.Results, (*Result).code)
 	c.texts(&e.Renames)
@@ -149,11 +177,23 @@ func (e *Rebased) apply(*Thread) error {
 			*name, *via = now, &v
 		}
 	}
-	s := e.Graph.Scope
+	s := e.Level.Scope
+	e.Level.detachBranches()
 	s.Edition, s.State, s.Shown = e.Edition, Document{Base: e.State}, nil
-	restate(e.Graph, e.Results)
-	for _, node := range e.Graph.Children {
+	if e.Level.Kind == Branch {
+		s.Edition = e.Level.Parent.Scope.Edition
+	}
+	restate(e.Level, e.Results)
+	for _, node := range e.Level.Children {
 		rename(&node.Name, &node.Via)
+		if exit := node.Exit; node.Kind == Branch && exit != nil {
+			for i := range exit.Onward {
+				exit.Onward[i].Node = cmp.Or(renames[exit.Onward[i].Node], exit.Onward[i].Node)
+			}
+			if caught := exit.Caught; caught != nil {
+				caught.Node = cmp.Or(renames[caught.Node], caught.Node)
+			}
+		}
 		for _, item := range node.Children {
 			if item.Kind == Item {
 				item.Name = node.Name

@@ -200,7 +200,7 @@ func (x *translator) attempted() {
 		x.do(&Transition{Task: task, To: Due})
 	case Errored, Withheld:
 		if retryAt != 0 {
-			x.do(&Opened{backoff(task, e.Error, e.Began, retryAt)})
+			x.do(&Opened{Wait: backoff(task, e.Error, e.Began, retryAt)})
 			x.do(&Transition{Task: task, To: Waiting})
 		} else {
 			x.giveUp(e)
@@ -248,10 +248,10 @@ func (x *translator) finish(e *Finished, exit Exit) {
 }
 
 func (x *translator) advanced() {
-	e := &Advanced{Graph: x.scope()}
+	e := &Advanced{Level: x.scope()}
 	x.c.bytes(&e.Patch)
 	e.readFormat1(x.c)
-	for _, node := range e.Graph.Children { // a node that ran alone has no entry of its own
+	for _, node := range e.Level.Children { // a node that ran alone has no entry of its own
 		if node.State == Done {
 			continue
 		}
@@ -265,8 +265,8 @@ func (x *translator) advanced() {
 		x.finish(&Finished{Task: node}, exit)
 	}
 	x.do(e)
-	if e.Graph != x.t.Root && len(e.Wave) == 0 && e.Graph.State == Due {
-		x.do(&Finished{Task: e.Graph})
+	if e.Level != x.t.Root && len(e.Wave) == 0 && e.Level.State == Due {
+		x.do(&Finished{Task: e.Level})
 	}
 }
 
@@ -275,7 +275,7 @@ func (x *translator) halted() {
 	if graph.State == Done {
 		x.t.setState(graph, Due)
 	}
-	x.do(&Opened{Wait{ID: NewSeed(), Kind: Interrupt, Task: graph}})
+	x.do(&Opened{Wait: Wait{ID: NewSeed(), Kind: Interrupt, Task: graph}})
 }
 
 func (x *translator) called() {
@@ -293,13 +293,13 @@ func (x *translator) called() {
 }
 
 func (x *translator) rebased() {
-	c, e := x.c, &Rebased{Graph: x.scope()}
+	c, e := x.c, &Rebased{Level: x.scope()}
 	e.Edition.code(c)
 	c.bytes(&e.State)
-	if read[int](c) != len(e.Graph.Children) {
+	if read[int](c) != len(e.Level.Children) {
 		x.gone()
 	}
-	for _, node := range e.Graph.Children {
+	for _, node := range e.Level.Children {
 		r := Result{Task: node}
 		c.bytes(&r.Value)
 		e.Results = append(e.Results, r)
@@ -327,7 +327,7 @@ func (x *translator) abandonResults() {
 }
 
 func (x *translator) opened() {
-	e := &Opened{Wait{Task: x.work()}}
+	e := &Opened{Wait: Wait{Task: x.work()}}
 	x.run(e.Task)
 	if child := e.readFormat1(x.c); child != "" {
 		if x.t.calls[child] == nil {
@@ -394,7 +394,7 @@ func (x *translator) claimed() {
 		w := x.t.waits[e.Wait]
 		c := x.t.channel(w.Key)
 		if n := slices.IndexFunc(c.unread, func(s *Signal) bool { return s.inTime(w) }); n >= 0 {
-			x.t.deliver(c, n, w)
+			x.t.deliver(w, n)
 		}
 	}
 	x.do(e)
@@ -442,7 +442,7 @@ func (x *translator) continued() {
 
 // edited has the finished nodes' changes in its patch.
 func (x *translator) edited() {
-	e := new(Edited)
+	e := &Edited{Level: x.t.Root}
 	x.c.bytes(&e.Patch)
 	x.abandonResults()
 	for _, node := range x.t.Root.Children {

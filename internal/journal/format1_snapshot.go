@@ -124,7 +124,8 @@ func (t *Thread) readWork(c *coder, task *Task) {
 		owner.Waits = append(owner.Waits, w)
 	}
 	for range c.count(0) {
-		task.Children = append(task.Children, t.readScope(c))
+		subgraph := t.readScope(c)
+		subgraph.Call, task.Children = new(Call), append(task.Children, subgraph)
 	}
 	switch {
 	case done:

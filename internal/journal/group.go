@@ -2,7 +2,7 @@ package journal
 
 import "slices"
 
-// A Group counts the children of a graph or an each node, so that what it needs
+// A Group counts the children of a graph, a branch or an each node, so that what it needs
 // can be told without looking at them.
 type Group struct {
 	// Halted says that a child has failed, and that no other is to start.
@@ -11,8 +11,10 @@ type Group struct {
 	Limit int
 
 	count [states]int
-	// pausing counts the children that wait for a retry's pause.
+	// pausing counts the children that wait for a pause to end.
 	pausing int
+	// left counts the branches that are withdrawn for good.
+	left int
 	// size is that of the finished items' results.
 	size int
 	due  queue[*Task, byIndex]
@@ -27,7 +29,7 @@ const (
 	Start Need = iota
 	// Attend means that children are running, and nothing else can be done.
 	Attend
-	// Conclude means that every child is done, or withdrawn from a graph that is unwinding.
+	// Conclude means that every child is done or left, or withdrawn from a graph that is unwinding.
 	Conclude
 	// GiveUp means that a child has failed, and the rest have gone as far as they will.
 	GiveUp
@@ -39,7 +41,7 @@ const (
 func (task *Task) Need() Need {
 	g := task.Group
 	switch {
-	case task.gated():
+	case task.heldUp():
 		return Rest
 	case g.count[Due] > 0 && !g.Halted && (g.Limit == 0 || g.count[Running]+g.pausing < g.Limit):
 		return Start
@@ -47,7 +49,7 @@ func (task *Task) Need() Need {
 		return Attend
 	case g.count[Failed] > 0 && (g.Halted || g.pausing == 0):
 		return GiveUp
-	case g.count[Done] == len(task.Children),
+	case g.count[Done]+g.left == len(task.Children),
 		g.count[Done]+g.count[Withdrawn] == len(task.Children) && task.Graph().Scope.Phase == Unwinding:
 		return Conclude
 	default:
@@ -55,16 +57,18 @@ func (task *Task) Need() Need {
 	}
 }
 
-// gated reports whether a graph's wave may not begin, because of a pause or a
+// heldUp reports whether a level's wave may not begin, because of an interrupt or a
 // handoff. A handoff that is asked during a wave holds up only the next.
-func (task *Task) gated() bool {
-	return len(task.Waits) > 0 && !task.Scope.Begun && slices.ContainsFunc(task.Waits, func(w *Wait) bool { return w.Outcome == Open })
+func (task *Task) heldUp() bool {
+	return len(task.Waits) > 0 && slices.ContainsFunc(task.Waits, func(w *Wait) bool {
+		return w.Outcome == Open && (!task.Scope.Begun || w.Kind == Interrupt && w.Key == forked)
+	})
 }
 
 // Count returns how many of the group's children are in a state.
 func (g *Group) Count(s State) int { return g.count[s] }
 
-// Pausing reports whether a child waits for a retry's pause, its own or one below it.
+// Pausing reports whether a child waits for a pause to end, its own or one below it.
 func (g *Group) Pausing() bool { return g.pausing > 0 }
 
 // Size returns the size of the finished items' results.
@@ -90,6 +94,8 @@ func (g *Group) tally(child *Task, n int) {
 	switch {
 	case child.State == Waiting && child.pauses > 0:
 		g.pausing += n
+	case child.Left():
+		g.left += n
 	case child.Place == nil:
 	case child.State == Done:
 		g.size += n * len(child.Result)
@@ -106,7 +112,7 @@ type byIndex struct{}
 func (byIndex) less(a, b *Task) bool  { return a.Place.Index < b.Place.Index }
 func (byIndex) place(item *Task) *int { return &item.Place.queued }
 
-// countPause counts a retry's pause at task in, or with a negative n out.
+// countPause counts a pause at task in, or with a negative n out.
 func (t *Thread) countPause(task *Task, n int32) {
 	for ; task != nil; task = task.Parent {
 		var g *Group
@@ -119,7 +125,7 @@ func (t *Thread) countPause(task *Task, n int32) {
 	}
 }
 
-// PausesBelow yields the retries' pauses at and below the task.
+// PausesBelow yields the pauses at and below the task.
 func (task *Task) PausesBelow(yield func(*Wait) bool) { task.walkPauses(yield) }
 
 func (task *Task) walkPauses(yield func(*Wait) bool) bool {
@@ -132,9 +138,9 @@ func (task *Task) walkPauses(yield func(*Wait) bool) bool {
 	return !slices.ContainsFunc(task.Children, func(child *Task) bool { return !child.walkPauses(yield) })
 }
 
-// Pause returns the task's own pause before a retry, or nil.
+// Pause returns the task's own pause, before a retry or at a gate, or nil.
 func (task *Task) Pause() *Wait {
-	if last := len(task.Waits) - 1; last >= 0 && task.Waits[last].Kind == Backoff {
+	if last := len(task.Waits) - 1; last >= 0 && task.Waits[last].isPause() {
 		return task.Waits[last]
 	}
 	return nil

@@ -3,6 +3,7 @@ package journal
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"time"
 )
 
@@ -20,6 +21,28 @@ type Guards struct {
 	// ContinueOnError lets a failed node's siblings finish.
 	ContinueOnError *bool
 	Retry           Retry
+	// Nodes, unless it is nil, overrides the directives of some nodes. The list that it points to does not change.
+	Nodes *[]NodeGuards
+}
+
+// NodeGuards override a node's directive. A zero field is not set.
+type NodeGuards struct {
+	Node    string
+	Timeout time.Duration
+	Retry   Retry
+	Budget  *Amount
+}
+
+// Or fills the unset fields of n from fallback.
+func (n NodeGuards) Or(fallback NodeGuards) NodeGuards {
+	return NodeGuards{Node: n.Node, Timeout: cmp.Or(n.Timeout, fallback.Timeout), Retry: n.Retry.Or(fallback.Retry), Budget: cmp.Or(n.Budget, fallback.Budget)}
+}
+
+func (n *NodeGuards) code(c *coder) {
+	text(c, &n.Node)
+	number(c, &n.Timeout)
+	n.Retry.code(c)
+	optional(c, &n.Budget, (*Amount).code)
 }
 
 // Retry says how often and how soon a node is tried again.
@@ -38,6 +61,12 @@ func (r Retry) Or(fallback Retry) Retry {
 	return r
 }
 
+func (r *Retry) code(c *coder) {
+	number(c, &r.Attempts)
+	number(c, &r.Base)
+	number(c, &r.Max)
+}
+
 // Override sets each guard that is set in by.
 func (g *Guards) Override(by *Guards) {
 	g.Budget = cmp.Or(by.Budget, g.Budget)
@@ -51,6 +80,19 @@ func (g *Guards) Override(by *Guards) {
 	g.OnCrash = cmp.Or(by.OnCrash, g.OnCrash)
 	g.ContinueOnError = cmp.Or(by.ContinueOnError, g.ContinueOnError)
 	g.Retry = by.Retry.Or(g.Retry)
+	if g.Nodes == nil || by.Nodes == nil {
+		g.Nodes = cmp.Or(by.Nodes, g.Nodes)
+		return
+	}
+	nodes := slices.Clone(*g.Nodes)
+	for _, n := range *by.Nodes {
+		if i := slices.IndexFunc(nodes, func(old NodeGuards) bool { return old.Node == n.Node }); i >= 0 {
+			nodes[i] = n.Or(nodes[i])
+		} else {
+			nodes = append(nodes, n)
+		}
+	}
+	g.Nodes = &nodes
 }
 
 // Changes reports whether overriding saved with g would make a difference.
@@ -79,8 +121,7 @@ func (g *Guards) code(c *coder) {
 	number(c, &g.OnCrash)
 	if c.format > 1 {
 		optional(c, &g.ContinueOnError, func(v *bool, c *coder) { c.flags(v) })
-		number(c, &g.Retry.Attempts)
-		number(c, &g.Retry.Base)
-		number(c, &g.Retry.Max)
+		g.Retry.code(c)
+		optional(c, &g.Nodes, func(v *[]NodeGuards, c *coder) { list(c, v, (*NodeGuards).code) })
 	}
 }

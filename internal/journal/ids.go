@@ -60,7 +60,7 @@ func NodeID(graph string, seed ID, name string, since int64) string {
 // ItemID returns the execution id of an item, given that of its node.
 func ItemID(node string, item *Task) string { return Derive(node, "item", item.Label()).String() }
 
-// ExecutionID returns the id of a node, an item or a child.
+// ExecutionID returns the id of a node, an item, a child or a step.
 func (task *Task) ExecutionID() string {
 	switch task.Kind {
 	case Node:

@@ -112,13 +112,13 @@ func FuzzFold(f *testing.F) {
 	for _, e := range []Entry{
 		&Transition{Task: a, To: Running}, &Spent{Task: a, Usage: Usage{Model: "m", Cost: NewAmount(0.5)}},
 		&Listed{Node: b, Items: []ListedItem{{}, {Needs: []int{0}}}, Ready: true}, &Transition{Task: item, To: Running},
-		&Opened{Wait{ID: question, Task: item, Key: "k"}}, &Transition{Task: item, To: Waiting},
+		&Opened{Wait: Wait{ID: question, Task: item, Key: "k"}}, &Transition{Task: item, To: Waiting},
 		&Called{Caller: a, ID: "sub", Subgraph: &Beginning{State: []byte("1"), Lineup: Lineup{Wave: []Arrival{{Node: "X"}}}}},
-		&Opened{Wait{ID: Derive("pause"), Kind: Interrupt, Task: sub}}, &Transition{Task: sub, To: Withdrawn},
+		&Opened{Wait: Wait{ID: Derive("pause"), Kind: Interrupt, Task: sub}}, &Transition{Task: sub, To: Withdrawn},
 		&Signalled{Signal: Signal{Key: "s"}}, &Overran{}, &Replied{Question: question, Value: []byte("2")},
 		&Finished{Task: a, Exit: &Exit{Picks: []string{"B"}}, Handoff: &Wait{Key: "h"}}, &GaveUp{Task: item, Fault: &Fault{Message: "m"}, Halts: true},
 		&Stopped{Status: checkpoint.Failed, Fault: &Fault{Message: "m"}}, &Resumed{Asked: true},
-		&Advanced{Graph: root, Lineup: Lineup{Wave: []Arrival{{Node: "B", Via: &Via{Cause: &Caught{Node: "A"}}}}}}, &Cancelled{},
+		&Advanced{Level: root, Lineup: Lineup{Wave: []Arrival{{Node: "B", Via: &Via{Cause: &Caught{Node: "A"}}}}}}, &Cancelled{},
 	} {
 		d.Add(e)
 		f.Add(bytes.Clone(d.entries.buf))

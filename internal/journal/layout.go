@@ -12,7 +12,7 @@ func (f *Fault) code(c *coder) {
 	if c.format > 1 {
 		list(c, &f.Texts, func(hash *int64, c *coder) { number(c, hash) })
 		text(c, &f.Part)
-		c.flags(&f.Catchable)
+		c.flags(&f.Catchable, &f.Step)
 	}
 }
 
@@ -35,12 +35,15 @@ func (e *Exit) code(c *coder) {
 	optional(c, &e.Handoff, codeID)
 	c.flags(&e.Void, &e.Updated)
 	c.texts(&e.Overridden)
+	list(c, &e.Onward, (*Arrival).code)
+	c.texts(&e.Detours)
 }
 
 func (a *Arrival) code(c *coder) {
 	text(c, &a.Node)
 	number(c, &a.Since)
 	optional(c, &a.Via, (*Via).code)
+	c.flags(&a.Branch)
 }
 
 func (a *Ahead) code(c *coder) {
@@ -58,13 +61,12 @@ func (b *Beginning) code(c *coder) {
 	b.Edition.code(c)
 	c.bytes(&b.State)
 	b.Lineup.code(c)
-	text(c, &b.CallKey)
 }
 
 // code codes a wait as it is opened.
 func (w *Wait) code(c *coder) {
 	codeID(&w.ID, c)
-	bounded(c, &w.Kind, Interrupt)
+	bounded(c, &w.Kind, Gate)
 	text(c, &w.Node)
 	w.codeRequest(c)
 }
@@ -84,7 +86,8 @@ func (w *Wait) codeRequest(c *coder) {
 func (w *Wait) codeProgress(c *coder) {
 	w.code(c)
 	number(c, &w.Edits)
-	bounded(c, &w.Outcome, Shelved)
+	number(c, &w.Race)
+	bounded(c, &w.Outcome, Lost)
 	c.flags(&w.Claimed)
 	optional(c, &w.Signal, (*Signal).codeQueued)
 	if w.Signal != nil {
@@ -136,6 +139,14 @@ func (c *coder) task(task **Task) {
 func (c *coder) graph(task **Task) {
 	c.task(task)
 	if c.err == nil && (*task).Kind != Graph {
+		c.fail()
+	}
+}
+
+// level codes a graph or a branch.
+func (c *coder) level(task **Task) {
+	c.task(task)
+	if c.err == nil && (*task).Scope == nil {
 		c.fail()
 	}
 }

@@ -2,11 +2,9 @@ package journal
 
 import (
 	"slices"
-
-	"github.com/takeln/takeln/runtime/codec"
 )
 
-// A Scope is what a graph has besides its tasks: its state, and its place between waves.
+// A Scope is what a graph or a branch has besides its tasks: its state, and its place between waves.
 type Scope struct {
 	// Seed makes the scope's checkpoint ids its own.
 	Seed ID
@@ -17,7 +15,7 @@ type Scope struct {
 	State Document
 	// Shown, unless it is nil, is the patch that gives the state that users see.
 	Shown []byte
-	// Checkpoint numbers that state: by its record in the root, and by counting in a subgraph.
+	// Checkpoint numbers that state: by its record in the root, and by counting elsewhere.
 	Checkpoint int64
 	// Steps counts the waves since the last outside input.
 	Steps int
@@ -35,19 +33,15 @@ type Scope struct {
 	// Owes says that an unwinding graph has an undo of its own, and Missed that its caller has failed for not coming to it.
 	Owes, Missed bool
 
-	// CallKey is the key that a subgraph's caller gave it.
-	CallKey string
-	// Edits is the thread's count of updates when a subgraph's argument was last checked,
-	// and Waived the digest of another argument that its caller has been told of.
-	Edits  int
-	Waived Digest
+	// Writes lists what the nodes of a branch have assigned so far, as they name it.
+	Writes []string
 	// number is the subgraph's in format 1.
 	number int
 }
 
 // Ahead is what one wave leaves for those after the next.
 type Ahead struct {
-	// Held are the joins that are due, but wait for other branches.
+	// Held are the joins that are due, but wait for other paths. A branch also holds its arrivals at nodes outside it.
 	Held []Arrival
 	// Detours names the nodes that failed into their catch while a join with oncatch=skip expected them.
 	Detours []string
@@ -65,6 +59,8 @@ type Arrival struct {
 	// Since is the checkpoint at which it first became due, or zero for the present one.
 	Since int64
 	Via   *Via
+	// Branch says that it begins a branch.
+	Branch bool
 }
 
 // Via says how a node came to be due. It is not changed once made.
@@ -75,7 +71,7 @@ type Via struct {
 	Cause *Caught
 	// Inputs are the handoffs whose answers the node gets, in the order of the nodes that made them.
 	Inputs []ID
-	// Detours names the failed nodes whose catch this branch comes from.
+	// Detours names the failed nodes whose catch this path comes from.
 	Detours []string
 }
 
@@ -90,7 +86,7 @@ func (v *Via) Get() Via {
 // Caught is what a catch node is told.
 type Caught struct{ Node, ExecutionID, Message string }
 
-// An Exit says how a finished node left.
+// An Exit says how a finished node or a branch left.
 type Exit struct {
 	// Picks are the successors that it chose.
 	Picks []string
@@ -103,6 +99,9 @@ type Exit struct {
 	// Updated says that an update has seen its changes, and Overridden which fields that edited.
 	Updated    bool
 	Overridden []string
+	// Onward are a branch's arrivals at nodes outside it, and Detours those of its last [Ahead].
+	Onward  []Arrival
+	Detours []string
 }
 
 // Get returns what e points to, or else zero.
@@ -113,31 +112,12 @@ func (e *Exit) Get() Exit {
 	return *e
 }
 
-// A Document is JSON, and the patches that bring it up to date.
-type Document struct {
-	Base    []byte
-	Patches [][]byte
-}
-
-// JSON returns the document with its patches applied.
-func (d *Document) JSON() ([]byte, error) {
-	if len(d.Patches) > 0 {
-		patched, err := codec.Apply(d.Base, d.Patches...)
-		if err != nil {
-			return nil, err
-		}
-		*d = Document{Base: patched}
-	}
-	return d.Base, nil
-}
-
 // A Beginning is what a graph starts from.
 type Beginning struct {
 	Seed ID
 	Edition
 	State []byte
 	Lineup
-	CallKey string
 }
 
 // newGraph returns a graph's task, with no children yet.
@@ -149,33 +129,33 @@ func newGraph(key string, b *Beginning) *Task {
 	})
 	parts.Task = Task{Kind: Graph, Name: b.Graph, Key: key, Scope: &parts.Scope, Group: &parts.Group}
 	parts.Scope = Scope{
-		Seed: b.Seed, Edition: b.Edition, State: Document{Base: b.State}, Checkpoint: 1, CallKey: b.CallKey,
+		Seed: b.Seed, Edition: b.Edition, State: Document{Base: b.State}, Checkpoint: 1,
 		Initial: Initial{State: b.State, Version: b.Version, Hash: b.Hash},
 	}
 	return &parts.Task
 }
 
-// checkpoint moves a graph's state by a patch.
-func (t *Thread) checkpoint(graph *Task, patch []byte) {
-	s := graph.Scope
+// checkpoint moves a level's state by a patch.
+func (t *Thread) checkpoint(level *Task, patch []byte) {
+	s := level.Scope
 	if len(patch) > 0 {
 		s.State.Patches = append(slices.Grow(s.State.Patches, max(12-len(s.State.Patches), 1)), patch)
 	}
 	s.Checkpoint++
-	if graph == t.Root {
+	if level == t.Root {
 		s.Checkpoint = t.Seq + 1
 	}
-	graph.Decoded, s.Shown = nil, nil
+	level.Decoded, s.Shown = nil, nil
 }
 
-// setWave replaces a graph's nodes with those of a lineup. It reuses the
+// setWave replaces a level's nodes with those of a lineup. It reuses the
 // memory of spare, a wave that nothing refers to any more.
-func (t *Thread) setWave(graph *Task, l *Lineup, spare []*Task) {
-	s := graph.Scope
-	for _, node := range graph.Children {
+func (t *Thread) setWave(level *Task, l *Lineup, spare []*Task) {
+	s := level.Scope
+	for _, node := range level.Children {
 		t.remove(node)
 	}
-	*graph.Group, graph.Children, s.Begun, s.Passed = Group{}, spare[:0], false, false
+	*level.Group, level.Children, s.Begun, s.Passed = Group{}, spare[:0], false, false
 	dated := func(a Arrival) Arrival {
 		if a.Since == 0 {
 			a.Since = s.Checkpoint
@@ -183,6 +163,10 @@ func (t *Thread) setWave(graph *Task, l *Lineup, spare []*Task) {
 		return a
 	}
 	for i, a := range l.Wave {
+		if a.Branch {
+			t.addBranch(level, dated(a))
+			continue
+		}
 		var node *Task
 		if i < len(spare) {
 			node = spare[i]
@@ -191,16 +175,16 @@ func (t *Thread) setWave(graph *Task, l *Lineup, spare []*Task) {
 			node = new(Task)
 		}
 		node.Kind, node.Name, node.Since, node.Via = Node, a.Node, dated(a).Since, a.Via
-		t.add(graph, node)
+		t.add(level, node)
 	}
 	s.Ahead = Ahead{Detours: l.Detours}
 	for _, a := range l.Held {
 		s.Held = append(s.Held, dated(a))
 	}
-	if graph.State == Withdrawn {
-		t.withdraw(graph)
+	if level.State == Withdrawn {
+		t.withdraw(level)
 	}
-	t.review(graph)
+	t.review(level)
 }
 
 // Path returns the keys of the calls that lead to a graph.
@@ -208,10 +192,10 @@ func (task *Task) Path() []string {
 	if task.Parent == nil {
 		return nil
 	}
-	return append(task.Parent.Graph().Path(), task.Scope.CallKey)
+	return append(task.Parent.Graph().Path(), task.Call.Key)
 }
 
-// hearInput restarts the count of steps in every graph from the task up.
+// hearInput restarts the count of steps in every level from the task up.
 func (task *Task) hearInput() {
 	for ; task != nil; task = task.Parent {
 		if task.Scope != nil {

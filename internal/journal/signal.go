@@ -46,8 +46,11 @@ func (t *Thread) queueSignal(s *Signal) {
 	t.unmatched = append(t.unmatched, s.Key)
 }
 
-// inTime reports whether s can end w. One that came after the deadline is left for a later wait.
-func (s *Signal) inTime(w *Wait) bool { return w.Deadline == 0 || s.At <= max(w.Deadline, w.Since) }
+// inTime reports whether s can end w. One that came after a deadline of its race is left for a later wait.
+func (s *Signal) inTime(w *Wait) bool {
+	first := w.soonest()
+	return first.Deadline == 0 || s.At <= first.Deadline || first == w && s.At <= w.Since
+}
 
 // taker returns the first wait that s is in time for, and of those the first of its type.
 func (c *channel) taker(s *Signal) (taker *Wait) {
@@ -71,7 +74,7 @@ func (t *Thread) matchSignals() {
 		c := t.channels[key]
 		for n := 0; c != nil && !t.Legacy && n < len(c.unread) && c.waiting.Len() > 0; {
 			if w := c.taker(c.unread[n]); w != nil {
-				t.deliver(c, n, w)
+				t.deliver(t.oldestSignal(w, n))
 			} else {
 				n++
 			}
@@ -83,8 +86,9 @@ func (t *Thread) matchSignals() {
 	t.unmatched = t.unmatched[:0]
 }
 
-// deliver ends w with the channel's nth signal.
-func (t *Thread) deliver(c *channel, n int, w *Wait) {
+// deliver ends w with the nth signal of its key.
+func (t *Thread) deliver(w *Wait, n int) {
+	c := t.channels[w.Key]
 	w.Signal = c.unread[n]
 	copy(c.unread[1:], c.unread[:n])
 	c.unread = c.unread[1:]
@@ -93,12 +97,16 @@ func (t *Thread) deliver(c *channel, n int, w *Wait) {
 }
 
 // Withholder returns the wait that has the signal which w should have, or nil. An update may have
-// made w's node stop calling a subgraph that has one in hand, and would give it back too late.
+// made w's node stop calling a subgraph or a step that has one in hand, and would give it back too late.
 func (t *Thread) Withholder(w *Wait) (holder *Wait) {
-	if w.Kind != Await || w.Claimed || t.Edits == 0 || w.Outcome != Open && w.Signal == nil {
+	if w.Kind != Await || t.Edits == 0 {
 		return nil
 	}
-	oldest := w.Signal
+	winner := w.winner()
+	if winner.Claimed || winner.Outcome != Open && winner.Signal == nil {
+		return nil
+	}
+	oldest := winner.Signal
 	for call := w.Task; call.Parent != nil; call = call.Parent {
 		for i := 0; call.Parent.Group == nil && i < len(call.Parent.Children); i++ {
 			for task := range call.Parent.Children[i].All {
@@ -119,11 +127,15 @@ func (t *Thread) Withholder(w *Wait) (holder *Wait) {
 // claim lets w's node have its signal.
 func (t *Thread) claim(w *Wait) {
 	if holder := t.Withholder(w); holder != nil {
-		if w.Signal != nil {
-			t.queueSignal(w.Signal)
+		winner := w.winner()
+		if winner.Signal != nil {
+			t.queueSignal(winner.Signal)
+		}
+		if winner != w {
+			t.retract(winner)
 		}
 		t.endWait(w, Answered, holder.Value)
-		t.reopenWait(holder)
+		t.retract(holder)
 	}
 	w.Claimed, w.Signal = true, nil
 }

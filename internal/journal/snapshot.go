@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// code codes a snapshot. Every document in t has had its patches applied.
+// code codes a snapshot. The caller has flattened t.
 func (t *Thread) code(c *coder) {
 	text(c, &t.Status)
 	optional(c, &t.Fault, (*Fault).code)
@@ -40,6 +40,9 @@ func (t *Thread) code(c *coder) {
 	number(c, &t.Edits)
 	c.flags(&t.Edited, &t.Legacy)
 	text(c, &t.Actor)
+	text(c, &t.Share.Tenant)
+	number(c, &t.Share.Priority)
+	c.flags(&t.parked)
 	list(c, &t.SetAside, codeID)
 	t.codeDearest(c)
 	t.codeTurns(c)
@@ -69,7 +72,7 @@ func (t *Thread) codeDearest(c *coder) {
 
 func (task *Task) code(c *coder) {
 	number(c, &task.ID)
-	bounded(c, &task.Kind, Child)
+	bounded(c, &task.Kind, Branch)
 	bounded(c, &task.State, Withdrawn)
 	c.flags(&task.Recovered, &task.Crashed, &task.CutShort, &task.Tried, &task.Published)
 	if task.Kind != Item { // an item has its node's
@@ -81,6 +84,7 @@ func (task *Task) code(c *coder) {
 		text(c, new(string))
 	}
 	number(c, &task.Since)
+	number(c, &task.Queued)
 	number(c, &task.Failures)
 	number(c, &task.Forgiven)
 	task.Spent.code(c)
@@ -89,8 +93,10 @@ func (task *Task) code(c *coder) {
 	optional(c, &task.Failure, func(f *Failure, c *coder) {
 		optional(c, &f.Fault, (*Fault).code)
 		number(c, &f.At)
+		number(c, &f.Told)
 	})
-	optional(c, &task.Scope, (*Scope).code)
+	optional(c, &task.Scope, func(s *Scope, c *coder) { s.code(c, task.Kind) })
+	optional(c, &task.Call, (*Call).code)
 	optional(c, &task.Via, (*Via).code)
 	optional(c, &task.Exit, (*Exit).code)
 	optional(c, &task.Group, func(g *Group, c *coder) {
@@ -108,35 +114,47 @@ func (task *Task) code(c *coder) {
 	}
 }
 
-func (s *Scope) code(c *coder) {
+func (s *Scope) code(c *coder, of Kind) {
 	codeID(&s.Seed, c)
-	s.Edition.code(c)
-	c.bytes(&s.State.Base)
+	s.State.code(c)
 	c.bytes(&s.Shown)
-	s.Initial.code(c, s.State.Base)
+	if of == Graph {
+		s.Edition.code(c)
+		s.Initial.code(c, s.State.Base)
+	}
 	number(c, &s.Checkpoint)
 	number(c, &s.Steps)
 	c.flags(&s.Begun, &s.Passed, &s.Owes, &s.Missed)
 	s.Ahead.code(c)
 	pointers(c, &s.Before, func(node *Task, c *coder) {
 		text(c, &node.Name)
+		bounded(c, &node.Kind, Branch)
 		optional(c, &node.Via, (*Via).code)
 		optional(c, &node.Exit, (*Exit).code)
 	})
 	s.Behind.code(c)
 	bounded(c, &s.Phase, Undoing)
 	list(c, &s.Unfinished, (*Unfinished).code)
-	text(c, &s.CallKey)
-	number(c, &s.Edits)
-	c.digest(&s.Waived)
+	c.texts(&s.Writes)
 	number(c, &s.number)
 }
 
 // relink restores the pointers, indexes and counts that a snapshot leaves out.
 func (t *Thread) relink(parent, task *Task) {
-	if (task.Kind == Graph) != (task.Scope != nil) || task.Kind == Graph && task.Group == nil || (task.State == Failed) != (task.Failure != nil) {
+	level, saved := task.Kind == Graph || task.Kind == Branch, task.Kind == Step || task.Kind == Graph && parent != nil
+	if level != (task.Scope != nil) || level && task.Group == nil || saved != (task.Call != nil) || (task.State == Failed) != (task.Failure != nil) {
 		t.broken = errMalformed
 		return
+	}
+	if task.Kind == Branch && (parent == nil || parent.Scope == nil) || task.Kind == Graph && task.Scope.State.outer != nil {
+		t.broken = errMalformed
+		return
+	}
+	if s := task.Scope; task.Kind == Branch {
+		s.Edition = parent.Scope.Edition
+		if s.State.outer != nil {
+			s.State.outer = &parent.Scope.State
+		}
 	}
 	t.link(parent, task)
 	for _, w := range task.Waits {
@@ -157,7 +175,7 @@ func (t *Thread) Copy() (*Thread, error) {
 	state, initial, pending := scope.State, scope.Initial, t.Pending
 	scope.State, scope.Initial, t.Pending = Document{}, Initial{}, nil
 	defer func() { scope.State, scope.Initial, t.Pending = state, initial, pending }()
-	if err := t.Flatten(); err != nil {
+	if err := t.flatten(func(*Document) bool { return false }); err != nil {
 		return nil, err
 	}
 	c := coder{format: Format}
@@ -167,15 +185,25 @@ func (t *Thread) Copy() (*Thread, error) {
 		return nil, err
 	}
 	other.Seq, other.Sealed, other.Pending = t.Seq, t.Sealed, slices.Clip(pending)
-	other.Root.Scope.State, other.Root.Scope.Initial = Document{state.Base, slices.Clip(state.Patches)}, initial
+	other.Root.Scope.State, other.Root.Scope.Initial = Document{Base: state.Base, Patches: slices.Clip(state.Patches)}, initial
 	return other, nil
 }
 
-// Flatten applies every document's patches, as a snapshot requires.
-func (t *Thread) Flatten() error {
+// Flatten applies the documents' patches, as a snapshot requires. A branch keeps its own while they are small.
+func (t *Thread) Flatten() error { return t.flatten((*Document).outgrown) }
+
+// flatten is Flatten, which gives a branch a state of its own if detach says so.
+func (t *Thread) flatten(detach func(*Document) bool) error {
 	for task := range t.Root.All {
-		if task.Scope != nil {
-			if _, err := task.Scope.State.JSON(); err != nil {
+		if task.Scope == nil {
+			continue
+		}
+		state := &task.Scope.State
+		if detach(state) {
+			*state = state.detached()
+		}
+		if state.outer == nil {
+			if _, err := state.JSON(); err != nil {
 				return err
 			}
 		}

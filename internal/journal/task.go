@@ -10,7 +10,7 @@ type Kind uint8
 
 // The kinds of task.
 const (
-	// Graph is the root or a subgraph. Its children are the nodes of its wave.
+	// Graph is the root or a subgraph. Its children are the nodes and branches of its wave.
 	Graph Kind = iota
 	// Node is one visit to a node. Its children are its items, or else its calls.
 	Node
@@ -18,6 +18,10 @@ const (
 	Item
 	// Child is a call of a child node. It runs again whenever its caller does.
 	Child
+	// Step is a call of a step. It keeps its outcome until its caller is done.
+	Step
+	// Branch stands in a wave for all that follows its first node. Like a graph, it has a state and waves of its own.
+	Branch
 )
 
 // State says where a [Task] stands.
@@ -62,16 +66,19 @@ type Task struct {
 	Recovered, Crashed, CutShort bool
 	// Tried says that an attempt has started, and Published that it has published events which still count.
 	Tried, Published bool
-	// pauses counts the retries that are pausing here and below.
+	// pauses counts those here and below, before retries and at gates.
 	pauses int32
 
-	// Name is that of the node or graph.
+	// Name is that of the node or graph, or of a branch's first node.
 	Name string
-	// Key is the root's thread id, a call's id, or an item's label if that is not its index.
+	// Key is the root's thread id, the id of a call or a branch, or an item's label if that is not its index.
 	Key string
-	// Since is the checkpoint at which a node became due. For a subgraph it is the
+	// Since is the checkpoint at which a node or a branch became due. For a subgraph or a step it is the
 	// thread's last task ID when it began, or zero if it is to begin again.
 	Since int64
+
+	// Queued is when it first paused at a gate, until it starts. It keeps that place if a permit comes that it cannot use.
+	Queued Time
 
 	// Failures counts the failed attempts since the task last came to a new wait,
 	// and Forgiven those before that, which no longer count against its limit.
@@ -79,19 +86,20 @@ type Task struct {
 	// Spent is the cost of the task and of all below it.
 	Spent Amount
 	Waits []*Wait
-	// Result is a finished node's patch, or a finished item's value.
+	// Result is a finished node's patch, or the value of a finished item or step.
 	Result []byte
 	// Failure is set while the task is failed.
 	Failure *Failure
 
-	// Scope is a graph's, and Place an item's. Via and Exit are a node's, and nil
-	// if there is nothing to say.
+	// Scope is a graph's or a branch's, Call a subgraph's or a step's, and Place an item's.
+	// Via and Exit are a node's or a branch's, and nil if there is nothing to say.
 	Scope *Scope
+	Call  *Call
 	Place *Place
 	Via   *Via
 	Exit  *Exit
 	// Group is set for a task that runs no code of its own, and stands as its
-	// children do: a graph, or an each node whose items are listed.
+	// children do: a graph, a branch, or an each node whose items are listed.
 	Group *Group
 
 	// Decoded is for a holder to keep the task's typed values in. It is not saved,
@@ -103,8 +111,9 @@ type Task struct {
 type Failure struct {
 	// Fault is nil for a group that failed because its children did.
 	Fault *Fault
-	// At is the thread's last task ID at the time, which orders it with other failures and with calls.
-	At int64
+	// At is the thread's last task ID at the time, which orders it with other failures.
+	// Told is the same for when a call's caller first heard of it, or zero until then.
+	At, Told int64
 }
 
 // A Place is an item's place in its list.
@@ -119,7 +128,7 @@ type Place struct {
 	queued int
 }
 
-// Owner returns the node or item that a call is part of, or else the task itself.
+// Owner returns the node, item or step that a child is part of, or else the task itself.
 func (task *Task) Owner() *Task {
 	for task.Kind == Child {
 		task = task.Parent
@@ -133,6 +142,23 @@ func (task *Task) Graph() *Task {
 		task = task.Parent
 	}
 	return task
+}
+
+// Level returns the graph or branch that the task is, or in whose wave it runs.
+func (task *Task) Level() *Task {
+	for task.Scope == nil {
+		task = task.Parent
+	}
+	return task
+}
+
+// markBegun notes that work has started in the task's wave, and so in those that its branch stands in.
+func (task *Task) markBegun() {
+	level := task.Level()
+	for ; level.Kind == Branch; level = level.Parent {
+		level.Scope.Begun = true
+	}
+	level.Scope.Begun = true
 }
 
 // Under reports whether the task is other, or lies below it.
@@ -162,7 +188,8 @@ func (task *Task) walk(yield func(*Task) bool) bool {
 
 // Begun reports whether anything is saved about the task that starting afresh would lose.
 func (task *Task) Begun() bool {
-	return task.State == Done || task.State == Running || task.Crashed || len(task.Waits)+len(task.Children) > 0
+	return task.State == Done || task.State == Running || task.Crashed || len(task.Children) > 0 ||
+		len(task.Waits) > 0 && task.Waits[0].Kind != Gate
 }
 
 // setState is the one place where a task's state changes.
@@ -218,7 +245,7 @@ func (t *Thread) rouse(task *Task, answered bool) {
 			if task.State == Waiting && task.Pause() == nil {
 				t.setState(task, Due)
 			}
-		} else if task.State != Failed || task.Kind == Node || task.Parent == nil { // a subgraph's failure is its caller's to undo
+		} else if task.State != Failed || task.Call == nil { // a subgraph's failure is its caller's to undo
 			task.Group.Halted = task.Group.Halted && (!answered || t.Fault == nil)
 			if task.State == Failed && !task.Group.Halted {
 				t.setState(task, Due)
@@ -240,7 +267,7 @@ func (t *Thread) withdraw(task *Task) {
 	for _, w := range slices.Clone(task.Waits) {
 		switch {
 		case w.Outcome != Open && w.Signal == nil:
-		case task.Kind == Graph: // no node would open these again
+		case task.Scope != nil: // no node would open these again
 			t.closeWait(w, Shelved)
 		default:
 			t.dropWait(w)
@@ -251,7 +278,7 @@ func (t *Thread) withdraw(task *Task) {
 	}
 }
 
-// reinstate undoes the withdrawal of a subgraph. Its nodes' own calls follow when they are made.
+// reinstate undoes the withdrawal of a subgraph or a step. The calls below it follow when they are made.
 func (t *Thread) reinstate(task *Task) {
 	for _, w := range task.Waits {
 		if w.Outcome == Shelved {
@@ -259,7 +286,7 @@ func (t *Thread) reinstate(task *Task) {
 		}
 	}
 	for _, child := range task.Children {
-		if child.Kind == Node || child.Kind == Item {
+		if child.Kind == Node || child.Kind == Item || child.Kind == Branch && !child.Left() {
 			t.reinstate(child)
 		}
 	}
@@ -276,16 +303,18 @@ func (t *Thread) reinstate(task *Task) {
 // left to renewCalls, since its caller may have handled the failure.
 func (t *Thread) revive(task *Task) {
 	failed := task.State == Failed
-	if task.Group != nil {
+	switch {
+	case task.Group != nil:
 		task.Group.Halted = false
-	} else if failed || task.State == Due && (task.CutShort || task.Crashed) {
+	case failed, task.State == Due && (task.CutShort || task.Crashed),
+		task.Kind == Step && task.Graph().Scope.Phase == Unwinding: // an undo below it fails its caller, even while it waits for another
 		t.renewCalls(task)
 	}
 	if task.Scope != nil {
 		task.Scope.Steps = 0
 	}
 	for _, child := range task.Children {
-		if child.State != Failed || child.Kind != Graph {
+		if child.State != Failed || child.Call == nil {
 			t.revive(child)
 		}
 	}
@@ -294,51 +323,8 @@ func (t *Thread) revive(task *Task) {
 		t.setState(task, Due)
 	}
 	t.review(task)
-	if task.Kind == Graph && task.State == Due && task.Parent != nil && task.Parent.State == Waiting {
+	if task.Call != nil && task.State == Due && task.Parent.State == Waiting {
 		t.rouse(task.Parent, false)
-	}
-}
-
-// renewCalls revives the failed subgraphs of a caller that is to be tried again. One that unwinds tries only their undos.
-func (t *Thread) renewCalls(caller *Task) {
-	latest, unwinding := caller.latestCall(), caller.Graph().Scope.Phase == Unwinding
-	for call := range caller.subgraphs {
-		if call.State == Failed && (call.Scope.Phase != Forward || !unwinding && call.Failure.At > latest) {
-			call.Since = 0
-			t.revive(call)
-		}
-	}
-}
-
-// Replaced reports whether a subgraph stays failed for good, because a call that began
-// after its failure has succeeded or is under way, and may be its fallback.
-func (task *Task) Replaced() bool {
-	return task.Kind == Graph && task.State == Failed && task.Failure.At <= task.Parent.latestCall()
-}
-
-// latestCall returns when the task's node last began a subgraph that has succeeded or is under way.
-func (task *Task) latestCall() (since int64) {
-	for call := range task.Owner().subgraphs {
-		if call.State != Failed && call.State != Withdrawn {
-			since = max(since, call.Since)
-		}
-	}
-	return since
-}
-
-// subgraphs yields those that the task has called, itself or through its children.
-func (task *Task) subgraphs(yield func(*Task) bool) {
-	for _, call := range task.Children {
-		if call.Kind == Graph && !yield(call) {
-			return
-		}
-		if call.Kind == Child {
-			for inner := range call.subgraphs {
-				if !yield(inner) {
-					return
-				}
-			}
-		}
 	}
 }
 
@@ -368,7 +354,7 @@ func (t *Thread) link(parent, task *Task) {
 	if t.tasks != nil {
 		t.tasks[task.ID] = task
 	}
-	if task.Kind == Child || task.Kind == Graph && parent != nil {
+	if task.Kind == Child || task.Call != nil {
 		if t.calls == nil {
 			t.calls = map[string]*Task{}
 		}
@@ -397,7 +383,7 @@ func (t *Thread) remove(task *Task) {
 	if t.tasks != nil {
 		delete(t.tasks, task.ID)
 	}
-	if task.Kind == Child || task.Kind == Graph {
+	if task.Kind == Child || task.Call != nil {
 		delete(t.calls, task.Key)
 	}
 }
@@ -412,6 +398,3 @@ func (t *Thread) task(id int) *Task {
 	}
 	return t.tasks[id]
 }
-
-// Call returns the child or subgraph with the given id, or nil.
-func (t *Thread) Call(id string) *Task { return t.calls[id] }

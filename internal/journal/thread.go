@@ -34,6 +34,7 @@ type Thread struct {
 	Edited bool
 	// Actor is who began the thread, if that was said.
 	Actor string
+	Share checkpoint.Share
 
 	// Turn counts the turns that have begun. TurnStart is the record in which the last did, and LastRest that in which one last came to rest.
 	Turn                int
@@ -44,6 +45,8 @@ type Thread struct {
 	// Untouched says that no holder has run the turn, and Closing that it is cancelled while its attempts may still be running.
 	// Overspent says that the last run stopped past the thread's budget.
 	Untouched, Closing, Overspent bool
+	// Summonses counts those that the position has had since it was read.
+	Summonses int
 	// Retention is that of published events, or zero if there have been none.
 	Retention time.Duration
 	// Witness may be nil.
@@ -66,6 +69,8 @@ type Thread struct {
 	// snapshot, and SnapshotSize that of reading a snapshot.
 	Tail, SnapshotSize int
 
+	// parked says that the last run left tickets at the thread's gates, and that no gate has summoned it since.
+	parked   bool
 	requests []string
 	receipts []receipt
 	nonces   []ID
@@ -82,6 +87,7 @@ type Thread struct {
 	open      [waitKinds]int
 	deadlines queue[*Wait, byDeadline]
 	channels  map[string]*channel
+	atGates   map[string]*queue[*Wait, bySince]
 	// unmatched lists the keys whose signals or waits the present entry has changed.
 	unmatched []string
 	// broken is set by a change of state that the table does not allow.
@@ -93,10 +99,11 @@ type Fault struct {
 	// Kinds names the runtime's errors that it matched, and Texts has a hash of the text of each error in its chain.
 	Kinds []string
 	Texts []int64
-	// Node and Attempts are set if a node failed, and Message is then the node's own. Part names its item.
+	// Node and Attempts are set if a node failed, and Message is then the node's own. Part names its item, or the call of a Step.
 	Node, Part string
 	Attempts   int
 	Message    string
+	Step       bool
 	// Catchable says that it is the node's own failure, which a catch may take.
 	Catchable bool
 }
@@ -173,13 +180,13 @@ func (t *Thread) Runnable() bool { return t.wantsRun() || t.HandsOver() }
 func (t *Thread) wantsRun() bool {
 	switch t.Status {
 	case checkpoint.Running, checkpoint.Abandoned, checkpoint.Queued:
-		return true
+		return !t.Parked()
 	default:
 		return t.Root.State == Due && t.Status != checkpoint.Complete && t.Status != checkpoint.Cancelled
 	}
 }
 
-// Pausing reports whether nothing can run until a retry's pause ends.
+// Pausing reports whether nothing can run until a pause ends, before a retry or at a gate.
 func (t *Thread) Pausing() bool { return t.Root.State == Waiting && t.Root.Group.Pausing() }
 
 // Crashed reports whether a thread that has no holder lost one while it had work to do.
@@ -211,7 +218,7 @@ func (t *Thread) Standing(held bool, now Time) checkpoint.Status {
 // storedStatus is the status as a store keeps it, which leaves out the holder and the time.
 func (t *Thread) storedStatus() checkpoint.Status {
 	switch {
-	case t.Status == checkpoint.Running && t.Pausing():
+	case t.Status == checkpoint.Running && t.Pausing() && !t.Gated():
 		return checkpoint.Retrying
 	case t.Status == checkpoint.Running || t.Status == checkpoint.Abandoned || t.Closing:
 		return checkpoint.Running
@@ -227,9 +234,24 @@ func (t *Thread) AppendNext(names []string) []string {
 	if t.Status == checkpoint.Cancelled {
 		return names
 	}
-	for _, node := range t.Root.Children {
-		if node.State != Done && node.State != Withdrawn {
+	return t.Root.appendDue(names)
+}
+
+// appendDue appends the nodes that a level has yet to run. For a branch that has none left but has not ended, those are the ones after it.
+func (task *Task) appendDue(names []string) []string {
+	for _, node := range task.Children {
+		switch {
+		case node.State == Done || node.State == Withdrawn:
+		case node.Kind == Node:
 			names = append(names, node.Name)
+		case len(node.Children) > 0:
+			names = node.appendDue(names)
+		default:
+			for _, a := range node.Scope.Held {
+				if !slices.Contains(names, a.Node) {
+					names = append(names, a.Node)
+				}
+			}
 		}
 	}
 	return names
@@ -265,12 +287,14 @@ func (t *Thread) EndsTurn(stop *Stopped) bool {
 func (t *Thread) Summary(scratch []string, stop *Stopped) checkpoint.Summary {
 	s := checkpoint.Summary{
 		Status: t.storedStatus(), UpdatedAt: t.Time.Go(), Next: t.AppendNext(scratch[:0]), Questions: t.open[Question],
-		GraphVersion: t.Root.Scope.Hash, StateSchemaVersion: t.Root.Scope.Version,
+		GraphVersion: t.Root.Scope.Hash, StateSchemaVersion: t.Root.Scope.Version, Share: t.Share,
 	}
 	if stop != nil {
 		s.Status = t.statusAfter(stop)
 	}
 	switch {
+	case s.Status == checkpoint.Queued && (stop == nil && t.Parked() || stop != nil && stop.Parked):
+		s.Gates, s.WakeAt = t.Gates(), t.NextDeadline().Go()
 	case s.Status == checkpoint.Running || s.Status == checkpoint.Queued:
 	case t.Retiming():
 		s.WakeAt = s.UpdatedAt

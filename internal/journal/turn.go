@@ -78,7 +78,7 @@ func (t *Thread) Rested() (checkpoint.Status, *Fault) {
 	switch {
 	case t.Declined != nil:
 		return checkpoint.Failed, t.Declined
-	case t.Closing, t.OwesUndo(), t.Status == checkpoint.Retrying, t.wantsRun():
+	case t.Closing, t.OwesUndo(), t.Status == checkpoint.Retrying, t.Status == checkpoint.Queued, t.wantsRun():
 		return "", nil
 	default:
 		return t.Status, t.Fault

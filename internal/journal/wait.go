@@ -10,15 +10,17 @@ import (
 // WaitKind says what a [Wait] is for.
 type WaitKind uint8
 
-// The kinds of wait. A graph's own questions are its handoffs.
+// The kinds of wait. A level's own questions are its handoffs.
 const (
 	Question WaitKind = iota
 	Await
 	Sleep
 	// Backoff is the pause before a retry. Its Message is the last attempt's error.
 	Backoff
-	// Interrupt is a graph's wait for somebody to resume the thread.
+	// Interrupt is a level's wait for somebody to resume the thread.
 	Interrupt
+	// Gate is the wait for a permit of the gate that its Key names.
+	Gate
 	waitKinds
 )
 
@@ -32,6 +34,8 @@ const (
 	Expired
 	// Shelved is a wait of a withdrawn subgraph, which opens again if that is called again.
 	Shelved
+	// Lost is a wait that another of its race has beaten.
+	Lost
 )
 
 // A Wait is something outside the thread that a task waits for.
@@ -54,6 +58,8 @@ type Wait struct {
 	Since, Deadline Time
 	// Edits is the thread's count of updates when the deadline was set.
 	Edits int
+	// Race, unless it is zero, is the same for waits of which only the first to end counts.
+	Race int64
 
 	Outcome WaitOutcome
 	Value   []byte
@@ -71,7 +77,7 @@ func (w *Wait) Question() checkpoint.Question {
 	return checkpoint.Question{
 		ID: w.ID.String(), Key: w.Key, Node: w.Node, Message: w.Message,
 		Schema: bytes.Clone(w.Schema), Data: bytes.Clone(w.Data),
-		AskedAt: w.Since.Go(), ExpiresAt: w.Deadline.Go(),
+		AskedAt: w.Since.Go(), ExpiresAt: w.Closes().Go(),
 	}
 }
 
@@ -80,6 +86,9 @@ func (w *Wait) Overdue(now Time) bool { return w.Deadline != 0 && w.Deadline <= 
 
 // Instant reports whether the wait has no length, and so is no sign of progress.
 func (w *Wait) Instant() bool { return w.Deadline != 0 && w.Deadline <= w.Since }
+
+// isPause reports whether the wait comes before an attempt: the pause before a retry, or that at a gate.
+func (w *Wait) isPause() bool { return w.Kind == Backoff || w.Kind == Gate }
 
 // Wait returns the wait with the given id, or nil.
 func (t *Thread) Wait(id ID) *Wait { return t.waits[id] }
@@ -160,6 +169,9 @@ func (t *Thread) reopenWait(w *Wait) {
 	switch w.Kind {
 	case Backoff:
 		t.countPause(w.Task, +1)
+	case Gate:
+		t.countPause(w.Task, +1)
+		t.joinGate(w)
 	case Await:
 		t.channel(w.Key).waiting.add(w)
 		t.unmatched = append(t.unmatched, w.Key)
@@ -179,6 +191,9 @@ func (t *Thread) closeWait(w *Wait, outcome WaitOutcome) {
 	switch w.Kind {
 	case Backoff:
 		t.countPause(w.Task, -1)
+	case Gate:
+		t.countPause(w.Task, -1)
+		t.leaveGate(w)
 	case Await:
 		t.channel(w.Key).waiting.remove(w)
 		t.unmatched = append(t.unmatched, w.Key)
@@ -188,11 +203,12 @@ func (t *Thread) closeWait(w *Wait, outcome WaitOutcome) {
 // endWait gives a wait its outcome, and rouses its task.
 func (t *Thread) endWait(w *Wait, outcome WaitOutcome, value []byte) {
 	t.closeWait(w, outcome)
+	t.win(w)
 	w.Value = value
-	if w.Kind == Backoff || w.Kind == Interrupt { // no node comes back to these
+	if w.isPause() || w.Kind == Interrupt { // no node comes back to these
 		t.dropWait(w)
 	}
-	if w.Kind != Backoff && !w.Instant() { // a wait of no length must not hide a runaway loop
+	if !w.isPause() && !w.Instant() { // a wait of no length must not hide a runaway loop
 		w.Task.hearInput()
 	}
 	t.rouse(w.Task, w.Kind == Question && outcome == Answered)

@@ -6,18 +6,18 @@ import (
 	"strconv"
 )
 
-// A Change is one operation of a step's JSON Patch.
+// A Change is one operation of a stage's JSON Patch.
 type Change struct {
 	// Op is add, remove or replace.
 	Op    string          `json:"op"`
 	Path  string          `json:"path"`
 	Value json.RawMessage `json:"value,omitempty"`
-	// Before is the value that was replaced or removed. Only a [Moment] has it,
-	// and not where earlier operations of the step moved the items of a list.
+	// Before is the value that was replaced or removed. Only a [Branch] and a [Moment]
+	// have it, and not where earlier operations of the stage moved the items of a list.
 	Before json.RawMessage `json:"before,omitempty"`
 }
 
-// changes reads a patch. Operations inside a secret become one that replaces it.
+// changes reads a patch.
 func (s secrets) changes(patch []byte, before *lookup) ([]Change, error) {
 	if len(patch) == 0 {
 		return nil, nil
@@ -26,11 +26,16 @@ func (s secrets) changes(patch []byte, before *lookup) ([]Change, error) {
 	if err := json.Unmarshal(patch, &ops); err != nil {
 		return nil, fmt.Errorf("its changes cannot be shown: %w", err)
 	}
+	for i := 0; before != nil && i < len(ops); i++ {
+		ops[i].Before = before.displace(ops[i])
+	}
+	return s.hide(ops), nil
+}
+
+// hide takes the secrets out of ops, in place. Operations inside a secret become one that replaces it.
+func (s secrets) hide(ops []Change) []Change {
 	shown := ops[:0]
 	for _, c := range ops {
-		if before != nil {
-			c.Before = before.displace(c)
-		}
 		at, path := s.follow(c.Path)
 		if path != c.Path {
 			c = Change{Op: "replace", Path: path, Value: json.RawMessage(Hidden)}
@@ -44,7 +49,7 @@ func (s secrets) changes(patch []byte, before *lookup) ([]Change, error) {
 		}
 		shown = append(shown, c)
 	}
-	return shown, nil
+	return shown
 }
 
 // A lookup finds what operations overwrite, splitting each part of a state at most once.

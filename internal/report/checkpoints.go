@@ -30,7 +30,7 @@ func (s Store) Checkpoints(ctx context.Context, id string, from int64) iter.Seq2
 			// An answer that its node has yet to finish with may still be set aside.
 			inUse := func(a checkpoint.Answer) bool {
 				w := t.Wait(uuid.MustParse(a.QuestionID))
-				return w != nil && w.Task.Kind != journal.Graph
+				return w != nil && w.Task.Scope == nil
 			}
 			return give(func(m *checkpoint.Meta) bool {
 				return len(c.checkpoints.metas) > 1 && !slices.ContainsFunc(m.Answers, inUse)
@@ -71,7 +71,7 @@ func (k *checkpoints) entry(t *journal.Thread, e journal.Entry) {
 	case *journal.Replied:
 		answer := checkpoint.Answer{QuestionID: e.Question.String(), Value: bytes.Clone(e.Value), Actor: e.Actor, AnsweredAt: e.At.Go(), SetAside: true}
 		if w := t.Wait(e.Question); w != nil {
-			answer.Key, answer.Node, answer.SetAside = w.Key, w.Node, false
+			answer.Key, answer.Node, answer.SetAside = w.Key, w.Node, w.Outcome == journal.Lost
 		}
 		meta := &k.metas[len(k.metas)-1]
 		meta.Answers = append(meta.Answers, answer)

@@ -7,7 +7,7 @@ import (
 	"github.com/takeln/takeln/internal/journal"
 )
 
-// A chronicler is the one fold of a thread's history. It sorts the entries of a replay into steps and checkpoints.
+// A chronicler is the one fold of a thread's history. It sorts the entries of a replay into stages and checkpoints.
 type chronicler struct {
 	window  Window
 	present *Thread
@@ -21,27 +21,38 @@ type chronicler struct {
 	at   journal.Time
 	seed journal.ID
 	// editions lists the code that has run the thread, oldest first.
-	editions []journal.Edition
+	editions []edition
 	trail    trail
+	umpire   umpire
 
-	// open is the step that is being gathered. closed are those of the record
+	// open is the stage that is being gathered. closed are those of the record
 	// being read, which wait for its time.
-	open   Step
-	closed []Step
+	open   Stage
+	closed []Stage
 	// unclaimed is what running attempts have spent, by the ID of their task.
 	unclaimed map[int]journal.Usage
+	// callers are the attempts that have run steps and have not ended, likewise.
+	callers map[int]*Attempt
 
-	kept []Step
+	kept []Stage
 	// focusBase is the state to which the focus's patch applies.
-	focus     *Step
+	focus     *Stage
 	focusBase journal.Document
 }
 
+// An edition is code that has run the thread, with the pairs of an old node name and a new one that it brought.
+type edition struct {
+	journal.Edition
+	renames []string
+}
+
 func (c *chronicler) record(t *journal.Thread) bool {
+	c.noteVerdicts()
 	if c.seq == 0 || t.Seq != c.seq+1 { // a jump means that the thread was pruned meanwhile
 		*c = chronicler{
 			window: c.window, present: c.present, through: c.through, checkpoints: c.checkpoints, seed: t.Root.Scope.Seed,
-			editions: []journal.Edition{t.Root.Scope.Edition}, unclaimed: map[int]journal.Usage{},
+			editions: []edition{{Edition: t.Root.Scope.Edition}}, umpire: umpire{told: map[int64]bool{}},
+			unclaimed: map[int]journal.Usage{}, callers: map[int]*Attempt{},
 		}
 		c.trail.begin()
 		kind := Start
@@ -57,7 +68,7 @@ func (c *chronicler) record(t *journal.Thread) bool {
 	return t.Seq < c.through
 }
 
-// stamp gives the last record's time to what has none, and files the closed steps.
+// stamp gives the last record's time to what has none, and files the closed stages.
 func (c *chronicler) stamp() {
 	now := utc(c.at)
 	date := func(events []Event) {
@@ -66,14 +77,14 @@ func (c *chronicler) stamp() {
 		}
 	}
 	date(c.open.Events)
-	for _, step := range c.closed {
-		step.At = now
-		date(step.Events)
-		if c.focused(step.Number) {
-			c.focus = new(step)
+	for _, stage := range c.closed {
+		stage.At = now
+		date(stage.Events)
+		if c.focused(stage.Number) {
+			c.focus = new(stage)
 		}
-		if step.Number <= c.window.Through && c.window.Count > 0 {
-			c.kept = append(c.kept[max(0, len(c.kept)+1-c.window.Count):], step)
+		if stage.Number <= c.window.Through && c.window.Count > 0 {
+			c.kept = append(c.kept[max(0, len(c.kept)+1-c.window.Count):], stage)
 		}
 	}
 	c.closed = c.closed[:0]
@@ -84,24 +95,23 @@ func (c *chronicler) focused(number int) bool {
 	return focus != nil && (*focus == number || *focus == Newest)
 }
 
-// close ends the open step. t has the state to which patch applies.
-func (c *chronicler) close(t *journal.Thread, kind StepKind, record int64, patch []byte) {
-	step := c.open
-	step.Kind, step.record, step.patch, step.edition = kind, record, patch, len(c.editions)-1
-	step.Turn, step.Undo = t.Turn, kind == Undo
+// close ends the open stage. t has the state to which patch applies.
+func (c *chronicler) close(t *journal.Thread, kind StageKind, record int64, patch []byte) {
+	c.fileCallers()
+	stage := c.open
+	stage.Kind, stage.record, stage.patch, stage.edition = kind, record, patch, len(c.editions)-1
+	stage.Turn, stage.Undo = t.Turn, kind == Undo
 	if kind == Turn {
-		step.Turn++
+		stage.Turn++
 	}
 	if kind == Wave || kind == Pending {
-		step.Undo = t.Root.Scope.Phase == journal.Undoing && len(t.Root.Children) > 0
-		for _, node := range t.Root.Children {
-			step.Nodes = append(step.Nodes, node.Name)
-		}
+		stage.Undo = t.Root.Scope.Phase == journal.Undoing && len(t.Root.Children) > 0
+		stage.include(t.Root)
 	}
-	if c.focused(step.Number) {
+	if c.focused(stage.Number) {
 		c.focusBase = t.Root.Scope.State
 	}
-	c.closed, c.open = append(c.closed, step), Step{Number: step.Number + 1}
+	c.closed, c.open = append(c.closed, stage), Stage{Number: stage.Number + 1}
 }
 
 // finish adds what has happened since the last checkpoint, if anything has or is due to.
@@ -112,10 +122,13 @@ func (c *chronicler) finish() {
 			break
 		}
 		c.note(event(c.last, e))
+		c.umpire.watch(c.last, e)
 		if c.last.Apply(e) != nil {
 			break
 		}
+		c.noteVerdicts()
 	}
+	c.fileCallers()
 	if len(c.present.Next)+len(c.open.Attempts)+len(c.open.Events) > 0 {
 		c.close(v.Thread, Pending, 0, nil)
 		c.stamp()
@@ -124,6 +137,8 @@ func (c *chronicler) finish() {
 
 // entry sees t as it is just before e.
 func (c *chronicler) entry(t *journal.Thread, e journal.Entry) {
+	c.noteVerdicts()
+	c.umpire.watch(t, e)
 	c.checkpoints.entry(t, e)
 	switch e := e.(type) {
 	case *journal.Spent:
@@ -139,12 +154,13 @@ func (c *chronicler) entry(t *journal.Thread, e journal.Entry) {
 		c.note(event(t, e))
 	case *journal.Attempted:
 		c.attempted(t, e)
-	case *journal.Advanced:
-		if e.Graph == t.Root {
-			c.trail.advance(t, e)
-			c.close(t, Wave, t.Seq+1, e.Patch)
-			clear(c.unclaimed)
+	case *journal.Finished:
+		if isStep(e.Task) {
+			c.stepFinished(t, e)
 		}
+		c.note(event(t, e))
+	case *journal.Advanced:
+		c.advanced(t, e)
 	case *journal.Continued:
 		c.trail.begin()
 		if len(t.Pending) > 0 && t.Pending[0].Cancelled {
@@ -157,13 +173,16 @@ func (c *chronicler) entry(t *journal.Thread, e journal.Entry) {
 			c.close(t, Undo, t.Seq+1, e.Patch)
 		}
 	case *journal.Edited:
-		c.close(t, Update, t.Seq+1, e.Patch)
+		if e.Level == t.Root {
+			c.close(t, Update, t.Seq+1, e.Patch)
+		}
 	case *journal.Rebased:
-		if e.Graph == t.Root {
-			c.editions = append(c.editions, e.Edition)
+		if e.Level == t.Root {
+			c.editions = append(c.editions, edition{e.Edition, e.Renames})
 			c.note(Event{Kind: "upgraded", Text: fmt.Sprintf("Taken up by changed code, at version %d", e.Version)})
 		}
 	case *journal.Resumed:
+		c.fileCallers()
 		clear(c.unclaimed)
 		c.note(resumed(t, e))
 	default:
@@ -171,51 +190,26 @@ func (c *chronicler) entry(t *journal.Thread, e journal.Entry) {
 	}
 }
 
+// advanced ends a stage only with a wave of the thread's own. All those of a branch lie within one.
+func (c *chronicler) advanced(t *journal.Thread, e *journal.Advanced) {
+	if e.Level.Graph() != t.Root {
+		return
+	}
+	c.trail.advance(e)
+	if e.Level != t.Root {
+		c.open.include(e.Level)
+		return
+	}
+	c.close(t, Wave, t.Seq+1, e.Patch)
+	clear(c.unclaimed)
+	clear(c.umpire.told)
+}
+
+func (c *chronicler) noteVerdicts() { c.open.Events = append(c.open.Events, c.umpire.verdicts()...) }
+
 func (c *chronicler) note(e Event) {
 	if e.Kind != "" {
 		c.open.Events = append(c.open.Events, e)
-	}
-}
-
-var outcomes = map[journal.Outcome]string{
-	journal.Succeeded: "succeeded", journal.Errored: "failed", journal.Suspended: "waiting", journal.CutShort: "stopped",
-}
-
-func (c *chronicler) attempted(t *journal.Thread, e *journal.Attempted) {
-	task, graph := e.Task, e.Task.Graph()
-	a := Attempt{
-		Node: task.Name, Number: e.Number + 1, Began: utc(e.Began), Duration: Seconds(e.Duration.Seconds()),
-		Outcome: outcomes[e.Outcome], Error: e.Error, task: task.ID,
-	}
-	if place := task.Owner().Place; place != nil {
-		a.Item = place.Index + 1
-	}
-	if graph != t.Root {
-		a.Subgraph = graph.Name
-	}
-	switch {
-	case e.Outcome == journal.Skipped: // nothing ran, so it is no attempt
-		c.note(Event{Kind: "skipped", At: a.Began, Text: a.Title() + " was cut off by a crash, and was skipped"})
-		return
-	case e.Outcome == journal.Withheld:
-		c.note(Event{Kind: "withheld", At: a.Began, Text: a.Title() + " was cut off by a crash, and runs again only if resumed"})
-		return
-	case task.Kind != journal.Child: // what a child spends is shown as its caller's
-		a.Usage = newUsage(c.unclaimed[task.ID])
-		delete(c.unclaimed, task.ID)
-	case graph == t.Root:
-		c.trail.visit(task.Name, e.Outcome == journal.Errored)
-	}
-	c.open.Attempts = append(c.open.Attempts, a)
-}
-
-// retried gives the last attempt of a task the time of its next.
-func (c *chronicler) retried(pause *journal.Wait) {
-	for i := len(c.open.Attempts) - 1; i >= 0; i-- {
-		if a := &c.open.Attempts[i]; a.task == pause.Task.ID {
-			a.RetryAt = utc(pause.Deadline)
-			return
-		}
 	}
 }
 

@@ -9,10 +9,10 @@ import (
 	"github.com/takeln/takeln/internal/journal"
 )
 
-// An Event is something other than an attempt that happened during a step.
+// An Event is something other than an attempt that happened during a stage.
 type Event struct {
-	// Kind is asked, awaited, slept, answered, refused, unused, expired, signalled,
-	// called, paused, resumed, recovered, skipped, withheld, overran, relisted, upgraded,
+	// Kind is asked, awaited, slept, gated, raced, won, answered, refused, unused, expired, signalled,
+	// called, paused, resumed, recovered, skipped, withheld, overran, relisted, left, upgraded,
 	// failed, queued, abandoned, cancelled, sent or declined.
 	Kind string    `json:"kind"`
 	At   time.Time `json:"at"`
@@ -35,7 +35,13 @@ func event(t *journal.Thread, e journal.Entry) Event {
 	}
 	switch e := e.(type) {
 	case *journal.Opened:
-		return opened(&e.Wait)
+		if !e.Racing || e.Kind == journal.Question { // the race tells of the others
+			return opened(&e.Wait)
+		}
+	case *journal.Retimed:
+		return raced(t, e)
+	case *journal.Left:
+		return left(e)
 	case *journal.Dropped:
 		if w := t.Wait(e.Wait); w != nil && w.Kind == journal.Question && w.Outcome == journal.Answered {
 			return Event{Kind: "unused", Key: w.Key, Text: fmt.Sprintf("The answer to %q was set aside, as %s no longer asks just that", w.Key, w.Node)}
@@ -50,6 +56,9 @@ func event(t *journal.Thread, e journal.Entry) Event {
 		}
 	case *journal.Replied:
 		key := keyOf(e.Question)
+		if w := t.Wait(e.Question); w != nil && w.Outcome == journal.Lost {
+			return Event{Kind: "unused", At: utc(e.At), Key: key, Actor: e.Actor, Text: fmt.Sprintf("The answer to %q%s was set aside, as something else came first", key, by(e.Actor))}
+		}
 		return Event{Kind: "answered", At: utc(e.At), Key: key, Actor: e.Actor, Text: fmt.Sprintf("%q was answered%s", key, by(e.Actor))}
 	case *journal.Signalled:
 		return Event{Kind: "signalled", At: utc(e.At), Key: e.Key, Actor: e.Actor, Text: fmt.Sprintf("Signal %q was sent%s", e.Key, by(e.Actor))}
@@ -57,7 +66,7 @@ func event(t *journal.Thread, e journal.Entry) Event {
 		key := keyOf(e.Wait)
 		return Event{Kind: "refused", Key: key, Text: fmt.Sprintf("What came for %q did not fit the node's type, and was dropped", key)}
 	case *journal.Lapsed:
-		if w := t.Wait(e.Wait); w != nil && w.Kind < journal.Sleep {
+		if w := t.Wait(e.Wait); w != nil && w.Kind < journal.Sleep && w.Outcome != journal.Lost {
 			return Event{Kind: "expired", Key: w.Key, Text: fmt.Sprintf("Nothing came for %q in time", w.Key)}
 		}
 	case *journal.Overran:
@@ -91,6 +100,8 @@ func event(t *journal.Thread, e journal.Entry) Event {
 			return Event{Kind: "failed", Text: "The run failed: " + e.Fault.Message}
 		case e.Status == checkpoint.Abandoned:
 			return Event{Kind: "abandoned", Text: "Left for a later run"}
+		case e.Parked:
+			return Event{Kind: "queued", Text: "Gave up its place until a gate has room"}
 		case e.Status == checkpoint.Queued:
 			return Event{Kind: "queued", Text: "Handed over to a later run"}
 		}
@@ -126,8 +137,13 @@ func opened(w *journal.Wait) Event {
 		e.Kind, e.Text = "asked", fmt.Sprintf("%s asked %q", w.Node, w.Key)
 	case journal.Await:
 		e.Kind, e.Text = "awaited", fmt.Sprintf("%s awaited the signal %q", w.Node, w.Key)
+	case journal.Gate:
+		e.Kind, e.Text = "gated", fmt.Sprintf("%s had to wait at the gate %q", w.Node, w.Key)
 	case journal.Interrupt:
 		e.Kind, e.Text = "paused", "Paused"
+		if w.Task.Kind == journal.Branch {
+			e.Text = "The branch " + w.Task.Name + " paused"
+		}
 	case journal.Sleep:
 		e.Kind, e.Text = "slept", fmt.Sprintf("%s began to sleep for %v", w.Node, Seconds(w.Deadline.Go().Sub(w.Since.Go()).Seconds()))
 	}

@@ -18,12 +18,12 @@ import (
 func tells(t *testing.T, store checkpoint.Store, want ...string) {
 	t.Helper()
 	var got []string
-	for _, s := range read(t, store, everything).Steps {
+	for _, s := range read(t, store, everything).Stages {
 		for _, e := range s.Events {
 			got = append(got, e.Text)
 		}
 		if failed := s.Failures(); len(failed) > 0 {
-			t.Errorf("step %d has failed attempts: %+v", s.Number, failed)
+			t.Errorf("stage %d has failed attempts: %+v", s.Number, failed)
 		}
 	}
 	if !slices.Equal(got, want) {

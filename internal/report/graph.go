@@ -1,29 +1,11 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 
-	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/runtime/spec"
-)
-
-// NodeStatus says where a node stands in the thread's current turn.
-type NodeStatus string
-
-// The statuses of a node.
-const (
-	Idle     NodeStatus = "idle"
-	Due      NodeStatus = "due"
-	Running  NodeStatus = "running"
-	Retrying NodeStatus = "retrying"
-	// Waiting is for an answer, a signal or a time, and Joining for other branches.
-	Waiting   NodeStatus = "waiting"
-	Joining   NodeStatus = "joining"
-	Paused    NodeStatus = "paused"
-	Done      NodeStatus = "done"
-	Failed    NodeStatus = "failed"
-	Cancelled NodeStatus = "cancelled"
 )
 
 // The two ends of a [Graph], which are not among its nodes.
@@ -55,7 +37,9 @@ type Edge struct {
 	Chosen, Catch bool
 	// Cancel marks an edge from [Begin] to an oncancel node.
 	Cancel bool
-	Taken  bool
+	// Branch marks an edge that begins a branch, and Call one to a step that the node has called.
+	Branch, Call bool
+	Taken        bool
 }
 
 // A trail is what a turn has done so far.
@@ -63,14 +47,16 @@ type trail struct {
 	nodes map[string]tally
 	// moves pairs each node with those that came due when it had run, and with no name if it has run at all.
 	moves map[move]bool
+	// calls pairs each step with what has called it.
+	calls map[move]bool
 	// reversed says that the turn has gone on from its oncancel nodes.
 	reversed bool
 }
 
 type tally struct {
 	visits int
-	// failed says that the node's last visit ended in failure, and cancelled that it never ended.
-	failed, cancelled bool
+	// last is what came of the node's last visit.
+	last NodeStatus
 }
 
 type move struct {
@@ -79,28 +65,58 @@ type move struct {
 }
 
 func (tr *trail) begin() {
-	*tr = trail{nodes: map[string]tally{}, moves: map[move]bool{}}
+	*tr = trail{nodes: map[string]tally{}, moves: map[move]bool{}, calls: map[move]bool{}}
 }
 
 func (tr *trail) visit(node string, failed bool) {
-	tr.nodes[node] = tally{visits: tr.nodes[node].visits + 1, failed: failed}
+	last := Done
+	if failed {
+		last = Failed
+	}
+	tr.nodes[node] = tally{visits: tr.nodes[node].visits + 1, last: last}
+}
+
+// attempted notes the end of a child's or a step's attempt. Those of nodes count when their wave ends.
+func (tr *trail) attempted(e *journal.Attempted) {
+	task, failed := e.Task, e.Outcome == journal.Errored
+	if isStep(task) {
+		tr.calls[move{from: task.Parent.Name, to: task.Name}] = true
+	}
+	if task.Kind == journal.Child || isStep(task) && e.Outcome == journal.Succeeded {
+		tr.visit(task.Name, failed)
+	} else if isStep(task) && failed {
+		tr.nodes[task.Name] = tally{visits: tr.nodes[task.Name].visits, last: Failed}
+	}
+}
+
+// abandon notes a wave that will never end. status is what becomes of its unfinished nodes.
+func (tr *trail) abandon(level *journal.Task, status NodeStatus) {
+	for task := range level.Nodes {
+		caught := task.Exit.Get().Caught != nil
+		if task.State == journal.Done {
+			tr.visit(task.Name, caught)
+		} else {
+			tr.nodes[task.Name] = tally{visits: tr.nodes[task.Name].visits, last: status}
+		}
+		if caught && status == Withdrawn {
+			tr.moves[move{from: task.Name, caught: true}] = true
+		}
+	}
 }
 
 // reverse notes the wave that an undo takes the place of.
 func (tr *trail) reverse(t *journal.Thread) {
 	tr.reversed = true
-	for _, task := range t.Root.Children {
-		if task.State == journal.Done {
-			tr.visit(task.Name, task.Exit.Get().Caught != nil)
-		} else {
-			tr.nodes[task.Name] = tally{visits: tr.nodes[task.Name].visits, cancelled: true}
-		}
-	}
+	tr.abandon(t.Root, Cancelled)
 }
 
-// advance notes the end of t's wave. The choices of a route are not saved, but show in what comes due.
-func (tr *trail) advance(t *journal.Thread, e *journal.Advanced) {
-	for _, task := range t.Root.Children {
+// advance notes the end of a wave of the graph or of a branch. The choices of a route are not saved, but show in what comes due.
+func (tr *trail) advance(e *journal.Advanced) {
+	for _, task := range e.Level.Children {
+		if task.Kind == journal.Branch { // it has a wave left only if a catch has cut that short
+			tr.abandon(task, Withdrawn)
+			continue
+		}
 		exit := task.Exit.Get()
 		caught, arrivals := exit.Caught != nil, exit.Picks
 		for _, a := range slices.Concat(e.Wave, e.Held) {
@@ -133,71 +149,35 @@ func (tr *trail) graph(t *Thread) Graph {
 	}
 	present := t.presentStatuses()
 	for _, d := range t.description.Nodes {
-		n := Node{NodeDescription: d, Status: Idle, Visits: tr.nodes[d.Name].visits, OnCancel: slices.Contains(t.description.OnCancel, d.Name)}
-		switch status, due := present[d.Name]; {
-		case due:
-			n.Status = status
-		case tr.nodes[d.Name].failed:
-			n.Status = Failed
-		case tr.nodes[d.Name].cancelled:
-			n.Status = Cancelled
-		case n.Visits > 0:
-			n.Status = Done
+		past := tr.nodes[d.Name]
+		n := Node{
+			NodeDescription: d, Status: cmp.Or(present[d.Name], past.last, Idle), Visits: past.visits,
+			OnCancel: slices.Contains(t.description.OnCancel, d.Name),
 		}
 		g.Nodes = append(g.Nodes, n)
 
-		left := tr.moves[move{from: d.Name}]
+		ran := tr.moves[move{from: d.Name}]
 		went := func(to string) bool { return tr.moves[move{from: d.Name, to: to}] }
 		for _, to := range d.Next {
-			taken := left && (!d.Chooses || went(to) || to == End && !slices.ContainsFunc(d.Next, went))
-			g.Edges = append(g.Edges, Edge{From: d.Name, To: to, Chosen: d.Chooses, Taken: taken})
+			taken := ran && (!d.Chooses || went(to) || to == End && !slices.ContainsFunc(d.Next, went))
+			g.Edges = append(g.Edges, Edge{From: d.Name, To: to, Chosen: d.Chooses, Branch: d.Splits, Taken: taken})
 		}
 		if d.Catch != "" {
 			g.Edges = append(g.Edges, Edge{From: d.Name, To: d.Catch, Catch: true, Taken: tr.moves[move{from: d.Name, caught: true}]})
 		}
 	}
+	g.Edges = append(g.Edges, tr.callEdges(g.Nodes)...)
 	return g
 }
 
-// presentStatuses covers the nodes that are due.
-func (t *Thread) presentStatuses() map[string]NodeStatus {
-	root := t.view.Root
-	statuses := map[string]NodeStatus{}
-	for _, held := range root.Scope.Held {
-		if !t.withdrawn() {
-			statuses[held.Node] = Joining
+// callEdges leads from each caller to its steps. The description does not say who calls which.
+func (tr *trail) callEdges(nodes []Node) (edges []Edge) {
+	for _, step := range nodes {
+		for i := 0; step.Step && i < len(nodes); i++ {
+			if tr.calls[move{from: nodes[i].Name, to: step.Name}] {
+				edges = append(edges, Edge{From: nodes[i].Name, To: step.Name, Call: true, Taken: true})
+			}
 		}
 	}
-	for _, node := range root.Children {
-		statuses[node.Name] = t.nodeStatus(node)
-	}
-	return statuses
-}
-
-// withdrawn reports whether the present wave belongs to a cancelled turn.
-func (t *Thread) withdrawn() bool {
-	return t.view.Status == checkpoint.Cancelled || t.view.Root.Scope.Phase == journal.Unwinding
-}
-
-func (t *Thread) nodeStatus(node *journal.Task) NodeStatus {
-	switch {
-	case node.State == journal.Failed || node.Exit.Get().Caught != nil:
-		return Failed
-	case node.State == journal.Done:
-		return Done
-	case t.view.Status == checkpoint.Cancelled, node.State == journal.Withdrawn:
-		return Cancelled
-	case t.Status == checkpoint.Interrupted:
-		return Paused
-	case len(slices.Collect(node.PausesBelow)) > 0:
-		return Retrying
-	case node.State == journal.Waiting, t.view.Root.State == journal.Waiting:
-		return Waiting
-	case t.Status != checkpoint.Running:
-		return Due
-	case node.Failures > 0:
-		return Retrying
-	default:
-		return Running
-	}
+	return edges
 }

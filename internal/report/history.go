@@ -15,36 +15,38 @@ import (
 	"github.com/takeln/takeln/runtime/codec"
 )
 
-// ErrNoStep means that a thread's history has no step with a given number.
-var ErrNoStep = errors.New("no such step")
+// ErrNoStage means that a thread's history has no stage with a given number.
+var ErrNoStage = errors.New("no such stage")
 
-// StepKind says what made a step's checkpoint.
-type StepKind string
+// StageKind says what made a stage's checkpoint.
+type StageKind string
 
-// The kinds of step.
+// The kinds of stage.
 const (
-	Start StepKind = "start"
+	Start StageKind = "start"
 	// Pruned is the oldest checkpoint of a thread that has lost its start.
-	Pruned StepKind = "pruned"
-	Wave   StepKind = "wave"
-	Update StepKind = "update"
-	Turn   StepKind = "turn"
+	Pruned StageKind = "pruned"
+	Wave   StageKind = "wave"
+	Update StageKind = "update"
+	Turn   StageKind = "turn"
 	// Undo is where a cancelled turn goes on from its oncancel nodes.
-	Undo StepKind = "undo"
+	Undo StageKind = "undo"
 	// Pending holds what has happened since the last checkpoint.
-	Pending StepKind = "pending"
+	Pending StageKind = "pending"
 )
 
-// A Step is all that led from one checkpoint to the next.
-type Step struct {
-	// Number counts from 0, the oldest step that the store has.
-	Number int      `json:"step"`
-	Kind   StepKind `json:"kind"`
-	// Turn is the last turn that had begun, and Undo says that it was cancelled, and the step is part of its undo.
-	Turn       int      `json:"turn"`
-	Undo       bool     `json:"undo,omitempty"`
-	Checkpoint string   `json:"checkpoint,omitempty"`
-	Nodes      []string `json:"nodes,omitempty"`
+// A Stage is all that led from one checkpoint to the next.
+type Stage struct {
+	// Number counts from 0, the oldest stage that the store has. Its name in JSON is older than steps are.
+	Number int       `json:"step"`
+	Kind   StageKind `json:"kind"`
+	// Turn is the last turn that had begun, and Undo says that it was cancelled, and the stage is part of its undo.
+	Turn       int    `json:"turn"`
+	Undo       bool   `json:"undo,omitempty"`
+	Checkpoint string `json:"checkpoint,omitempty"`
+	// Nodes includes those in Branches.
+	Nodes    []string  `json:"nodes,omitempty"`
+	Branches []Passage `json:"branches,omitempty"`
 	// At is when the checkpoint was saved.
 	At time.Time `json:"at"`
 	// Duration is for how long any of its nodes ran. It leaves out waiting.
@@ -61,13 +63,13 @@ type Step struct {
 	edition int
 }
 
-// Title names the step for a person.
-func (s *Step) Title() string {
+// Title names the stage for a person.
+func (s *Stage) Title() string {
 	switch s.Kind {
 	case Start:
 		return "Started"
 	case Pruned:
-		return "Earlier steps were pruned"
+		return "Earlier stages were pruned"
 	case Update:
 		return "State updated"
 	case Turn:
@@ -75,7 +77,7 @@ func (s *Step) Title() string {
 	case Undo:
 		return "Undo began"
 	}
-	switch nodes := strings.Join(s.Nodes, ", "); {
+	switch nodes := s.outline(); {
 	case nodes == "" && s.Turn == 0:
 		return "Before the first turn"
 	case nodes == "":
@@ -87,73 +89,61 @@ func (s *Step) Title() string {
 	}
 }
 
-// An Attempt is one try of a node, an item or a child.
-type Attempt struct {
-	Node string `json:"node"`
-	// Subgraph is the graph that the node belongs to, unless that is the thread's own.
-	Subgraph string `json:"subgraph,omitempty"`
-	// Item counts an each node's items from 1.
-	Item int `json:"item,omitempty"`
-	// Number counts from 1.
-	Number   int       `json:"attempt"`
-	Began    time.Time `json:"began"`
-	Duration Seconds   `json:"seconds"`
-	// Outcome is succeeded, failed, waiting or stopped.
-	Outcome string    `json:"outcome"`
-	Error   string    `json:"error,omitempty"`
-	RetryAt time.Time `json:"retryAt,omitzero"`
-	Usage   Usage     `json:"usage,omitzero"`
-
-	task int
-}
-
-// Title names the attempt for a person.
-func (a *Attempt) Title() string {
-	title := a.Node
-	if a.Subgraph != "" {
-		title = a.Subgraph + " › " + title
-	}
-	if a.Item > 0 {
-		title += fmt.Sprintf(" item %d", a.Item)
-	}
-	if a.Number > 1 || a.Outcome == "failed" {
-		title += fmt.Sprintf(", attempt %d", a.Number)
-	}
-	return title
-}
-
-// Failures returns the step's failed attempts.
-func (s *Step) Failures() (failed []Attempt) {
-	for _, a := range s.Attempts {
-		if a.Outcome == "failed" {
-			failed = append(failed, a)
+// outline names the stage's outermost branches, and the nodes that are in none.
+func (s *Stage) outline() string {
+	var branches []string
+	nodes := slices.Clone(s.Nodes)
+	for _, p := range s.Branches {
+		nodes = slices.DeleteFunc(nodes, func(node string) bool { return slices.Contains(p.Nodes, node) })
+		if p.Within == "" {
+			branches = append(branches, p.Name)
 		}
 	}
+	switch {
+	case len(branches) == 0:
+		return strings.Join(nodes, ", ")
+	case len(nodes) == 0:
+		return "Branches " + strings.Join(branches, ", ")
+	default:
+		return strings.Join(nodes, ", ") + " and the branches " + strings.Join(branches, ", ")
+	}
+}
+
+// Unfinished reports whether the stage is a wave that has not ended.
+func (s *Stage) Unfinished() bool { return s.Kind == Pending && len(s.Nodes)+len(s.Branches) > 0 }
+
+// Failures returns the stage's failed attempts, those of steps among them.
+func (s *Stage) Failures() (failed []Attempt) {
+	eachAttempt(s.Attempts, func(a *Attempt) {
+		if a.Failed() {
+			failed = append(failed, *a)
+		}
+	})
 	return failed
 }
 
-// A Moment is a step with the state that it left.
+// A Moment is a stage with the state that it left.
 type Moment struct {
-	Step
+	Stage
 	State json.RawMessage `json:"state"`
 }
 
-// Newest stands for the number of a thread's last step.
+// Newest stands for the number of a thread's last stage.
 const Newest = math.MaxInt
 
-// A Window picks the steps of a history to keep, which bounds the memory that it takes.
+// A Window picks the stages of a history to keep, which bounds the memory that it takes.
 type Window struct {
-	// Count steps are kept, ending with the one numbered Through.
+	// Count stages are kept, ending with the one numbered Through.
 	Count, Through int
-	// Focus, if not nil, is the number of a step to return as a [Moment].
+	// Focus, if not nil, is the number of a stage to return as a [Moment].
 	Focus *int
 }
 
 // A History is a part of a thread's past.
 type History struct {
-	// Steps are oldest first.
-	Steps []Step
-	// Total is how many steps the thread has.
+	// Stages are oldest first.
+	Stages []Stage
+	// Total is how many stages the thread has.
 	Total int
 	Focus *Moment
 	Graph Graph
@@ -173,48 +163,56 @@ func (s Store) History(ctx context.Context, t *Thread, w Window) (*History, erro
 	if err != nil {
 		return nil, err
 	}
-	h := &History{Steps: c.kept, Total: c.open.Number, Graph: c.trail.graph(t)}
-	for i := range h.Steps {
-		step := &h.Steps[i]
-		c.complete(step)
-		if step.Changes, err = hidden[step.edition].changes(step.patch, nil); err != nil {
-			return nil, fmt.Errorf("step %d of thread %q: %w", step.Number, t.Thread, err)
+	h := &History{Stages: c.kept, Total: c.open.Number, Graph: c.trail.graph(t)}
+	for i := range h.Stages {
+		stage := &h.Stages[i]
+		c.complete(stage, hidden)
+		if stage.Changes, err = hidden[stage.edition].state.changes(stage.patch, nil); err != nil {
+			return nil, fmt.Errorf("stage %d of thread %q: %w", stage.Number, t.Thread, err)
 		}
 	}
 	if w.Focus == nil {
 		return h, nil
 	}
 	if c.focus == nil {
-		return nil, fmt.Errorf("%w: thread %q has steps 0 to %d", ErrNoStep, t.Thread, h.Total-1)
+		return nil, fmt.Errorf("%w: thread %q has stages 0 to %d", ErrNoStage, t.Thread, h.Total-1)
 	}
-	if h.Focus, err = c.moment(hidden[c.focus.edition]); err != nil {
-		return nil, fmt.Errorf("step %d of thread %q: %w", c.focus.Number, t.Thread, err)
+	if h.Focus, err = c.moment(hidden); err != nil {
+		return nil, fmt.Errorf("stage %d of thread %q: %w", c.focus.Number, t.Thread, err)
 	}
 	return h, nil
 }
 
+// editionSecrets are those of the states and the steps' results that an edition saved.
+type editionSecrets struct {
+	state   secrets
+	results resultSecrets
+}
+
 // secrets returns, for each edition, its own secrets and those of every later
 // one: a field that has since been marked secret was a secret all along.
-func (c *chronicler) secrets() ([]secrets, error) {
-	hidden := make([]secrets, len(c.editions))
-	later := secrets{}.with(c.present.description.Secrets)
-	seen := map[string]bool{c.present.view.Root.Scope.Hash: true}
+func (c *chronicler) secrets() ([]editionSecrets, error) {
+	hidden := make([]editionSecrets, len(c.editions))
+	later := editionSecrets{state: secrets{}.with(c.present.description.Secrets)}
+	seen := map[string]*journal.Description{c.present.view.Root.Scope.Hash: &c.present.description}
+	var renames []string
 	for i, edition := range slices.Backward(c.editions) {
-		if !seen[edition.Hash] {
-			d, err := describe(c.present.Thread, &edition)
+		if seen[edition.Hash] == nil {
+			d, err := describe(c.present.Thread, &edition.Edition)
 			if err != nil {
 				return nil, err
 			}
-			later, seen[edition.Hash] = later.with(d.Secrets), true
+			later.state, seen[edition.Hash] = later.state.with(d.Secrets), &d
 		}
+		later.results, renames = later.results.before(seen[edition.Hash], renames), edition.renames
 		hidden[i] = later
 	}
 	return hidden, nil
 }
 
-func (c *chronicler) moment(hidden secrets) (*Moment, error) {
-	m := &Moment{Step: *c.focus}
-	c.complete(&m.Step)
+func (c *chronicler) moment(all []editionSecrets) (*Moment, error) {
+	m, hidden := &Moment{Stage: *c.focus}, all[c.focus.edition].state
+	c.complete(&m.Stage, all)
 	state, err := c.focusBase.JSON()
 	if err == nil && len(m.patch) > 0 {
 		if m.Changes, err = hidden.changes(m.patch, &lookup{value: state}); err == nil {
@@ -225,13 +223,19 @@ func (c *chronicler) moment(hidden secrets) (*Moment, error) {
 	return m, err
 }
 
-// complete works out what only a step that is kept needs.
-func (c *chronicler) complete(s *Step) {
+// complete works out what only a stage that is kept needs.
+func (c *chronicler) complete(s *Stage, hidden []editionSecrets) {
 	if s.Kind != Pending {
 		s.Checkpoint = journal.CheckpointID(c.seed, s.record).String()
 	}
 	s.Usage = newUsage(s.spent)
-	slices.SortStableFunc(s.Attempts, func(a, b Attempt) int { return a.Began.Compare(b.Began) })
+	slices.SortStableFunc(s.Attempts, byBeginning)
+	eachAttempt(s.Attempts, func(a *Attempt) {
+		slices.SortStableFunc(a.Steps, byBeginning)
+		if a.saved.value != nil {
+			a.Result = hidden[a.saved.edition].result(a.Node, a.saved.value)
+		}
+	})
 	var busy time.Duration
 	var until time.Time
 	for _, a := range s.Attempts {

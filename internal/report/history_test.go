@@ -21,7 +21,9 @@ import (
 // read returns the history of thread "a".
 func read(t *testing.T, store checkpoint.Store, w report.Window) *report.History {
 	t.Helper()
-	s := report.Store{Threads: thread.Store{Backend: store}}
+	keys, err := journal.NewKeys(sample.Key)
+	ok(t, err)
+	s := report.Store{Threads: thread.Store{Backend: store, Keys: keys}}
 	present, err := s.Thread(t.Context(), "a")
 	if err != nil {
 		t.Fatal(err)
@@ -52,7 +54,7 @@ func TestHistoryTellsTheStory(t *testing.T) {
 
 	h := read(t, store, everything)
 	var story []string
-	for _, s := range h.Steps {
+	for _, s := range h.Stages {
 		line := fmt.Sprintf("%d %s: %v, %d attempts, %d failed", s.Number, s.Title(), s.Usage.Cost, len(s.Attempts), len(s.Failures()))
 		for _, e := range s.Events {
 			line += "; " + e.Text
@@ -78,17 +80,17 @@ func TestHistoryTellsTheStory(t *testing.T) {
 	if !slices.Equal(slices.Sorted(slices.Values(story)), slices.Sorted(slices.Values(want))) {
 		t.Errorf("the story is\n%s", strings.Join(story, "\n"))
 	}
-	for step := range h.Total {
+	for stage := range h.Total {
 		w := everything
-		w.Focus = &step
+		w.Focus = &stage
 		if all, _ := json.Marshal(read(t, store, w)); strings.Contains(string(all), sample.Secret) {
-			t.Errorf("step %d shows a secret: %s", step, all)
+			t.Errorf("stage %d shows a secret: %s", stage, all)
 		}
 	}
 }
 
 // The runtime is the reference, across snapshots, an update, a new turn and pruning.
-func TestStepsMatchTheRuntimesCheckpoints(t *testing.T) {
+func TestStagesMatchTheRuntimesCheckpoints(t *testing.T) {
 	store := memory.New()
 	g := sample.NewErrandGraph(&sample.Errand{}, store)
 	sample.Run(t, g, "a", sample.Job{Steps: 150}, runtime.Complete)
@@ -99,25 +101,25 @@ func TestStepsMatchTheRuntimesCheckpoints(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	compare := func(first report.StepKind) {
-		step := 0
+	compare := func(first report.StageKind) {
+		stage := 0
 		for meta, err := range g.History(t.Context(), "a") {
 			at, atErr := g.At(t.Context(), "a", meta.ID)
 			if err := errors.Join(err, atErr); err != nil {
 				t.Fatal(err)
 			}
-			h := read(t, store, report.Window{Count: 3, Through: step, Focus: &step})
+			h := read(t, store, report.Window{Count: 3, Through: stage, Focus: &stage})
 			want, _ := json.Marshal(at.State)
-			if h.Focus.Checkpoint != meta.ID || string(h.Focus.State) != string(want) || step == 0 && h.Focus.Kind != first {
-				t.Fatalf("step %d is %+v, want checkpoint %s with %s", step, h.Focus, meta.ID, want)
+			if h.Focus.Checkpoint != meta.ID || string(h.Focus.State) != string(want) || stage == 0 && h.Focus.Kind != first {
+				t.Fatalf("stage %d is %+v, want checkpoint %s with %s", stage, h.Focus, meta.ID, want)
 			}
-			if len(h.Steps) != min(step+1, 3) || h.Steps[len(h.Steps)-1].Number != step {
-				t.Fatalf("the window through %d has %+v", step, h.Steps)
+			if len(h.Stages) != min(stage+1, 3) || h.Stages[len(h.Stages)-1].Number != stage {
+				t.Fatalf("the window through %d has %+v", stage, h.Stages)
 			}
-			step++
+			stage++
 		}
-		if total := read(t, store, report.Window{}).Total; total != step {
-			t.Errorf("there are %d steps and %d checkpoints", total, step)
+		if total := read(t, store, report.Window{}).Total; total != stage {
+			t.Errorf("there are %d stages and %d checkpoints", total, stage)
 		}
 	}
 	compare(report.Start)
@@ -127,7 +129,7 @@ func TestStepsMatchTheRuntimesCheckpoints(t *testing.T) {
 	compare(report.Pruned)
 }
 
-func TestAFieldThatBecameSecretIsHiddenInEarlierSteps(t *testing.T) {
+func TestAFieldThatBecameSecretIsHiddenInEarlierStages(t *testing.T) {
 	store := memory.New()
 	sample.Run(t, sample.NewErrandGraph(&sample.Errand{}, store), "a", sample.Job{Steps: 2, Got: "line"}, runtime.Complete)
 	shows := func() bool {
@@ -142,7 +144,7 @@ func TestAFieldThatBecameSecretIsHiddenInEarlierSteps(t *testing.T) {
 	// One edition marks the field secret, and the next drops it.
 	for _, secrets := range [][]string{{"/Log"}, nil} {
 		err := thread.Store{Backend: store}.Holding(t.Context(), "a", false, func(h *thread.Hold) error {
-			h.Add(&journal.Rebased{Graph: h.Thread.Root, Edition: journal.NewEdition("errand", 1, journal.Description{Secrets: secrets}), State: []byte(`{}`)})
+			h.Add(&journal.Rebased{Level: h.Thread.Root, Edition: journal.NewEdition("errand", 1, journal.Description{Secrets: secrets}), State: []byte(`{}`)})
 			return h.Release()
 		})
 		if err != nil {

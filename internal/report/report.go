@@ -1,8 +1,8 @@
 // Package report is what the command line and the inspector know of a store:
-// its threads, their histories and what each step changed.
+// its threads, their histories and what each stage changed.
 //
 // Nothing that it returns holds a secret field, or the value of an answer, a
-// signal, an item or a subgraph's state, for which no secret paths are saved.
+// signal, an item, or a subgraph's state or steps, for which no secret paths are saved.
 package report
 
 import (
@@ -32,8 +32,10 @@ type Row struct {
 	Thread    string            `json:"thread"`
 	Graph     string            `json:"graph"`
 	Version   int               `json:"version"`
+	Tenant    string            `json:"tenant,omitempty"`
 	Status    checkpoint.Status `json:"status"`
 	Next      []string          `json:"next,omitempty"`
+	Gates     []string          `json:"gates,omitempty"`
 	Asking    int               `json:"asking,omitempty"`
 	Index     map[string]string `json:"index,omitempty"`
 	CreatedAt time.Time         `json:"createdAt"`
@@ -44,7 +46,7 @@ type Row struct {
 func newRow(h *checkpoint.Head) Row {
 	return Row{
 		Thread: h.Thread, Graph: h.Graph, Version: h.StateSchemaVersion, Status: h.Status, Next: h.Next,
-		Asking: h.Questions, Index: h.Index, CreatedAt: h.CreatedAt, UpdatedAt: h.UpdatedAt, WakeAt: h.WakeAt,
+		Tenant: h.Tenant, Gates: h.Gates, Asking: h.Questions, Index: h.Index, CreatedAt: h.CreatedAt, UpdatedAt: h.UpdatedAt, WakeAt: h.WakeAt,
 	}
 }
 
@@ -104,18 +106,18 @@ func settle(ctx context.Context, threads thread.Store, id, what string) error {
 
 // A Filter picks threads, in the words that a person types.
 type Filter struct {
-	Graph    string
-	Statuses []string
+	Graph, Tenant string
+	Statuses      []string
 	// OlderThan and NewerThan are ages, as [ParseAge] reads them.
 	OlderThan, NewerThan string
-	// Index holds pairs such as Tenant=acme.
+	// Index holds pairs such as Customer=acme.
 	Index  []string
 	Asking bool
 }
 
 // Query checks the filter, and returns it in a store's terms.
 func (f Filter) Query() (checkpoint.Query, error) {
-	q := checkpoint.Query{Graph: strings.TrimSpace(f.Graph), Asking: f.Asking}
+	q := checkpoint.Query{Graph: strings.TrimSpace(f.Graph), Tenant: f.Tenant, Asking: f.Asking}
 	for _, name := range f.Statuses {
 		status := checkpoint.Status(strings.ToLower(strings.TrimSpace(name)))
 		if !slices.Contains(Statuses, status) {

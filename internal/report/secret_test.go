@@ -67,3 +67,22 @@ func TestParseAge(t *testing.T) {
 		}
 	}
 }
+
+func TestAResultThatNamesNoSecretIsHiddenIfTheStateHasOne(t *testing.T) {
+	const result = `{"Key":"s","N":1}`
+	key := secrets{}.with([]string{"/Key"})
+	for _, c := range []struct {
+		state, result secrets
+		want          string
+	}{
+		{nil, nil, result},
+		{key, nil, Hidden},
+		{key, key, `{"Key":"[secret]","N":1}`},
+		{nil, key, `{"Key":"[secret]","N":1}`},
+	} {
+		hidden := editionSecrets{state: c.state, results: resultSecrets{"Login": c.result}}
+		if got := hidden.result("Login", []byte(result)); string(got) != c.want {
+			t.Errorf("with %q secret in the state and %q in the result: %s, want %s", c.state, c.result, got, c.want)
+		}
+	}
+}

@@ -17,17 +17,20 @@ import (
 // A Thread is where a thread stands.
 type Thread struct {
 	Row
-	Checkpoint   string   `json:"checkpoint"`
-	Sealed       bool     `json:"sealed"`
-	Usage        Usage    `json:"usage"`
-	UsageByModel []Usage  `json:"usageByModel,omitempty"`
-	Budget       *float64 `json:"budget,omitempty"`
-	Failure      *Failure `json:"failure,omitempty"`
+	Checkpoint   string        `json:"checkpoint"`
+	Sealed       bool          `json:"sealed"`
+	Usage        Usage         `json:"usage"`
+	UsageByModel []Usage       `json:"usageByModel,omitempty"`
+	Budget       *float64      `json:"budget,omitempty"`
+	NodeSettings []NodeSetting `json:"nodeSettings,omitempty"`
+	Failure      *Failure      `json:"failure,omitempty"`
 
 	Turns
 
+	// Questions and Waits leave out those that a rival in one of the Races has beaten.
 	Questions []Question `json:"questions,omitempty"`
 	Waits     []Wait     `json:"waits,omitempty"`
+	Races     []*Race    `json:"races,omitempty"`
 	// Signals are those that no node has taken yet.
 	Signals []Signal `json:"signals,omitempty"`
 
@@ -65,6 +68,7 @@ type Question struct {
 	ID        string          `json:"id"`
 	Key       string          `json:"key"`
 	Node      string          `json:"node"`
+	Branch    string          `json:"branch,omitempty"`
 	Message   string          `json:"message"`
 	Schema    json.RawMessage `json:"schema,omitempty"`
 	Data      json.RawMessage `json:"data,omitempty"`
@@ -72,18 +76,27 @@ type Question struct {
 	ExpiresAt time.Time       `json:"expiresAt,omitzero"`
 	// Expired says that its time has passed, though the thread has yet to notice.
 	Expired bool `json:"expired,omitempty"`
+	// Race is set if something else may come first, and withdraw the question.
+	Race *Race `json:"race,omitempty"`
 }
 
-// A Wait is a node's wait for a signal, a time or its next attempt.
+// A Wait is a node's wait for a signal, a time, its next attempt or a gate.
 type Wait struct {
-	// Kind is signal, sleep or retry.
+	// Kind is signal, sleep, retry or gate. The Key of a step's retry is that of its call, and a gate's is its name.
 	Kind   string          `json:"kind"`
 	Key    string          `json:"key"`
 	Node   string          `json:"node"`
+	Branch string          `json:"branch,omitempty"`
 	Schema json.RawMessage `json:"schema,omitempty"`
-	Until  time.Time       `json:"until,omitzero"`
+	// Since is when a wait at a gate began.
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
 	// Error is that of the attempt before a retry.
 	Error string `json:"error,omitempty"`
+	// Racing says that it is an entrant of one of the thread's races.
+	Racing bool `json:"racing,omitempty"`
+	// Others counts the waits that [Thread.LoneWaits] has left out for this one.
+	Others int `json:"-"`
 }
 
 // A Signal says who sent a signal, and when.
@@ -105,7 +118,8 @@ func (s Store) Thread(ctx context.Context, id string) (*Thread, error) {
 	if t.description, err = describe(id, &v.Root.Scope.Edition); err != nil {
 		return nil, err
 	}
-	t.Status, t.Next = v.Standing(), v.AppendNext(nil)
+	t.Status, t.Next, t.Gates = v.Standing(), v.AppendNext(nil), v.Gates()
+	t.NodeSettings = nodeSettings(&v.Guards)
 	var total journal.Usage
 	for _, u := range v.Usage {
 		total.Add(u)
@@ -119,8 +133,13 @@ func (s Store) Thread(ctx context.Context, id string) (*Thread, error) {
 		t.Failure = &Failure{Node: f.Node, Attempts: f.Attempts, Message: f.Message, overran: overran(v.Thread, f)}
 	}
 	var offered []*journal.Signal
+	now := journal.Now()
 	for task := range v.Root.All {
+		races := t.addRaces(task, now)
 		for _, w := range task.Waits {
+			if w.Outcome == journal.Open && !w.Outrun(now) {
+				t.addWait(w, races[w.Race], now)
+			}
 			if w.Signal != nil {
 				offered = append(offered, w.Signal)
 			}
@@ -129,28 +148,52 @@ func (s Store) Thread(ctx context.Context, id string) (*Thread, error) {
 	for _, sig := range append(offered, v.Signals()...) {
 		t.Signals = append(t.Signals, Signal{Key: sig.Key, Actor: sig.Actor, At: utc(sig.At)})
 	}
-	for w := range v.OpenWaits {
-		t.addWait(w)
-	}
 	t.Asking = len(t.Questions)
 	return t, nil
 }
 
-func (t *Thread) addWait(w *journal.Wait) {
+func (t *Thread) addWait(w *journal.Wait, race *Race, now journal.Time) {
 	switch w.Kind {
 	case journal.Question:
 		t.Questions = append(t.Questions, Question{
-			Thread: t.Thread, Graph: t.Graph, ID: w.ID.String(), Key: w.Key, Node: w.Node, Message: w.Message,
+			Thread: t.Thread, Graph: t.Graph, ID: w.ID.String(), Key: w.Key, Node: w.Node, Branch: branchOf(w.Task), Message: w.Message,
 			Schema: schemaText(w.Schema), Data: w.Data,
-			AskedAt: utc(w.Since), ExpiresAt: utc(w.Deadline), Expired: w.Overdue(journal.Now()),
+			AskedAt: utc(w.Since), ExpiresAt: utc(w.Closes()), Expired: w.Overdue(now), Race: race,
 		})
-	case journal.Sleep:
-		t.Waits = append(t.Waits, Wait{Kind: "sleep", Key: w.Key, Node: w.Node, Until: utc(w.Deadline)})
-	case journal.Backoff:
-		t.Waits = append(t.Waits, Wait{Kind: "retry", Node: w.Node, Until: utc(w.Deadline), Error: Clip(w.Message, 200)})
-	case journal.Await:
-		t.Waits = append(t.Waits, Wait{Kind: "signal", Key: w.Key, Node: w.Node, Schema: schemaText(w.Schema), Until: utc(w.Deadline)})
+	case journal.Await, journal.Sleep, journal.Backoff, journal.Gate:
+		wait := Wait{
+			Kind: waitKinds[w.Kind], Key: w.Key, Node: w.Node, Branch: branchOf(w.Task),
+			Schema: schemaText(w.Schema), Until: utc(w.Deadline), Racing: race != nil,
+		}
+		if w.Kind == journal.Backoff {
+			wait.Error = Clip(w.Message, 200)
+		}
+		if w.Kind == journal.Backoff && isStep(w.Task) {
+			wait.Key = w.Task.Call.Key
+		}
+		if w.Kind == journal.Gate {
+			wait.Since = utc(w.Since)
+		}
+		t.Waits = append(t.Waits, wait)
 	}
+}
+
+// LoneWaits returns the Waits that are in no race. Those of one node at one gate are given as one, with their count.
+func (t *Thread) LoneWaits() (lone []Wait) {
+	alike := map[[3]string]int{}
+	for _, w := range t.Waits {
+		key := [3]string{w.Branch, w.Node, w.Key}
+		switch i, known := alike[key]; {
+		case w.Racing:
+		case w.Kind != "gate":
+			lone = append(lone, w)
+		case known:
+			lone[i].Others++
+		default:
+			alike[key], lone = len(lone), append(lone, w)
+		}
+	}
+	return lone
 }
 
 // schemaText drops what a schema that was read from a file may have around it.
@@ -167,6 +210,14 @@ func (t *Thread) State() (json.RawMessage, error) {
 	return state, nil
 }
 
+// StateTitle names what State returns.
+func (t *Thread) StateTitle() string {
+	if len(branchesIn(t.view.Root)) > 0 && !t.cancelled() {
+		return "State before the branches"
+	}
+	return "State"
+}
+
 // Revision changes whenever anything that is reported of the thread does.
 func (t *Thread) Revision() string {
 	expired := 0
@@ -175,7 +226,7 @@ func (t *Thread) Revision() string {
 			expired++
 		}
 	}
-	return fmt.Sprintf("%s.%d.%s.%d.%d", t.Checkpoint, t.view.Seq, t.Status, expired, len(t.view.Arrived))
+	return fmt.Sprintf("%s.%d.%s.%d.%d.%d", t.Checkpoint, t.view.Seq, t.Status, expired, len(t.Questions)+len(t.Waits), len(t.view.Arrived))
 }
 
 func checkpointID(t *journal.Thread) string {

@@ -100,4 +100,24 @@ func Clip(text string, limit int) string {
 	return text
 }
 
+// Abridge returns at most limit of all, in order: the last of those that matter, and then the last of the others.
+func Abridge[T any](all []T, limit int, matters func(*T) bool) []*T {
+	kept := make([]bool, len(all))
+	for _, wanted := range [...]bool{true, false} {
+		for i := len(all) - 1; i >= 0 && limit > 0; i-- {
+			if matters(&all[i]) == wanted {
+				kept[i] = true
+				limit--
+			}
+		}
+	}
+	var some []*T
+	for i := range all {
+		if kept[i] {
+			some = append(some, &all[i])
+		}
+	}
+	return some
+}
+
 func utc(t journal.Time) time.Time { return t.Go().UTC() }

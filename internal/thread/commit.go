@@ -201,7 +201,11 @@ func (h *Hold) prepare(stop *journal.Stopped) {
 func (h *Hold) summary(stop *journal.Stopped) checkpoint.Summary {
 	s := h.Thread.Summary(h.commit.Summary.Next, stop)
 	_, knows := h.store.Backend.(checkpoint.Queuer)
-	switch held := !h.commit.Release; {
+	held := !h.commit.Release
+	if held && s.Gates != nil {
+		s.Gates, s.WakeAt = nil, time.Time{}
+	}
+	switch {
 	case s.Status == checkpoint.Queued && (held || !knows), s.Status == checkpoint.Retrying && held && !knows:
 		s.Status = checkpoint.Running
 	case s.Status == checkpoint.Retrying && !knows:
@@ -302,7 +306,9 @@ func (h *Hold) Expire() {
 		for i, w := range overdue {
 			lapsed[i] = &journal.Lapsed{Wait: w.ID}
 		}
-		contested := func(w *journal.Wait) bool { return w.Kind == journal.Question || w.Kind == journal.Await }
+		contested := func(w *journal.Wait) bool {
+			return w.Kind == journal.Question || w.Kind == journal.Await || w.Race != 0
+		}
 		if h.lease == nil || !slices.ContainsFunc(overdue, contested) {
 			for _, e := range lapsed {
 				h.Add(e)

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/gate"
 	"github.com/takeln/takeln/internal/journal"
 )
 
@@ -211,14 +212,36 @@ func (h *Hold) Acquire(wait bool) error {
 			err = h.snapshot(true)
 		}
 	}
+	var ticketed []string
 	if err == nil {
+		ticketed = t.Gates() // the head lists none once an update or a summons has made the thread due
 		err = h.take(stored.Inbox)
 		h.closeCancel()
 	}
 	if err != nil {
 		h.Drop()
+	} else if len(ticketed) > 0 {
+		waited := t.Gates()
+		h.withdrawFrom(slices.DeleteFunc(ticketed, func(name string) bool { return slices.Contains(waited, name) }))
 	}
 	return err
+}
+
+// LeaseNumber returns the number of the hold's lease, or zero if it has none.
+func (h *Hold) LeaseNumber() int64 {
+	if lease, ok := h.lease.(checkpoint.Numbered); ok {
+		return lease.Number()
+	}
+	return 0
+}
+
+// withdrawFrom takes the thread out of the lines of gates at which it no longer waits.
+func (h *Hold) withdrawFrom(gates []string) {
+	store, keeps := h.store.Backend.(checkpoint.Gatekeeper)
+	for i := 0; keeps && i < len(gates); i++ {
+		// A ticket that stays goes when its turn comes.
+		_ = h.slowly(func() error { return gate.Withdraw(h.caller, store, gates[i], h.framer.Thread(), h.LeaseNumber()) })
+	}
 }
 
 // closeCancel ends a run that was cancelled, and whose own holder has died.

@@ -62,6 +62,11 @@ func (m *mailbox) open(f *journal.Framer, inbox []checkpoint.Message) (err error
 	if m.turns+len(slices.Collect(queued[*journal.Cancelled](m))) == 0 {
 		return nil
 	}
+	return m.applyQueued()
+}
+
+// applyQueued moves a copy of the position by the messages.
+func (m *mailbox) applyQueued() (err error) {
 	m.thread, err = m.thread.Copy()
 	for ; err == nil && len(m.queued) > 0; m.queued = m.queued[1:] {
 		err = m.thread.Apply(m.queued[0])
@@ -160,6 +165,11 @@ func (s Store) Answer(ctx context.Context, id string, r Reply) (*journal.Replied
 	in, invalid := input.Parse(r.Value)
 	var e *journal.Replied
 	fresh, err := s.post(ctx, id, "answer "+question.String(), func(m *mailbox) (journal.Entry, error) {
+		if w := m.thread.Wait(question); w != nil && w.Race != 0 && len(m.queued) > 0 { // one of them may have won its race
+			if err := m.applyQueued(); err != nil {
+				return nil, err
+			}
+		}
 		t, w := m.thread, m.thread.Wait(question)
 		if malformed != nil {
 			return nil, m.notAsked(r.Question, "an answer needs a question's id, not its key")
@@ -186,6 +196,8 @@ func (s Store) Answer(ctx context.Context, id string, r Reply) (*journal.Replied
 			return nil, m.notAsked(r.Question, "the thread is "+string(t.Status))
 		case w == nil || w.Kind != journal.Question || w.Outcome == journal.Shelved:
 			return nil, m.notAsked(r.Question, "it was never asked here, or has been withdrawn since")
+		case w.Outrun(e.At):
+			return nil, m.notAsked(r.Question, "something else that its node waited for came first")
 		case w.Outcome != journal.Open || w.Overdue(e.At):
 			return nil, m.notAsked(r.Question, "it expired at "+w.Deadline.Go().Format(time.RFC3339))
 		}
@@ -205,7 +217,7 @@ func (m *mailbox) notAsked(question, why string) error {
 	const shown = 5
 	var open []string
 	for w := range m.thread.OpenWaits {
-		if w.Kind == journal.Question && !w.Overdue(journal.Now()) {
+		if w.Kind == journal.Question && !w.Overdue(journal.Now()) && !w.Outrun(journal.Now()) {
 			if len(open) == shown {
 				open = append(open, "and more")
 				break

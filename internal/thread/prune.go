@@ -111,6 +111,7 @@ func (s Store) deleteIf(ctx context.Context, id string, wait bool, wanted func(*
 	if doomed, err := wanted(&head); !doomed {
 		return false, err
 	}
+	h.withdrawFrom(head.Gates)
 	if err := retry(ctx, 0, func() error { return h.lease.Delete(h.detached) }); err != nil {
 		if errors.Is(err, checkpoint.ErrUnavailable) { // the thread may look gone, and be back after a failover
 			return false, storeError("deleting", id, err)

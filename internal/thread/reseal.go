@@ -9,6 +9,7 @@ import (
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/journal"
+	"github.com/takeln/takeln/internal/ledger"
 )
 
 // Reseal puts every record of every thread under the current key, and returns how many
@@ -19,6 +20,9 @@ func (s Store) Reseal(ctx context.Context, then func(*checkpoint.Head) error) (t
 	}
 	var count atomic.Int64
 	err = s.Tend(ctx, checkpoint.Query{}, func(head *checkpoint.Head) error {
+		if head.Graph == ledger.Graph { // it holds no user's state, and no graph's Reseal would move it to the next key
+			return nil
+		}
 		changed, err := s.reseal(ctx, head.Thread)
 		if changed {
 			count.Add(1)

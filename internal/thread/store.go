@@ -126,6 +126,14 @@ func (s Store) Head(ctx context.Context, id string) (checkpoint.Head, error) {
 	return head, s.checkGraph(&head)
 }
 
+// CheckTenants reports an error unless the store can keep threads by tenant, or keeps none at all.
+func (s Store) CheckTenants() error {
+	if _, shares := s.Backend.(checkpoint.Sharer); !shares && s.Backend != checkpoint.Discard {
+		return fmt.Errorf("%w: this store is no checkpoint.Sharer, so it knows no tenants", ErrInvalidInput)
+	}
+	return nil
+}
+
 // List returns a page of threads.
 func (s Store) List(ctx context.Context, q checkpoint.Query) (checkpoint.Page, error) {
 	if s.Graph != "" {
@@ -134,6 +142,11 @@ func (s Store) List(ctx context.Context, q checkpoint.Query) (checkpoint.Page, e
 	if _, knows := s.Backend.(checkpoint.Queuer); !knows && s.Backend != checkpoint.Discard &&
 		(slices.Contains(q.Statuses, checkpoint.Queued) || slices.Contains(q.Statuses, checkpoint.Retrying)) {
 		return checkpoint.Page{}, fmt.Errorf("%w: this store is no checkpoint.Queuer, so it lists queued threads as abandoned and retrying ones as yielded", ErrInvalidInput)
+	}
+	if q.Tenant != "" {
+		if err := s.CheckTenants(); err != nil {
+			return checkpoint.Page{}, err
+		}
 	}
 	page, err := fetch(ctx, func() (checkpoint.Page, error) { return s.Backend.List(ctx, q) })
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/takeln/takeln/checkpoint"
+	"github.com/takeln/takeln/internal/gate"
 	"github.com/takeln/takeln/internal/journal"
 )
 
@@ -147,6 +148,10 @@ func openMessages(f *journal.Framer, t *journal.Thread, sealed bool, inbox []che
 	var entries []journal.Entry
 	for _, m := range inbox {
 		if isBar(m) {
+			continue
+		}
+		if gate.IsSummons(m) {
+			entries = append(entries, new(journal.Summoned))
 			continue
 		}
 		e, err := f.OpenMessage(t, sealed, m)

@@ -16,15 +16,22 @@ type Marshaler[T any] struct {
 	Text bool
 	// Inside is nil if some field is out of the generated code's reach.
 	Inside *Inside[T]
+
+	// alike, unless it is nil, is quicker than marshaling, and may tell apart values that are saved alike.
+	alike Comparer[T]
 }
 
-// Reflected returns the Marshaler for the tag takeln:"json".
+// Reflected returns the Marshaler for the tag takeln:"json", and for an SDK's response.
 func Reflected[T any](inside *Inside[T]) *Marshaler[T] {
-	return &Marshaler[T]{
+	m := &Marshaler[T]{
 		Marshal:   func(v *T) ([]byte, error) { return json.Marshal(v) },
 		Unmarshal: func(v *T, data []byte) error { return json.Unmarshal(data, v) },
 		Inside:    inside,
 	}
+	if _, ok := any((*T)(nil)).(response); ok && inside == nil {
+		m.Marshal, m.alike = marshalResponse, responsesAlike
+	}
+	return m
 }
 
 var errPanicked = errors.New("panicked")
@@ -76,9 +83,12 @@ func (m *Marshaler[T]) blame(method string, err error) string {
 // marshaled returns the data of v.
 func (m *Marshaler[T]) marshaled(w *Writer, b []byte, v *T) []byte {
 	data, err := m.marshal(v)
-	if err != nil && m.Inside != nil && m.Inside.Exact {
+	switch {
+	case errors.Is(err, errChangedResponse):
+		w.fail(b, "this "+typeName(v)+" cannot be saved: "+err.Error(), nil)
+	case err != nil && m.Inside != nil && m.Inside.Exact:
 		w.fail(b, m.blame("marshaler", err)+"; keep in it only what encoding/json can write, and so no NaN or infinity", err)
-	} else if err != nil {
+	case err != nil:
 		w.fail(b, m.blame("marshaler", err), err)
 	}
 	if !m.Text {
@@ -164,7 +174,7 @@ func (m *Marshaler[T]) Parse(r *Reader, v *T) {
 func (m *Marshaler[T]) Same(a, b *T) bool {
 	in := m.Inside
 	switch {
-	case in.current() && in.Same(a, b):
+	case in.current() && in.Same(a, b), m.alike != nil && m.alike(a, b):
 		return true
 	case in != nil && in.Exact:
 		return m.savedAlike(a, b)

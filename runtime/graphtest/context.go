@@ -7,9 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/internal/engine"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/runtime"
+	"github.com/takeln/takeln/runtime/spec"
 )
 
 // An Option sets the scene for [NewContext]. A [Cue] is one.
@@ -51,7 +53,13 @@ func Unfinished(work ...runtime.Unfinished) Option {
 		for _, u := range work {
 			saved := journal.Unfinished{Node: u.Node, ExecutionID: u.ExecutionID}
 			for key, state := range u.Calls {
-				saved.Calls = append(saved.Calls, journal.FinishedCall{Key: key, State: state})
+				saved.Calls = append(saved.Calls, journal.FinishedCall{Key: key, Result: state})
+			}
+			for _, step := range u.Steps {
+				saved.Calls = append(saved.Calls, journal.FinishedCall{Step: step.Name, Key: step.Key, ID: step.ExecutionID, Result: step.Result})
+			}
+			for _, step := range u.UnfinishedSteps {
+				saved.Steps = append(saved.Steps, journal.UnfinishedStep(step))
 			}
 			s.Unfinished = append(s.Unfinished, saved)
 		}
@@ -74,6 +82,8 @@ type Context struct {
 
 	mu        sync.Mutex
 	script    script
+	seen      map[journal.ID]bool
+	steps     []Step
 	questions []runtime.Question
 	sleeps    []time.Duration
 	spent     []journal.Usage
@@ -84,8 +94,9 @@ type Context struct {
 // NewContext returns a context to call a node with. It ends with the test.
 //
 // A wait that has a [Cue] ends at once, so the node runs through to its end. One
-// that has none returns [runtime.ErrWaiting]. Subgraphs really run, and share
-// the cues and the record. Nothing rolls back the state of a node that fails.
+// that has none returns [runtime.ErrWaiting]. Subgraphs and steps really run, and
+// share the cues and the record. A step has an execution id of its own and one attempt, and
+// its caller gets its result or its failure as a run would save it. Nothing rolls back the state of a node that fails.
 func NewContext(t testing.TB, opts ...Option) *Context {
 	t.Helper()
 	var s scene
@@ -103,15 +114,16 @@ func NewContext(t testing.TB, opts ...Option) *Context {
 		s.Input = in.Text
 	}
 
-	c := &Context{script: s.script}
+	c := &Context{script: s.script, seen: map[journal.ID]bool{}}
 	s.Options = runtime.Options(append(s.options, runtime.WithObserver(c.observe))...)
-	s.Script = func(w *journal.Wait) journal.Entry {
-		entry, err := c.wait(w)
+	s.Script = func(race []*journal.Wait) []journal.Entry {
+		entries, err := c.wait(race)
 		if err != nil {
 			t.Error(err)
 		}
-		return entry
+		return entries
 	}
+	s.Host = engine.Of(runtime.NewGraph(&spec.Graph[noState]{State: new(spec.State[noState])}, checkpoint.Discard))
 	attempt, err := engine.Rehearse(t.Context(), s.Rehearsal)
 	if err != nil {
 		t.Fatalf("graphtest.NewContext: %v", err)
@@ -128,16 +140,23 @@ func NewContext(t testing.TB, opts ...Option) *Context {
 	return c
 }
 
-func (c *Context) wait(w *journal.Wait) (journal.Entry, error) {
+// noState is the state of no user's graph, so a node's children are called directly.
+type noState struct{}
+
+func (c *Context) wait(race []*journal.Wait) ([]journal.Entry, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch w.Kind {
-	case journal.Question:
-		c.questions = append(c.questions, w.Question())
-	case journal.Sleep:
-		c.sleeps = append(c.sleeps, w.Deadline.Go().Sub(w.Since.Go()).Round(time.Millisecond))
+	for _, w := range race {
+		switch {
+		case c.seen[w.ID]: // its race goes on after a signal that did not fit
+		case w.Kind == journal.Question:
+			c.questions = append(c.questions, w.Question())
+		case w.Kind == journal.Sleep:
+			c.sleeps = append(c.sleeps, w.Deadline.Go().Sub(w.Since.Go()).Round(time.Millisecond))
+		}
+		c.seen[w.ID] = true
 	}
-	return c.script.take(w)
+	return c.script.take(race)
 }
 
 func (c *Context) observe(e runtime.Event) {
@@ -146,6 +165,8 @@ func (c *Context) observe(e runtime.Event) {
 	switch u := e.Usage; e.Kind {
 	case runtime.EventSpend:
 		c.spent = append(c.spent, journal.Usage{Model: u.Model, Cost: journal.NewAmount(u.Cost), TokensIn: u.TokensIn, TokensOut: u.TokensOut})
+	case runtime.EventNodeEnd:
+		c.steps = appendStep(c.steps, &e)
 	case runtime.EventEmit:
 		if e.Name == "" {
 			c.emitted = append(c.emitted, e.Data)
@@ -169,7 +190,10 @@ func (c *Context) Heed(returned error) error { return c.attempt.Heed(returned) }
 // Questions returns what the node has asked, answered or not, in order.
 func (c *Context) Questions() []runtime.Question { return read(c, &c.questions) }
 
-// Sleeps returns the length of each [runtime.Sleep], to the millisecond, in order.
+// Steps returns the attempts of steps, in the order in which they ended.
+func (c *Context) Steps() []Step { return read(c, &c.steps) }
+
+// Sleeps returns the length of each sleep, even one that lost in [runtime.First], to the millisecond, in order.
 func (c *Context) Sleeps() []time.Duration { return read(c, &c.sleeps) }
 
 // Usage returns the total that the node has given to [runtime.Spend].

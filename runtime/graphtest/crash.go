@@ -2,8 +2,7 @@ package graphtest
 
 import (
 	"errors"
-	"slices"
-	"strings"
+	"fmt"
 	"testing"
 
 	"github.com/takeln/takeln/checkpoint"
@@ -53,13 +52,13 @@ func IgnorePublished(names ...string) CrashOption {
 // followed by a restart, after which an act that it cut off is repeated under its request id.
 //
 // The test fails if a run's final state or effects, how a turn ended, or what a reader is left
-// with differ from those of the unbroken run, or if a node whose result was saved
-// runs again. The message names the node concerned. Execution ids
+// with differ from those of the unbroken run, or if a node or a step whose result was saved
+// runs again. The message names the one concerned. Execution ids
 // count as equal if they are of the same node. A thread that stops with
 // [runtime.ErrCrashed] has done what its crash policy says, and passes.
 //
 // Every question, signal and sleep needs a [Cue], and pauses are passed. Parallel
-// nodes and items run one at a time, so that each crash has one suspect. Pauses
+// nodes, items and branches run one at a time, so that each crash has one suspect. Pauses
 // between retries are real, unless Crash is called inside [testing/synctest.Test].
 func Crash[S any](t testing.TB, initial S, newWorld func() World[S], opts ...CrashOption) {
 	t.Helper()
@@ -87,7 +86,7 @@ func Crash[S any](t testing.TB, initial S, newWorld func() World[S], opts ...Cra
 		t.Fatalf("graphtest.Crash: two runs differ even with no crash; make the world predictable, or use graphtest.Ignore:\n%s", differences)
 	}
 
-	reported := map[string]bool{}
+	var findings []finding
 	for commit := 1; commit <= unbroken.commits; commit++ {
 		for _, at := range [...]crashPoint{{commit, false}, {commit, true}} {
 			broken := try(at)
@@ -95,27 +94,11 @@ func Crash[S any](t testing.TB, initial S, newWorld func() World[S], opts ...Cra
 			if differences == "" || errors.Is(broken.err, runtime.ErrCrashed) {
 				continue
 			}
-			// One mistake shows at several crashes, and the first says enough.
-			if suspect, blame := broken.blame(unbroken); !reported[suspect] {
-				reported[suspect] = true
-				t.Errorf("graphtest.Crash: %s, following a crash %v of %d:\n%s", blame, at, unbroken.commits, differences)
-			}
+			suspects, blame := broken.blame(unbroken)
+			findings = addFinding(findings, finding{suspects, fmt.Sprintf("%s, following a crash %v of %d:\n%s", blame, at, unbroken.commits, differences)})
 		}
 	}
-}
-
-// blame says which nodes account for o's differences from the unbroken run.
-func (o *outcome) blame(unbroken *outcome) (suspect, blame string) {
-	wave := o.firstToDiffer(unbroken)
-	repeated, strayed := strings.Join(o.repeated, " and "), strings.Join(wave, " or ")
-	switch {
-	case repeated == "" && strayed == "":
-		return "", "no node ran again, but the outcome differs"
-	case repeated == "":
-		return strayed, strayed + " gave another result"
-	case strayed == "" || slices.Contains(wave, o.repeated[len(o.repeated)-1]):
-		return repeated, repeated + " ran again"
-	default:
-		return repeated, repeated + " ran again, and the state first differs after " + strayed
+	for _, f := range findings {
+		t.Errorf("graphtest.Crash: %s", f.text)
 	}
 }

@@ -8,7 +8,7 @@
 // [Play] takes a whole graph through a script, and returns what a reader of its
 // stream is left with.
 //
-// [Crash] runs a whole graph many times, crashing it at a different step each
+// [Crash] runs a whole graph many times, crashing it at a different commit each
 // time, and fails the test if that changes the outcome.
 //
 // All take a script of [Cue] values that stand in for people, other programs

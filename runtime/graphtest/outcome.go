@@ -2,6 +2,7 @@ package graphtest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,8 +19,8 @@ type outcome struct {
 	waiting  []string
 	leftOver error
 
-	// steps has at least the checkpoint of the initial state.
-	steps   []step
+	// stages has at least the checkpoint of the initial state.
+	stages  []stage
 	effects []string
 	ignore  []string
 	// stream says how each turn ended, and what it left published.
@@ -27,16 +28,23 @@ type outcome struct {
 
 	// commits counts those since the last start.
 	commits int
-	// repeated names the nodes that ran again because of the crash, callers last.
-	repeated []string
+	// repeated has the nodes and steps that ran again because of the crash, callers last.
+	repeated []suspect
 	// redone has a line for each of them whose result had been saved.
 	redone []string
 }
 
-// A step is a checkpoint: the state as JSON, and the nodes that were due.
-type step struct {
+// A stage is a checkpoint: the state as JSON, the nodes that were due, and the waves of branches that followed it.
+type stage struct {
 	state string
 	next  []string
+	waves []wave
+}
+
+// A wave is one of a branch, with the branch's state after it.
+type wave struct {
+	nodes []string
+	state string
 }
 
 func (o *outcome) ending() string {
@@ -57,7 +65,7 @@ func (o *outcome) differences(want *outcome) string {
 	if o.status != want.status {
 		lines = []string{"the run " + o.ending()}
 	} else {
-		lines = diff(want.facts(want.steps[len(want.steps)-1]), o.facts(o.steps[len(o.steps)-1]))
+		lines = diff(want.facts(want.stages[len(want.stages)-1].state), o.facts(o.stages[len(o.stages)-1].state))
 		lines = append(lines, diff(want.effects, o.effects)...)
 		lines = append(lines, diff(want.stream, o.stream)...)
 		lines = append(lines, o.redone...)
@@ -73,10 +81,31 @@ func (o *outcome) differences(want *outcome) string {
 
 // firstToDiffer returns the wave that took o off the path of want, if any did.
 func (o *outcome) firstToDiffer(want *outcome) []string {
-	for i := 1; i < len(want.steps); i++ {
-		if i == len(o.steps) || !slices.Equal(o.steps[i].next, want.steps[i].next) ||
-			diff(want.facts(want.steps[i]), o.facts(o.steps[i])) != nil {
-			return want.steps[i-1].next
+	for i := 1; i < len(want.stages); i++ {
+		if nodes := o.firstInBranches(want, i-1); nodes != nil {
+			return nodes
+		}
+		failure, failed := errors.AsType[*runtime.NodeError](o.err)
+		if failed && i == len(o.stages) && len(want.stages[i-1].waves) > 0 { // its branch's first node says little
+			return []string{failure.Node}
+		}
+		if i == len(o.stages) || !slices.Equal(o.stages[i].next, want.stages[i].next) ||
+			diff(want.facts(want.stages[i].state), o.facts(o.stages[i].state)) != nil {
+			return want.stages[i-1].next
+		}
+	}
+	return nil
+}
+
+// firstInBranches is firstToDiffer for the waves that follow one checkpoint.
+func (o *outcome) firstInBranches(want *outcome, stage int) []string {
+	got, wanted := o.stages[stage].waves, want.stages[stage].waves
+	for i := range min(len(got), len(wanted)) {
+		switch {
+		case !slices.Equal(got[i].nodes, wanted[i].nodes) && i > 0:
+			return wanted[i-1].nodes
+		case diff(want.facts(wanted[i].state), o.facts(got[i].state)) != nil:
+			return wanted[i].nodes
 		}
 	}
 	return nil
@@ -102,9 +131,9 @@ func diff(want, got []string) (lines []string) {
 	return lines
 }
 
-// facts lists the values in a step's state with their paths, but for those that are ignored.
-func (o *outcome) facts(s step) []string {
-	f := flattener{Decoder: json.NewDecoder(strings.NewReader(s.state)), text: s.state}
+// facts lists the values in a state with their paths, but for those that are ignored.
+func (o *outcome) facts(state string) []string {
+	f := flattener{Decoder: json.NewDecoder(strings.NewReader(state)), text: state}
 	for _, path := range o.ignore {
 		f.ignore = append(f.ignore, strings.Split(strings.TrimPrefix(path, "/"), "/"))
 	}

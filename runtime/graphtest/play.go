@@ -18,6 +18,24 @@ type Transcript[S any] struct {
 	runtime.Result[S]
 	// Turns has each turn that has begun, from the first.
 	Turns []Turn
+	// Steps has the attempts of steps, in the order in which they ended.
+	Steps []Step
+}
+
+// A Step is one attempt of a step. A call that gets a saved outcome makes none.
+type Step struct {
+	Name, Key   string
+	ExecutionID string
+	// Err is what it returned, or [runtime.ErrWaiting] if it came to a wait that had not ended.
+	Err error
+}
+
+// appendStep appends the attempt that has ended, if it is a step's.
+func appendStep(steps []Step, end *runtime.Event) []Step {
+	if !end.Step {
+		return steps
+	}
+	return append(steps, Step{Name: end.Node, Key: end.Key, ExecutionID: end.ExecutionID, Err: end.Err})
 }
 
 // A Turn is what a reader of [runtime.Graph.Stream] is left with from one turn.
@@ -44,7 +62,7 @@ type Event struct {
 //
 // The thread runs from initial. If that is the zero state and the script opens with
 // a [Send], that message begins the first turn instead. Pauses are passed, and parallel
-// nodes and items run one at a time.
+// nodes, items and branches run one at a time.
 func Play[S any](t testing.TB, initial S, graph func(checkpoint.Store) *runtime.Graph[S], cues ...Cue) Transcript[S] {
 	t.Helper()
 	played := newTrial(World[S]{Graph: graph}, initial, plan{script: cues}, crashPoint{})

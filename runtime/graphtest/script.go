@@ -1,17 +1,21 @@
 package graphtest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/takeln/takeln/internal/input"
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/runtime"
 )
 
-// A Cue ends one wait, or is an act: [Send], [Interrupt] or [Cancel]. Cues for the same
+// A Cue ends one wait, or is an act: [Send], [Interrupt], [Cancel] or [Then]. Cues for the same
 // key are used in the order given, each once, and the test fails if one is left over.
+//
+// [runtime.First] is decided by the first cue that fits any of its waits, whatever their times.
 //
 // Acts divide a script. Each is done when the cues before it are used up and the
 // thread has come to rest, and the cues after it are not used until then.
@@ -21,6 +25,8 @@ type Cue struct {
 	input runtime.Input
 	// during is the node at whose start an act is done, if not at a rest.
 	during string
+	// beatenBy names the cue that decided the last race in which this one could have been used.
+	beatenBy string
 }
 
 // A verb is the name of the function that made a cue.
@@ -35,6 +41,7 @@ const (
 	send      verb = "Send"
 	interrupt verb = "Interrupt"
 	cancel    verb = "Cancel"
+	then      verb = "Then"
 )
 
 // Answer answers a question. An answer that [runtime.Graph.ResumeWithInput]
@@ -49,7 +56,7 @@ func Signal(key string, in runtime.Input) Cue { return Cue{verb: signal, key: ke
 // test fails if the node did not ask [runtime.Within] some time.
 func Expire(key string) Cue { return Cue{verb: expire, key: key} }
 
-// Wake ends a [runtime.Sleep] at once.
+// Wake ends a [runtime.Sleep], a [runtime.SleepUntil] or a sleep of [runtime.First] at once.
 func Wake(key string) Cue { return Cue{verb: wake, key: key} }
 
 // Send is the act of [runtime.Graph.Send]. If a turn is unfinished, the message waits behind it.
@@ -61,14 +68,19 @@ func Interrupt(message runtime.Input) Cue { return Cue{verb: interrupt, input: m
 // Cancel is the act of [runtime.Graph.Cancel]. The graph's oncancel nodes then run.
 func Cancel() Cue { return Cue{verb: cancel} }
 
-// During does an act as a node starts, and not when the thread rests. If the act
+// Then is an act that does nothing. It holds back the cues after it, as when a question is to stay open until some sleeps have ended.
+func Then() Cue { return Cue{verb: then} }
+
+// During does an act as a node or a step starts, and not when the thread rests. If the act
 // cancels the turn, the node runs with a context that has ended.
 func During[N ~string](node N, act Cue) Cue {
 	act.during = string(node)
 	return act
 }
 
-func (c Cue) isAct() bool { return c.verb == send || c.verb == interrupt || c.verb == cancel }
+func (c Cue) isAct() bool {
+	return c.verb == send || c.verb == interrupt || c.verb == cancel || c.verb == then
+}
 
 func (c Cue) name() string {
 	if !c.isAct() {
@@ -84,25 +96,42 @@ func (c Cue) fits(w *journal.Wait) bool {
 	return c.key == w.Key && (c.verb == verbFor[w.Kind] || c.verb == expire && w.Kind != journal.Sleep)
 }
 
-// entry returns what ends w, if the real thing could.
-func (c Cue) entry(w *journal.Wait) (journal.Entry, error) {
+// entries returns what makes w win its race, if the real thing could end it.
+func (c Cue) entries(w *journal.Wait, race []*journal.Wait) ([]journal.Entry, error) {
 	if c.verb == expire || c.verb == wake {
-		if w.Deadline == 0 {
-			return nil, errors.New("the wait cannot expire, as it has no runtime.Within")
-		}
-		return &journal.Lapsed{Wait: w.ID}, nil
+		return lapse(w, race)
 	}
 	in, err := parse(c.input)
 	if err != nil {
 		return nil, err
 	}
 	if c.verb == signal {
-		return &journal.Signalled{Signal: journal.Signal{Key: c.key, Value: in.Text, At: w.Since}}, nil
+		inTime := min(w.Since, cmp.Or(w.Closes(), w.Since))
+		return []journal.Entry{&journal.Signalled{Signal: journal.Signal{Key: c.key, Value: in.Text, At: inTime}}}, nil
 	}
 	if err := in.Fit(w.Type, w.Schema); err != nil {
 		return nil, err
 	}
-	return &journal.Replied{Question: w.ID, Value: in.Text, At: w.Since}, nil
+	return []journal.Entry{&journal.Replied{Question: w.ID, Value: in.Text, At: w.Since}}, nil
+}
+
+// lapse returns what makes w's time come. A cue moves no clock, so a rival that is due sooner always would be: it loses its deadline.
+func lapse(w *journal.Wait, race []*journal.Wait) ([]journal.Entry, error) {
+	if w.Deadline == 0 {
+		return nil, errors.New("the wait cannot expire, as it has no runtime.Within")
+	}
+	lapsed := &journal.Lapsed{Wait: w.ID}
+	if !w.Outrun(w.Deadline) {
+		return []journal.Entry{lapsed}, nil
+	}
+	retimed := &journal.Retimed{Waits: make([]journal.Timing, len(race))}
+	for i, entrant := range race {
+		retimed.Waits[i].Wait = entrant.ID
+		if entrant == w {
+			retimed.Waits[i].Deadline = w.Deadline
+		}
+	}
+	return []journal.Entry{retimed, lapsed}, nil
 }
 
 func parse(in runtime.Input) (input.Value, error) {
@@ -128,9 +157,9 @@ func (s *script) nextAct() (act Cue, ok bool) {
 	return (*s)[0], (*s)[0].isAct()
 }
 
-// take uses up the first cue that fits w, and comes before any act. It returns nil if there is none.
-func (s *script) take(w *journal.Wait) (journal.Entry, error) {
-	i := slices.IndexFunc(*s, func(c Cue) bool { return c.isAct() || c.fits(w) })
+// take uses up the first cue that fits any wait of a race, and comes before any act. It returns nil if there is none.
+func (s *script) take(race []*journal.Wait) ([]journal.Entry, error) {
+	i := slices.IndexFunc(*s, func(c Cue) bool { return c.isAct() || slices.ContainsFunc(race, c.fits) })
 	if i < 0 || (*s)[i].isAct() {
 		return nil, nil
 	}
@@ -139,11 +168,25 @@ func (s *script) take(w *journal.Wait) (journal.Entry, error) {
 	if c.during != "" {
 		return nil, fmt.Errorf("%s: During takes only Send, Interrupt or Cancel", c.name())
 	}
-	entry, err := c.entry(w)
+	for i := range *s {
+		if later := &(*s)[i]; later.key != c.key && slices.ContainsFunc(race, later.fits) {
+			later.beatenBy = c.name()
+		}
+	}
+	entries, err := c.entries(race[slices.IndexFunc(race, c.fits)], race)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.name(), err)
 	}
-	return entry, nil
+	return entries, nil
+}
+
+// wanted names the cues that would end a race.
+func wanted(race []*journal.Wait) string {
+	names := make([]string, len(race))
+	for i, w := range race {
+		names[i] = Cue{verb: verbFor[w.Kind], key: w.Key}.name()
+	}
+	return strings.Join(names, " or ")
 }
 
 // leftOver returns an error that names the unused cues, or nil. It leaves out those that an earlier one held back.
@@ -151,6 +194,8 @@ func (s *script) leftOver() error {
 	var errs []error
 	for _, c := range *s {
 		switch {
+		case c.beatenBy != "":
+			errs = append(errs, fmt.Errorf("%s was not used: %s came first", c.name(), c.beatenBy))
 		case !c.isAct():
 			errs = append(errs, fmt.Errorf("%s was not used: no node waited for it", c.name()))
 		case errs != nil:

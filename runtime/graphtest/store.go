@@ -102,6 +102,8 @@ func (l doomedLease) Append(ctx context.Context, c checkpoint.Commit) error {
 	return l.store.commit(func() error { return l.Lease.Append(ctx, c) })
 }
 
+func (l doomedLease) Number() int64 { return l.Lease.(checkpoint.Numbered).Number() }
+
 func (l doomedLease) HasMail() bool {
 	peeker, ok := l.Lease.(checkpoint.Peeker)
 	return !ok || peeker.HasMail()

@@ -15,6 +15,7 @@ import (
 	"github.com/takeln/takeln/internal/journal"
 	"github.com/takeln/takeln/internal/thread"
 	"github.com/takeln/takeln/runtime"
+	"github.com/takeln/takeln/runtime/codec"
 )
 
 const threadID = "test"
@@ -123,7 +124,7 @@ func (t *trial[S]) start(at crashPoint) error {
 // restart follows a crash.
 func (t *trial[S]) restart(ctx context.Context) error {
 	err := t.store.Replay(ctx, threadID, 0, func(_ *journal.Thread, e journal.Entry) {
-		if done, ok := e.(*journal.Finished); ok && (done.Task.Kind == journal.Node || done.Task.Kind == journal.Item) {
+		if done, ok := e.(*journal.Finished); ok && (done.Task.Kind == journal.Node || done.Task.Kind == journal.Item || done.Task.Kind == journal.Step) {
 			t.saved[done.Task.ExecutionID()] = true
 		}
 	}, func(*journal.Thread) bool { return true })
@@ -137,6 +138,7 @@ func (t *trial[S]) restart(ctx context.Context) error {
 func (t *trial[S]) runToRest(ctx context.Context, how move) (move, error) {
 	opts := []runtime.Option{
 		runtime.WithLimits(runtime.Limits{MaxConcurrentNodes: 1}),
+		func(s *engine.Settings) { s.InTurn = true },
 		runtime.WithObserver(func(e runtime.Event) { t.observe(ctx, &e) }),
 	}
 	res := &t.transcript.Result
@@ -188,6 +190,7 @@ func (t *trial[S]) actAtRest(ctx context.Context) (move, error) {
 func (t *trial[S]) act(ctx context.Context) (err error) {
 	act, request := t.script[0], runtime.WithRequestID("act "+strconv.Itoa(t.acts))
 	switch act.verb {
+	case then:
 	case cancel:
 		err = t.graph.Cancel(ctx, threadID, request)
 	case interrupt:
@@ -221,7 +224,7 @@ func (t *trial[S]) observe(ctx context.Context, e *runtime.Event) {
 	switch e.Kind {
 	case runtime.EventNodeStart:
 		if t.saved[e.ExecutionID] {
-			t.redone = append(t.redone, e.Node+" ran again, though its result was saved")
+			t.redone = append(t.redone, suspectOf(e).String()+" ran again, though its result was saved")
 		}
 		t.actDuring(ctx, e)
 	case runtime.EventEmit:
@@ -231,8 +234,9 @@ func (t *trial[S]) observe(ctx context.Context, e *runtime.Event) {
 	case runtime.EventNodeEnd:
 		a := attempt{e.ExecutionID, e.Attempt}
 		t.nodes[e.ExecutionID], t.ended = e.Node, append(t.ended, a)
-		if slices.Contains(t.inDoubt, a) && !slices.Contains(t.repeated, e.Node) {
-			t.repeated = append(t.repeated, e.Node)
+		t.transcript.Steps = appendStep(t.transcript.Steps, e)
+		if slices.Contains(t.inDoubt, a) && !slices.Contains(t.repeated, suspectOf(e)) {
+			t.repeated = append(t.repeated, suspectOf(e))
 		}
 	}
 }
@@ -245,17 +249,30 @@ func (t *trial[S]) cue(ctx context.Context) (cued bool, err error) {
 			if w.Kind > journal.Sleep || w.Outcome != journal.Open {
 				continue
 			}
-			entry, refusal := t.script.take(w)
-			if err = cmp.Or(err, refusal); entry != nil {
-				cued = true
-				h.Add(entry)
-			} else {
-				t.waiting = append(t.waiting, fmt.Sprintf("%s waits for a %s", w.Node, Cue{verb: verbFor[w.Kind], key: w.Key}.name()))
+			race := raceOf(w)
+			if race[0] != w {
+				continue
+			}
+			entries, refusal := t.script.take(race)
+			err, cued = cmp.Or(err, refusal), cued || entries != nil
+			for _, e := range entries {
+				h.Add(e)
+			}
+			if entries == nil {
+				t.waiting = append(t.waiting, fmt.Sprintf("%s waits for a %s", w.Node, wanted(race)))
 			}
 		}
 		return cmp.Or(err, h.Release())
 	})
 	return cued, err
+}
+
+// raceOf returns w with its rivals, in the order in which they were opened.
+func raceOf(w *journal.Wait) []*journal.Wait {
+	if w.Race == 0 {
+		return []*journal.Wait{w}
+	}
+	return slices.DeleteFunc(slices.Clone(w.Task.Waits), func(other *journal.Wait) bool { return other.Race != w.Race })
 }
 
 // record notes the thread's checkpoints and stream, and the world's effects.
@@ -267,12 +284,17 @@ func (t *trial[S]) record(ctx context.Context) error {
 	}
 	var last int64
 	var unreadable error
-	err := t.store.Replay(ctx, threadID, 0, func(*journal.Thread, journal.Entry) {}, func(saved *journal.Thread) bool {
-		if saved.Root.Scope.Checkpoint != last {
+	entry := func(saved *journal.Thread, e journal.Entry) {
+		if end, ok := e.(*journal.Advanced); ok && end.Level != saved.Root && end.Level.Graph() == saved.Root {
+			unreadable = cmp.Or(unreadable, t.recordWave(end))
+		}
+	}
+	err := t.store.Replay(ctx, threadID, 0, entry, func(saved *journal.Thread) bool {
+		if unreadable == nil && saved.Root.Scope.Checkpoint != last {
 			last = saved.Root.Scope.Checkpoint
 			var state []byte
 			state, unreadable = saved.Root.Scope.State.JSON()
-			t.steps = append(t.steps, step{state: t.anonymize(string(state)), next: saved.AppendNext(nil)})
+			t.stages = append(t.stages, stage{state: t.anonymize(string(state)), next: saved.AppendNext(nil)})
 		}
 		return unreadable == nil
 	})
@@ -286,6 +308,20 @@ func (t *trial[S]) record(ctx context.Context) error {
 			t.stream = append(t.stream, t.anonymize(fmt.Sprintf("turn %d: %s", i+1, fact)))
 		}
 	}
+	return err
+}
+
+// recordWave notes a wave of a branch, just before it ends.
+func (t *trial[S]) recordWave(end *journal.Advanced) error {
+	state, err := end.Level.Scope.State.JSON()
+	if err == nil && len(end.Patch) > 0 {
+		state, err = codec.Apply(state, end.Patch)
+	}
+	w, since := wave{state: t.anonymize(string(state))}, &t.stages[len(t.stages)-1]
+	for _, task := range end.Level.Children {
+		w.nodes = append(w.nodes, task.Name)
+	}
+	since.waves = append(since.waves, w)
 	return err
 }
 

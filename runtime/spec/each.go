@@ -28,6 +28,8 @@ type Listing struct {
 // A Batch is the items of one execution, and their results so far. Calls about different items may be concurrent.
 type Batch interface {
 	Len() int
+	// Reserve makes room for n results, though there may be fewer items.
+	Reserve(n int)
 	// Task returns a planned item's id, and the ids that it needs.
 	Task(i int) (id string, needs []string)
 	// AppendResult appends the encoding of item i's result, and ParseResult restores it.
@@ -123,6 +125,10 @@ type batch[S, I, R any] struct {
 }
 
 func (b *batch[S, I, R]) Len() int { return len(b.items) }
+
+func (b *batch[S, I, R]) Reserve(n int) {
+	b.results = append(b.results, make([]R, max(n-len(b.results), 0))...)
+}
 
 func (b *batch[S, I, R]) Task(i int) (string, []string) { return b.node.Task(&b.items[i]) }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/takeln/takeln/runtime/codec"
 )
 
-// End is the target that ends a branch.
+// End is the target that ends a path.
 const End = "END"
 
 // A Graph describes a workflow over the state S.
@@ -56,7 +56,7 @@ type State[S any] struct {
 	Transient bool
 }
 
-// A Node describes one annotated method. Exactly one of Run, Pick and Each is set.
+// A Node describes one annotated method. Exactly one of Run, Pick, Each and Step is set.
 type Node[S any] struct {
 	Name string
 	// Was lists the node's earlier names.
@@ -65,6 +65,7 @@ type Node[S any] struct {
 	Run  func(ctx context.Context, s *S) error
 	Pick Picker[S]
 	Each Each[S]
+	Step *Step
 
 	// Next lists the fixed edges, those from other nodes' after= included. If
 	// the node has Pick or Route, it lists what they may choose.
@@ -72,6 +73,11 @@ type Node[S any] struct {
 	Route Router[S]
 	Catch string
 	Join  bool
+	// Splits marks a node with branches=. Next then has their first nodes, and Rejoin the join that they share, if any.
+	Splits bool
+	Rejoin string
+	// Branch is the first node of the innermost branch that the node belongs to, if any.
+	Branch string
 	// SkipOnCatch marks a join with oncatch=skip.
 	SkipOnCatch bool
 	// Writes lists what the node assigns whenever it succeeds, as [Merge] names it:
@@ -79,8 +85,16 @@ type Node[S any] struct {
 	Writes []string
 	// Child marks a node that only dynamic nodes call.
 	Child bool
+	// Gate is nil for a node without gate=.
+	Gate *GateField
 
 	Policy
+}
+
+// NodeOf is met by the type of a graph's node constants.
+type NodeOf interface {
+	// TakelnGraph returns the graph's Name.
+	TakelnGraph() string
 }
 
 // A Policy holds a node's overrides. A zero field leaves the graph's setting.

@@ -30,6 +30,8 @@ const (
 	keyAttempt     = attribute.Key("takeln.node.attempt")
 	keyItem        = attribute.Key("takeln.node.item")
 	keyOutcome     = attribute.Key("takeln.node.outcome")
+	keyStepKey     = attribute.Key("takeln.step.key")
+	keyBranch      = attribute.Key("takeln.branch.name")
 	keyExecution   = attribute.Key("takeln.execution.id")
 	keyParent      = attribute.Key("takeln.execution.parent_id")
 	keyCost        = attribute.Key("takeln.usage.cost")
@@ -78,6 +80,18 @@ func ending(e *runtime.Event) (attrs []attribute.KeyValue, failure error) {
 		return []attribute.KeyValue{how}, nil
 	}
 	return []attribute.KeyValue{how, errorType(e.Err)}, e.Err
+}
+
+// appendPlace appends the key of a step's call, and the branch that the event is in. Keys
+// are the user's, and so unbounded: they are for spans, and never for a metric.
+func appendPlace(attrs []attribute.KeyValue, e *runtime.Event) []attribute.KeyValue {
+	if e.Step {
+		attrs = append(attrs, keyStepKey.String(valid(e.Key)))
+	}
+	if e.Branch != "" {
+		attrs = append(attrs, keyBranch.String(e.Branch))
+	}
+	return attrs
 }
 
 // valid keeps stray bytes from making an exporter refuse a whole batch.

@@ -38,7 +38,7 @@ func newMetrics(meter metric.Meter) *metrics {
 	}
 	return &metrics{
 		runDuration:  seconds("gen_ai.invoke_agent.duration", "The duration of a run, until it completes, waits or fails.", 0.1, 13),
-		nodeDuration: seconds("takeln.node.duration", "The duration of one attempt of a node.", 0.01, 16),
+		nodeDuration: seconds("takeln.node.duration", "The duration of one attempt of a node or a step.", 0.01, 16),
 		retries:      count("takeln.node.retries", "{retry}", "Failed attempts that are to be retried."),
 		unserved:     count("takeln.run.unserved", "{run}", "Times that a due thread could not be run by this process."),
 		inputTokens:  count("takeln.usage.input_tokens", "{token}", "Input tokens that nodes have spent."),

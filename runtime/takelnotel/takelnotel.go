@@ -3,7 +3,8 @@
 //	g := NewWriterGraph(w, store, takelnotel.Instrument())
 //
 // Each run is a span under the caller's, and each attempt of a node is a span
-// under that. A node finds its span in its context, so its own calls nest below
+// under that, with those of its steps below it. A call that gets a step's saved
+// outcome has none. A node finds its span in its context, so its own calls nest below
 // it. Names follow version 0.1.0 of the GenAI semantic conventions where those
 // have one, and otherwise begin with "takeln.".
 //
@@ -11,7 +12,7 @@
 // whose turn method fails is a failed run with no nodes.
 //
 // Spans and metrics hold no state, no message, no question's text and nothing that
-// nodes emit or publish. They do hold thread ids, questions' keys and the text of errors.
+// nodes emit or publish. They do hold thread ids, the keys of questions and steps, and the text of errors.
 package takelnotel
 
 import (

@@ -80,11 +80,11 @@ func (t *tracing) endRun(e *runtime.Event) {
 // note adds an event about a node to the run's span, as the node's has ended.
 func (t *tracing) note(e *runtime.Event, name string, attrs ...attribute.KeyValue) {
 	if r := t.find(e); r != nil {
-		r.span.AddEvent(name, trace.WithAttributes(append(attrs, keyNode.String(e.Node), keyExecution.String(e.ExecutionID))...))
+		r.span.AddEvent(name, trace.WithAttributes(append(appendPlace(attrs, e), keyNode.String(e.Node), keyExecution.String(e.ExecutionID))...))
 	}
 }
 
-// insideKey marks the context of a run's attempt, and so those of the children and subgraphs that it calls.
+// insideKey marks the context of a run's attempt, and so those of the children, steps and subgraphs that it calls.
 type insideKey struct{ run *run }
 
 func (t *tracing) startNode(ctx context.Context, e runtime.Event) context.Context {
@@ -95,7 +95,7 @@ func (t *tracing) startNode(ctx context.Context, e runtime.Event) context.Contex
 	if ctx.Value(insideKey{r}) == nil {
 		ctx = context.WithValue(trace.ContextWithSpan(ctx, r.span), insideKey{r}, true)
 	}
-	attrs := append(make([]attribute.KeyValue, 0, 8), keyGraph.String(e.Graph), keyThread.String(e.Thread), keyTurn.Int(e.Turn),
+	attrs := append(make([]attribute.KeyValue, 0, 9), keyGraph.String(e.Graph), keyThread.String(e.Thread), keyTurn.Int(e.Turn),
 		keyNode.String(e.Node), keyExecution.String(e.ExecutionID), keyAttempt.Int(e.Attempt))
 	if e.ParentID != "" {
 		attrs = append(attrs, keyParent.String(e.ParentID))
@@ -103,7 +103,11 @@ func (t *tracing) startNode(ctx context.Context, e runtime.Event) context.Contex
 	if e.Items > 0 {
 		attrs = append(attrs, keyItem.Int(e.Item))
 	}
-	ctx, span := t.tracer.Start(ctx, "node "+e.Node, trace.WithAttributes(attrs...))
+	kind := "node "
+	if e.Step {
+		kind = "step "
+	}
+	ctx, span := t.tracer.Start(ctx, kind+e.Node, trace.WithAttributes(appendPlace(attrs, &e)...))
 	if displaced := t.swap(&e, span); displaced != nil {
 		displaced.End()
 	}

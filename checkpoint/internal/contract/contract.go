@@ -33,6 +33,12 @@ func Create(ctx context.Context, thread, graph string, first *checkpoint.Commit)
 	if !ValidGraph(graph) {
 		return fmt.Errorf("graph name %.40q is not 1 to 512 bytes of printable UTF-8", graph)
 	}
+	if tenant := first.Summary.Tenant; tenant != "" && checkpoint.CheckThreadID(tenant) != nil {
+		return fmt.Errorf("tenant %.40q is not up to 512 bytes of printable UTF-8", tenant)
+	}
+	if priority := first.Summary.Priority; priority < 0 || priority > 4 {
+		return fmt.Errorf("priority %d is not from 1 to 4", priority)
+	}
 	if len(first.Chunks) > 0 {
 		return errors.New("a thread cannot be created with chunks")
 	}

@@ -12,9 +12,9 @@ var Statuses = []checkpoint.Status{
 	checkpoint.Retrying, checkpoint.Interrupted, checkpoint.Failed, checkpoint.Cancelled,
 }
 
-// Ready reports whether a thread that was left with this status is due, whatever its inbox and the time.
-func Ready(written checkpoint.Status) bool {
-	return written == checkpoint.Running || written == checkpoint.Queued
+// Ready reports whether a thread that was left like this is due, whatever its inbox and the time.
+func Ready(written *checkpoint.Summary) bool {
+	return written.Status == checkpoint.Running || written.Status == checkpoint.Queued && len(written.Gates) == 0
 }
 
 // Woken reports whether a thread has messages, or a WakeAt that is not after now.

@@ -52,7 +52,7 @@ func parseCursor(cursor string) (Place, error) {
 
 // A Filter is a [checkpoint.Query] that has been checked, in a store's terms.
 type Filter struct {
-	Graph string
+	Graph, Tenant string
 	// Statuses lists the statuses that match, as they are reported at Now. It is nil if all do.
 	Statuses []checkpoint.Status
 	Now      time.Time
@@ -72,7 +72,7 @@ type Filter struct {
 
 func newFilter(q *checkpoint.Query) *Filter {
 	f := &Filter{
-		Graph: q.Graph, Now: time.Now(), Stored: contract.Statuses, Asking: q.Asking,
+		Graph: q.Graph, Tenant: q.Tenant, Now: time.Now(), Stored: contract.Statuses, Asking: q.Asking,
 		After: math.MinInt64, Before: math.MaxInt64, Index: q.Index, Unindexed: q.Unindexed,
 	}
 	if len(q.Statuses) > 0 {
@@ -138,6 +138,7 @@ func Micros(t time.Time) int64 {
 func (f *Filter) Match(h *checkpoint.Head) bool {
 	switch updated := Micros(h.UpdatedAt); {
 	case f.Graph != "" && h.Graph != f.Graph,
+		f.Tenant != "" && h.Tenant != f.Tenant,
 		f.Asking && h.Questions <= 0,
 		updated <= f.After || updated >= f.Before:
 		return false

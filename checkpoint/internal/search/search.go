@@ -36,6 +36,8 @@ const (
 	ByAsking
 	// ByField holds threads under each key and value of their Index.
 	ByField
+	// ByTenant holds the threads that have a tenant, under that.
+	ByTenant
 	// ByPeriod holds the threads that have outlived their first period, in order of their latest.
 	ByPeriod
 	// ByWoken holds the threads that have messages, and the free ones whose WakeAt has passed.
@@ -109,7 +111,7 @@ func List(c Catalog, q *checkpoint.Query) (checkpoint.Page, error) {
 		page.Next = hits[limit-1].Place.cursor()
 	}
 	for i := range hits {
-		// A database finds index fields by their hashes, which is not proof.
+		// A database finds index fields and tenants by their hashes, which is not proof.
 		if f.Match(&hits[i].Head) {
 			page.Heads = append(page.Heads, hits[i].Head)
 		}
@@ -150,6 +152,9 @@ func ways(s Scan) []Scan {
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Index)) {
 		add(ByField, key)
+	}
+	if s.Tenant != "" {
+		add(ByTenant, "")
 	}
 	if s.Asking {
 		add(ByAsking, "")

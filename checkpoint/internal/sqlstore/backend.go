@@ -11,6 +11,7 @@ package sqlstore
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/takeln/takeln/checkpoint"
 )
@@ -30,6 +31,8 @@ const (
 	Lookup Purpose = iota
 	// Search walks an index, in its order, and must not be planned otherwise.
 	Search
+	// Walk is a Search whose text never varies.
+	Walk
 	// Upkeep looks after leases, and must not wait for other work.
 	Upkeep
 )
@@ -58,6 +61,11 @@ type Backend interface {
 	RewriteChunks(ctx context.Context, thread string, chunks []checkpoint.Chunk) error
 	// Delete removes a thread if its lease has the token.
 	Delete(ctx context.Context, id, token int64) (deleted bool, err error)
+	// Gather gives threads that have not changed to [Gathered]. It may leave any alone.
+	Gather(ctx context.Context, strays []Stray) error
+
+	// SaveGate does as [checkpoint.Gatekeeper] says, unless the gate has another version.
+	SaveGate(ctx context.Context, g *checkpoint.Gate, tickets []checkpoint.Ticket) (saved bool, err error)
 
 	// Look answers looks as of one moment. It fills no more tails once they hold budget bytes.
 	Look(ctx context.Context, looks []*Look, budget int) error
@@ -112,6 +120,14 @@ type Dialect struct {
 	Between func(thread, first, last string) string
 	// Lacks returns the condition that the JSON object t.fields has no such key.
 	Lacks func(key string) string
+	// Texts returns a table whose column value has the elements of a JSON array of strings.
+	Texts func(array string) string
+	// Share is the key of thread t's share, as its index has it.
+	Share string
+	// AnyShare, if not empty, is a quick query that gives a row if any thread has a key other than zero.
+	AnyShare string
+	// Now is the database's time in microseconds, or 0 if all its users have one clock.
+	Now string
 	// Unlocked, if not empty, is the condition that thread t can be written without waiting for another transaction.
 	Unlocked string
 	// Seq is the sequence number of log row l, and Key orders one thread's rows by the log's index.
@@ -119,6 +135,9 @@ type Dialect struct {
 	// MaxSeq is the greatest sequence number that Between takes.
 	MaxSeq int64
 }
+
+// numbered spells the parameters of a constant text, which numbers them with "#". No schema's name holds that.
+func (d *Dialect) numbered(sql string) string { return strings.ReplaceAll(sql, "#", d.Param) }
 
 // Unavailable marks err as a fault that may pass.
 func Unavailable(err error) error { return fmt.Errorf("%w: %w", checkpoint.ErrUnavailable, err) }

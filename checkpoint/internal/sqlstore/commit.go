@@ -6,6 +6,7 @@ import (
 
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/checkpoint/internal/contract"
+	"github.com/takeln/takeln/checkpoint/internal/fair"
 	"github.com/takeln/takeln/checkpoint/internal/search"
 )
 
@@ -15,9 +16,9 @@ type Commit struct {
 	ID            int64
 	Thread, Graph string
 	Token         int64
-	// Queue and Priority are for a backend that workers run on, and a thread to create.
-	Queue    string
-	Priority int64
+	// Share, the [fair.Key], is for a thread to create. So are Queue and Priority, on a backend that workers run on.
+	Share, Priority int64
+	Queue           string
 	// Mark is saved with each record and chunk. It tells this commit from any other,
 	// even after the records have been rewritten.
 	Mark int64
@@ -54,6 +55,8 @@ type Filing struct {
 	// Wake counts only if Sleeps is set.
 	Wake   int64
 	Sleeps bool
+	// Ready says that work is due, whatever the inbox and the time.
+	Ready bool
 }
 
 var markSeed = maphash.MakeSeed()
@@ -74,7 +77,7 @@ func NewCommit(c *checkpoint.Commit, thread string, token int64) *Commit {
 		Mark: token ^ int64(maphash.Bytes(markSeed, c.Records[len(c.Records)-1].Data)),
 		Filing: Filing{
 			Status: s.Status, Questions: int64(s.Questions), Period: search.Period(updated),
-			Wake: search.Micros(s.WakeAt), Sleeps: !s.WakeAt.IsZero(),
+			Wake: search.Micros(s.WakeAt), Sleeps: !s.WakeAt.IsZero(), Ready: contract.Ready(s),
 		},
 		Updated: updated, Summary: encodeSummary(s),
 		Taken: max(c.Taken, 0), Barrier: c.Barrier || c.Release, Release: c.Release,
@@ -83,7 +86,17 @@ func NewCommit(c *checkpoint.Commit, thread string, token int64) *Commit {
 		w.Expires = search.Micros(c.Expires)
 	}
 	if c.Index != nil {
-		w.Fields, w.Terms = encodeIndex(c.Index)
+		w.Fields, w.Terms = encodeIndex(c.Index, s.Tenant)
+	}
+	return w
+}
+
+// FirstCommit is [NewCommit] for a thread to create.
+func FirstCommit(c *checkpoint.Commit, thread, graph string, token int64) *Commit {
+	w, share := NewCommit(c, thread, token), c.Summary.Share
+	w.Graph, w.Share, w.Priority = graph, int64(fair.KeyOf(share)), int64(share.Priority)
+	if c.Index == nil && share.Tenant != "" {
+		w.Fields, w.Terms = encodeIndex(nil, share.Tenant)
 	}
 	return w
 }
@@ -102,11 +115,8 @@ func (c *Commit) Last() int64 {
 // Size returns roughly how many bytes the commit writes.
 func (c *Commit) Size() int { return Size(c.Records) + ChunkSize(c.Chunks) + len(c.Fields) }
 
-// Ready reports whether the commit leaves work that is due, whatever the inbox and the time.
-func (c *Commit) Ready() bool { return contract.Ready(c.Status) }
-
 // Rings reports whether watchers must hear of the commit.
-func (c *Commit) Rings() bool { return c.Done && c.Release && (c.Ready() || c.Sleeps) }
+func (c *Commit) Rings() bool { return c.Done && c.Release && (c.Ready || c.Sleeps) }
 
 // Size returns how many bytes records hold.
 func Size(records []checkpoint.Record) int {

@@ -5,84 +5,102 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
-	"github.com/takeln/takeln/checkpoint/internal/contract"
+	"github.com/takeln/takeln/checkpoint/internal/fair"
 	"github.com/takeln/takeln/checkpoint/internal/search"
 )
 
-// Dispatched is the owner of a due thread that has a job in a worker's queue. It
-// never lives, so anybody may take the thread, which then no longer waits for the job.
-const Dispatched = -1
+// These owners never live, so anybody may take their threads, which are then theirs no longer.
+const (
+	// Dispatched is the owner of a due thread that has a job in a worker's queue.
+	Dispatched = -1
+	// Gathered is the owner of a thread that was found due by the clock or by its holder's death, and is [Waiting].
+	Gathered = -2
+)
 
 // asleep is the condition that only its WakeAt can make thread t due. A comparison completes it.
 const asleep = "t.ready IS NULL AND t.wake IS NOT NULL AND t.wake "
 
-// free defines a table that pairs each of graphs with each owner that does not live, nobody included.
-func (b *builder) free(dispatchedToo bool) string {
-	dispatched := ""
-	if dispatchedToo {
-		dispatched = " UNION ALL SELECT " + strconv.Itoa(Dispatched)
+// limited ends a query with its limit. Given a bare parameter there, SQLite would plan the query anew each time.
+const limited = " LIMIT #3 + 0"
+
+// free defines a table that pairs each of graphs with nobody, with each holder that has died, and with more owners.
+func (q *queries) free(more ...int) string {
+	owners := []string{"SELECT value FROM owners"}
+	for _, owner := range more {
+		owners = append(owners, "SELECT "+strconv.Itoa(owner))
 	}
-	return b.distinct("owners", "owner", "CAST(0 AS bigint)", " AND t.owner <> 0") + `,
+	return q.distinct("owners", "owner", "CAST(0 AS bigint)", " AND t.owner <> 0") + `,
 		free(owner, graph) AS MATERIALIZED (
-			SELECT o.value, g.value FROM (SELECT value FROM owners` + dispatched + `) o CROSS JOIN graphs g
-			WHERE o.value <= 0 OR o.value > 0 AND NOT ` + b.Alive("o.value") + `)`
+			SELECT o.value, g.value FROM (` + strings.Join(owners, " UNION ALL ") + `) o CROSS JOIN graphs g
+			WHERE o.value <= 0 OR o.value > 0 AND NOT ` + q.Alive("o.value") + `)`
 }
 
 // freeThreads joins each row of free to its first threads t, in order of the column since.
-func (b *builder) freeThreads(where, since, limit string) string {
-	return `free p ` + b.Each(`WHERE t.owner = p.owner AND t.graph = p.graph AND `+where+` ORDER BY `+since+`, t.id`+limit)
+func (q *queries) freeThreads(where, since, limit string) string {
+	return `free p ` + q.Each(`WHERE t.owner = p.owner AND t.graph = p.graph AND `+where+` ORDER BY `+since+`, t.id`+limit)
+}
+
+// Each query about due threads begins with withGraphs, and takes the graphs, the time and a limit.
+func (q *queries) withGraphs() string {
+	return `WITH RECURSIVE graphs(value) AS MATERIALIZED (SELECT value FROM ` + q.Texts("#1") + ` x), `
+}
+
+// takable is the condition that thread t can be taken just now. Others must not crowd it out.
+func (q *queries) takable() string { return cmp.Or(q.Unlocked, "true") }
+
+// entryColumns are those of thread t that [Reader.entries] reads.
+func (q *queries) entryColumns(key, since, due string) string {
+	return q.headColumns + `, ` + key + `, ` + since + ` AS since, t.id AS tie, ` + due
+}
+
+// oldest returns a query for the threads that have waited longest and meet a condition, and for the next to wake.
+func (q *queries) oldest(key, condition string, owners ...int) string {
+	entries := func(due, where, since, limit string) string {
+		return `SELECT ` + q.entryColumns(key, since, due) + ` FROM ` + q.freeThreads(where, since, limit)
+	}
+	return q.numbered(q.withGraphs() + q.free(owners...) + `
+		SELECT * FROM (` + entries("true", condition+" AND t.ready IS NOT NULL", "t.ready", limited) + `
+			UNION ALL ` + entries("true", condition+" AND "+asleep+"<= #2", "t.wake", limited) + ` ORDER BY since, tie` + limited + `) due
+		UNION ALL SELECT * FROM (` + entries("false", asleep+"> #2", "t.wake", " LIMIT 1") + ` ORDER BY since LIMIT 1) later
+		ORDER BY since, tie`)
+}
+
+// encodeGraphs returns the first argument of a query about due threads.
+func encodeGraphs(graphs []string) string {
+	return encodeNames(slices.Compact(slices.Sorted(slices.Values(graphs))))
 }
 
 // Due implements [checkpoint.Store].
 func (r Reader) Due(ctx context.Context, graphs []string, now time.Time, limit int) (checkpoint.Agenda, error) {
-	return r.due(ctx, true, graphs, now, limit)
+	due, nextWake, err := r.entries(ctx, r.sql.due, encodeGraphs(graphs), search.Micros(now), int64(max(limit, 0)))
+	return fair.Agenda(due, nextWake), err
 }
 
-// Undispatched is [Store.Due] without the threads of [Dispatched], whose number adds nothing to its cost.
-func Undispatched(ctx context.Context, s *Store, graphs []string, now time.Time, limit int) (checkpoint.Agenda, error) {
-	return s.due(ctx, false, graphs, now, limit)
-}
-
-func (r Reader) due(ctx context.Context, dispatchedToo bool, graphs []string, now time.Time, limit int) (checkpoint.Agenda, error) {
-	graphs = slices.Compact(slices.Sorted(slices.Values(graphs)))
-	graphs = slices.DeleteFunc(graphs, func(g string) bool { return !contract.ValidGraph(g) })
-	if len(graphs) == 0 {
-		return checkpoint.Agenda{}, ctx.Err()
-	}
-	b := &builder{queries: r.sql}
-	at, most := b.arg(search.Micros(now)), " LIMIT "+b.arg(int64(max(limit, 0)))
-	heads := func(where, since, limit string) string {
-		return `SELECT ` + b.headColumns + `, ` + since + ` AS since, t.id AS tie FROM ` + b.freeThreads(where, since, limit)
-	}
-	// Threads that cannot be taken just now must not crowd out those that can.
-	unlocked := cmp.Or(b.Unlocked, "true") + " AND "
-	sql := `WITH RECURSIVE graphs(value) AS (` + rows(b, graphs) + `), ` + b.free(dispatchedToo) + `
-		SELECT *, true FROM (` + heads(unlocked+"t.ready IS NOT NULL", "t.ready", most) + `
-			UNION ALL ` + heads(unlocked+asleep+"<= "+at, "t.wake", most) + ` ORDER BY since, tie` + most + `) due
-		UNION ALL SELECT *, false FROM (` + heads(asleep+"> "+at, "t.wake", " LIMIT 1") + ` ORDER BY since LIMIT 1) later
-		ORDER BY since, tie`
-
-	var agenda checkpoint.Agenda
+// entries runs a query for entryColumns. A row that is not due gives nextWake.
+func (r Reader) entries(ctx context.Context, sql string, args ...any) (due []fair.Entry, nextWake time.Time, err error) {
 	var h headRow
-	var due bool
-	dest := append(h.dest(), new(int64), new(int64), &due)
-	err := r.db.Query(ctx, Search, sql, b.args, func(row Row) error {
+	var key int64
+	var place search.Place
+	var isDue bool
+	dest := append(h.dest(), &key, &place.Time, &place.ID, &isDue)
+	err = r.db.Query(ctx, Walk, sql, args, func(row Row) error {
 		if err := row.Scan(dest...); err != nil {
 			return err
 		}
 		head, err := h.decode(time.Now())
-		if due {
-			agenda.Due = append(agenda.Due, head)
+		if isDue {
+			due = append(due, fair.Entry{Key: fair.Key(key), Place: place, Head: head})
 		} else {
-			agenda.NextWake = head.WakeAt
+			nextWake = head.WakeAt
 		}
 		return err
 	})
 	if err != nil {
-		return checkpoint.Agenda{}, err
+		return nil, time.Time{}, err
 	}
-	return agenda, nil
+	return due, nextWake, nil
 }

@@ -36,9 +36,9 @@ func rows[T ~string](b *builder, values []T) string { return "VALUES " + list(b,
 
 // distinct defines a table of first and each greater value of a column that
 // leads an index. It hops from one to the next, and ends with a NULL.
-func (b *builder) distinct(table, column, first, where string) string {
+func (q *queries) distinct(table, column, first, where string) string {
 	return table + `(value) AS (SELECT ` + first + ` UNION ALL SELECT (
-		SELECT t.` + column + ` FROM ` + b.Prefix + `threads t WHERE t.` + column + ` > d.value` + where + `
+		SELECT t.` + column + ` FROM ` + q.Prefix + `threads t WHERE t.` + column + ` > d.value` + where + `
 		ORDER BY t.` + column + ` LIMIT 1) FROM ` + table + ` d WHERE d.value IS NOT NULL)`
 }
 
@@ -91,13 +91,17 @@ func (b *builder) scan(s search.Scan, filtered bool, limit string) (with, from, 
 			" AND (" + created + ", " + id + ") < (" + b.arg(s.Until.Time) + ", " + b.arg(s.Until.ID) + ")"
 	}
 	switch s.Kind {
-	case search.ByField:
+	case search.ByField, search.ByTenant:
+		wanted := term(s.Key, s.Index[s.Key])
+		if s.Kind == search.ByTenant {
+			wanted = tenantTerm(s.Tenant)
+		}
 		from = b.Prefix + "terms f"
 		if filtered {
 			// Given a plain join, Postgres may compare each term with every thread.
 			from += " " + b.Each("WHERE t.id = f.thread LIMIT 1")
 		}
-		from += " WHERE f.term = " + b.arg(term(s.Key, s.Index[s.Key])) + " AND " + span("f.created", "f.thread") + filter
+		from += " WHERE f.term = " + b.arg(wanted) + " AND " + span("f.created", "f.thread") + filter
 	case search.ByAsking:
 		from = threads + " WHERE t.questions > 0 AND " + span("t.created", "t.id") + filter
 	case search.ByPeriod:
@@ -111,7 +115,7 @@ func (b *builder) scan(s search.Scan, filtered bool, limit string) (with, from, 
 		if filtered {
 			each = " LIMIT " + strconv.FormatInt(math.MaxInt64, 10)
 		}
-		with = "WITH RECURSIVE " + b.graphs(s.Graph) + ", " + b.free(true) + " "
+		with = "WITH RECURSIVE " + b.graphs(s.Graph) + ", " + b.free(Gathered, Dispatched) + " "
 		from = "(SELECT id FROM (SELECT t.id FROM " + threads + " WHERE t.posted > t.taken ORDER BY t.owner" + each + ") mail" +
 			" UNION ALL SELECT t.id FROM " + b.freeThreads(asleep+"<= "+b.arg(search.Micros(s.Now)), "t.wake", each) + ") woken"
 		if filtered {
@@ -148,8 +152,14 @@ func (b *builder) filter(f *search.Filter) string {
 	if f.Before != math.MaxInt64 {
 		and("t.updated < " + b.arg(f.Before))
 	}
+	has := func(term int64) {
+		and("(SELECT true FROM " + b.Prefix + "terms o WHERE o.thread = t.id AND o.term + 0 = " + b.arg(term) + ")")
+	}
 	for _, key := range slices.Sorted(maps.Keys(f.Index)) {
-		and("(SELECT true FROM " + b.Prefix + "terms o WHERE o.thread = t.id AND o.term + 0 = " + b.arg(term(key, f.Index[key])) + ")")
+		has(term(key, f.Index[key]))
+	}
+	if f.Tenant != "" {
+		has(tenantTerm(f.Tenant))
 	}
 	if f.Unindexed != "" {
 		and(b.Lacks(b.arg(encodeText(f.Unindexed))))

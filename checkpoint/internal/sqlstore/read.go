@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
@@ -31,15 +30,16 @@ type queries struct {
 	*Dialect
 	held, headColumns                           string // of thread t
 	head, load, read, state, inbox, owned, mail string
-	chunkState, expired                         string
+	chunkState, expired, due                    string
+	gates                                       gateQueries
+	shares                                      shareQueries
 }
 
 // Expiring is the condition that a chunk has an expiry, which a query must state to use the index of those.
 const Expiring = "expires < 9223372036854775807"
 
 func newQueries(d *Dialect) *queries {
-	// Constant texts number their parameters with "#", which no schema's name holds.
-	numbered := func(sql string) string { return strings.ReplaceAll(sql, "#", d.Param) }
+	numbered := d.numbered
 	threads, log, inbox := d.Prefix+"threads t", d.Prefix+"log l", d.Prefix+"inbox m"
 
 	q := &queries{Dialect: d, held: "(t.owner <> 0 AND " + d.Alive("t.owner") + ")"}
@@ -75,6 +75,8 @@ func newQueries(d *Dialect) *queries {
 		LEFT JOIN ` + inbox + ` ON m.thread = t.id WHERE t.id = #1 AND t.lease = #2 ORDER BY m.id`)
 	q.owned = numbered(`SELECT t.id, t.name, t.lease FROM ` + threads + ` WHERE t.owner = #1 AND t.owner <> 0`)
 	q.mail = numbered(`SELECT t.lease, t.posted FROM ` + threads + ` WHERE t.owner = #1 AND t.posted > t.taken`)
+	q.due = q.oldest("0", q.takable(), Gathered, Dispatched) // format 1 has no shares
+	q.gates, q.shares = newGateQueries(d, q.held), q.newShareQueries()
 	return q
 }
 

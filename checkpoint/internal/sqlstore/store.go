@@ -86,8 +86,7 @@ func (s *Store) Create(ctx context.Context, thread, graph string, first checkpoi
 		return nil, err
 	}
 	l := s.newLease(thread, h)
-	c := NewCommit(&first, thread, l.token)
-	c.Graph = graph
+	c := FirstCommit(&first, thread, graph, l.token)
 	data := c.Mark ^ c.Token
 
 	// A repeated call bears the mark of the first, so either may be the one applied.

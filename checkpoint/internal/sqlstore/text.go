@@ -49,23 +49,44 @@ func decodeText(s string) string {
 }
 
 func encodeSummary(s *checkpoint.Summary) string {
-	b := append(make([]byte, 0, 192), `{"next":[`...)
-	for i, node := range s.Next {
+	b := appendTexts(append(make([]byte, 0, 192), `{"next":`...), s.Next)
+	b = appendText(append(b, `,"graph":`...), s.GraphVersion)
+	b = strconv.AppendInt(append(b, `,"state":`...), int64(s.StateSchemaVersion), 10)
+	if len(s.Gates) > 0 {
+		b = appendTexts(append(b, `,"gates":`...), s.Gates)
+	}
+	if s.Tenant != "" {
+		b = appendText(append(b, `,"tenant":`...), s.Tenant)
+	}
+	if s.Priority != 0 {
+		b = strconv.AppendInt(append(b, `,"priority":`...), int64(s.Priority), 10)
+	}
+	return string(append(b, '}'))
+}
+
+func appendTexts(b []byte, texts []string) []byte {
+	b = append(b, '[')
+	for i, text := range texts {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		b = appendText(b, node)
+		b = appendText(b, text)
 	}
-	b = appendText(append(b, `],"graph":`...), s.GraphVersion)
-	b = strconv.AppendInt(append(b, `,"state":`...), int64(s.StateSchemaVersion), 10)
-	return string(append(b, '}'))
+	return append(b, ']')
+}
+
+// encodeNames returns a JSON array of those of the names that a thread can have, for [Dialect.Texts].
+func encodeNames(names []string) string {
+	valid := slices.DeleteFunc(append([]string{}, names...), func(name string) bool { return checkpoint.CheckThreadID(name) != nil })
+	text, _ := json.Marshal(valid) // strings always encode
+	return string(text)
 }
 
 func decodeSummary(text string, s *checkpoint.Summary) error {
 	var saved struct {
-		Next  []string
-		Graph string
-		State int
+		Next, Gates     []string
+		Graph, Tenant   string
+		State, Priority int
 	}
 	if err := json.Unmarshal([]byte(text), &saved); err != nil {
 		return err
@@ -73,11 +94,19 @@ func decodeSummary(text string, s *checkpoint.Summary) error {
 	for _, node := range saved.Next {
 		s.Next = append(s.Next, decodeText(node))
 	}
+	for _, gate := range saved.Gates {
+		s.Gates = append(s.Gates, decodeText(gate))
+	}
+	s.Share = checkpoint.Share{Tenant: decodeText(saved.Tenant), Priority: saved.Priority}
 	s.GraphVersion, s.StateSchemaVersion = decodeText(saved.Graph), saved.State
 	return nil
 }
 
-func encodeIndex(index map[string]string) (fields string, terms []int64) {
+// encodeIndex includes the tenant among the terms, since a commit replaces them all.
+func encodeIndex(index map[string]string, tenant string) (fields string, terms []int64) {
+	if tenant != "" {
+		terms = append(terms, tenantTerm(tenant))
+	}
 	b := []byte{'{'}
 	for i, key := range slices.Sorted(maps.Keys(index)) {
 		if i > 0 {
@@ -107,7 +136,12 @@ func decodeIndex(fields string) (map[string]string, error) {
 
 // term stands for an index field and its value, which may be too long for a
 // database's index. It is part of the storage format.
-func term(key, value string) int64 {
-	sum := sha256.Sum256([]byte(strconv.Itoa(len(key)) + ":" + key + value))
+func term(key, value string) int64 { return hash(strconv.Itoa(len(key)) + ":" + key + value) }
+
+// tenantTerm is the term of a tenant's threads. No field's text begins as its does.
+func tenantTerm(tenant string) int64 { return hash("tenant:" + tenant) }
+
+func hash(text string) int64 {
+	sum := sha256.Sum256([]byte(text))
 	return int64(binary.BigEndian.Uint64(sum[:]))
 }

@@ -19,8 +19,8 @@ import (
 type Package struct {
 	*load.Package
 
-	// children maps each method of a runner to the child node that it calls.
-	children map[*types.Func]*types.Func
+	// children and steps map each method of a runner to the child node or step that it calls.
+	children, steps map[*types.Func]*types.Func
 	// stores lists what is stored in each variable, or in any part of it.
 	stores map[*types.Var][]ast.Expr
 	// lent holds the variables whose address is taken, or that of anything they lead to.
@@ -31,6 +31,8 @@ type Package struct {
 	initial map[*types.Var]ast.Expr
 	// rebound holds the variables that are assigned to after their declaration.
 	rebound map[*types.Var]bool
+	// filled holds the fields that are assigned to, or whose address is taken, in any value.
+	filled  map[types.Object]bool
 	effects map[*types.Func][]effect
 	calls   map[*types.Func]*callees
 	flows   map[*ast.BlockStmt]*flow
@@ -39,26 +41,33 @@ type Package struct {
 // New indexes a package that has been type-checked.
 func New(src *load.Package) *Package {
 	p := &Package{
-		Package: src, children: map[*types.Func]*types.Func{},
+		Package: src, children: map[*types.Func]*types.Func{}, steps: map[*types.Func]*types.Func{},
 		stores: map[*types.Var][]ast.Expr{}, lent: map[*types.Var]bool{}, rebound: map[*types.Var]bool{},
-		addressed: map[*types.Var]bool{}, initial: map[*types.Var]ast.Expr{},
+		addressed: map[*types.Var]bool{}, initial: map[*types.Var]ast.Expr{}, filled: map[types.Object]bool{},
 		effects: map[*types.Func][]effect{}, calls: map[*types.Func]*callees{}, flows: map[*ast.BlockStmt]*flow{},
 	}
 	for _, file := range p.Syntax {
 		ast.Inspect(file, p.indexNode)
 	}
 	for _, decl := range p.Decls {
-		if child, ok := decl.Object.(*types.Func); ok && decl.Directive.Word == directive.Node && decl.Directive.Flag("child") {
-			if method := p.runnerMethod(child); method != nil {
-				p.children[method] = child
-			}
+		called, _ := decl.Object.(*types.Func)
+		if called == nil {
+			continue
+		}
+		method := p.runnerMethod(called)
+		switch {
+		case method == nil:
+		case decl.Directive.Word == directive.Step:
+			p.steps[method] = called
+		case decl.Directive.Flag("child"):
+			p.children[method] = called
 		}
 	}
 	return p
 }
 
-func (p *Package) runnerMethod(child *types.Func) *types.Func {
-	graph := Receiver(child)
+func (p *Package) runnerMethod(called *types.Func) *types.Func {
+	graph := Receiver(called)
 	if graph == nil {
 		return nil
 	}
@@ -66,7 +75,7 @@ func (p *Package) runnerMethod(child *types.Func) *types.Func {
 	if runner == nil {
 		return nil
 	}
-	found, _, _ := types.LookupFieldOrMethod(runner.Type(), false, p.Types, child.Name())
+	found, _, _ := types.LookupFieldOrMethod(runner.Type(), false, p.Types, called.Name())
 	method, _ := found.(*types.Func)
 	return method
 }
@@ -97,6 +106,9 @@ func (p *Package) marked(obj types.Object, word string) bool {
 	return slices.ContainsFunc(p.Decls, func(d load.Decl) bool { return d.Object == obj && d.Directive.Word == word })
 }
 
+// isStep reports whether fn is a step's own method, and not the runner's.
+func (p *Package) isStep(fn *types.Func) bool { return p.steps[p.runnerMethod(fn)] == fn }
+
 func (p *Package) indexNode(n ast.Node) bool {
 	switch n := n.(type) {
 	case *ast.AssignStmt:
@@ -119,7 +131,11 @@ func (p *Package) indexNode(n ast.Node) bool {
 		p.indexStore(n.Key, n.X)
 		p.indexStore(n.Value, n.X)
 	case *ast.UnaryExpr:
-		if v, direct := p.rootVar(n.X); v != nil && n.Op == token.AND {
+		if n.Op != token.AND {
+			break
+		}
+		p.indexField(n.X)
+		if v, direct := p.rootVar(n.X); v != nil {
 			p.lent[v], p.addressed[v] = true, p.addressed[v] || direct
 		}
 	}
@@ -133,7 +149,14 @@ func (p *Package) indexInitial(target, value ast.Expr) {
 	}
 }
 
+func (p *Package) indexField(target ast.Expr) {
+	if selector, ok := ast.Unparen(target).(*ast.SelectorExpr); ok {
+		p.filled[p.Info.Uses[selector.Sel]] = true
+	}
+}
+
 func (p *Package) indexStore(target, value ast.Expr) {
+	p.indexField(target)
 	v, direct := p.rootVar(target)
 	if v == nil {
 		return
@@ -206,7 +229,16 @@ func (p *Package) callee(call *ast.CallExpr) types.Object {
 	return obj
 }
 
-// arguments pairs what a call passes with the parameters of its callee, the receiver included.
+// target is callee, except that it gives the step for a call through a runner.
+func (p *Package) target(call *ast.CallExpr) types.Object {
+	callee := p.callee(call)
+	if method, _ := callee.(*types.Func); p.steps[method] != nil {
+		return p.steps[method]
+	}
+	return callee
+}
+
+// arguments pairs what a call passes with the parameters of its target, the receiver included.
 func (p *Package) arguments(call *ast.CallExpr, sig *types.Signature, visit func(param *types.Var, arg ast.Expr)) {
 	args := call.Args
 	if selector, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr); ok && sig.Recv() != nil {
@@ -216,6 +248,9 @@ func (p *Package) arguments(call *ast.CallExpr, sig *types.Signature, visit func
 			visit(sig.Recv(), args[0])
 			args = args[1:]
 		}
+	}
+	if method, _ := p.callee(call).(*types.Func); p.steps[method] != nil && len(args) > 1 {
+		args = slices.Concat(args[:1], args[2:]) // the key is for the runner
 	}
 	for i, arg := range args {
 		if n := sig.Params().Len(); n > 0 {

@@ -1,25 +1,31 @@
 package analysis
 
 import (
+	"cmp"
 	"go/ast"
 	"go/types"
 	"slices"
-	"strings"
 
-	"github.com/takeln/takeln/gen/internal/diag"
-	"github.com/takeln/takeln/gen/internal/directive"
 	"github.com/takeln/takeln/gen/internal/load"
 	"github.com/takeln/takeln/gen/internal/naming"
 )
 
 // Calls is what a node visibly calls, itself or through functions of the package.
 type Calls struct {
-	// Children names the child nodes that it calls through a runner.
+	// Children names the child nodes and steps that it calls through a runner.
 	Children []string
 	// Subgraphs names the graphs that it gives to runtime.Call.
 	Subgraphs []string
-	// Waits holds those of Ask, Await, Sleep and Yield that it calls.
+	// Waits holds those of Ask, Await, Sleep, First and Yield that it calls, in any form.
 	Waits []string
+	// Unsaved are its mentions of a step's own method, which bypass the runner.
+	Unsaved []Mention
+}
+
+// waitKinds maps the runtime's functions to what [Calls] has for them in Waits.
+var waitKinds = map[string]string{
+	"Ask": "Ask", "Asking": "Ask", "Await": "Await", "Awaiting": "Await", "First": "First", "Yield": "Yield",
+	"Sleep": "Sleep", "SleepUntil": "Sleep", "Sleeping": "Sleep", "SleepingUntil": "Sleep",
 }
 
 // callees is what one function calls directly.
@@ -27,9 +33,10 @@ type callees struct {
 	subgraphs, waits []string
 	funcs, children  []*types.Func
 	awaits           []await
-	// callsIndirectly is set if it gives a context to a function value or an interface.
+	unsaved          []Mention
+	// callsIndirectly is set if it gives a context to a function value or an interface, or gives First a wait from elsewhere.
 	callsIndirectly bool
-	// sharesContext is set if it gives a context to a subgraph, or to a package that may await with it.
+	// sharesContext is set if it gives a context to a subgraph, or to a package that may await with it, or gets a wait from one.
 	sharesContext bool
 	// handsOff is set if it may get the error of a Yield that keeps the node's changes.
 	handsOff bool
@@ -60,6 +67,7 @@ func (p *Package) Calls(fn *types.Func) Calls {
 		}
 		all.Subgraphs = append(all.Subgraphs, direct.subgraphs...)
 		all.Waits = append(all.Waits, direct.waits...)
+		all.Unsaved = append(all.Unsaved, direct.unsaved...)
 	}
 	for _, names := range []*[]string{&all.Children, &all.Subgraphs, &all.Waits} {
 		slices.Sort(*names)
@@ -85,10 +93,13 @@ func (p *Package) calleesOf(fn *types.Func) *callees {
 				p.noteForeign(c, used)
 			}
 			if used, ok := p.Info.Uses[n].(*types.Func); ok {
-				if child := p.children[used]; child != nil {
+				if child := cmp.Or(p.children[used], p.steps[used]); child != nil {
 					c.children = append(c.children, child)
 				} else if used.Pkg() == p.Types {
 					c.funcs = append(c.funcs, used.Origin())
+				}
+				if used != fn && p.isStep(used) {
+					c.unsaved = append(c.unsaved, Mention{Node: used.Name(), Pos: p.PositionOf(n.Pos())})
 				}
 			}
 		case *ast.CallExpr:
@@ -100,39 +111,16 @@ func (p *Package) calleesOf(fn *types.Func) *callees {
 			c.handsOff = c.handsOff || callee.Name() == "Yield" && len(n.Args) == 1 && !p.reenters(n.Args[0])
 			if callee.Name() == "Call" && len(n.Args) == 4 {
 				c.subgraphs = append(c.subgraphs, p.graphName(n.Args[2]))
-			} else if slices.Contains([]string{"Ask", "Await", "Sleep", "Yield"}, callee.Name()) {
-				c.waits = append(c.waits, callee.Name())
+			} else if kind := waitKinds[callee.Name()]; kind != "" && callee.Signature().Recv() == nil {
+				c.waits = append(c.waits, kind)
+			}
+			if callee.Name() == "First" && len(n.Args) > 1 {
+				c.callsIndirectly = c.callsIndirectly || slices.ContainsFunc(n.Args[1:], func(wait ast.Expr) bool { return p.waitCall(wait) == nil })
 			}
 		}
 		return true
 	})
 	return c
-}
-
-// ReportUnmarkedInputs reports the package's types that Ask or Await is to return, but that are no inputs.
-func (p *Package) ReportUnmarkedInputs() {
-	for _, file := range p.Syntax {
-		for n := range ast.Preorder(file) {
-			instance, ok := n.(*ast.IndexExpr)
-			if !ok {
-				continue
-			}
-			wait := p.Info.Uses[load.BaseIdent(instance.X)]
-			if name := qualified(wait); name != naming.Runtime+".Ask" && name != naming.Runtime+".Await" {
-				continue
-			}
-			answer, ok := types.Unalias(p.Info.TypeOf(instance.Index)).(*types.Named)
-			if !ok || answer.Obj().Pkg() != p.Types || p.marked(answer.Obj(), directive.Input) || types.NewMethodSet(answer).Lookup(nil, "TakelnInput") != nil {
-				continue
-			}
-			name := answer.Obj().Name()
-			fix := "put //takeln:input above " + name + " (declared at " + diag.At(p.Position(answer.Obj())) + ")"
-			if answer.Obj().Parent() != p.Types.Scope() {
-				fix += ", and move it out of its function"
-			}
-			p.Diags.Add(p.PositionOf(instance.Index.Pos()), "runtime."+wait.Name()+" returns "+name+", which is not an input", fix)
-		}
-	}
 }
 
 // graphName names the graph that expr holds: by its type if a constructor shows it, or else as written.
@@ -144,8 +132,7 @@ func (p *Package) graphName(expr ast.Expr) string {
 		}
 	}
 	if call, ok := origin.(*ast.CallExpr); ok {
-		name := load.BaseName(call.Fun)
-		if graph := strings.TrimSuffix(name[min(len(name), len("New")):], "Graph"); graph != "" && strings.EqualFold(name, naming.Constructor(graph)) {
+		if graph := constructed(load.BaseName(call.Fun)); graph != "" {
 			return graph
 		}
 	}

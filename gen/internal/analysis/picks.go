@@ -79,7 +79,7 @@ func (t *tracer) alternatives(signature *ast.FuncType, body *ast.BlockStmt, arms
 	t.eachReturn(signature, body, func(at token.Pos, results []ast.Expr) {
 		taken := append(slices.Clip(arms), Arm{body.Pos(), at})
 		if call, ok := ast.Unparen(results[0]).(*ast.CallExpr); ok && len(calls) < deepest {
-			if fn, ok := t.callee(call).(*types.Func); ok && t.Funcs[fn] != nil {
+			if fn, ok := t.target(call).(*types.Func); ok && t.Funcs[fn] != nil {
 				t.alternatives(t.Funcs[fn].Type, t.Funcs[fn].Body, taken, append(slices.Clip(calls), call))
 				return
 			}
@@ -87,7 +87,7 @@ func (t *tracer) alternatives(signature *ast.FuncType, body *ast.BlockStmt, arms
 		t.arms, t.visited, t.passed = taken, map[types.Object]bool{}, map[*types.Var][]ast.Expr{}
 		_, t.row = ast.Unparen(results[0]).(*ast.IndexExpr)
 		for _, call := range calls {
-			t.pass(call, t.callee(call).(*types.Func))
+			t.pass(call, t.target(call).(*types.Func))
 		}
 		t.trace(results[0])
 	})
@@ -221,7 +221,7 @@ func (t *tracer) traceCall(call *ast.CallExpr) {
 	defer func() { t.row = row }()
 
 	given := slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return t.carries(t.Info.TypeOf(arg)) })
-	switch callee := t.callee(call).(type) {
+	switch callee := t.target(call).(type) {
 	case *types.Builtin:
 		if callee.Name() != "make" {
 			t.trace(call.Args...)
@@ -326,13 +326,13 @@ func (t *tracer) mention(expr ast.Expr, value constant.Value) {
 	}
 	m := Mention{Node: constant.StringVal(value), Pos: t.PositionOf(expr.Pos()), Arms: t.arms}
 	if m.Own = t.root.Pos() <= expr.Pos() && expr.End() <= t.root.End(); m.Own {
-		m.Arms = append(slices.Clip(m.Arms), t.branchesAround(expr)...)
+		m.Arms = append(slices.Clip(m.Arms), t.armsAround(expr)...)
 	}
 	t.picks.Mentions = append(t.picks.Mentions, m)
 }
 
-// branchesAround returns the arms of if and switch statements that hold expr and run at most once.
-func (t *tracer) branchesAround(expr ast.Expr) []Arm {
+// armsAround returns the arms of if and switch statements that hold expr and run at most once.
+func (t *tracer) armsAround(expr ast.Expr) []Arm {
 	file := t.Syntax[slices.IndexFunc(t.Syntax, func(f *ast.File) bool { return holds(f, expr.Pos()) })]
 	path, _ := astutil.PathEnclosingInterval(&ast.File{Package: file.Package, Name: file.Name, Decls: []ast.Decl{t.root}}, expr.Pos(), expr.End())
 	var arms []Arm

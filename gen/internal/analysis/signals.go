@@ -9,11 +9,10 @@ import (
 	"golang.org/x/tools/go/types/typeutil"
 
 	"github.com/takeln/takeln/gen/internal/directive"
-	"github.com/takeln/takeln/gen/internal/load"
 	"github.com/takeln/takeln/gen/internal/naming"
 )
 
-// An await is a mention of runtime.Await.
+// An await is a mention of runtime.Await or runtime.Awaiting.
 type await struct {
 	// input is the name of the awaited type, or "" if that is not known.
 	input string
@@ -59,7 +58,7 @@ func (p *Package) Signals(nodes []*types.Func) map[string][]string {
 func (p *Package) awaitsOutsideNodes() (awaits []await) {
 	nodes := map[ast.Decl]bool{}
 	for _, decl := range p.Decls {
-		if fn, ok := decl.Object.(*types.Func); ok && decl.Directive.Word == directive.Node {
+		if fn, ok := decl.Object.(*types.Func); ok && (decl.Directive.Word == directive.Node || decl.Directive.Word == directive.Step) {
 			nodes[p.Funcs[fn]] = true
 		}
 	}
@@ -74,30 +73,15 @@ func (p *Package) awaitsOutsideNodes() (awaits []await) {
 }
 
 func (p *Package) awaitsIn(code ast.Node) (awaits []await) {
-	isAwait := func(expr ast.Expr) bool {
-		return qualified(p.Info.Uses[load.BaseIdent(expr)]) == naming.Runtime+".Await"
-	}
-	keys := map[ast.Expr]constant.Value{}
-	ast.Inspect(code, func(n ast.Node) bool {
-		switch n := n.(type) {
-		case *ast.CallExpr:
-			if len(n.Args) > 1 && isAwait(n.Fun) {
-				if key := p.Info.Types[n.Args[1]].Value; key != nil && key.Kind() == constant.String {
-					keys[ast.Unparen(n.Fun)] = key
-				}
-			}
-		case *ast.IndexExpr:
-			if input, ok := types.Unalias(p.Info.TypeOf(n.Index)).(*types.Named); ok && isAwait(n.X) {
-				awaits = append(awaits, await{types.TypeString(input, nil), keys[n]})
-				return false
-			}
-		case *ast.Ident:
-			if isAwait(n) {
-				awaits = append(awaits, await{})
-			}
+	for _, w := range p.inputWaits(code) {
+		switch {
+		case waitKinds[w.function] != "Await":
+		case w.input == nil:
+			awaits = append(awaits, await{})
+		default:
+			awaits = append(awaits, await{types.TypeString(w.input, nil), w.key})
 		}
-		return true
-	})
+	}
 	return awaits
 }
 
@@ -108,7 +92,13 @@ func (p *Package) mayHandOff(node *types.Func) bool {
 
 // noteForeign notes what a function of another package may do with the runtime, where it cannot be seen.
 func (p *Package) noteForeign(c *callees, fn types.Object) {
-	if fn.Pkg() == nil || fn.Pkg() == p.Types || !is[*types.Signature](fn.Type()) {
+	if fn.Pkg() == nil || fn.Pkg() == p.Types {
+		return
+	}
+	if fn.Pkg().Path() != naming.Runtime && givesWait(fn.Type()) {
+		c.sharesContext = true
+	}
+	if !is[*types.Signature](fn.Type()) {
 		return
 	}
 	sig := fn.Type().Underlying().(*types.Signature)
@@ -124,6 +114,19 @@ func (p *Package) noteForeign(c *callees, fn types.Object) {
 	for result := range sig.Results().Variables() {
 		c.handsOff = c.handsOff || IsError(result.Type())
 	}
+}
+
+// givesWait reports whether t is a runtime.Wait, or a list of them, or a function that returns either.
+func givesWait(t types.Type) bool {
+	switch t := types.Unalias(t).(type) {
+	case *types.Named:
+		return qualified(t.Obj()) == naming.Runtime+".Wait"
+	case *types.Slice:
+		return givesWait(t.Elem())
+	case *types.Signature:
+		return slices.ContainsFunc(slices.Collect(t.Results().Variables()), func(v *types.Var) bool { return givesWait(v.Type()) })
+	}
+	return false
 }
 
 // holdsContext reports whether t is a context, or a struct such as http.Request that has one.

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"go/ast"
 	"go/token"
 	"go/types"
@@ -18,6 +19,8 @@ type Write struct {
 	Pos  token.Position
 	// In names the function that holds the statement.
 	In string
+	// Step names the step that is given the memory, if the write happens in one.
+	Step string
 	// Rule is the merge rule that the statement's form suggests, if any.
 	Rule       string
 	Likelihood Likelihood
@@ -99,13 +102,13 @@ func (w writeFinder) find(signature *ast.FuncType, body *ast.BlockStmt) []effect
 	ast.Inspect(body, w.visit)
 
 	type key struct {
-		param *types.Var
-		path  string
+		param      *types.Var
+		path, step string
 	}
 	var effects []effect
 	index, plain := map[key]int{}, map[int][]*cfg.Block{}
 	for _, s := range w.sites {
-		k := key{s.param, strings.Join(s.Path, ".")}
+		k := key{s.param, strings.Join(s.Path, "."), s.Step}
 		i, seen := index[k]
 		if !seen {
 			i, index[k], effects = len(effects), len(effects), append(effects, s.effect)
@@ -208,7 +211,7 @@ func (w *writeFinder) call(call *ast.CallExpr) {
 		at.shared = true
 		w.write(at, call.Pos(), "")
 	}
-	fn, ok := w.callee(call).(*types.Func)
+	fn, ok := w.target(call).(*types.Func)
 	if !ok {
 		return
 	}
@@ -262,6 +265,9 @@ func (w *writeFinder) inherit(call *ast.CallExpr, fn *types.Func, param *types.V
 		}
 		if e.Likelihood == RolledBack && !w.flow.passesOn(call, block) {
 			e.Likelihood = Guarded
+		}
+		if fn != w.callee(call) && w.isStep(fn) {
+			e.Step = cmp.Or(e.Step, fn.Name())
 		}
 		e.param, e.Path = at.param, slices.Concat(at.path, e.Path)
 		w.add(e, call.Pos())

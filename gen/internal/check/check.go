@@ -1,5 +1,5 @@
 // Package check finds what is wrong with a graph as a whole: its shape, what
-// its parallel branches write, and the names that its output would declare.
+// its parallel nodes write, and the names that its output would declare.
 package check
 
 import (
@@ -20,9 +20,12 @@ func Package(p *model.Package) {
 		c.endlessCycles()
 		c.meetings()
 		c.mutualJoins()
-		c.lostBranches()
+		c.lostPaths()
+		c.unsavedSteps()
+		c.gateCycles()
 		if g.State != nil {
 			c.eachWrites()
+			c.stepWrites()
 			c.conflicts()
 		}
 	}

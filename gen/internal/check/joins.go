@@ -8,24 +8,27 @@ import (
 	"github.com/takeln/takeln/gen/internal/model"
 )
 
-// meetings reports each node that parallel branches can both reach, and that does not say what should happen then.
+// meetings reports each node that parallel paths can both reach, and that does not say what should happen then.
 func (c *checker) meetings() {
 	reported := map[*model.Node]bool{}
 	examine := func(f fork) {
-		if len(f.branches) < 2 {
+		if len(f.paths) < 2 {
 			return
 		}
 		f.spread(func(arrival) bool { return false }, reported, c.diags.Add)
-		// A join inside one branch does not wait for the others, so what follows it can still run twice.
+		// A join inside one path does not wait for the others, so what follows it can still run twice.
 		f.spread(func(a arrival) bool {
-			return !slices.ContainsFunc(f.branches, func(other *model.Node) bool { return other != a.branch && f.entry.plan.Awaits(a.at.Index, other.Index) })
+			return !slices.ContainsFunc(f.paths, func(other *model.Node) bool { return other != a.path && f.entry.plan.Awaits(a.at.Index, other.Index) })
 		}, reported, c.diags.Warn)
 	}
 	for _, e := range c.entries {
 		examine(fork{e, nil, e.first})
 		for _, n := range e.nodes {
-			for _, branches := range n.Outcomes() {
-				examine(fork{e, n, branches})
+			if n.Splits { // its branches meet only at their join
+				continue
+			}
+			for _, paths := range n.Outcomes() {
+				examine(fork{e, n, paths})
 			}
 		}
 	}
@@ -33,38 +36,44 @@ func (c *checker) meetings() {
 
 // A fork is a node, or the entry itself if nil, and the nodes that it makes due together.
 type fork struct {
-	entry    *entry
-	node     *model.Node
-	branches []*model.Node
+	entry *entry
+	node  *model.Node
+	paths []*model.Node
 }
 
-// An arrival is one branch of a fork getting to a node.
-type arrival struct{ branch, from, at *model.Node }
+// An arrival is one path of a fork getting to a node.
+type arrival struct{ path, from, at *model.Node }
 
-// spread follows all the branches at once, past only the joins that passes allows. Each
-// node belongs to the branch that gets there first, so only the first meeting is reported.
+// spread follows all the paths at once, past only the joins that passes allows. Each
+// node belongs to the path that gets there first, so only the first meeting is reported.
 func (f fork) spread(passes func(arrival) bool, reported map[*model.Node]bool, report func(pos token.Position, message, fix string)) {
 	var queue []arrival
-	for _, n := range f.branches {
+	for _, n := range f.paths {
 		queue = append(queue, arrival{n, f.node, n})
 	}
 	first := map[*model.Node]arrival{}
 	for ; len(queue) > 0; queue = queue[1:] {
 		a, n := queue[0], queue[0].at
+		if f.node != nil && f.node.Branch != nil && !f.node.Branch.Holds(n) {
+			continue // a branch ends only once
+		}
 		stated := n.JoinStated || n.Partial
 		if earlier, met := first[n]; met {
-			if earlier.branch != a.branch && !stated && !reported[n] {
+			if earlier.path != a.path && !stated && !reported[n] {
 				reported[n] = true
-				report(n.Pos, fmt.Sprintf("parallel branches from %s both reach %s, from %s and from %s", f.describe(f.node), n.Name, f.describe(earlier.from), f.describe(a.from)),
+				report(n.Pos, fmt.Sprintf("parallel paths from %s both reach %s, from %s and from %s", f.describe(f.node), n.Name, f.describe(earlier.from), f.describe(a.from)),
 					"add join to wait for both and run once, or join=false to run in each wave in which one arrives")
 			}
 			continue
 		}
 		first[n] = a
+		if n.Splits && n.Branches == nil {
+			continue // a mistake has been reported that keeps its branches from being known
+		}
 		// Coming back to the fork starts a new round, not more of this one.
 		if n != f.node && (!stated || n.Join && passes(a)) {
 			for _, next := range n.Successors() {
-				queue = append(queue, arrival{a.branch, n, next})
+				queue = append(queue, arrival{a.path, n, next})
 			}
 		}
 	}
@@ -87,7 +96,7 @@ func (c *checker) mutualJoins() {
 				continue
 			}
 			for _, j := range joins {
-				if !warned[k] && e.plan.Feeds(j.Index, k.Index) && e.plan.Feeds(k.Index, j.Index) {
+				if !warned[k] && j.Branch == k.Branch && e.plan.Feeds(j.Index, k.Index) && e.plan.Feeds(k.Index, j.Index) {
 					warned[k] = true
 					c.diags.Warn(k.Pos, fmt.Sprintf("the joins %s and %s feed each other; when both are due, %s runs first because it is declared first", j.Name, k.Name, j.Name),
 						"check that this order is right, or make one of them join=false")

@@ -14,8 +14,8 @@ func (c *checker) waysOut() {
 		return
 	}
 	for _, n := range c.Nodes {
-		if !n.Child && !n.Partial && n.Choice == nil && len(n.Next) == 0 {
-			c.errorf(n.Pos, fmt.Sprintf("add next=END if its branch ends here; otherwise add next= with a node, or name %s in another node's after= or a route's from=", n.Name), "%s has no way out", n.Name)
+		if !n.Called() && !n.Partial && n.Choice == nil && len(n.Next) == 0 {
+			c.errorf(n.Pos, fmt.Sprintf("add next=END if its path ends here; otherwise add next= with a node, or name %s in another node's after= or a route's from=", n.Name), "%s has no way out", n.Name)
 		}
 	}
 }
@@ -38,32 +38,37 @@ func (c *checker) reachability() {
 	}
 	for _, inCycle := range []bool{false, true} {
 		for _, n := range c.Nodes {
-			if !n.Child && !reached[n.Index] && entered[n.Index] == inCycle {
+			if !n.Called() && !reached[n.Index] && entered[n.Index] == inCycle {
 				c.errorf(n.Pos, "lead to it with start=, oncancel=, next=, after=, catch= or a choice, or remove its //takeln:node", "%s can never run: no path leads to it from the start of %s", n.Name, c.Type.Name())
 				reach(reached, n)
 			}
 		}
 	}
-	c.uncalledChildren()
+	c.uncalled()
 }
 
-func (c *checker) uncalledChildren() {
+// uncalled reports the children and steps that nothing calls.
+func (c *checker) uncalled() {
 	called, dynamic := map[string]bool{}, false
 	for _, n := range c.Nodes {
-		dynamic = dynamic || n.Dynamic && !n.Child
+		dynamic = dynamic || n.Dynamic && !n.Called()
 		for _, child := range n.Calls.Children {
 			called[child] = true
 		}
 	}
 	for _, n := range c.Nodes {
-		fix := fmt.Sprintf("call run.%s in a node that takes run %s, or remove its child", n.Name, naming.Runner(c.Type.Name()))
+		mark := "child"
+		if n.Step != nil {
+			mark = "//takeln:step"
+		}
+		fix := fmt.Sprintf("call run.%s in a node that takes run %s, or remove its %s", n.Name, naming.Runner(c.Type.Name()), mark)
 		switch {
-		case !n.Child:
+		case !n.Called():
 		case !dynamic:
-			c.errorf(n.Pos, fix, "%s can never run: it is a child, and %s has no dynamic node", n.Name, c.Type.Name())
+			c.errorf(n.Pos, fix, "%s can never run: it is a %s, and %s has no dynamic node", n.Name, n.Noun(), c.Type.Name())
 		case !called[n.Name]:
 			// The runner may reach it through an interface.
-			c.diags.Warn(n.Pos, "no node is seen to call the child "+n.Name, fix)
+			c.diags.Warn(n.Pos, "no node is seen to call the "+n.Noun()+" "+n.Name, fix)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"go/types"
+	"maps"
 	"slices"
 
 	"github.com/takeln/takeln/gen/internal/analysis"
@@ -18,9 +19,9 @@ func (c *checker) eachWrites() {
 			continue
 		}
 		for _, w := range n.Writes {
-			if parts := c.State.Writes(w.Path); len(parts) > 0 {
+			if parts := c.State.Writes(w.Path); len(parts) > 0 && w.Step == "" {
 				c.errorf(w.Pos, "return the value as part of the item's result, and change the state in a later node",
-					"%s writes %s%s, but the items of an each= node share the state and may only read it", n.Name, parts[0].Field, through(n, w))
+					"%s writes %s%s, but the items of an each= node share the state and may only read it", n.Name, parts[0].Field, through(n.Name, w))
 			}
 		}
 	}
@@ -34,7 +35,7 @@ type claim struct {
 }
 
 // claimsOf returns n's likeliest write to each part without a rule.
-func (c *checker) claimsOf(n *model.Node) []claim {
+func (c *checker) claimsOf(n *model.Node) []*claim {
 	writes := n.Writes
 	if n.Each != nil {
 		writes = nil
@@ -45,30 +46,40 @@ func (c *checker) claimsOf(n *model.Node) []claim {
 			}
 		}
 	}
-	var claims []claim
+	var claims []*claim
 	claimed := map[string]bool{}
 	for _, w := range slices.SortedStableFunc(slices.Values(writes), func(a, b analysis.Write) int { return cmp.Compare(a.Likelihood, b.Likelihood) }) {
 		for _, part := range c.State.Writes(w.Path) {
-			if w.Likelihood != analysis.RolledBack && !part.Ruled && !claimed[part.Field] {
-				claimed[part.Field], claims = true, append(claims, claim{n, part, w})
+			if w.Likelihood != analysis.RolledBack && w.Step == "" && !part.Ruled && !claimed[part.Field] {
+				claimed[part.Field], claims = true, append(claims, &claim{n, part, w})
 			}
 		}
 	}
 	return claims
 }
 
-// conflicts reports each node that writes what an earlier node of the same wave does.
+// conflicts reports each node that writes what an earlier node of the same wave does. A branch writes what any of its nodes does.
 func (c *checker) conflicts() {
-	claims := make([][]claim, len(c.Nodes))
-	for i, n := range c.Nodes {
-		claims[i] = c.claimsOf(n)
+	claims := map[*model.Node][]*claim{}
+	for _, n := range c.Nodes {
+		claims[n] = c.claimsOf(n)
+	}
+	pooled := map[*model.Branch][]*claim{}
+	for _, n := range c.Nodes {
+		for _, b := range n.Branches {
+			pooled[b] = pool(b, claims)
+		}
 	}
 	rivals := map[*claim]*claim{}
-	compete := func(wave, _ []int) {
+	compete := func(within *model.Branch, wave, _ []int) {
 		owners := map[string]*claim{}
-		for _, n := range wave {
-			for i := range claims[n] {
-				second := &claims[n][i]
+		for _, i := range wave {
+			n := c.Nodes[i]
+			made := claims[n]
+			if n.Branch != within {
+				made = pooled[n.Branch]
+			}
+			for _, second := range made {
 				first := owners[second.part.Field]
 				rivals[second], owners[second.part.Field] = likelier(rivals[second], first), likelier(first, second)
 			}
@@ -77,13 +88,24 @@ func (c *checker) conflicts() {
 	for _, e := range c.entries {
 		c.waves(e, compete)
 	}
-	for n := range claims {
-		for i := range claims[n] {
-			if second := &claims[n][i]; rivals[second] != nil {
+	for _, n := range c.Nodes {
+		for _, second := range claims[n] {
+			if rivals[second] != nil {
 				c.reportConflict(rivals[second], second)
 			}
 		}
 	}
+}
+
+// pool returns the likeliest claim of a branch's nodes to each part.
+func pool(b *model.Branch, claims map[*model.Node][]*claim) []*claim {
+	likeliest := map[string]*claim{}
+	for _, n := range b.Nodes {
+		for _, c := range claims[n] {
+			likeliest[c.part.Field] = likelier(likeliest[c.part.Field], c)
+		}
+	}
+	return slices.Collect(maps.Values(likeliest))
 }
 
 // likelier returns a, unless b is more likely to be written. Either may be nil.
@@ -111,13 +133,35 @@ func (c *checker) reportConflict(first, second *claim) {
 	if !first.collides(second) && !second.collides(first) {
 		report, verb, echo, fix = c.diags.Warn, "may write", "may", "if both can happen in one run, "+fix
 	}
-	report(second.write.Pos, fmt.Sprintf("%s %s %s%s, and so %s %s%s (at %s), which can run in the same wave",
-		second.node.Name, verb, second.part.Field, through(second.node, second.write), echo, first.node.Name, through(first.node, first.write), diag.At(first.write.Pos)), fix)
+	report(second.write.Pos, fmt.Sprintf("%s %s %s%s, and so %s %s%s (at %s), %s",
+		second.node.Name, verb, second.part.Field, through(second.node.Name, second.write), echo, first.node.Name, through(first.node.Name, first.write), diag.At(first.write.Pos), overlap(first.node, second.node)), fix)
+}
+
+// overlap says, of the first of two nodes, why its changes are merged with those of the second.
+func overlap(first, second *model.Node) string {
+	one, other := apart(first, second), apart(second, first)
+	switch {
+	case one != nil && other != nil && one.Split == other.Split:
+		return "which is in another branch of " + one.Split.Name
+	case one != nil:
+		return "which runs beside it in a branch of " + one.Split.Name
+	case other != nil:
+		return "which can run beside the branches of " + other.Split.Name
+	}
+	return "which can run in the same wave"
+}
+
+// apart returns the outermost branch that holds n and not other, or nil.
+func apart(n, other *model.Node) (outermost *model.Branch) {
+	for b := n.Branch; b != nil && !b.Holds(other); b = b.Split.Branch {
+		outermost = b
+	}
+	return outermost
 }
 
 // through names the helper that holds a write, if the node itself does not.
-func through(n *model.Node, w analysis.Write) string {
-	if w.In == n.Name {
+func through(node string, w analysis.Write) string {
+	if w.In == node {
 		return ""
 	}
 	return " through " + w.In

@@ -79,7 +79,7 @@ func Either(words []string) string { return series(words, " or ") }
 func All(words []string) string { return series(words, " and ") }
 
 func series(words []string, conjunction string) string {
-	const most = 20
+	const most = 24
 	if len(words) > most {
 		words = append(words[:most-1:most-1], strconv.Itoa(len(words)-most+1)+" more")
 	}

@@ -18,14 +18,14 @@ type picture struct {
 
 type box struct {
 	ID string
-	// Kind is terminal, node, join, each, child, route or subgraph.
+	// Kind is terminal, node, join, each, child, step, route or subgraph.
 	Kind  string
 	Lines []string
 }
 
 type arrow struct {
 	From, To string
-	// Kind is fixed, chosen, catch, cancel or call.
+	// Kind is fixed, branch, chosen, catch, cancel or call.
 	Kind  string
 	Label string
 }
@@ -55,9 +55,8 @@ type painter struct {
 func paint(g *model.Graph, used ids) picture {
 	p := &painter{picture: picture{ID: used.fresh(""), Name: g.Name}, used: used, boxes: map[*model.Node]string{}}
 	start := p.box("terminal", "START")
-	byName := map[string]*model.Node{}
 	for _, n := range g.Nodes {
-		p.boxes[n], byName[n.Name] = p.box(kindOf(n), append([]string{n.Name}, notes(n)...)...), n
+		p.boxes[n] = p.box(kindOf(n), append([]string{n.Name}, notes(n)...)...)
 	}
 	p.boxes[nil] = p.box("terminal", "END")
 
@@ -72,10 +71,8 @@ func paint(g *model.Graph, used ids) picture {
 	}
 	for _, n := range g.Nodes {
 		p.waysOut(n)
-		for _, name := range n.Calls.Children {
-			if child := byName[name]; child != nil {
-				p.arrow(p.boxes[n], p.boxes[child], "call", "runs")
-			}
+		for _, callee := range g.Callees(n) {
+			p.arrow(p.boxes[n], p.boxes[callee], "call", "runs")
 		}
 		for _, name := range n.Calls.Subgraphs {
 			p.arrow(p.boxes[n], p.box("subgraph", name, "subgraph"), "call", "calls")
@@ -96,6 +93,9 @@ func (p *painter) arrow(from, to, kind, label string) {
 
 func (p *painter) waysOut(n *model.Node) {
 	from, kind, label := p.boxes[n], "fixed", ""
+	if n.Splits {
+		kind, label = "branch", "branch"
+	}
 	if c := n.Choice; c != nil {
 		if kind = "chosen"; c.Many {
 			label = "any"
@@ -117,6 +117,8 @@ func kindOf(n *model.Node) string {
 	switch {
 	case n.Child:
 		return "child"
+	case n.Step != nil:
+		return "step"
 	case n.Each != nil:
 		return "each"
 	case n.Join:
@@ -125,7 +127,7 @@ func kindOf(n *model.Node) string {
 	return "node"
 }
 
-var waitNotes = map[string]string{"Ask": "asks", "Await": "awaits a signal", "Sleep": "sleeps", "Yield": "yields"}
+var waitNotes = map[string]string{"Ask": "asks", "Await": "awaits a signal", "First": "first wait wins", "Sleep": "sleeps", "Yield": "yields"}
 
 // notes returns the lines under a node's name.
 func notes(n *model.Node) []string {
@@ -137,12 +139,15 @@ func notes(n *model.Node) []string {
 	}
 	add(n.Policy.PauseBefore, "pause before")
 	add(n.Join, "join")
-	add(n.Child, "child")
+	add(n.Called(), n.Noun())
 	add(n.Dynamic, "dynamic")
 	if each := n.Each; each != nil {
 		add(each.ID == nil, "each of", each.From.Text, "into", each.Into.Text)
 		add(each.ID != nil, "plan of", each.From.Text, "into", each.Into.Text)
 		add(each.Limit > 0, "limit", fmt.Sprint(each.Limit))
+	}
+	if n.Gate != nil {
+		add(true, "gate", n.Gate.Text)
 	}
 	for _, wait := range n.Calls.Waits {
 		add(true, waitNotes[wait])

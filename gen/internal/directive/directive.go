@@ -12,6 +12,7 @@ import (
 const (
 	Graph   = "graph"
 	Node    = "node"
+	Step    = "step"
 	Route   = "route"
 	Turn    = "turn"
 	Merge   = "merge"

@@ -15,7 +15,7 @@ import (
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
 		"//takeln:graph state=Pair[int, string] start=A, B name=\"a b\" version=2",
-		"//takeln:node next=A,END retry=all attempts=3 backoff=1s,2m timeout=30s budget=0.5 // why",
+		"//takeln:node next=A,END retry=all attempts=3 backoff=1s,2m timeout=30s budget=0.5 gate=Model // why",
 		"//takeln:node each=Plan.Tasks id=ID needs=After into=Results limit=4 join=false pause=before",
 		"//takeln:node next= retry=all, =",
 		"//takeln:route from=A to=B,C\r",

@@ -62,6 +62,16 @@ var (
 	flag      = func() form { f := oneOf("true", "false"); f.bare = true; return f }()
 )
 
+// attemptKeys are those that a node shares with a step.
+var attemptKeys = []key{
+	{"retry", oneOf("all"), "retry=all, with attempts=N for the number of tries", false},
+	{"attempts", count, "attempts=5", false},
+	{"backoff", durations, "backoff=1s or backoff=1s,30s", false},
+	{"timeout", duration, "timeout=30s", false},
+	{"budget", amount, "budget=0.50", false},
+	{"gate", field, "gate=Model, where Model is a runtime.Gate field of the graph", false},
+}
+
 var grammar = []syntax{
 	{word: Graph, example: "state=Draft start=Write", keys: []key{
 		{"state", goType, "state=Draft", true},
@@ -70,18 +80,15 @@ var grammar = []syntax{
 		{"name", label, "name=billing.refund", false},
 		{"version", count, "version=2", false},
 	}},
-	{word: Node, example: "next=END", keys: []key{
+	{word: Node, example: "next=END", keys: slices.Concat([]key{
 		{"next", nodes, "next=A,B or next=END", false},
+		{"branches", nodes, "branches=A,B", false},
 		{"after", nodes, "after=A,B", false},
 		{"to", nodes, "to=A,B", false},
 		{"join", flag, "join or join=false", false},
 		{"catch", node, "catch=Recover", false},
 		{"oncatch", oneOf("skip", "run"), "oncatch=skip or oncatch=run", false},
-		{"retry", oneOf("all"), "retry=all, with attempts=N for the number of tries", false},
-		{"attempts", count, "attempts=5", false},
-		{"backoff", durations, "backoff=1s or backoff=1s,30s", false},
-		{"timeout", duration, "timeout=30s", false},
-		{"budget", amount, "budget=0.50", false},
+	}, attemptKeys, []key{
 		{"pause", func() form { f := oneOf("before", "after"); f.most = 2; return f }(), "pause=before or pause=after", false},
 		{"oncrash", oneOf("rerun", "skip", "fail"), "oncrash=rerun, oncrash=skip or oncrash=fail", false},
 		{"each", field, "each=Calls", false},
@@ -91,7 +98,8 @@ var grammar = []syntax{
 		{"id", field, "id=ID", false},
 		{"needs", field, "needs=After", false},
 		{"child", flag, "child", false},
-	}},
+	})},
+	{word: Step, example: "timeout=30s", keys: attemptKeys},
 	{word: Route, example: "from=Review", keys: []key{
 		{"from", nodes, "from=Review", true},
 		{"to", nodes, "to=A,B", false},
@@ -116,11 +124,12 @@ var grammar = []syntax{
 
 // synonyms are what people who know other frameworks write for a word or key.
 var synonyms = map[string]string{
-	"edge": Route, "router": Route, "step": Node, "task": Node, "workflow": Graph, "reducer": Merge,
+	"edge": Route, "router": Route, "activity": Step, "task": Node, "workflow": Graph, "reducer": Merge,
 	"reduce": Merge, "renamed": Was, "removed": Dropped, "drop": Dropped, "migration": Migrate,
 	"message": Turn, "publish": Event, "emit": Event, "cancel": "oncancel", "undo": "oncancel", "compensate": "oncancel",
 	"retries": "attempts", "max_attempts": "attempts", "then": "next", "goto": "next", "entry": "start",
 	"onerror": "catch", "interrupt": "pause", "foreach": "each", "concurrency": "limit",
+	"fork": "branches", "split": "branches", "semaphore": "gate", "throttle": "gate", "ratelimit": "gate", "rate_limit": "gate",
 	"add": "sum", "concat": "append", "overwrite": "last", "replace": "last",
 }
 

@@ -122,6 +122,8 @@ func (s *syntax) unknownKey(d *Directive, a *arg, previous *key, diags *diag.Lis
 	meant := s.key(suggest(name, s.keyNames()))
 	before, after, colon := strings.Cut(name, ":")
 	switch {
+	case name == "gate":
+		diags.Add(a.key.Pos, message, "move it to each node, step or child whose attempts should wait at the gate")
 	case len(s.keys) == 0:
 		diags.Add(a.key.Pos, prefix+s.word+" takes nothing after it", "remove "+name+", or start a remark with //")
 	case colon && s.key(before) != nil:
@@ -133,10 +135,12 @@ func (s *syntax) unknownKey(d *Directive, a *arg, previous *key, diags *diag.Lis
 		// The missing = has been reported.
 	case !a.assigned && previous != nil && previous.form.most == 0 && !previous.form.bare:
 		diags.Add(a.key.Pos, message, "separate the values of "+previous.name+"= with commas, or start a remark with //")
-	case name == Was && s.word == Node:
+	case name == Was && (s.word == Node || s.word == Step):
 		diags.Add(a.key.Pos, message, "put "+syntaxOf(Was).usage()+" on a line of its own")
 	case name == "oncancel" && s.word == Node:
 		diags.Add(a.key.Pos, message, "move it to the "+prefix+Graph+" line: cancelling undoes the graph as a whole")
+	case s.word == Step && syntaxOf(Node).key(name) != nil:
+		diags.Add(a.key.Pos, message, "remove it, or move it to the node that calls the step; a step takes "+diag.Either(s.keyNames()))
 	default:
 		diags.Add(a.key.Pos, message, "use "+diag.Either(s.keyNames()))
 	}

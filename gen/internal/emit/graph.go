@@ -38,13 +38,16 @@ func (g graphEmitter) constants() {
 	g.comment(fmt.Sprintf("%s names a node of [%s].", nodeType, g.name))
 	g.file.Type().Id(nodeType).String()
 
-	g.comment(fmt.Sprintf("The nodes of [%s], and the target that ends a branch.", g.name))
+	g.comment(fmt.Sprintf("The nodes of [%s], and the target that ends a path.", g.name))
 	g.file.Const().DefsFunc(func(defs *jen.Group) {
 		for _, n := range g.Nodes {
 			defs.Id(naming.Constant(g.name, n.Name)).Id(nodeType).Op("=").Lit(n.Name)
 		}
 		defs.Id(naming.Constant(g.name, naming.End)).Id(nodeType).Op("=").Lit(naming.End)
 	})
+
+	g.comment(naming.GraphMethod + " tells the runtime which graph the node belongs to.")
+	g.file.Func().Params(jen.Id(nodeType)).Id(naming.GraphMethod).Params().String().Block(jen.Return(jen.Lit(g.Name)))
 }
 
 func (g graphEmitter) constructor() {
@@ -138,35 +141,6 @@ func (g graphEmitter) migrate() *jen.Statement {
 		jen.Switch(g.local("from")).Block(cases...),
 		jen.Return(g.Qual("fmt", "Errorf").Call(jen.Lit("no function is marked //takeln:migrate from=%d"), g.local("from"))),
 	)
-}
-
-// runnerField names the runner's one field, which no child may share a name with.
-func (g graphEmitter) runnerField() string {
-	name := "graph"
-	for slices.ContainsFunc(g.Nodes, func(n *model.Node) bool { return n.Child && n.Name == name }) {
-		name += "_"
-	}
-	return name
-}
-
-func (g graphEmitter) runner() {
-	runner, field := naming.Runner(g.name), g.runnerField()
-	g.comment(fmt.Sprintf("%s lets a dynamic node of [%s] call its child nodes.", runner, g.name))
-	g.file.Type().Id(runner).Struct(jen.Id(field).Op("*").Id(g.name))
-
-	for _, n := range g.Nodes {
-		if !n.Child {
-			continue
-		}
-		g.comment(
-			fmt.Sprintf("%s runs [%s.%s] with its own retries. The key tells this call", n.Name, g.name, n.Name),
-			"from the node's other calls, and must be the same when the node runs again.",
-		)
-		child := g.method(n, g.local("r").Dot(field), g.local("r"))
-		g.file.Func().Params(g.local("r").Id(runner)).Id(n.Name).Params(g.ctxParam(), g.local("key").String(), g.stateParam()).Error().Block(
-			jen.Return(g.spec("CallChild").Call(g.local("ctx"), g.nodeName(n.Name), g.local("key"), g.local("s"), child)),
-		)
-	}
 }
 
 // nodeName returns a node's constant, or that of END, as a string.

@@ -2,6 +2,7 @@ package emit
 
 import (
 	"go/types"
+	"slices"
 	"strconv"
 	"time"
 
@@ -25,6 +26,8 @@ func (g graphEmitter) node(n *model.Node) jen.Code {
 		quantity = "Many"
 	}
 	switch {
+	case n.Step != nil:
+		f.set("Step", g.step(n.Step))
 	case n.Each != nil:
 		f.set("Each", g.each(n.Each, method))
 	case picks(n):
@@ -42,6 +45,13 @@ func (g graphEmitter) node(n *model.Node) jen.Code {
 		f.set("Catch", g.nodeName(n.Catch.Target()))
 	}
 	f.flag("Join", n.Join)
+	f.flag("Splits", n.Splits)
+	if n.Rejoin != nil {
+		f.set("Rejoin", g.nodeName(n.Rejoin.Name))
+	}
+	if n.Branch != nil {
+		f.set("Branch", g.nodeName(n.Branch.First.Name))
+	}
 	f.flag("SkipOnCatch", n.SkipOnCatch)
 	if len(n.Assigns) > 0 {
 		f.set("Writes", stringList(n.Assigns))
@@ -49,6 +59,9 @@ func (g graphEmitter) node(n *model.Node) jen.Code {
 	f.flag("Child", n.Child)
 	if n.Policy != (spec.Policy{}) {
 		f.set("Policy", g.policy(n.Policy))
+	}
+	if n.Gate != nil {
+		f.set("Gate", g.gate(n.Gate))
 	}
 	return f.literal()
 }
@@ -64,16 +77,40 @@ func (f *fields) flag(key string, on bool) {
 // method returns the node's method as a value, with the runner filled in if it takes one.
 func (g graphEmitter) method(n *model.Node, receiver, runner *jen.Statement) *jen.Statement {
 	method := receiver.Dot(n.Name)
-	if !n.Dynamic {
+	if !n.Dynamic || n.Step != nil {
 		return method
 	}
-	results := []jen.Code{jen.Error()}
-	if picks(n) {
-		results = []jen.Code{g.Scope.Type(n.Method.Signature().Results().At(0).Type()), jen.Error()}
+	var params, args []jen.Code
+	sig := n.Method.Signature()
+	for i, name := range []string{"ctx", "s", "item", "needed"}[:sig.Params().Len()-1] {
+		params, args = append(params, g.local(name).Add(g.Scope.Type(sig.Params().At(i).Type()))), append(args, g.local(name))
 	}
-	return jen.Func().Params(g.ctxParam(), g.stateParam()).Params(results...).Block(
-		jen.Return(method.Call(g.local("ctx"), g.local("s"), runner)),
-	)
+	return jen.Func().Params(params...).Add(g.results(n)).Block(jen.Return(method.Call(append(args, runner)...)))
+}
+
+// results returns the result list of the node's method.
+func (g graphEmitter) results(n *model.Node) *jen.Statement {
+	return jen.ParamsFunc(func(list *jen.Group) {
+		for result := range n.Method.Signature().Results().Variables() {
+			list.Add(g.Scope.Type(result.Type()))
+		}
+	})
+}
+
+func (g graphEmitter) step(step *model.Step) jen.Code {
+	var f fields
+	if step.Result != nil && len(step.Result.Secrets()) > 0 {
+		f.set("Secrets", stringList(step.Result.Secrets()))
+	}
+	f.flag("SecretArguments", slices.ContainsFunc(step.Arguments, func(a model.Argument) bool { return a.Shape != nil && len(a.Shape.Secrets()) > 0 }))
+	return jen.Op("&").Add(g.spec("Step")).Values(f...)
+}
+
+func (g graphEmitter) gate(field *model.Field) jen.Code {
+	var f fields
+	f.set("Name", jen.Lit(field.Text))
+	f.set("Read", jen.Func().Params().Add(g.spec("Gate")).Values(jen.Return(g.spec("Gate").Call(g.local("w").Dot(field.Text)))))
+	return jen.Op("&").Add(g.spec("GateField")).Values(f...)
 }
 
 func (g graphEmitter) each(each *model.Each, method jen.Code) jen.Code {

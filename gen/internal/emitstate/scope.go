@@ -60,6 +60,16 @@ func (s *Scope) Local(want string) string {
 	return s.locals[want]
 }
 
+// Param returns the identifier for a parameter that the user has named, beside the others of one function.
+// Unlike Local it reserves nothing, so ask for all that the function mentions first.
+func (s *Scope) Param(want string, others []string) string {
+	name := want
+	for n := 2; s.taken[name] && s.locals[name] != name || types.Universe.Lookup(name) != nil || slices.Contains(others, name); n++ {
+		name = want + strconv.Itoa(n)
+	}
+	return name
+}
+
 // Qual refers to a name in the package with the given import path, which must
 // end in the package's name. Use Object for the user's imports.
 func (s *Scope) Qual(path, name string) *jen.Statement {
@@ -137,6 +147,10 @@ func (s *Scope) Type(t types.Type) *jen.Statement {
 				g.Id(m.Name()).Add(s.signature(m.Signature()))
 			}
 		})
+	case *types.Basic:
+		if t.Kind() == types.UnsafePointer {
+			return s.Qual("unsafe", "Pointer")
+		}
 	}
 	return jen.Id(t.String())
 }

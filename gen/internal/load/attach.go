@@ -28,13 +28,14 @@ var homes = map[string]struct {
 }{
 	directive.Graph:   {[]holder{onStruct, onOtherType}, "a struct type"},
 	directive.Node:    {[]holder{onMethod}, "a method of the graph's struct"},
+	directive.Step:    {[]holder{onMethod}, "a method of the graph's struct"},
 	directive.Route:   {[]holder{onMethod}, "a method of the graph's struct"},
 	directive.Turn:    {[]holder{onMethod}, "a method of the graph's struct"},
 	directive.Merge:   {[]holder{onField}, "a field of the state"},
 	directive.Input:   {[]holder{onStruct, onOtherType}, "a top-level concrete type"},
 	directive.Event:   {[]holder{onStruct, onOtherType}, "a top-level concrete type"},
 	directive.OneOf:   {[]holder{onInterface, onOtherType, onField}, "an interface type, or a field that holds one"},
-	directive.Was:     {[]holder{onField, onMethod}, "a field or a node"},
+	directive.Was:     {[]holder{onField, onMethod}, "a field, a node or a step"},
 	directive.Dropped: {[]holder{onStruct, onOtherType}, "the struct that had the field"},
 	directive.Migrate: {[]holder{onFunction}, "a function that is not a method"},
 }
@@ -122,7 +123,7 @@ func (a attacher) claim(kind holder, name string, groups ...*ast.CommentGroup) [
 }
 
 func (a attacher) attachToFunc(fn *ast.FuncDecl) {
-	kind, r := onFunction, root{name: fn.Name}
+	kind, r := onFunction, root{name: fn.Name, signature: fn.Type}
 	if fn.Recv.NumFields() > 0 {
 		kind, r.receiver = onMethod, BaseName(fn.Recv.List[0].Type)
 	}
@@ -135,12 +136,15 @@ func (a attacher) attachToFunc(fn *ast.FuncDecl) {
 		case d.Word == directive.Turn || r.directive.Word == directive.Turn:
 			a.diags.Add(d.Pos, fmt.Sprintf("%s is marked as both a %s and a %s", fn.Name.Name, r.directive.Noun(), d.Noun()),
 				"keep one; the turn method puts a message into the state, and then the graph runs from its start")
+		case d.Word == directive.Step || r.directive.Word == directive.Step:
+			a.diags.Add(d.Pos, fmt.Sprintf("%s is marked as both a %s and a %s", fn.Name.Name, r.directive.Noun(), d.Noun()),
+				"keep one; a step has no edges, and runs when a node calls it")
 		default:
 			a.diags.Add(d.Pos, fn.Name.Name+" is marked as both a node and a route", "keep one; a node can pick its successor by returning it")
 		}
 	}
-	if len(r.was) > 0 && (r.directive == nil || r.directive.Word != directive.Node) {
-		a.diags.Add(r.was[0].Pos, "//takeln:was is on "+fn.Name.Name+", which is not a node", "remove it; only the names of nodes and fields are saved")
+	if len(r.was) > 0 && (r.directive == nil || r.directive.Word != directive.Node && r.directive.Word != directive.Step) {
+		a.diags.Add(r.was[0].Pos, "//takeln:was is on "+fn.Name.Name+", which is not a node or a step", "remove it; only the names of nodes, steps and fields are saved")
 	}
 	if r.directive != nil {
 		a.roots = append(a.roots, r)

@@ -39,10 +39,11 @@ type file struct {
 	broken bool
 }
 
-// A root is a declaration marked graph, node, route, turn, input, event or migrate.
+// A root is a declaration marked graph, node, step, route, turn, input, event or migrate.
 type root struct {
 	name      *ast.Ident
 	receiver  string
+	signature *ast.FuncType
 	directive *directive.Directive
 	was       []directive.Value
 }

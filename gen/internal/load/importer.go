@@ -152,7 +152,7 @@ func (l *loader) typeCheck(path string, files []*file, info *types.Info, report 
 		}
 	}
 	if len(trees) > 0 {
-		trees = append(trees, standIn(l.fset, trees[0].Name.Name, files))
+		trees = append(trees, standIns(l.fset, trees[0].Name.Name, files)...)
 	}
 	config := types.Config{
 		Importer:         l,

@@ -56,7 +56,7 @@ type Package struct {
 type Decl struct {
 	Object    types.Object
 	Directive *directive.Directive
-	// Was holds a node's earlier names.
+	// Was holds the earlier names of a node or step.
 	Was []directive.Value
 }
 

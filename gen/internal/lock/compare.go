@@ -20,7 +20,8 @@ func (f *File) Strands(p *model.Package, lockPos token.Position) diag.List {
 	for _, name := range slices.Sorted(maps.Keys(f.Graphs)) {
 		locked := f.Graphs[name]
 		if i := slices.IndexFunc(p.Graphs, func(g *model.Graph) bool { return g.Name == name }); i >= 0 {
-			found = slices.Concat(found, locked.strandedStates(p.Graphs[i]), locked.strandedNodes(p.Graphs[i], p), locked.strandedMessages(p.Graphs[i]))
+			g := p.Graphs[i]
+			found = slices.Concat(found, locked.strandedStates(g), locked.strandedUndo(g), locked.strandedNodes(g, p), locked.strandedSteps(g, p), locked.strandedMessages(g))
 			continue
 		}
 		if g := f.successor(locked, p); g != nil {
@@ -103,45 +104,94 @@ func (locked Graph) strandedMessages(g *model.Graph) diag.List {
 	return found
 }
 
-func (locked Graph) strandedNodes(g *model.Graph, p *model.Package) diag.List {
-	today := map[string]*model.Node{}
-	var added []string
-	for _, n := range g.Nodes {
-		if n.Child {
-			continue
-		}
-		for _, name := range append([]string{n.Name}, n.Was...) {
-			today[name] = n
-		}
-		if _, known := locked.Nodes[n.Name]; !known && len(n.Was) == 0 {
-			added = append(added, n.Name)
-		}
-	}
+func (locked Graph) strandedUndo(g *model.Graph) diag.List {
 	var found diag.List
 	if locked.Undoes && len(g.OnCancel) == 0 {
 		found.Add(g.Pos, fmt.Sprintf("saved threads may come to need the undo of %s, which no longer has oncancel=", g.Type.Name()), "keep oncancel=, even if its node does nothing"+orRelock)
 	}
+	return found
+}
+
+// A roster is a graph's nodes, or else its steps, as they are today.
+type roster struct {
+	graph *model.Graph
+	noun  string
+	// byName has each under its earlier names too.
+	byName map[string]*model.Node
+	// added lists those that the lock does not know, and that claim no earlier name.
+	added []*model.Node
+}
+
+func rosterOf(g *model.Graph, noun string, locked map[string]Node) roster {
+	r := roster{graph: g, noun: noun, byName: map[string]*model.Node{}}
+	for _, n := range g.Nodes {
+		if n.Noun() != noun {
+			continue
+		}
+		for _, name := range append([]string{n.Name}, n.Was...) {
+			r.byName[name] = n
+		}
+		if _, known := locked[n.Name]; !known && len(n.Was) == 0 {
+			r.added = append(r.added, n)
+		}
+	}
+	return r
+}
+
+// missing reports each name of a locked node that leads nowhere now. The format takes that name and the graph's.
+func (r roster) missing(name string, node Node, format string) diag.List {
+	var found diag.List
+	for _, saved := range append([]string{name}, node.Was...) {
+		if r.byName[saved] != nil {
+			continue
+		}
+		heir, pos := "the "+r.noun+" that takes its place", r.graph.Pos
+		if n := r.byName[name]; n != nil {
+			heir, pos = n.Name, n.Pos
+		} else if len(r.added) == 1 {
+			heir, pos = r.added[0].Name, r.added[0].Pos
+		}
+		found.Add(pos, fmt.Sprintf(format, saved, r.graph.Type.Name()), fmt.Sprintf("put //takeln:was %s on %s%s", saved, heir, orRelock))
+	}
+	return found
+}
+
+func (locked Graph) strandedNodes(g *model.Graph, p *model.Package) diag.List {
+	var found diag.List
+	today := rosterOf(g, "node", locked.Nodes)
 	for _, name := range slices.Sorted(maps.Keys(locked.Nodes)) {
 		node := locked.Nodes[name]
-		for _, saved := range append([]string{name}, node.Was...) {
-			if today[saved] != nil {
-				continue
-			}
-			heir, pos := "the node that takes its place", g.Pos
-			if n := today[name]; n != nil {
-				heir, pos = n.Name, n.Pos
-			} else if len(added) == 1 {
-				heir, pos = added[0], today[added[0]].Pos
-			}
-			found.Add(pos, fmt.Sprintf("saved threads may be at the node %s, which %s no longer has", saved, g.Type.Name()), fmt.Sprintf("put //takeln:was %s on %s%s", saved, heir, orRelock))
+		found = append(found, today.missing(name, node, "saved threads may be at the node %s, which %s no longer has")...)
+		if n := today.byName[name]; n != nil && node.Join && !n.Join {
+			found.Add(n.Pos, fmt.Sprintf("saved threads may wait at the join %s for other paths, and would now run it before those arrive, and again when they do", name),
+				"keep join on "+n.Name+orRelock)
 		}
-		switch n := today[name]; {
+		switch n := today.byName[name]; {
 		case n == nil || node.Result == nil:
 		case n.Each == nil:
 			found.Add(n.Pos, fmt.Sprintf("saved threads may hold finished items of %s, which no longer has each=", name), "keep each="+orRelock)
 		default:
 			for _, d := range n.Each.Result.Strands(*node.Result, p.Position(n.Method)) {
 				found.Add(n.Pos, fmt.Sprintf("%s could not load the results of its finished items: %s", n.Name, d.Message), "keep the result type able to load them"+orRelock)
+			}
+		}
+	}
+	return found
+}
+
+func (locked Graph) strandedSteps(g *model.Graph, p *model.Package) diag.List {
+	var found diag.List
+	today := rosterOf(g, "step", locked.Steps)
+	for _, name := range slices.Sorted(maps.Keys(locked.Steps)) {
+		step, n := locked.Steps[name], today.byName[name]
+		found = append(found, today.missing(name, step, "saved threads may hold outcomes of the step %s, which %s no longer has")...)
+		switch {
+		case n == nil || n.Step.Result == nil:
+		case step.Result == nil:
+			found.Add(n.Pos, fmt.Sprintf("saved threads may hold calls of the step %s from when it had no result, and would get a zero one", name), "give the result to a new step"+orRelock)
+		default:
+			for _, d := range n.Step.Result.Strands(*step.Result, p.Position(n.Method)) {
+				found.Add(n.Pos, fmt.Sprintf("the step %s could not load its saved results: %s", n.Name, d.Message), "keep the result type able to load them"+orRelock)
 			}
 		}
 	}

@@ -32,18 +32,22 @@ type Graph struct {
 	Version int    `json:"version"`
 	// States holds the state of each version that the graph can load.
 	States map[int]shape.Lock `json:"states"`
-	// Nodes holds the nodes at which a thread can stop, which children are not.
+	// Nodes holds the nodes at which a thread can stop, which children and steps are not.
 	Nodes map[string]Node `json:"nodes"`
+	// Steps holds the steps, whose outcomes are saved until their caller ends.
+	Steps map[string]Node `json:"steps,omitempty"`
 	// Message is set for a graph with a turn method, for which messages wait in threads.
 	Message *shape.Lock `json:"message,omitempty"`
 	// Undoes says that it has oncancel=, so that a thread may owe an undo.
 	Undoes bool `json:"undoes,omitempty"`
 }
 
-// A Node is what is saved under a node's name.
+// A Node is what is saved under the name of a node or step.
 type Node struct {
 	Was []string `json:"was,omitempty"`
-	// Result is set for an each= node, whose results are saved one by one.
+	// Join says that threads may wait at it for other paths.
+	Join bool `json:"join,omitempty"`
+	// Result is set for an each= node, whose results are saved one by one, and for a step that has one.
 	Result *shape.Lock `json:"result,omitempty"`
 }
 
@@ -51,16 +55,21 @@ type Node struct {
 func Record(p *model.Package) ([]byte, error) {
 	f := File{Format: format, Graphs: map[string]Graph{}, Inputs: locksOf(p.Inputs), Events: locksOf(p.Events)}
 	for _, g := range p.Graphs {
-		locked := Graph{Type: g.Type.Name(), Version: g.Version, States: map[int]shape.Lock{g.Version: g.State.Lock()}, Nodes: map[string]Node{}}
+		locked := Graph{Type: g.Type.Name(), Version: g.Version, States: map[int]shape.Lock{g.Version: g.State.Lock()}, Nodes: map[string]Node{}, Steps: map[string]Node{}}
 		for _, m := range g.Migrations {
 			locked.States[m.From] = m.Old.Lock()
 		}
 		for _, n := range g.Nodes {
-			node := Node{Was: n.Was}
+			node := Node{Was: n.Was, Join: n.Join}
 			if n.Each != nil {
 				node.Result = new(n.Each.Result.Lock())
 			}
-			if !n.Child {
+			if n.Step != nil && n.Step.Result != nil {
+				node.Result = new(n.Step.Result.Lock())
+			}
+			if n.Step != nil {
+				locked.Steps[n.Name] = node
+			} else if !n.Child {
 				locked.Nodes[n.Name] = node
 			}
 		}

@@ -33,7 +33,7 @@ func (g *graphBuilder) findAssigned() {
 	prover := g.pkg.bodies.NewProver(fieldsOf)
 	for _, n := range g.Nodes {
 		switch {
-		case n.Child, n.Policy.OnCrash == spec.CrashSkip: // a skipped node assigns nothing
+		case n.Called(), n.Policy.OnCrash == spec.CrashSkip: // a skipped node assigns nothing
 		case n.Each == nil:
 			n.Assigns = prover.Assigned(n.Method)
 		case !n.Each.Append && n.Each.Into.Path != nil:

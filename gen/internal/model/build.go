@@ -24,7 +24,10 @@ func Build(src *load.Package) *Package {
 	for _, decl := range byWord[directive.Graph] {
 		b.addGraph(decl)
 	}
-	for _, decl := range byWord[directive.Node] {
+	for _, decl := range src.Decls {
+		if word := decl.Directive.Word; word != directive.Node && word != directive.Step {
+			continue
+		}
 		if g := b.graphOf(decl); g != nil {
 			g.addNode(decl)
 		}
@@ -41,12 +44,14 @@ func Build(src *load.Package) *Package {
 	}
 	for _, g := range b.graphs {
 		g.link()
+		g.findBranches(&b.Diags)
 		g.readBodies()
 	}
 	b.addMigrations(byWord[directive.Migrate])
 	b.Inputs = b.marked(byWord[directive.Input], shape.Input)
 	b.Events = b.marked(byWord[directive.Event], shape.Event)
 	b.bodies.ReportUnmarkedInputs()
+	b.bodies.ReportMisuse()
 	return b.Package
 }
 
@@ -142,7 +147,7 @@ func (g *graphBuilder) setState(v directive.Value) {
 	g.state, g.State = t, g.pkg.shapes.Root(t, shape.State, v.Pos)
 }
 
-// graphOf returns the graph that a node, route or turn method belongs to.
+// graphOf returns the graph that a node, step, route or turn method belongs to.
 func (b *builder) graphOf(decl load.Decl) *graphBuilder {
 	method := decl.Object.(*types.Func)
 	receiver := analysis.Receiver(method)
@@ -193,15 +198,19 @@ func (g *graphBuilder) addNode(decl load.Decl) {
 		return
 	}
 	if naming.Capital(name) == "End" || naming.Capital(name) == naming.End || name == "_" {
-		g.pkg.errorf(g.pkg.Position(decl.Object), "rename the method, to Finish for example", "a node cannot be named %s: END and %s end a branch", name, naming.Constant(g.Type.Name(), naming.End))
+		g.pkg.errorf(g.pkg.Position(decl.Object), "rename the method, to Finish for example", "a %s cannot be named %s: END and %s end a path", decl.Directive.Word, name, naming.Constant(g.Type.Name(), naming.End))
 	}
 	n := &Node{Index: len(g.Nodes), Name: name, Method: decl.Object.(*types.Func), Pos: decl.Directive.Pos, Partial: decl.Directive.Garbled}
 	g.Nodes, g.decls, g.names = append(g.Nodes, n), append(g.decls, decl), append(g.names, name)
 	g.byName[name] = n
 	g.readKeys(n, decl.Directive)
+	n.Calls = g.pkg.bodies.Calls(n.Method)
+	if decl.Directive.Word == directive.Step {
+		g.readStep(n)
+		return
+	}
 	g.readSignature(n, decl.Directive)
 	if n.Method.Signature().Params().Len() > 1 {
 		n.Writes = g.pkg.bodies.Writes(n.Method, 1)
 	}
-	n.Calls = g.pkg.bodies.Calls(n.Method)
 }

@@ -3,17 +3,17 @@ package model
 import (
 	"fmt"
 	"go/types"
-	"strings"
 
 	"github.com/takeln/takeln/gen/internal/analysis"
 	"github.com/takeln/takeln/gen/internal/diag"
 	"github.com/takeln/takeln/gen/internal/directive"
+	"github.com/takeln/takeln/gen/internal/naming"
 )
 
 // readEach resolves the fields of an each= node, and checks its signature against them.
 func (g *graphBuilder) readEach(n *Node, d *directive.Directive) {
 	each := &Each{Append: d.Has("append"), Limit: d.Int("limit")}
-	n.Each = each
+	n.Each, n.Dynamic = each, g.takesRunner(n.Method.Signature())
 	target := "into"
 	if each.Append {
 		target = "append"
@@ -40,6 +40,9 @@ func (g *graphBuilder) readEach(n *Node, d *directive.Directive) {
 		if planned {
 			params += ", needed []" + g.pkg.spell(result)
 		}
+		if n.Dynamic {
+			params += ", run " + naming.Runner(g.Type.Name())
+		}
 		g.pkg.errorf(g.pkg.Position(n.Method), fmt.Sprintf("declare it as %s(%s) (%s, error)", n.Name, params, g.pkg.spell(result)), "the node %s %s", n.Name, fault)
 	}
 }
@@ -47,6 +50,9 @@ func (g *graphBuilder) readEach(n *Node, d *directive.Directive) {
 func (g *graphBuilder) eachFault(n *Node, item, result types.Type, planned bool) string {
 	sig := n.Method.Signature()
 	params, results := typesOf(sig.Params()), typesOf(sig.Results())
+	if n.Dynamic {
+		params = params[:len(params)-1]
+	}
 	switch fault := g.leadingFault(sig); {
 	case fault != "":
 		return fault
@@ -68,7 +74,7 @@ func (g *graphBuilder) eachFault(n *Node, item, result types.Type, planned bool)
 
 // readList resolves a saved slice of the state into dst, and returns its element type or nil.
 func (g *graphBuilder) readList(dst *Field, v directive.Value) types.Type {
-	field := g.field(g.state, v)
+	field := g.savedField(g.state, v)
 	if field == nil {
 		return nil
 	}
@@ -90,49 +96,30 @@ func (g *graphBuilder) readPlan(each *Each, task types.Type, d *directive.Direct
 		task = pointer.Elem()
 	}
 	isString := func(t types.Type) bool { return types.Identical(t.Underlying(), types.Typ[types.String]) }
-	if each.ID = g.field(task, d.Value("id")); each.ID != nil && !isString(each.ID.Type) {
+	if each.ID = g.savedField(task, d.Value("id")); each.ID != nil && !isString(each.ID.Type) {
 		g.pkg.errorf(each.ID.Pos, "make it a string", "the id field %s is %s", each.ID.Text, g.pkg.spell(each.ID.Type))
 	}
-	if each.Needs = g.field(task, d.Value("needs")); each.Needs != nil {
+	if each.Needs = g.savedField(task, d.Value("needs")); each.Needs != nil {
 		if list, ok := each.Needs.Type.Underlying().(*types.Slice); !ok || !isString(list.Elem()) {
 			g.pkg.errorf(each.Needs.Pos, "make it a []string of ids", "the needs field %s is %s", each.Needs.Text, g.pkg.spell(each.Needs.Type))
 		}
 	}
 }
 
-// field resolves a selector such as Plan.Tasks. It returns nil if that fails, or if an earlier mistake left nothing to resolve.
-func (g *graphBuilder) field(t types.Type, v directive.Value) *Field {
-	if t == nil || v.Text == "" {
+// savedField resolves a field of the state or of an item. It returns nil if that fails.
+func (g *graphBuilder) savedField(t types.Type, v directive.Value) *Field {
+	field := g.field(t, v, g.unknownFieldFix)
+	if field != nil && field.Indirect {
+		g.pkg.errorf(v.Pos, "hold the struct by value", "%s lies behind a pointer, which may be nil", v.Text)
 		return nil
 	}
-	field := &Field{Text: v.Text, Pos: v.Pos}
-	for name := range strings.SplitSeq(v.Text, ".") {
-		obj, indexes, indirect := types.LookupFieldOrMethod(t, true, g.pkg.Types, name)
-		if _, ok := obj.(*types.Var); !ok {
-			g.pkg.errorf(v.Pos, g.unknownFieldFix(t, name), "%s has no field %s", g.pkg.spell(t), name)
-			return nil
-		}
-		if indirect {
-			g.pkg.errorf(v.Pos, "hold the struct by value", "%s lies behind a pointer, which may be nil", v.Text)
-			return nil
-		}
-		for _, i := range indexes {
-			step := t.Underlying().(*types.Struct).Field(i)
-			field.Path, t = append(field.Path, step.Name()), step.Type()
-		}
-	}
-	field.Type = t
 	return field
 }
 
 func (g *graphBuilder) unknownFieldFix(t types.Type, name string) string {
 	var names []string
-	if s, ok := t.Underlying().(*types.Struct); ok {
-		for f := range s.Fields() {
-			if f.Exported() || f.Pkg() == g.pkg.Types {
-				names = append(names, f.Name())
-			}
-		}
+	for _, f := range g.selectable(t) {
+		names = append(names, f.Name())
 	}
 	if meant := diag.Closest(name, names); meant != "" {
 		return "did you mean " + meant + "?"

@@ -53,18 +53,23 @@ func (g *graphBuilder) linkEntry(key string) []Edge {
 
 // linkOwn reads the edges that a node's own directive and body give it.
 func (g *graphBuilder) linkOwn(n *Node, d *directive.Directive) {
-	if n.Child {
+	if n.Called() {
 		return
 	}
-	g.reportRepeats(n.Name, "next", d)
+	key := "next"
+	if d.Has("branches") {
+		key, n.Splits = "branches", true
+		g.checkBranchList(n, d)
+	}
+	g.reportRepeats(n.Name, key, d)
 	if v := d.Value("catch"); v.Text != "" {
 		if e, ok := g.edge(n.Name, "catch", v, true); ok {
 			n.Catch = &e
 		}
 	}
-	n.Partial = n.Partial || d.Has("next") && len(d.List("next")) == 0
-	for _, v := range d.List("next") {
-		e, ok := g.edge(n.Name, "next", v, true)
+	n.Partial = n.Partial || d.Has(key) && len(d.List(key)) == 0
+	for _, v := range d.List(key) {
+		e, ok := g.edge(n.Name, key, v, !n.Splits)
 		if n.Partial = n.Partial || !ok; ok {
 			n.Next = append(n.Next, e)
 		}
@@ -74,6 +79,9 @@ func (g *graphBuilder) linkOwn(n *Node, d *directive.Directive) {
 		g.pkg.errorf(d.At("to"), "use next= for fixed edges, or return a "+naming.NodeType(g.Type.Name()), "%s has to=, but does not pick its successor", n.Name)
 		n.Partial = true
 	case n.Choice == nil:
+	case n.Splits:
+		g.pkg.errorf(d.At(key), "pick in one node, and put branches= on a node that it picks", "%s has two ways out: it has branches=, and it picks its successor", n.Name)
+		n.Partial = true
 	case d.Has("next"):
 		g.pkg.errorf(d.At("next"), "remove next=; to= lists what a node may pick", "%s has two ways out: it has next=, and it picks its successor", n.Name)
 		n.Partial = true
@@ -84,6 +92,18 @@ func (g *graphBuilder) linkOwn(n *Node, d *directive.Directive) {
 	}
 	if n.Choice != nil && n.Policy.OnCrash == spec.CrashSkip {
 		g.pkg.errorf(d.At("oncrash"), "use oncrash=rerun or oncrash=fail, or move the choice to a //takeln:route", "%s picks its successor, so with oncrash=skip nothing would say where to go", n.Name)
+	}
+}
+
+// checkBranchList reports what is wrong with a branches= whatever nodes it names.
+func (g *graphBuilder) checkBranchList(n *Node, d *directive.Directive) {
+	switch list := d.List("branches"); {
+	case d.Has("next"):
+		g.pkg.errorf(d.At("next"), "keep one; what follows the branches is the join that they lead to", "%s has two ways out: it has branches=, and it has next=", n.Name)
+		n.Partial = true
+	case len(list) == 1 && !d.Garbled:
+		g.pkg.errorf(list[0].Pos, "name two or more, or use next="+list[0].Text, "%s has only one branch", n.Name)
+		n.Partial = true
 	}
 }
 
@@ -119,6 +139,8 @@ func (g *graphBuilder) wayOut(n *Node) string {
 		return fmt.Sprintf("it has the route %s (at %s)", n.Choice.Route.Name(), diag.At(g.pkg.Position(n.Choice.Route)))
 	case n.Choice != nil:
 		return fmt.Sprintf("it picks its successor (at %s)", diag.At(g.pkg.Position(n.Method)))
+	case n.Splits:
+		return fmt.Sprintf("it has branches= (at %s)", diag.At(g.decls[n.Index].Directive.At("branches")))
 	case len(n.Next) > 0:
 		return fmt.Sprintf("it has next= (at %s)", diag.At(n.Next[0].Pos))
 	}
@@ -126,7 +148,7 @@ func (g *graphBuilder) wayOut(n *Node) string {
 }
 
 func (g *graphBuilder) linkAfter(n *Node, d *directive.Directive) {
-	if n.Child {
+	if n.Called() {
 		return
 	}
 	g.reportRepeats(n.Name, "after", d)
@@ -140,6 +162,10 @@ func (g *graphBuilder) linkAfter(n *Node, d *directive.Directive) {
 			g.pkg.errorf(v.Pos, fmt.Sprintf("remove %s from after=, and have it choose %s; write join if after= is then empty", from.To.Name, n.Name),
 				"%s has two ways out: %s, and %s is after it", from.To.Name, g.wayOut(from.To), n.Name)
 			g.Partial = true
+		case from.To.Splits:
+			g.pkg.errorf(v.Pos, fmt.Sprintf("name the last node of each branch in after=, in place of %s", from.To.Name),
+				"%s has two ways out: %s, and %s is after it", from.To.Name, g.wayOut(from.To), n.Name)
+			g.MissingSources = true
 		default:
 			from.To.Next = append(from.To.Next, Edge{To: n, Pos: v.Pos})
 		}
@@ -162,10 +188,14 @@ func (g *graphBuilder) edge(owner, key string, v directive.Value, mayEnd bool) (
 	switch n := g.byName[name]; {
 	case name == naming.End && mayEnd:
 		return Edge{Pos: v.Pos}, true
+	case name == naming.End && key == "branches":
+		g.pkg.errorf(v.Pos, "remove END; a branch has at least one node, which may have next=END", "%s, but END is not a node", said)
 	case name == naming.End:
 		g.pkg.errorf(v.Pos, "name a node", "%s, but END is not a node", said)
 	case n != nil && n.Child:
 		g.pkg.errorf(v.Pos, "call it through a "+naming.Runner(graph)+", or remove its child", "%s, but %s is a child, which has no edges", said, name)
+	case n != nil && n.Step != nil:
+		g.pkg.errorf(v.Pos, fmt.Sprintf("name a node that takes run %s and calls run.%s", naming.Runner(graph), name), "%s, but %s is a step, which has no edges", said, name)
 	case n != nil:
 		return Edge{To: n, Pos: v.Pos}, true
 	}

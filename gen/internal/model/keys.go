@@ -23,6 +23,7 @@ func (g *graphBuilder) readKeys(n *Node, d *directive.Directive) {
 		Budget:     d.Float("budget"),
 		OnCrash:    crashPolicies[d.Value("oncrash").Text],
 	}
+	n.Gate = g.gate(d.Value("gate"))
 	for _, when := range d.List("pause") {
 		n.Policy.PauseBefore = n.Policy.PauseBefore || when.Text == "before"
 		n.Policy.PauseAfter = n.Policy.PauseAfter || when.Text == "after"
@@ -38,7 +39,7 @@ func (g *graphBuilder) readKeys(n *Node, d *directive.Directive) {
 		g.pkg.errorf(d.At("oncatch"), "remove oncatch=, or make the node a join with after= or join; catch= says where its own failure goes", "%s has oncatch=, but is not a join", n.Name)
 	}
 	if n.Child {
-		for _, key := range []string{"next", "after", "to", "join", "catch", "oncatch", "pause", "oncrash", "each"} {
+		for _, key := range []string{"next", "branches", "after", "to", "join", "catch", "oncatch", "pause", "oncrash", "each"} {
 			if d.Has(key) {
 				g.pkg.errorf(d.At(key), "remove "+key+", or remove child", "%s is a child, which runs inside the node that calls it, so it cannot have %s", n.Name, key)
 			}

@@ -5,6 +5,7 @@ package model
 import (
 	"go/token"
 	"go/types"
+	"slices"
 
 	"github.com/takeln/takeln/gen/internal/analysis"
 	"github.com/takeln/takeln/gen/internal/load"
@@ -65,7 +66,7 @@ type Turn struct {
 	Shape *shape.Type
 }
 
-// A Node is a method marked //takeln:node.
+// A Node is a method marked //takeln:node or //takeln:step.
 type Node struct {
 	// Index is the node's place in its graph's Nodes.
 	Index  int
@@ -79,13 +80,22 @@ type Node struct {
 	Next   []Edge
 	Choice *Choice
 	Catch  *Edge
+	// Splits is set for branches=. Next then leads to the first nodes of Branches, and Rejoin is the join that they share, if any.
+	Splits   bool
+	Branches []*Branch
+	Rejoin   *Node
+	// Branch is the innermost one that the node belongs to, or nil.
+	Branch *Branch
 	// Join is set for a join, and JoinStated also for join=false.
 	Join, JoinStated bool
 	// SkipOnCatch is set for oncatch=skip, and OnCatchStated also for oncatch=run.
 	SkipOnCatch, OnCatchStated bool
 	Child, Dynamic             bool
 	Each                       *Each
+	Step                       *Step
 	Policy                     spec.Policy
+	// Gate is the field of the graph that gate= names, or nil.
+	Gate *Field
 
 	// Writes are the changes to the state that show in the node's code.
 	Writes []analysis.Write
@@ -132,6 +142,39 @@ type Each struct {
 	ID, Needs *Field
 }
 
+// A Step describes a method marked //takeln:step.
+type Step struct {
+	// Arguments are its parameters after the context, without the runner.
+	Arguments []Argument
+	// Result is nil if it returns only an error.
+	Result *shape.Type
+}
+
+// An Argument is a parameter of a step.
+type Argument struct {
+	*types.Var
+	// Shape is nil if its type cannot be saved.
+	Shape *shape.Type
+}
+
+// A Branch is one of those that a node's branches= starts.
+type Branch struct {
+	Split, First *Node
+	// Nodes are in declaration order, and include those of nested branches.
+	Nodes []*Node
+}
+
+// Holds reports whether n is in b or in a branch nested in it. Either may be nil.
+func (b *Branch) Holds(n *Node) bool {
+	for n != nil && n.Branch != nil {
+		if n.Branch == b {
+			return true
+		}
+		n = n.Branch.Split
+	}
+	return false
+}
+
 // A Field is a field that a directive names.
 type Field struct {
 	// Text is the selector as written, and Path the same with embedded fields spelt out.
@@ -139,6 +182,8 @@ type Field struct {
 	Path []string
 	Type types.Type
 	Pos  token.Position
+	// Indirect is set if it lies behind a pointer.
+	Indirect bool
 }
 
 // A Migration is a function marked //takeln:migrate.
@@ -147,6 +192,20 @@ type Migration struct {
 	Func *types.Func
 	Old  *shape.Type
 	Pos  token.Position
+}
+
+// Called reports whether n runs inside the node that calls it, and so has no edges.
+func (n *Node) Called() bool { return n.Child || n.Step != nil }
+
+// Noun returns what a message calls n.
+func (n *Node) Noun() string {
+	switch {
+	case n.Child:
+		return "child"
+	case n.Step != nil:
+		return "step"
+	}
+	return "node"
 }
 
 // Outcomes returns each set of nodes that can become due when n ends.
@@ -186,10 +245,21 @@ func Targets(edges ...Edge) []*Node {
 	return nodes
 }
 
+// Callees returns the children and steps that n is seen to call, in the order of their names.
+func (g *Graph) Callees(n *Node) []*Node {
+	var callees []*Node
+	for _, name := range n.Calls.Children {
+		if i := slices.IndexFunc(g.Nodes, func(other *Node) bool { return other.Name == name }); i >= 0 {
+			callees = append(callees, g.Nodes[i])
+		}
+	}
+	return callees
+}
+
 // HasRunner reports whether the graph needs a runner type.
 func (g *Graph) HasRunner() bool {
 	for _, n := range g.Nodes {
-		if n.Child || n.Dynamic {
+		if n.Called() || n.Dynamic {
 			return true
 		}
 	}

@@ -25,6 +25,12 @@ func (g *graphBuilder) generated(name func(graph string) string) types.Type {
 	return types.Typ[types.Invalid]
 }
 
+// takesRunner reports whether the last parameter is the graph's runner.
+func (g *graphBuilder) takesRunner(sig *types.Signature) bool {
+	count := sig.Params().Len()
+	return count > 0 && types.Identical(sig.Params().At(count-1).Type(), g.generated(naming.Runner))
+}
+
 // choiceOf returns the choice that a result of type t makes, or nil if t holds no nodes.
 func (g *graphBuilder) choiceOf(t types.Type) *Choice {
 	switch nodeType := g.generated(naming.NodeType); {
@@ -81,7 +87,7 @@ func (g *graphBuilder) readSignature(n *Node, d *directive.Directive) {
 	}
 	sig, graph := n.Method.Signature(), g.Type.Name()
 	params, results := typesOf(sig.Params()), typesOf(sig.Results())
-	n.Dynamic = len(params) == 3 && types.Identical(params[2], g.generated(naming.Runner))
+	n.Dynamic = len(params) == 3 && g.takesRunner(sig)
 	if len(results) > 0 {
 		n.Choice = g.choiceOf(results[0])
 	}

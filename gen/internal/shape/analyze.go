@@ -96,6 +96,28 @@ func (a *Analyzer) Element(state *Type, path []string, t types.Type, pos token.P
 	return a.Root(t, Value, pos)
 }
 
+// Result is Root for t, which the named step returns.
+func (a *Analyzer) Result(t types.Type, step string, pos token.Position) *Type {
+	root := a.root(t)
+	s := a.newSearch(pos)
+	s.step = step
+	s.walk(root, a.spell(t), nil, false)
+	if s.found {
+		return nil
+	}
+	return root
+}
+
+// Argument models t, which a step takes, if it can be saved. If not, it reports nothing and returns nil.
+func (a *Analyzer) Argument(t types.Type) *Type {
+	root := a.root(t)
+	// An any is saved only if it holds plain data, which an argument need not.
+	if root.Kind == Any || root.Kind == Slice && root.Elem.Kind == Any || slices.ContainsFunc(root.Reachable(), (*Type).hasProblem) {
+		return nil
+	}
+	return root
+}
+
 func (a *Analyzer) report(pos token.Position, message, fix string) {
 	a.add(diag.Diagnostic{Pos: pos, Message: message, Fix: fix})
 }

@@ -71,6 +71,13 @@ func isParams(pkg *types.Package) bool {
 	return pkg != nil && pkg.Name() == "param" && !slices.ContainsFunc(paramNames, func(name string) bool { return pkg.Scope().Lookup(name) == nil })
 }
 
+// isResponse reports whether t is an SDK's response, which reads JSON and keeps it. Embedding one does not make a type one.
+func isResponse(t types.Type) bool {
+	raw, unmarshal := method(t, "RawJSON"), method(t, "UnmarshalJSON")
+	return raw != nil && unmarshal != nil && len(raw.Index()) == 1 && len(unmarshal.Index()) == 1 &&
+		types.Identical(raw.Obj().Type(), signature(nil, []types.Type{types.Typ[types.String]}))
+}
+
 func isOption(t types.Type) bool {
 	params := paramsOf(t)
 	return params != nil && isNamed(t, params.Path(), "Opt")

@@ -94,7 +94,7 @@ func (t *Type) Follow(path []string) (fields []*Field, exact bool) {
 type Write struct {
 	// Field is the path of Go field names, such as Plan.Title, as in spec.Conflict.
 	Field string
-	// Ruled reports whether several branches may change it.
+	// Ruled reports whether parallel nodes may change it.
 	Ruled bool
 	// Var is the field's declaration, or nil if the state is not a struct.
 	Var *types.Var

@@ -126,7 +126,7 @@ func (a *Analyzer) classify(t types.Type, use usage) *Type {
 	case *types.Basic:
 		return a.basic(t, u)
 	case *types.Struct:
-		if use.reflected && showsJSON(t) {
+		if use.reflected && showsJSON(t) || isResponse(t) {
 			return a.reflected(t)
 		}
 		return a.structure(t, u)

@@ -25,9 +25,11 @@ type search struct {
 	*Analyzer
 	home    *types.Package
 	rootPos token.Position
-	seen    map[visit]bool
-	blamed  map[*Field]int
-	found   bool
+	// step is set if the root is the result of one.
+	step   string
+	seen   map[visit]bool
+	blamed map[*Field]int
+	found  bool
 }
 
 type visit struct {
@@ -35,9 +37,17 @@ type visit struct {
 	blame *Field
 }
 
+func (t *Type) hasProblem() bool {
+	return len(t.problems) > 0 || slices.ContainsFunc(t.Fields, func(f *Field) bool { return len(f.problems) > 0 })
+}
+
+func (a *Analyzer) newSearch(rootPos token.Position) *search {
+	return &search{Analyzer: a, home: a.pkg, rootPos: rootPos, seen: map[visit]bool{}, blamed: map[*Field]int{}}
+}
+
 // reportProblems reports what is wrong within root, and whether all is well.
 func (a *Analyzer) reportProblems(root *Type, pos token.Position) bool {
-	s := search{Analyzer: a, home: a.pkg, rootPos: pos, seen: map[visit]bool{}, blamed: map[*Field]int{}}
+	s := a.newSearch(pos)
 	if named, ok := types.Unalias(root.Go).(*types.Named); ok {
 		s.home = named.Obj().Pkg()
 	}
@@ -90,11 +100,15 @@ func (s *search) tell(p problem, path string, blame *Field, foreign bool) {
 		return
 	}
 	message := path + " cannot be saved: " + p.reason
-	if blame == nil {
+	if blame == nil && s.step == "" {
 		s.report(s.rootPos, message, p.fix)
 		return
 	}
 	if s.blamed[blame]++; s.blamed[blame] > mostForeignProblems {
+		return
+	}
+	if blame == nil {
+		s.report(s.rootPos, "the result of the step "+s.step+" must be saved, but "+message, resultFix(p, foreign))
 		return
 	}
 	fix := p.fix
@@ -105,4 +119,16 @@ func (s *search) tell(p problem, path string, blame *Field, foreign bool) {
 		fix += fmt.Sprintf(`; or tag %s takeln:"json" to save only what encoding/json keeps of it`, blame.Name())
 	}
 	s.report(blame.pos, message, fmt.Sprintf(`%s; or tag %s takeln:"transient" if it may be lost on resume`, fix, blame.Name()))
+}
+
+// resultFix is for a problem in a step's result that lies in no field of the user's.
+func resultFix(p problem, foreign bool) string {
+	fix := p.fix
+	if foreign || fix == keepOnGraph {
+		fix = "return the data that you need of it, in a type of your own"
+	}
+	if p.suitsJSON && (foreign || p.hasExported) {
+		fix += `; or return it in a struct's field tagged takeln:"json" to save only what encoding/json keeps of it`
+	}
+	return fix
 }

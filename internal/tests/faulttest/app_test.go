@@ -48,7 +48,9 @@ type order struct {
 	Initial  *Job   `json:",omitempty"`
 	Question string `json:",omitempty"`
 	Round    int    `json:",omitempty"`
-	Size     uint64 `json:",omitempty"`
+	// Key is that of a signal or a question.
+	Key  string `json:",omitempty"`
+	Size uint64 `json:",omitempty"`
 	// Request is the request id of a cancel or a message, and the message's text.
 	Request    string `json:",omitempty"`
 	Interrupts bool   `json:",omitempty"`
@@ -58,12 +60,17 @@ func isSealed(thread string) bool { return strings.HasPrefix(thread, "sealed") }
 
 func isChat(thread string) bool { return strings.HasPrefix(thread, "sealed-chat") }
 
+func isDeal(thread string) bool { return strings.HasPrefix(thread, "sealed-deal") }
+
 func isDesk(thread string) bool { return strings.HasPrefix(thread, "desk") }
 
 // graphOf returns the graph that a thread belongs to.
 func graphOf(thread string, store checkpoint.Store, record Recorder, opts ...runtime.Option) *runtime.Graph[Job] {
 	if isDesk(thread) {
 		return NewDeskGraph(&Desk{}, store, opts...)
+	}
+	if isDeal(thread) {
+		return NewDealGraph(&Deal{Record: record}, store, append(opts, runtime.WithKeys(key))...)
 	}
 	if isChat(thread) {
 		chat := &Chat{Record: record, Booking: NewBookingGraph(&Booking{Record: record}, store)}
@@ -79,12 +86,13 @@ func graphOf(thread string, store checkpoint.Store, record Recorder, opts ...run
 // An app runs the due threads of every graph, and makes the calls that it is asked to.
 type app struct {
 	*witness
-	flow, vault, chat, desk *runtime.Graph[Job]
+	flow, vault, chat, deal, desk *runtime.Graph[Job]
 }
 
 func newApp(name string, store checkpoint.Store, report func(event)) *app {
 	w := &witness{Store: store, name: name, report: report, open: map[string][]string{}}
-	return &app{w, graphOf("plain", w, w.record), graphOf("sealed", w, w.record), graphOf("sealed-chat", w, w.record), graphOf("desk", w, nil)}
+	graph := func(kind string) *runtime.Graph[Job] { return graphOf(kind, w, w.recorder(w.tenureOf)) }
+	return &app{w, graph("plain"), graph("sealed"), graph("sealed-chat"), graph("sealed-deal"), graph("desk")}
 }
 
 // silence drops the log, since the observer hears of all that matters.
@@ -95,13 +103,14 @@ func (a *app) serve(ctx context.Context, g *runtime.Graph[Job]) {
 	a.report(event{Kind: broke, Text: fmt.Sprint("Serve returned: ", err)})
 }
 
-// runWorker runs the plain threads and the chats through River. A worker that finds
+// runWorker runs the plain threads, the chats and the deals through River. A worker that finds
 // the database down as it starts returns, and is started again.
 func (a *app) runWorker(ctx context.Context, store *postgres.Store) {
+	record := a.recorder(func(string) string { return unseen })
 	for pause(ctx, 20*time.Millisecond) {
 		river := worker.New(store, worker.Config{Logger: silence})
-		for _, kind := range []string{"plain", "sealed-chat"} {
-			worker.Register(river, graphOf(kind, store, a.recorderFor(unseen), runtime.WithObserver(a.observe)))
+		for _, kind := range []string{"plain", "sealed-chat", "sealed-deal"} {
+			worker.Register(river, graphOf(kind, store, record, runtime.WithObserver(a.observe)))
 		}
 		a.report(event{Kind: relaunching, Text: fmt.Sprint(river.Run(ctx))})
 	}
@@ -139,7 +148,7 @@ func (a *app) obey(ctx context.Context, o order) reply {
 		r.Done = res.Turn > 0 // which says that the message is saved, whatever the error
 	}
 	if len(res.Questions) > 0 {
-		r.Question = &checkpoint.Question{ID: res.Questions[0].ID, Key: res.Questions[0].Key}
+		r.Question = &checkpoint.Question{ID: res.Questions[0].ID, Key: res.Questions[0].Key, AskedAt: res.Questions[0].AskedAt}
 	}
 	return r
 }
@@ -151,6 +160,8 @@ func (a *app) call(ctx context.Context, o order) (res runtime.Result[Job], err e
 		g = a.desk
 	case isChat(o.Thread):
 		g = a.chat
+	case isDeal(o.Thread):
+		g = a.deal
 	case isSealed(o.Thread):
 		g = a.vault
 	}
@@ -163,6 +174,12 @@ func (a *app) call(ctx context.Context, o order) (res runtime.Result[Job], err e
 	}
 	if o.Interrupts {
 		opts = append(opts, runtime.IfBusy(runtime.Interrupt))
+	}
+	if o.Key == byAnswer || o.Key == bySignal {
+		e := event{Kind: entering, Thread: o.Thread, Key: o.Key, Run: a.newName()}
+		a.report(e)
+		e.Kind = entered
+		defer a.report(e)
 	}
 	switch o.Verb {
 	case post:
@@ -180,25 +197,20 @@ func (a *app) call(ctx context.Context, o order) (res runtime.Result[Job], err e
 	case resume:
 		return g.Resume(ctx, o.Thread)
 	case answer:
-		// Every try has a text of its own, so that a later one cannot hide the loss of an earlier.
-		e := event{Kind: offering, Thread: o.Thread, Round: o.Round, Text: a.newName()}
-		a.report(e)
-		res, err = g.ResumeWithInput(ctx, o.Thread, o.Question, Note{Text: e.Text}, opts...)
-		if e.Kind = answered; err == nil {
-			a.report(e)
-		} else if errors.Is(err, runtime.ErrAnswered) {
-			err = nil
-		}
+		return a.answer(ctx, g, o, opts)
 	case signal:
 		text := signalText(o.Thread, o.Round)
-		err = g.Signal(ctx, o.Thread, "note", Note{Text: text}, runtime.WithRequestID(text))
+		err = g.Signal(ctx, o.Thread, o.Key, Note{Text: text}, runtime.WithRequestID(text))
+		if err == nil && o.Key == bySignal {
+			a.report(event{Kind: signalled, Thread: o.Thread})
+		}
 	case cancel:
 		a.report(event{Kind: cancelling, Thread: o.Thread})
 		if err = g.Cancel(ctx, o.Thread, opts...); err == nil {
 			a.report(event{Kind: cancelled, Thread: o.Thread})
 		}
 	case prune:
-		_, err = graphOf(o.Thread, narrowed{a.witness, o.Thread}, nil).Prune(ctx, runtime.Retention{KeepLast: 1})
+		_, err = graphOf(o.Thread, narrowed{a.witness, o.Thread}, Recorder{}).Prune(ctx, runtime.Retention{KeepLast: 1})
 	case limit:
 		var limits syscall.Rlimit
 		if err = syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limits); err == nil {
@@ -208,6 +220,25 @@ func (a *app) call(ctx context.Context, o order) (res runtime.Result[Job], err e
 	case ping:
 	}
 	return res, err
+}
+
+// answer gives every try a text of its own, so that a later one cannot hide the loss of an earlier.
+func (a *app) answer(ctx context.Context, g *runtime.Graph[Job], o order, opts []runtime.Option) (runtime.Result[Job], error) {
+	e := event{Kind: offering, Thread: o.Thread, Round: o.Round, Question: o.Question, Text: a.newName()}
+	a.report(e)
+	res, err := g.ResumeWithInput(ctx, o.Thread, o.Question, Note{Text: e.Text}, opts...)
+	switch {
+	case err == nil:
+		e.Kind = answered
+	case errors.Is(err, runtime.ErrNotAsked) && isDeal(o.Thread):
+		e.Kind = refused
+	case errors.Is(err, runtime.ErrAnswered):
+		return res, nil
+	default:
+		return res, err
+	}
+	a.report(e)
+	return res, nil
 }
 
 func signalText(thread string, round int) string { return fmt.Sprint(thread, "/", round) }
@@ -254,6 +285,7 @@ func work(name, address string) {
 		go a.serve(ctx, a.chat)
 	}
 	go a.serve(ctx, a.vault)
+	go a.serve(ctx, a.deal)
 	go a.serve(ctx, a.desk)
 	for orders := json.NewDecoder(os.Stdin); ; {
 		var o order

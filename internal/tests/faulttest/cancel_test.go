@@ -17,7 +17,11 @@ import (
 
 // first returns when an event of the kind first came, or else the end of time.
 func (d *dossier) first(kind eventKind) int {
-	if at := slices.IndexFunc(d.events, func(e event) bool { return e.Kind == kind }); at >= 0 {
+	return d.firstThat(func(e event) bool { return e.Kind == kind })
+}
+
+func (d *dossier) firstThat(is func(event) bool) int {
+	if at := slices.IndexFunc(d.events, is); at >= 0 {
 		return at
 	}
 	return len(d.events)
@@ -34,24 +38,24 @@ func (d *dossier) lateStamps() (stamps []string) {
 	}
 	for _, e := range d.events[d.first(cancelled):] {
 		if e.Kind == ending {
-			stamps = append(stamps, stampOf(e.Step, e.Run))
+			stamps = append(stamps, stampOf(e.Task, e.Run))
 		}
 	}
 	return stamps
 }
 
-// cutShort returns what a cancel may have left of the steps all, if the last of
+// cutShort returns what a cancel may have left of the tasks all, if the last of
 // those that it left is right: all before that, but for the rest of its own wave.
 func cutShort(all, left []string) []string {
 	if len(left) == 0 {
 		return nil
 	}
 	last := left[len(left)-1]
-	lastRound, lastNode := parseStep(last)
+	lastRound, lastNode := parseTask(last)
 	inWave := func(node string) bool { return node != "Begin" && node != "Listen" && node != "Rest" }
-	return slices.DeleteFunc(all[:slices.Index(all, last)+1], func(step string) bool {
-		round, node := parseStep(step)
-		return round == lastRound && inWave(node) && inWave(lastNode) && !slices.Contains(left, step)
+	return slices.DeleteFunc(all[:slices.Index(all, last)+1], func(task string) bool {
+		round, node := parseTask(task)
+		return round == lastRound && inWave(node) && inWave(lastNode) && !slices.Contains(left, task)
 	})
 }
 
@@ -62,17 +66,19 @@ func (d *dossier) lost(stamp string) bool {
 	if slices.Contains(trail, stamp) {
 		return false
 	}
-	step, _ := parseStamp(stamp)
-	round, node := parseStep(step)
+	task := taskOf(stamp)
+	round, node := parseTask(task)
 	switch {
 	case isChat(d.initial.Name):
 		return !slices.Contains(bookingNodes, node) || slices.Contains(d.nodesOf(round), "Book")
+	case isDeal(d.initial.Name):
+		return !d.leftWithCaller(node)
 	case !d.wasCancelled():
 		return true
 	case isSealed(d.initial.Name):
 		return round <= d.result.State.Round
 	case node == "Leave" || node == "Return":
-		caller := stampOf(strings.Replace(step, node, "Delegate", 1), "")
+		caller := stampOf(strings.Replace(task, node, "Delegate", 1), "")
 		return slices.ContainsFunc(trail, func(stamp string) bool { return strings.HasPrefix(stamp, caller) })
 	default:
 		return true
@@ -84,14 +90,14 @@ func (d *dossier) lost(stamp string) bool {
 func (c *checker) checkCancel() {
 	late, returned := c.lateStamps(), c.first(cancelled)
 	for _, e := range c.events[returned:] {
-		if e.Kind != ran {
+		if e.Kind != ran || isUndo(e.Task) {
 			continue
 		}
 		if i := slices.IndexFunc(e.After, func(stamp string) bool { return slices.Contains(late, stamp) }); i >= 0 {
-			c.find(errWentOn, "%s built on %s, which ended after Cancel had returned", e.Step, e.After[i])
+			c.find(errWentOn, "%s built on %s, which ended after Cancel had returned", e.Task, e.After[i])
 		}
 		if c.asked[e.Tenure] > returned {
-			c.find(errWentOn, "%s took the thread after Cancel had returned, and ran %s", e.Tenure, e.Step)
+			c.find(errWentOn, "%s took the thread after Cancel had returned, and ran %s", e.Tenure, e.Task)
 		}
 	}
 }
@@ -119,13 +125,13 @@ func (s silent) Create(ctx context.Context, thread, graph string, first checkpoi
 	return lease, err
 }
 
-// cancelDuring has one app cancel a thread just before another ends the given step.
-func cancelDuring(t *testing.T, step string, hidesMail bool) *dossier {
+// cancelDuring has one app cancel a thread just before another ends the given task.
+func cancelDuring(t *testing.T, task string, hidesMail bool) *dossier {
 	ctx, store, l := t.Context(), memory.New(), newLedger()
 	initial := Job{Name: "plain", Until: 1, Rounds: 1}
 	var once sync.Once
 	newApp("holder", silent{store, hidesMail}, func(e event) {
-		if e.Kind == ending && e.Step == step {
+		if e.Kind == ending && e.Task == task {
 			once.Do(func() { newApp("other", store, l.add).obey(ctx, order{Verb: cancel, Thread: initial.Name}) })
 		}
 		l.add(e)
@@ -136,8 +142,8 @@ func cancelDuring(t *testing.T, step string, hidesMail bool) *dossier {
 }
 
 func TestCheckerCatchesACancelThatIsNotNoticed(t *testing.T) {
-	for _, step := range []string{"1/Begin", "1/Leave"} {
-		ok(t, cancelDuring(t, step, false).check())
+	for _, task := range []string{"1/Begin", "1/Leave"} {
+		ok(t, cancelDuring(t, task, false).check())
 	}
 	if err := cancelDuring(t, "1/Begin", true).check(); !errors.Is(err, errWentOn) {
 		t.Errorf("with the cancel hidden from the holder, the checker found %v", err)
@@ -157,9 +163,9 @@ func TestCheckerCatchesEachFaultOfACancel(t *testing.T) {
 	}{
 		"nothing":       {func(*dossier) {}, nil},
 		"items dropped": {drop("Count"), errLost},
-		"step dropped":  {drop("Begin"), errState},
+		"task dropped":  {drop("Begin"), errState},
 		"taken up again": {func(d *dossier) {
-			d.events = append(d.events, event{Kind: asking, Tenure: "late"}, event{Kind: ran, Tenure: "late", Step: "1/Listen"})
+			d.events = append(d.events, event{Kind: asking, Tenure: "late"}, event{Kind: ran, Tenure: "late", Task: "1/Listen"})
 		}, errWentOn},
 	} {
 		t.Run(name, func(t *testing.T) {

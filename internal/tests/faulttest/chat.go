@@ -76,7 +76,7 @@ func (c *Chat) Part(ctx context.Context, j *Job) error {
 	return c.Record.take(ctx, j, dawdle(ctx, 10*time.Millisecond))
 }
 
-// Apologise is the first step of the undo.
+// Apologise is the first task of the undo.
 //
 //takeln:node next=Tidy
 func (c *Chat) Apologise(ctx context.Context, j *Job) error { return c.Record.take(ctx, j, nil) }
@@ -91,7 +91,7 @@ func (c *Chat) Tidy(ctx context.Context, j *Job) error { return c.Record.take(ct
 //takeln:graph state=Job start=Reserve oncancel=Release
 type Booking struct{ Record Recorder }
 
-// Reserve is the first step.
+// Reserve is the first task.
 //
 //takeln:node next=Pay
 func (b *Booking) Reserve(ctx context.Context, j *Job) error { return b.Record.take(ctx, j, nil) }

@@ -21,15 +21,15 @@ var (
 	bookingNodes = strings.Fields("Reserve Pay Release")
 )
 
-func isUndo(step string) bool {
-	_, node := parseStep(step)
-	return node == "Release" || slices.Contains(undoNodes, node)
+func isUndo(task string) bool {
+	_, node := parseTask(task)
+	return node == "Release" || node == "Refund" || slices.Contains(undoNodes, node)
 }
 
 // An act is a message or a cancel.
 type act struct {
 	order
-	// cue, if not empty, is the step that it is to come during.
+	// cue, if not empty, is the task that it is to come during.
 	cue string
 }
 
@@ -73,7 +73,7 @@ func (s script) converse(ctx context.Context, send sender, l *ledger, read <-cha
 		if cues[i] != nil {
 			select {
 			case <-cues[i]:
-			case <-time.After(time.Second): // an act that was overtaken may have cancelled the step
+			case <-time.After(time.Second): // an act that was overtaken may have cancelled the task
 			}
 		}
 		a.Detach = s.served && a.Verb == post
@@ -123,8 +123,8 @@ func (c *checker) checkMessages() {
 // nodesOf returns the nodes of a round that are on the trail.
 func (d *dossier) nodesOf(round int) (nodes []string) {
 	for _, stamp := range d.result.State.Trail {
-		step, _ := parseStamp(stamp)
-		if r, node := parseStep(step); r == round {
+		task := taskOf(stamp)
+		if r, node := parseTask(task); r == round {
 			nodes = append(nodes, node)
 		}
 	}
@@ -133,8 +133,8 @@ func (d *dossier) nodesOf(round int) (nodes []string) {
 
 // reports returns the events of one kind about a node in a turn.
 func (d *dossier) reports(kind eventKind, turn int, node string) []event {
-	step := fmt.Sprint(turn, "/", node)
-	return slices.DeleteFunc(slices.Clone(d.events), func(e event) bool { return e.Kind != kind || e.Step != step })
+	task := fmt.Sprint(turn, "/", node)
+	return slices.DeleteFunc(d.all(kind), func(e event) bool { return e.Task != task })
 }
 
 // mayBeCancelled reports whether there was a cancel, or an interrupt with a later turn.
@@ -146,7 +146,7 @@ func (c *checker) checkTurns() {
 	for turn := 1; turn <= c.result.Turn; turn++ {
 		nodes := c.nodesOf(turn)
 		undone := slices.ContainsFunc(c.events, func(e event) bool {
-			return e.Kind == ran && isUndo(e.Step) && strings.HasPrefix(e.Step, fmt.Sprint(turn, "/"))
+			return e.Kind == ran && isUndo(e.Task) && strings.HasPrefix(e.Task, fmt.Sprint(turn, "/"))
 		})
 		status := runtime.Complete
 		if undone || !slices.Equal(nodes, turnNodes) {
@@ -155,7 +155,7 @@ func (c *checker) checkTurns() {
 		switch {
 		case status == runtime.Complete:
 		case !c.mayBeCancelled(turn):
-			c.find(errState, "nobody cancelled turn %d, whose steps are %v", turn, nodes)
+			c.find(errState, "nobody cancelled turn %d, whose tasks are %v", turn, nodes)
 		case c.first(gaveUp) == len(c.events): // or else a later cancel may have given up on the undo
 			c.checkUndo(turn, nodes)
 		}
@@ -164,12 +164,12 @@ func (c *checker) checkTurns() {
 			c.find(errStream, "turn %d did not end once as %s, but with %v", turn, status, ends)
 		}
 		if turn == c.result.Turn && c.result.Status != status {
-			c.find(errState, "it is %s after the steps %v", c.result.Status, nodes)
+			c.find(errState, "it is %s after the tasks %v", c.result.Status, nodes)
 		}
 	}
 }
 
-// checkUndo leaves it to checkRuns that every run of a step has the same execution id, under which its effect happens once.
+// checkUndo leaves it to checkRuns that every run of a task has the same execution id, under which its effect happens once.
 func (c *checker) checkUndo(turn int, nodes []string) {
 	began := func(node string) bool { return len(c.reports(ran, turn, node)) > 0 }
 	if len(nodes) == 0 && !began("Greet") && !began("Apologise") {
@@ -177,14 +177,14 @@ func (c *checker) checkUndo(turn int, nodes []string) {
 	}
 	done := slices.DeleteFunc(slices.Clone(turnNodes), func(node string) bool { return !slices.Contains(nodes, node) })
 	if !slices.Equal(nodes, append(done, undoNodes...)) || !began("Apologise") {
-		c.find(errUndo, "the steps of turn %d are %v", turn, nodes)
+		c.find(errUndo, "the tasks of turn %d are %v", turn, nodes)
 		return
 	}
 	for _, undo := range c.reports(ran, turn, "Apologise") {
 		for _, node := range []string{"Greet", "Speak", "Book", "Part"} {
 			for _, e := range c.reports(ran, turn, node) {
 				if told, finished := slices.Contains(undo.Unfinished, e.Execution), slices.Contains(nodes, node); told == finished {
-					c.find(errUndo, "%s ran; finished: %v, and among the unfinished work: %v", e.Step, finished, told)
+					c.find(errUndo, "%s ran; finished: %v, and among the unfinished work: %v", e.Task, finished, told)
 				}
 			}
 		}
@@ -203,5 +203,5 @@ func (c *checker) checkUndo(turn int, nodes []string) {
 
 func (d *dossier) releasedBefore(turn int, undo event) bool {
 	began := slices.IndexFunc(d.events, func(e event) bool { return e.Run == undo.Run })
-	return slices.ContainsFunc(d.events[:began], func(e event) bool { return e.Kind == ending && e.Step == fmt.Sprint(turn, "/Release") })
+	return slices.ContainsFunc(d.events[:began], func(e event) bool { return e.Kind == ending && e.Task == fmt.Sprint(turn, "/Release") })
 }

@@ -20,7 +20,7 @@ func interruptedChat(t *testing.T) *dossier {
 	ctx, store, l := t.Context(), memory.New(), newLedger()
 	a := newApp("only", store, func(e event) {
 		l.add(e)
-		for e.Kind == ran && e.Step == "1/Reserve" && l.count(posted) < 2 {
+		for e.Kind == ran && e.Task == "1/Reserve" && l.count(posted) < 2 {
 			time.Sleep(time.Millisecond)
 		}
 	})
@@ -49,8 +49,8 @@ func TestCheckerCatchesEachFaultOfAChat(t *testing.T) {
 		d.replayed = nil
 		return slices.IndexFunc(d.streamed, func(e runtime.Event) bool { return e.Kind == runtime.EventEmit && e.Node == node && e.Turn == 2 })
 	}
-	report := func(d *dossier, kind eventKind, step string) *event {
-		return &d.events[slices.IndexFunc(d.events, func(e event) bool { return e.Kind == kind && e.Step == step })]
+	report := func(d *dossier, kind eventKind, task string) *event {
+		return &d.events[slices.IndexFunc(d.events, func(e event) bool { return e.Kind == kind && e.Task == task })]
 	}
 	add := func(events ...event) func(*dossier) {
 		return func(d *dossier) { d.events = append(d.events, events...) }
@@ -128,7 +128,7 @@ func TestSearchFindsTextThatWasNotSealed(t *testing.T) {
 			t.Parallel()
 			address := newAddress(t)
 			store := mustOpen(t, address)
-			ok(t, errorOf(graphOf("desk", store, nil).Send(t.Context(), "t", Note{Text: messagePrefix + "sealed"})))
+			ok(t, errorOf(graphOf("desk", store, Recorder{}).Send(t.Context(), "t", Note{Text: messagePrefix + "sealed"})))
 			ok(t, store.Close())
 			err := checkSealed(t.Context(), address)
 			if !errors.Is(err, errExposed) {
@@ -141,17 +141,3 @@ func TestSearchFindsTextThatWasNotSealed(t *testing.T) {
 func newFile(t *testing.T) string { return filepath.Join(t.ArtifactDir(), "threads.db") }
 
 func newDatabase(t *testing.T) string { return pgtest.URL(t) }
-
-func TestTollCountsOnlyKillsThatFellOnARun(t *testing.T) {
-	var sum toll
-	for _, e := range []event{
-		{Kind: ran, Step: "1/Release", Run: "p1.1"}, {Kind: speaking, Run: "p1.1"}, {Kind: spoken, Run: "p1.1"},
-		{Kind: ran, Step: "1/Greet", Run: "p11.1"}, {Kind: speaking, Run: "p11.1"}, {Kind: speaking, Run: "p11.2"},
-		{Kind: killed, Text: "p2"}, {Kind: killed, Text: "p1"}, {Kind: killed, Text: "p11"},
-	} {
-		sum.note(e)
-	}
-	if sum.kills != [activities]int{publishing: 1, undoing: 1} {
-		t.Errorf("got %v", sum.kills)
-	}
-}

@@ -19,13 +19,16 @@ import (
 var (
 	errState      = errors.New("wrong end state")
 	errLost       = errors.New("acknowledged and lost")
-	errRanAgain   = errors.New("a saved step ran again")
+	errRanAgain   = errors.New("a saved task ran again")
 	errFormer     = errors.New("a former holder wrote")
 	errOusted     = errors.New("a living holder lost its thread")
 	errWentOn     = errors.New("work started after a cancel")
 	errStream     = errors.New("a reader was misled")
 	errMessage    = errors.New("a message was not applied once in its turn")
 	errUndo       = errors.New("work was not undone once")
+	errOutcome    = errors.New("an outcome changed")
+	errRace       = errors.New("the wrong wait won a race")
+	errHeldUp     = errors.New("a branch waited for its sibling")
 	errExposed    = errors.New("a sealed thread's text is in the clear")
 	errUnexpected = errors.New("an error that no fault explains")
 )
@@ -48,10 +51,11 @@ type dossier struct {
 // investigate reads a thread from a store that nobody is writing to.
 func investigate(ctx context.Context, store checkpoint.Store, initial Job, events []event) (d *dossier, err error) {
 	d = &dossier{initial: initial, events: events, log: map[int64]uint32{}}
-	g := graphOf(initial.Name, store, nil)
+	g := graphOf(initial.Name, store, Recorder{})
 	if d.result, err = g.Get(ctx, initial.Name); err != nil {
 		return nil, err
 	}
+	d.result.State.Trail = append(d.result.State.Trail, slices.Concat(d.result.State.Parcels...)...)
 	for _, err := range g.History(ctx, initial.Name) { // unlike Get, this reads the records before the last snapshot
 		if err != nil {
 			return nil, err
@@ -62,6 +66,11 @@ func investigate(ctx context.Context, store checkpoint.Store, initial Job, event
 		d.log[r.Seq], d.stored = checksum(r), append(d.stored, stampsIn(initial.Name, r)...)
 	}
 	return d, err
+}
+
+// all returns the events of one kind.
+func (d *dossier) all(kind eventKind) []event {
+	return slices.DeleteFunc(slices.Clone(d.events), func(e event) bool { return e.Kind != kind })
 }
 
 // A checker goes through a dossier. Times are places in its events.
@@ -85,10 +94,15 @@ type commit struct {
 func (d *dossier) check() error {
 	c := checker{dossier: d, asked: map[string]int{}, held: map[string]int{}}
 	c.read()
-	if isChat(d.initial.Name) {
+	switch {
+	case isChat(d.initial.Name):
 		c.checkMessages()
 		c.checkTurns()
-	} else {
+	case isDeal(d.initial.Name):
+		c.checkDeal()
+		c.checkAnswers()
+		c.checkCancel()
+	default:
 		c.checkState()
 		c.checkAnswers()
 		c.checkCancel()
@@ -146,24 +160,24 @@ func (c *checker) follows(b, a string) bool {
 	return ever && c.asked[b] > granted
 }
 
-func parseStamp(stamp string) (step, run string) {
-	step, run, _ = strings.Cut(strings.TrimPrefix(stamp, stampPrefix), "@")
-	return step, run
+func parseStamp(stamp string) (task, run string) {
+	task, run, _ = strings.Cut(strings.TrimPrefix(stamp, stampPrefix), "@")
+	return task, run
 }
 
-func parseStep(step string) (round int, node string) {
-	number, node, _ := strings.Cut(step, "/")
+func parseTask(task string) (round int, node string) {
+	number, node, _ := strings.Cut(task, "/")
 	return must(strconv.Atoi(number)), node
 }
 
 func (c *checker) checkState() {
-	got, want := c.result.State, stepsOf(c.initial.Rounds)
-	var steps, wantSignals []string
+	got, want := c.result.State, tasksOf(c.initial.Rounds)
+	var tasks, wantSignals []string
 	times := map[string]int{}
 	for _, stamp := range got.Trail {
-		step, _ := parseStamp(stamp)
-		_, node := parseStep(step)
-		steps = append(steps, step)
+		task := taskOf(stamp)
+		_, node := parseTask(task)
+		tasks = append(tasks, task)
 		times[node]++
 	}
 	for round := 1; round <= times["Listen"]; round++ {
@@ -171,21 +185,21 @@ func (c *checker) checkState() {
 	}
 	switch {
 	case c.wasCancelled():
-		want = cutShort(want, steps)
+		want = cutShort(want, tasks)
 	case c.result.Status != runtime.Complete:
 		c.find(errState, "it is %s at %v (%v)", c.result.Status, c.result.Next, c.result.Err)
 	case got.Filler != strings.Repeat("r", c.initial.Bulk):
 		c.find(errState, "its filler is %.100s", got.Filler)
 	}
-	if !slices.Equal(steps, want) {
-		c.find(errState, "its steps are %v, not %v", steps, want)
+	if !slices.Equal(tasks, want) {
+		c.find(errState, "its tasks are %v, not %v", tasks, want)
 	}
 	if !slices.Equal(got.Signals, wantSignals) {
 		c.find(errState, "its signals are %v, not %v", got.Signals, wantSignals)
 	}
 	if got.Name != c.initial.Name || got.Round != times["Begin"] || len(got.Answers) != times["Confirm"] ||
 		got.Total != times["Stumble"]+110*times["Delegate"] {
-		c.find(errState, "after the steps %v it is %.100v", steps, got)
+		c.find(errState, "after the tasks %v it is %.100v", tasks, got)
 	}
 }
 
@@ -211,13 +225,16 @@ func (c *checker) checkSpend() {
 
 func (c *checker) checkAnswers() {
 	answers := c.result.State.Answers
-	offered := 0
+	offered, cutShort := 0, c.wasCancelled() || c.initial.Crooked
 	for _, e := range c.events {
-		kept := e.Round > 0 && e.Round <= len(answers) && answers[e.Round-1] == e.Text
+		if e.Round == 0 { // it is no answer, or one for a race
+			continue
+		}
+		kept := e.Round <= len(answers) && answers[e.Round-1] == e.Text
 		if e.Kind == offering && kept {
 			offered++
 		}
-		if e.Kind == answered && !kept && (!c.wasCancelled() || e.Round <= len(answers)) {
+		if e.Kind == answered && !kept && (!cutShort || e.Round <= len(answers)) {
 			c.find(errLost, "answer %s in round %d; the answers are %v", e.Text, e.Round, answers)
 		}
 	}
@@ -267,7 +284,15 @@ func (c *checker) checkCommits() {
 	}
 }
 
-// checkRuns lets only a former holder start a step after the run that was saved.
+// firstWith returns the first commit that was sent with a stamp, or nil.
+func (c *checker) firstWith(stamp string) *commit {
+	if i := slices.IndexFunc(c.commits, func(m *commit) bool { return slices.Contains(m.Stamps, stamp) }); i >= 0 {
+		return c.commits[i]
+	}
+	return nil
+}
+
+// checkRuns lets only a former holder start a task after the run that was saved.
 func (c *checker) checkRuns() {
 	runs, executions := map[string][]event{}, map[string]string{}
 	for _, e := range c.events {
@@ -275,18 +300,18 @@ func (c *checker) checkRuns() {
 			continue
 		}
 		if e.Tenure == "" {
-			c.find(errUnexpected, "%s ran without a lease", e.Step)
+			c.find(errUnexpected, "%s ran without a lease", e.Task)
 		}
 		if i := slices.IndexFunc(e.After, c.lost); i >= 0 {
-			c.find(errLost, "%s, on which %s built", e.After[i], e.Step)
+			c.find(errLost, "%s, on which %s built", e.After[i], e.Task)
 		}
-		runs[e.Step], executions[e.Execution] = append(runs[e.Step], e), e.Step
-		if first := runs[e.Step][0]; first.Execution != e.Execution {
-			c.find(errState, "%s had the execution ids %s and %s", e.Step, first.Execution, e.Execution)
+		runs[e.Task], executions[e.Execution] = append(runs[e.Task], e), e.Task
+		if first := runs[e.Task][0]; first.Execution != e.Execution {
+			c.find(errState, "%s had the execution ids %s and %s", e.Task, first.Execution, e.Execution)
 		}
 	}
 	if len(executions) < len(runs) {
-		c.find(errState, "%d steps share %d execution ids", len(runs), len(executions))
+		c.find(errState, "%d tasks share %d execution ids", len(runs), len(executions))
 	}
 	stamps := slices.Clone(c.result.State.Trail)
 	for _, m := range c.commits {
@@ -294,21 +319,24 @@ func (c *checker) checkRuns() {
 			stamps = append(stamps, m.Stamps...)
 		}
 	}
+	for _, e := range c.all(seen) {
+		stamps = append(stamps, e.Stamps...)
+	}
 	slices.Sort(stamps)
 	for _, stamp := range slices.Compact(stamps) {
-		step, run := parseStamp(stamp)
-		kept := slices.IndexFunc(runs[step], func(e event) bool { return e.Run == run })
-		first := slices.IndexFunc(c.commits, func(m *commit) bool { return slices.Contains(m.Stamps, stamp) })
-		if kept >= 0 && runs[step][kept].Tenure == unseen {
+		task, run := parseStamp(stamp)
+		kept := slices.IndexFunc(runs[task], func(e event) bool { return e.Run == run })
+		first := c.firstWith(stamp)
+		if kept >= 0 && runs[task][kept].Tenure == unseen {
 			continue
 		}
-		if kept < 0 || first < 0 {
+		if kept < 0 || first == nil {
 			c.find(errState, "nobody ran and saved %s", stamp)
 			continue
 		}
-		for _, e := range runs[step][kept+1:] {
-			if saver := c.commits[first].Tenure; e.Tenure == saver || c.follows(e.Tenure, saver) {
-				c.find(errRanAgain, "%s ran %s after %s saved %s", e.Tenure, step, saver, stamp)
+		for _, e := range runs[task][kept+1:] {
+			if saver := first.Tenure; e.Tenure == saver || c.follows(e.Tenure, saver) {
+				c.find(errRanAgain, "%s ran %s after %s saved %s", e.Tenure, task, saver, stamp)
 			}
 		}
 	}

@@ -40,7 +40,7 @@ func TestCheckerCatchesBrokenFencing(t *testing.T) {
 	}
 }
 
-// outliveLease stalls a holder that is about to save its first step, and has it
+// outliveLease stalls a holder that is about to save its first task, and has it
 // go on once another has the thread. That one has yet to read or write, so
 // nothing but the lease is in the way, and the end state is right either way.
 func outliveLease(t *testing.T, thread, sabotage string) *dossier {
@@ -75,7 +75,7 @@ func outliveLease(t *testing.T, thread, sabotage string) *dossier {
 	select {
 	case <-stalled:
 	case <-ended:
-		t.Fatalf("the first holder took no step: %v", l.of(thread))
+		t.Fatalf("the first holder took no task: %v", l.of(thread))
 	}
 	ok(t, errorOf(s.perform(ctx, heir.obey, l, nil)))
 	d, err := investigate(ctx, store, s.initial, l.of(thread))
@@ -93,7 +93,7 @@ func TestCheckerCatchesEachFault(t *testing.T) {
 		}
 		panic("no event is " + kind)
 	}
-	// rerun has the last step run once more, under a new lease.
+	// rerun has the last task run once more, under a new lease.
 	rerun := func(d *dossier) {
 		e := *last(d, ran)
 		e.Tenure, e.Run = "late", "again"
@@ -113,8 +113,8 @@ func TestCheckerCatchesEachFault(t *testing.T) {
 		"answer replaced":     {func(d *dossier) { d.result.State.Answers[0] = "other" }, errLost},
 		"record replaced":     {func(d *dossier) { d.log[3]++ }, errLost},
 		"item replaced":       {func(d *dossier) { d.result.State.Trail[3] += "0" }, errLost},
-		"step saved twice":    {func(d *dossier) { d.stored = append(d.stored, d.stored[0]+"0") }, errLost},
-		"step repeated":       {rerun, errRanAgain},
+		"task saved twice":    {func(d *dossier) { d.stored = append(d.stored, d.stored[0]+"0") }, errLost},
+		"task repeated":       {rerun, errRanAgain},
 		"holder ousted":       {func(d *dossier) { d.events = append(d.events, event{Kind: fenced}) }, errOusted},
 		"crashes imagined":    {func(d *dossier) { d.events = slices.Insert(d.events, 0, event{Kind: gaveUp}) }, errUnexpected},
 		"cancel imagined":     {func(d *dossier) { d.result.Status = runtime.Cancelled }, errState},

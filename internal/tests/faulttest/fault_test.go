@@ -21,7 +21,7 @@ import (
 
 var (
 	leastFaults   = flag.Int("faults", 0, "go on until each database has had this many faults")
-	leastThreads  = flag.Int("threads", 200, "run at least this many threads on each database")
+	leastThreads  = flag.Int("threads", 100, "run at least this many threads on each database")
 	leastMessages = flag.Int("messages", 100, "have the senders that share threads send at least this many messages")
 	seed          = flag.Uint64("seed", 1, "seed of the threads' scripts and of the faults")
 )
@@ -97,9 +97,9 @@ func (f *fleet) endure(faults []*fault) (scripts []script) {
 		for _, k := range faults {
 			total += k.count()
 		}
+		kills := f.ledger.struck(killed)
 		return len(scripts) >= *leastThreads && total >= *leastFaults && f.ledger.count(balked) > 0 && f.ledger.count(cancelled) > 0 &&
-			f.ledger.killsDuring(publishing) > 0 && f.ledger.killsDuring(undoing) > 0 &&
-			!slices.ContainsFunc(faults, func(k *fault) bool { return k.count() == 0 })
+			slices.Min(kills[:]) > 0 && !slices.ContainsFunc(faults, func(k *fault) bool { return k.count() == 0 })
 	}
 	for busy := make(chan struct{}, clients); !enough() && !t.Failed(); {
 		busy <- struct{}{}
@@ -123,8 +123,9 @@ func (f *fleet) endure(faults []*fault) (scripts []script) {
 		counts = append(counts, fmt.Sprint(k.name, " ", k.count()))
 	}
 	t.Logf("seed %d, %d threads in %v; faults: %s", *seed, len(scripts), time.Since(began).Round(time.Second), strings.Join(counts, ", "))
-	t.Logf("of %d kills, %d fell while the process published, and %d while it ran an undo",
-		f.ledger.count(killed), f.ledger.killsDuring(publishing), f.ledger.killsDuring(undoing))
+	t.Logf("of %d kills, %v; %d fell while the process published", f.ledger.count(killed), f.ledger.struck(killed), f.ledger.struck(killed)[publishing])
+	t.Logf("of %d stops, %v", f.ledger.count(stopped), f.ledger.struck(stopped))
+	t.Logf("of %d failed writes, %v", f.ledger.count(balked), f.ledger.struck(balked))
 	return scripts
 }
 
@@ -141,8 +142,8 @@ func (f *fleet) judge(address string, scripts []script, tenured bool) {
 			t.Error(e.Text)
 		}
 	}
-	failed, steps, late := 0, 0, 0
-	var sum tally
+	failed, tasks, late := 0, 0, 0
+	sum := tally{winners: map[string]int{}}
 	for _, s := range scripts {
 		events := l.of(s.initial.Name)
 		d, err := investigate(t.Context(), store, s.initial, events)
@@ -152,7 +153,7 @@ func (f *fleet) judge(address string, scripts []script, tenured bool) {
 		}
 		if err == nil {
 			sum.add(d)
-			d.tenured, steps, late = tenured, steps+len(d.result.State.Trail), late+len(d.lateStamps())
+			d.tenured, tasks, late = tenured, tasks+len(d.result.State.Trail), late+len(d.lateStamps())
 			err = d.check()
 		}
 		if err == nil {
@@ -167,9 +168,13 @@ func (f *fleet) judge(address string, scripts []script, tenured bool) {
 			}
 		}
 	}
-	t.Logf("%d threads failed the check; %d steps, %d answers, %d leases, %d prunings; commits: %d saved, %d met a fault, %d fenced out",
-		failed, steps, l.count(answered), l.count(holds), l.count(trimming), l.count(saved), l.count(balked), l.count(fenced))
-	t.Logf("%d cancels, after which %d running steps ended; %d workers could not start", l.count(cancelled), late, l.count(relaunching))
+	t.Logf("%d threads failed the check; %d tasks, %d answers, %d leases, %d prunings; commits: %d saved, %d met a fault, %d fenced out",
+		failed, tasks, l.count(answered), l.count(holds), l.count(trimming), l.count(saved), l.count(balked), l.count(fenced))
+	t.Logf("%d cancels, after which %d running tasks ended; %d workers could not start", l.count(cancelled), late, l.count(relaunching))
 	t.Logf("%d messages, %d undos and %d of subgraphs; %d readers had %d events and %d resets, and %d were overtaken by pruning",
 		sum.messages, sum.undos, sum.innerUndos, sum.readers, sum.events, sum.resets, sum.overtaken)
+	t.Logf("%d deals, of which %d were undone and %d left their branches; %d steps, %d fallbacks and %d replayed outcomes; %d rested while a branch asked",
+		sum.deals, sum.refunds, sum.aborts, sum.steps, sum.fallbacks, sum.replays, sum.rests)
+	t.Logf("races won by an answer %d, a signal %d and a timer %d; %d answers were set aside, and %d refused",
+		sum.winners[byAnswer], sum.winners[bySignal], sum.winners[byTimer], sum.setAside, l.count(refused))
 }

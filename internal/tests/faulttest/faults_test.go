@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -54,21 +55,27 @@ func between(r *rand.Rand, least, most time.Duration) time.Duration {
 	return least + time.Duration(r.Int64N(int64(most-least)))
 }
 
-// kills aims every other one at an undo, as few would fall on one by chance.
+// aim returns the place to strike. Three times in four it aims at what has been struck least, as few faults would fall on an undo or a race by chance.
+func (f *fleet) aim(ctx context.Context, r *rand.Rand, kind eventKind) int {
+	place := r.IntN(processes)
+	if r.IntN(4) == 0 {
+		return place
+	}
+	struck := f.ledger.struck(kind)
+	return f.findBusy(ctx, activity(slices.Index(struck[:], slices.Min(struck[:]))), place)
+}
+
 func (f *fleet) kills() *fault {
 	return &fault{name: "kill", gap: 200, strike: func(ctx context.Context, r *rand.Rand) {
-		place := r.IntN(processes)
-		if r.IntN(2) == 0 {
-			place = f.findBusy(ctx, undoing, place)
-		}
-		f.replace(ctx, place)
+		f.replace(ctx, f.aim(ctx, r, killed))
 	}}
 }
 
 func (f *fleet) stops(least, most time.Duration) *fault {
 	return &fault{name: "stop", gap: 250, strike: func(ctx context.Context, r *rand.Rand) {
-		p := f.places[r.IntN(processes)].Load()
+		p := f.places[f.aim(ctx, r, stopped)].Load()
 		_ = p.Signal(syscall.SIGSTOP) // it may be killed at any time
+		must(f.pipe.Write(event{Kind: stopped, Text: p.name}.line()))
 		pause(ctx, between(r, least, most))
 		_ = p.Signal(syscall.SIGCONT)
 	}}

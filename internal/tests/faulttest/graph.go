@@ -21,18 +21,27 @@ type Job struct {
 	// Bulk is the size of Filler, which is rewritten often to bring on snapshots.
 	Bulk   int
 	Filler string
-	// Slow names a step that takes longer, so that a cancel can come while it runs.
+	// Slow names a task that takes longer, so that a cancel can come while it runs.
 	Slow string
-	// Loud has each step publish.
+	// Loud has each task publish.
 	Loud bool
+	// A [Deal] has a charge declined with the probability Risk, ends its race after Deadline, and fails its audit if Crooked.
+	Risk     float64
+	Deadline time.Duration
+	Crooked  bool
 
 	Items []int
-	// Trail has a stamp for each step, which names the run that took it.
+	// Trail has a stamp for each task, which names the run that took it.
 	Trail   []string //takeln:merge append
 	Total   int      //takeln:merge sum
 	Answers []string
 	Signals []string
 	Heard   []string
+
+	// Parcels has the stamps of each of a deal's items.
+	Parcels [][]string
+	Winner  string
+	Drafts  int
 }
 
 // A Note is an answer, a signal or a message.
@@ -56,17 +65,28 @@ const (
 	firstWord Moment = "speaking" // after it has published its first word
 	lastWord  Moment = "spoken"   // before it publishes its last
 	success   Moment = "ending"   // before it returns its stamp
+	mishap    Moment = "failing"  // before it returns an error instead
 )
 
-// A Recorder is told that a step is starting, and which stamps are in its state.
-// It returns a name that no other run has, and what to call at each moment.
-type Recorder func(ctx context.Context, step string, after []string) (run string, reach func(Moment))
+// A Recorder is told what tasks do.
+type Recorder struct {
+	// Begin is told that a task is starting, and which stamps are in its state.
+	// It returns a name that no other run has, and what to call at each moment.
+	Begin func(ctx context.Context, task string, after []string) (run string, reach func(Moment))
+	// See is told the outcome of a step or a race, each time that a node is given it.
+	See func(ctx context.Context, task, outcome string)
+}
 
 const stampPrefix = "stamp:"
 
-func stampOf(step, run string) string { return stampPrefix + step + "@" + run }
+func stampOf(task, run string) string { return stampPrefix + task + "@" + run }
 
-// take runs a step, which is work if that is not nil, and stamps the trail.
+func taskOf(stamp string) string {
+	task, _, _ := strings.Cut(strings.TrimPrefix(stamp, stampPrefix), "@")
+	return task
+}
+
+// take runs a task, which is work if that is not nil, and stamps the trail.
 func (record Recorder) take(ctx context.Context, j *Job, work func() error) error {
 	stamp, err := record.stamp(ctx, j, runtime.Info(ctx).NodeName(), work)
 	j.Trail = append(j.Trail, stamp)
@@ -75,41 +95,42 @@ func (record Recorder) take(ctx context.Context, j *Job, work func() error) erro
 
 // stamp charges each run under its own name, so that the checker can tell which were counted.
 func (record Recorder) stamp(ctx context.Context, j *Job, name string, work func() error) (string, error) {
-	step := fmt.Sprint(j.Round, "/", name)
-	run, reach := record(ctx, step, j.Trail)
+	task := fmt.Sprint(j.Round, "/", name)
+	run, reach := record.Begin(ctx, task, j.Trail)
 	if j.Loud {
-		speak(ctx, step, reach)
+		speak(ctx, task, reach)
 	}
 	if work != nil {
 		if err := work(); err != nil {
+			reach(mishap)
 			return "", err
 		}
 	}
 	longest := 3 * time.Millisecond
-	if step == j.Slow {
+	if task == j.Slow {
 		longest = 50 * time.Millisecond
 	}
 	time.Sleep(rand.N(longest))
 	if j.Loud {
-		runtime.Publish(ctx, Signature{Stamp: stampOf(step, run)})
+		runtime.Publish(ctx, Signature{Stamp: stampOf(task, run)})
 	}
 	defer reach(success)
-	return stampOf(step, run), runtime.Spend(ctx, runtime.Usage{Model: run, Cost: 0.1, TokensIn: 1})
+	return stampOf(task, run), runtime.Spend(ctx, runtime.Usage{Model: run, Cost: 0.1, TokensIn: 1})
 }
 
 const wordPrefix = "said:"
 
-// wordsOf returns what a step publishes in an unbroken run.
-func wordsOf(thread, step string) (words []string) {
+// wordsOf returns what a task publishes in an unbroken run.
+func wordsOf(thread, task string) (words []string) {
 	for i := range 4 {
-		words = append(words, fmt.Sprint(wordPrefix, thread, "/", step, "/", i, " "))
+		words = append(words, fmt.Sprint(wordPrefix, thread, "/", task, "/", i, " "))
 	}
 	return words
 }
 
 // speak pauses between words, so that they fall into several chunks and a fault can come between them.
-func speak(ctx context.Context, step string, reach func(Moment)) {
-	words := wordsOf(runtime.Info(ctx).ThreadID(), step)
+func speak(ctx context.Context, task string, reach func(Moment)) {
+	words := wordsOf(runtime.Info(ctx).ThreadID(), task)
 	runtime.Publish(ctx, runtime.Text(words[0]))
 	reach(firstWord)
 	for i, word := range words[1:] {
@@ -123,7 +144,7 @@ func speak(ctx context.Context, step string, reach func(Moment)) {
 
 func (j *Job) refill(with string) { j.Filler = strings.Repeat(with, j.Bulk) }
 
-// Flow loops over a wave of four branches, a signal and a sleep.
+// Flow loops over a wave of four nodes, a signal and a sleep.
 //
 //takeln:graph state=Job start=Begin
 type Flow struct {
@@ -147,12 +168,17 @@ func (f *Flow) Begin(ctx context.Context, j *Job) error {
 func (f *Flow) Stumble(ctx context.Context, j *Job) error {
 	j.Total++
 	j.refill("s")
-	return f.Record.take(ctx, j, func() error {
+	return f.Record.take(ctx, j, stumble(ctx))
+}
+
+// stumble returns work that fails in a first attempt.
+func stumble(ctx context.Context) func() error {
+	return func() error {
 		if runtime.Info(ctx).Attempt() == 0 {
 			return errors.New("stumbled")
 		}
 		return nil
-	})
+	}
 }
 
 // Count runs once for each item.
@@ -178,11 +204,14 @@ func (f *Flow) Delegate(ctx context.Context, j *Job) error {
 //
 //takeln:node
 func (f *Flow) Confirm(ctx context.Context, j *Job) error {
-	return f.Record.take(ctx, j, func() error {
-		answer, err := runtime.Ask[Note](ctx, fmt.Sprint(j.Round), "Go on?")
-		j.Answers = append(j.Answers, answer.Text)
-		return err
-	})
+	return f.Record.take(ctx, j, func() error { return ask(ctx, j, j.Round) })
+}
+
+// ask asks the question with the given number.
+func ask(ctx context.Context, j *Job, number int) error {
+	answer, err := runtime.Ask[Note](ctx, fmt.Sprint(number), "Go on?")
+	j.Answers = append(j.Answers, answer.Text)
+	return err
 }
 
 // Listen waits for a signal.
@@ -214,7 +243,7 @@ func (f *Flow) Rest(ctx context.Context, j *Job) (FlowNode, error) {
 //takeln:graph state=Job start=Leave
 type Errand struct{ Record Recorder }
 
-// Leave is the first step.
+// Leave is the first task.
 //
 //takeln:node next=Return
 func (e *Errand) Leave(ctx context.Context, j *Job) error {

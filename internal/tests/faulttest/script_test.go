@@ -20,17 +20,20 @@ const patience = 3 * time.Minute
 
 // A script is how a client takes one thread to its end.
 type script struct {
-	// initial names a slow step if the thread is to be cancelled once that has begun.
+	// initial names a slow task if the thread is to be cancelled once that has begun.
 	initial Job
 	// served leaves all running to Serve or the workers, whose lapses a Resume would hide.
 	served bool
 	// rivals gives each order twice at once.
 	rivals bool
-	// early sends each signal before the answer, and so before it is awaited.
+	// early sends each signal before the answer, and so before it is awaited. In a deal
+	// it answers a branch as soon as that asks, and not once the other branches have gone as far as they can.
 	early  bool
 	pruned bool
 	// acts are all that is done to a chat.
 	acts []act
+	// lead is the key of the entrant that has a head start in a deal's race, if one has.
+	lead string
 }
 
 func newScript(seed uint64, n int) script {
@@ -39,6 +42,9 @@ func newScript(seed uint64, n int) script {
 	if oneIn(4) {
 		name := fmt.Sprint("sealed-chat-", n)
 		return script{initial: Job{Name: name, Loud: true}, served: oneIn(2), rivals: oneIn(4), pruned: oneIn(6), acts: newActs(r, name)}
+	}
+	if oneIn(3) {
+		return newDeal(r, fmt.Sprint("sealed-deal-", n))
 	}
 	j := Job{Name: fmt.Sprint("plain-", n), Rounds: 1, Loud: oneIn(3)}
 	if oneIn(4) {
@@ -51,20 +57,20 @@ func newScript(seed uint64, n int) script {
 		}
 	}
 	j.Until = j.Rounds
-	if steps := stepsOf(j.Rounds); oneIn(4) {
-		j.Slow = steps[r.IntN(len(steps))]
+	if tasks := tasksOf(j.Rounds); oneIn(4) {
+		j.Slow = tasks[r.IntN(len(tasks))]
 	}
 	return script{initial: j, served: oneIn(2), rivals: oneIn(4), early: oneIn(2), pruned: oneIn(4)}
 }
 
-// stepsOf lists the steps of a whole thread, in the order of its trail.
-func stepsOf(rounds int) (steps []string) {
+// tasksOf lists the tasks of a whole thread, in the order of its trail.
+func tasksOf(rounds int) (tasks []string) {
 	for round := 1; round <= rounds; round++ {
 		for node := range strings.FieldsSeq("Begin Stumble Count1 Count2 Count3 Leave Return Delegate Confirm Listen Rest") {
-			steps = append(steps, fmt.Sprint(round, "/", node))
+			tasks = append(tasks, fmt.Sprint(round, "/", node))
 		}
 	}
-	return steps
+	return tasks
 }
 
 // A sender has some process carry out an order. The reply is zero if the process dies first.
@@ -74,54 +80,75 @@ type sender func(context.Context, order) reply
 func (s script) perform(ctx context.Context, send sender, l *ledger, store checkpoint.Store) (events []runtime.Event, err error) {
 	ctx, stop := context.WithTimeout(ctx, patience)
 	defer stop()
+	play := s.play
+	if isDeal(s.initial.Name) {
+		play = s.negotiate
+	}
 	if !s.initial.Loud {
-		return nil, s.play(ctx, send, l)
+		return nil, play(ctx, send, l)
 	}
 	r := &reader{begun: make(chan struct{})}
 	var reading sync.WaitGroup
 	var unread error
-	reading.Go(func() { unread = r.follow(ctx, graphOf(s.initial.Name, store, nil), s.initial.Name, s.turns()) })
+	reading.Go(func() { unread = r.follow(ctx, graphOf(s.initial.Name, store, Recorder{}), s.initial.Name, s.turns()) })
 	if isChat(s.initial.Name) {
 		err = s.converse(ctx, send, l, r.begun)
 	} else {
-		err = s.play(ctx, send, l)
+		err = play(ctx, send, l)
 	}
 	reading.Wait()
 	return r.events, errors.Join(err, unread)
 }
 
-// play never repeats an order that was acknowledged, so a thread that loses one is stuck.
+// play takes a thread of [Flow] or [Vault] to its end.
 func (s script) play(ctx context.Context, send sender, l *ledger) error {
 	var aside sync.WaitGroup
 	defer aside.Wait()
+	round := 1
+	return s.drive(ctx, send, l, func(r reply) bool {
+		if r.Question.Key != fmt.Sprint(round) {
+			return false
+		}
+		orders := []order{{Verb: answer, Round: round, Question: r.Question.ID, Detach: s.served}, {Verb: signal, Key: "note", Round: round}}
+		if s.early {
+			orders[0], orders[1] = orders[1], orders[0]
+		}
+		for _, o := range orders {
+			if s.pruned {
+				aside.Go(func() { s.insist(ctx, send, order{Verb: prune}) })
+			}
+			s.insist(ctx, send, o)
+		}
+		round++
+		return true
+	})
+}
+
+// drive starts the thread, and shows respond each reply that has a question until the thread ends. respond reports
+// whether it acted. No order is repeated once it is acknowledged, so a thread that loses one is stuck.
+func (s script) drive(ctx context.Context, send sender, l *ledger, respond func(reply) bool) error {
+	var aside sync.WaitGroup
+	defer aside.Wait()
+	going, end := context.WithCancel(ctx)
+	defer end()
 	if s.initial.Slow != "" {
 		began := l.watch(s.initial.Name, s.initial.Slow)
 		aside.Go(func() {
 			select {
 			case <-began:
 				s.insist(ctx, send, order{Verb: cancel})
-			case <-ctx.Done():
+			case <-going.Done():
 			}
 		})
 	}
 
-	r, round := s.insist(ctx, send, order{Verb: start, Initial: &s.initial, Detach: s.served}), 1
+	r := s.insist(ctx, send, order{Verb: start, Initial: &s.initial, Detach: s.served})
 	for wait := time.Duration(0); r.Status != runtime.Complete && r.Status != runtime.Cancelled; wait = min(2*wait+20*time.Millisecond, 250*time.Millisecond) {
 		switch {
-		case r.Question != nil && r.Question.Key == fmt.Sprint(round):
-			orders := []order{{Verb: answer, Round: round, Question: r.Question.ID, Detach: s.served}, {Verb: signal, Round: round}}
-			if s.early {
-				orders[0], orders[1] = orders[1], orders[0]
-			}
-			for _, o := range orders {
-				if s.pruned {
-					aside.Go(func() { s.insist(ctx, send, order{Verb: prune}) })
-				}
-				s.insist(ctx, send, o)
-			}
-			round, wait = round+1, 0
+		case r.Question != nil && respond(r):
+			wait = 0
 		case !pause(ctx, wait):
-			return fmt.Errorf("thread %s was left in round %d: %w", s.initial.Name, round, ctx.Err())
+			return fmt.Errorf("thread %s was left %s: %w", s.initial.Name, r.Status, ctx.Err())
 		case s.served && r.Status != runtime.Failed: // ten crashes in a row fail a thread
 			r = send(ctx, order{Verb: look, Thread: s.initial.Name})
 		default:

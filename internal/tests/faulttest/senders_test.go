@@ -87,7 +87,7 @@ func shareThreads(t *testing.T, address string) {
 	for i := range desks {
 		d := &dossier{initial: Job{Name: fmt.Sprint("desk-", i)}}
 		var err error
-		d.result, err = graphOf("desk", store, nil).Wait(ctx, d.initial.Name)
+		d.result, err = graphOf("desk", store, Recorder{}).Wait(ctx, d.initial.Name)
 		if err != nil && !errors.Is(err, d.result.Err) {
 			t.Errorf("%s is %s with %d pending: %v", d.initial.Name, d.result.Status, d.result.Pending, err)
 		}

@@ -74,7 +74,7 @@ func (d *dossier) addStream(ctx context.Context, store checkpoint.Store, streame
 	ctx, stop := context.WithTimeout(ctx, patience)
 	defer stop()
 	d.replayed = streamed[:1:1]
-	for e, err := range graphOf(d.initial.Name, store, nil).Stream(ctx, d.initial.Name, streamed[0].Cursor) {
+	for e, err := range graphOf(d.initial.Name, store, Recorder{}).Stream(ctx, d.initial.Name, streamed[0].Cursor) {
 		d.replayed = append(d.replayed, e)
 		if err != nil || endsTurn(e, d.result.Turn) {
 			return err
@@ -136,26 +136,26 @@ func (c *checker) checkStream() {
 	byStamp := map[string]*speech{}
 	for execution, s := range c.speeches() {
 		byStamp[s.stamp] = s
-		step, run := parseStamp(s.stamp)
+		task, run := parseStamp(s.stamp)
 		genuine := slices.ContainsFunc(c.events, func(e event) bool { return e.Run == run && e.Execution == execution })
 		switch {
-		case !genuine || s.text != strings.Join(wordsOf(c.initial.Name, step), ""):
+		case !genuine || s.text != strings.Join(wordsOf(c.initial.Name, task), ""):
 			c.find(errStream, "execution %s shows %q, signed %q", execution, s.text, s.stamp)
 		case c.lost(s.stamp) || c.trimmed == 0 && !slices.Contains(c.stored, s.stamp):
 			c.find(errStream, "it shows %s, which was not saved", s.stamp)
-		case isChat(c.initial.Name) && !strings.HasPrefix(step, fmt.Sprint(s.turn, "/")):
+		case isChat(c.initial.Name) && !strings.HasPrefix(task, fmt.Sprint(s.turn, "/")):
 			c.find(errStream, "it shows %s in turn %d", s.stamp, s.turn)
 		}
 	}
 	saved := slices.Concat(c.result.State.Trail, c.stored)
 	slices.Sort(saved)
 	for _, stamp := range slices.Compact(saved) {
-		if byStamp[stamp] == nil {
+		if byStamp[stamp] == nil && !mayDecline(taskOf(stamp)) {
 			c.find(errStream, "it does not show %s", stamp)
 		}
 	}
 	for _, e := range c.events {
-		later := byStamp[stampOf(e.Step, e.Run)]
+		later := byStamp[stampOf(e.Task, e.Run)]
 		for _, stamp := range e.After {
 			if earlier := byStamp[stamp]; later != nil && earlier != nil && later.first < earlier.last {
 				c.find(errStream, "%s began before %s, on which it built, had ended", later.stamp, stamp)

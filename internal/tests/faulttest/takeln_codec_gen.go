@@ -5,6 +5,7 @@ package faulttest
 import (
 	"github.com/takeln/takeln/runtime/codec"
 	"github.com/takeln/takeln/runtime/spec"
+	"time"
 )
 
 // This fails to compile if the runtime is not the one that this file was written for.
@@ -13,21 +14,28 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // A compile error here means that a saved type has changed: run go generate.
 func _() {
 	var _ struct {
-		Name    string `takeln:"index"`
-		Round   int
-		Until   int
-		Rounds  int
-		Bulk    int
-		Filler  string
-		Slow    string
-		Loud    bool
-		Items   []int
-		Trail   []string
-		Total   int
-		Answers []string
-		Signals []string
-		Heard   []string
+		Name     string `takeln:"index"`
+		Round    int
+		Until    int
+		Rounds   int
+		Bulk     int
+		Filler   string
+		Slow     string
+		Loud     bool
+		Risk     float64
+		Deadline time.Duration
+		Crooked  bool
+		Items    []int
+		Trail    []string
+		Total    int
+		Answers  []string
+		Signals  []string
+		Heard    []string
+		Parcels  [][]string
+		Winner   string
+		Drafts   int
 	} = codec.RunGoGenerate[Job]() // if this fails to compile, run go generate
+	_ = (*int64)(codec.RunGoGenerate[*time.Duration]()) // if this fails to compile, run go generate
 	var _ struct {
 		Text string
 		To   string
@@ -39,7 +47,7 @@ func _() {
 
 var takelnJobState = &spec.State[Job]{
 	Type:    takelnJobCodec,
-	Shape:   "01a6547e6489f89a",
+	Shape:   "00c3c15d09af5339",
 	Merge:   takelnMergeJob,
 	Index:   takelnIndexJob,
 	Indexes: []string{"Name"},
@@ -81,6 +89,15 @@ func takelnMergeJob(m *spec.Merge, merged, base, branch *Job) {
 	if branch.Loud != base.Loud && m.Claim("Loud") {
 		merged.Loud = branch.Loud
 	}
+	if !codec.SameFloat(&branch.Risk, &base.Risk) && m.Claim("Risk") {
+		merged.Risk = branch.Risk
+	}
+	if branch.Deadline != base.Deadline && m.Claim("Deadline") {
+		merged.Deadline = branch.Deadline
+	}
+	if branch.Crooked != base.Crooked && m.Claim("Crooked") {
+		merged.Crooked = branch.Crooked
+	}
 	if !takelnSameIntSlice(&branch.Items, &base.Items) && m.Claim("Items") {
 		merged.Items = branch.Items
 	}
@@ -100,6 +117,15 @@ func takelnMergeJob(m *spec.Merge, merged, base, branch *Job) {
 	}
 	if !takelnSameStringSlice(&branch.Heard, &base.Heard) && m.Claim("Heard") {
 		merged.Heard = branch.Heard
+	}
+	if !takelnSameStringSliceSlice(&branch.Parcels, &base.Parcels) && m.Claim("Parcels") {
+		merged.Parcels = branch.Parcels
+	}
+	if branch.Winner != base.Winner && m.Claim("Winner") {
+		merged.Winner = branch.Winner
+	}
+	if branch.Drafts != base.Drafts && m.Claim("Drafts") {
+		merged.Drafts = branch.Drafts
 	}
 }
 
@@ -126,6 +152,12 @@ func takelnPutJob(w *codec.Writer, b []byte, v *Job) []byte {
 	b = codec.PutString(w, b, &v.Slow)
 	b = append(b, `,"Loud":`...)
 	b = codec.PutBool(w, b, &v.Loud)
+	b = append(b, `,"Risk":`...)
+	b = codec.PutFloat64(w, b, &v.Risk)
+	b = append(b, `,"Deadline":`...)
+	b = codec.PutInt(w, b, &v.Deadline)
+	b = append(b, `,"Crooked":`...)
+	b = codec.PutBool(w, b, &v.Crooked)
 	b = append(b, `,"Items":`...)
 	b = takelnPutIntSlice(w, b, &v.Items)
 	b = append(b, `,"Trail":`...)
@@ -138,6 +170,12 @@ func takelnPutJob(w *codec.Writer, b []byte, v *Job) []byte {
 	b = takelnPutStringSlice(w, b, &v.Signals)
 	b = append(b, `,"Heard":`...)
 	b = takelnPutStringSlice(w, b, &v.Heard)
+	b = append(b, `,"Parcels":`...)
+	b = takelnPutStringSliceSlice(w, b, &v.Parcels)
+	b = append(b, `,"Winner":`...)
+	b = codec.PutString(w, b, &v.Winner)
+	b = append(b, `,"Drafts":`...)
+	b = codec.PutInt(w, b, &v.Drafts)
 	return append(b, '}')
 }
 
@@ -162,17 +200,29 @@ func takelnParseJob(r *codec.Reader, v *Job) {
 		case 7:
 			codec.ParseBool(r, &v.Loud)
 		case 8:
-			takelnParseIntSlice(r, &v.Items)
+			codec.ParseFloat64(r, &v.Risk)
 		case 9:
-			takelnParseStringSlice(r, &v.Trail)
+			codec.ParseInt(r, &v.Deadline)
 		case 10:
-			codec.ParseInt(r, &v.Total)
+			codec.ParseBool(r, &v.Crooked)
 		case 11:
-			takelnParseStringSlice(r, &v.Answers)
+			takelnParseIntSlice(r, &v.Items)
 		case 12:
-			takelnParseStringSlice(r, &v.Signals)
+			takelnParseStringSlice(r, &v.Trail)
 		case 13:
+			codec.ParseInt(r, &v.Total)
+		case 14:
+			takelnParseStringSlice(r, &v.Answers)
+		case 15:
+			takelnParseStringSlice(r, &v.Signals)
+		case 16:
 			takelnParseStringSlice(r, &v.Heard)
+		case 17:
+			takelnParseStringSliceSlice(r, &v.Parcels)
+		case 18:
+			codec.ParseString(r, &v.Winner)
+		case 19:
+			codec.ParseInt(r, &v.Drafts)
 		}
 	}
 }
@@ -186,12 +236,18 @@ func takelnSameJob(a, b *Job) bool {
 		a.Filler == b.Filler &&
 		a.Slow == b.Slow &&
 		a.Loud == b.Loud &&
+		codec.SameFloat(&a.Risk, &b.Risk) &&
+		a.Deadline == b.Deadline &&
+		a.Crooked == b.Crooked &&
 		takelnSameIntSlice(&a.Items, &b.Items) &&
 		takelnSameStringSlice(&a.Trail, &b.Trail) &&
 		a.Total == b.Total &&
 		takelnSameStringSlice(&a.Answers, &b.Answers) &&
 		takelnSameStringSlice(&a.Signals, &b.Signals) &&
-		takelnSameStringSlice(&a.Heard, &b.Heard)
+		takelnSameStringSlice(&a.Heard, &b.Heard) &&
+		takelnSameStringSliceSlice(&a.Parcels, &b.Parcels) &&
+		a.Winner == b.Winner &&
+		a.Drafts == b.Drafts
 }
 
 func takelnCopyJob(dst, src *Job) {
@@ -203,12 +259,18 @@ func takelnCopyJob(dst, src *Job) {
 	dst.Filler = src.Filler
 	dst.Slow = src.Slow
 	dst.Loud = src.Loud
+	dst.Risk = src.Risk
+	dst.Deadline = src.Deadline
+	dst.Crooked = src.Crooked
 	codec.CopyFlatSlice(&dst.Items, &src.Items)
 	codec.CopyFlatSlice(&dst.Trail, &src.Trail)
 	dst.Total = src.Total
 	codec.CopyFlatSlice(&dst.Answers, &src.Answers)
 	codec.CopyFlatSlice(&dst.Signals, &src.Signals)
 	codec.CopyFlatSlice(&dst.Heard, &src.Heard)
+	takelnCopyStringSliceSlice(&dst.Parcels, &src.Parcels)
+	dst.Winner = src.Winner
+	dst.Drafts = src.Drafts
 }
 
 func takelnDiffJob(p *codec.Patch, old, now *Job) {
@@ -236,6 +298,15 @@ func takelnDiffJob(p *codec.Patch, old, now *Job) {
 	if old.Loud != now.Loud {
 		codec.Replace(p, "/Loud", &now.Loud, codec.PutBool)
 	}
+	if !codec.SameFloat(&old.Risk, &now.Risk) {
+		codec.Replace(p, "/Risk", &now.Risk, codec.PutFloat64)
+	}
+	if old.Deadline != now.Deadline {
+		codec.Replace(p, "/Deadline", &now.Deadline, codec.PutInt)
+	}
+	if old.Crooked != now.Crooked {
+		codec.Replace(p, "/Crooked", &now.Crooked, codec.PutBool)
+	}
 	codec.Descend(p, "/Items", &old.Items, &now.Items, takelnDiffIntSlice)
 	codec.Descend(p, "/Trail", &old.Trail, &now.Trail, takelnDiffStringSlice)
 	if old.Total != now.Total {
@@ -244,6 +315,13 @@ func takelnDiffJob(p *codec.Patch, old, now *Job) {
 	codec.Descend(p, "/Answers", &old.Answers, &now.Answers, takelnDiffStringSlice)
 	codec.Descend(p, "/Signals", &old.Signals, &now.Signals, takelnDiffStringSlice)
 	codec.Descend(p, "/Heard", &old.Heard, &now.Heard, takelnDiffStringSlice)
+	codec.Descend(p, "/Parcels", &old.Parcels, &now.Parcels, takelnDiffStringSliceSlice)
+	if old.Winner != now.Winner {
+		codec.Replace(p, "/Winner", &now.Winner, codec.PutString)
+	}
+	if old.Drafts != now.Drafts {
+		codec.Replace(p, "/Drafts", &now.Drafts, codec.PutInt)
+	}
 }
 
 func takelnUpdateJob(c *codec.Changes, dst, src *Job) {
@@ -255,12 +333,18 @@ func takelnUpdateJob(c *codec.Changes, dst, src *Job) {
 	dst.Filler = src.Filler
 	dst.Slow = src.Slow
 	dst.Loud = src.Loud
+	dst.Risk = src.Risk
+	dst.Deadline = src.Deadline
+	dst.Crooked = src.Crooked
 	codec.UpdateSlice(c, &dst.Items, &src.Items, codec.CopyFlatSlice, codec.CopyValue)
 	codec.UpdateSlice(c, &dst.Trail, &src.Trail, codec.CopyFlatSlice, codec.CopyValue)
 	dst.Total = src.Total
 	codec.UpdateSlice(c, &dst.Answers, &src.Answers, codec.CopyFlatSlice, codec.CopyValue)
 	codec.UpdateSlice(c, &dst.Signals, &src.Signals, codec.CopyFlatSlice, codec.CopyValue)
 	codec.UpdateSlice(c, &dst.Heard, &src.Heard, codec.CopyFlatSlice, codec.CopyValue)
+	codec.UpdateSlice(c, &dst.Parcels, &src.Parcels, takelnCopyStringSliceSlice, codec.CopyFlatSlice)
+	dst.Winner = src.Winner
+	dst.Drafts = src.Drafts
 }
 
 func takelnOwnJob(o *codec.Owner, v *Job) {
@@ -269,15 +353,41 @@ func takelnOwnJob(o *codec.Owner, v *Job) {
 	codec.OwnFlatSlice(o, &v.Answers)
 	codec.OwnFlatSlice(o, &v.Signals)
 	codec.OwnFlatSlice(o, &v.Heard)
+	takelnOwnStringSliceSlice(o, &v.Parcels)
 }
 
-var takelnJobMembers = codec.NewStruct([]string{"Name", "Round", "Until", "Rounds", "Bulk", "Filler", "Slow", "Loud", "Items", "Trail", "Total", "Answers", "Signals", "Heard"}, nil)
+var takelnJobMembers = codec.NewStruct([]string{"Name", "Round", "Until", "Rounds", "Bulk", "Filler", "Slow", "Loud", "Risk", "Deadline", "Crooked", "Items", "Trail", "Total", "Answers", "Signals", "Heard", "Parcels", "Winner", "Drafts"}, nil)
 
 var takelnIntCodec = codec.New(codec.Funcs[int]{
 	Put:   codec.PutInt[int],
 	Parse: codec.ParseInt[int],
 	Same:  codec.SameValue[int],
 })
+
+var takelnStringSliceCodec = codec.New(codec.Funcs[[]string]{
+	Put:   takelnPutStringSlice,
+	Parse: takelnParseStringSlice,
+	Same:  takelnSameStringSlice,
+	Copy:  codec.CopyFlatSlice[[]string],
+	Diff:  takelnDiffStringSlice,
+})
+
+func takelnSameStringSlice(a, b *[]string) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
+}
+
+func takelnPutStringSlice(w *codec.Writer, b []byte, v *[]string) []byte {
+	return codec.PutSlice(w, b, v, codec.PutString)
+}
+
+func takelnParseStringSlice(r *codec.Reader, v *[]string) {
+	codec.ParseSlice(r, v, codec.ParseString)
+}
+
+func takelnDiffStringSlice(p *codec.Patch, old, now *[]string) {
+	matched := codec.Match(*old, *now, codec.SameValue)
+	codec.DiffSlice(p, old, now, matched, codec.Parts[string]{Put: codec.PutString[string], Same: codec.SameValue[string]})
+}
 
 var takelnStringCodec = codec.New(codec.Funcs[string]{
 	Put:   codec.PutString[string],
@@ -407,19 +517,27 @@ func takelnDiffIntSlice(p *codec.Patch, old, now *[]int) {
 	codec.DiffSlice(p, old, now, matched, codec.Parts[int]{Put: codec.PutInt[int], Same: codec.SameValue[int]})
 }
 
-func takelnSameStringSlice(a, b *[]string) bool {
-	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
+func takelnSameStringSliceSlice(a, b *[][]string) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameStringSlice)
 }
 
-func takelnPutStringSlice(w *codec.Writer, b []byte, v *[]string) []byte {
-	return codec.PutSlice(w, b, v, codec.PutString)
+func takelnPutStringSliceSlice(w *codec.Writer, b []byte, v *[][]string) []byte {
+	return codec.PutSlice(w, b, v, takelnPutStringSlice)
 }
 
-func takelnParseStringSlice(r *codec.Reader, v *[]string) {
-	codec.ParseSlice(r, v, codec.ParseString)
+func takelnParseStringSliceSlice(r *codec.Reader, v *[][]string) {
+	codec.ParseSlice(r, v, takelnParseStringSlice)
 }
 
-func takelnDiffStringSlice(p *codec.Patch, old, now *[]string) {
-	matched := codec.Match(*old, *now, codec.SameValue)
-	codec.DiffSlice(p, old, now, matched, codec.Parts[string]{Put: codec.PutString[string], Same: codec.SameValue[string]})
+func takelnCopyStringSliceSlice(dst, src *[][]string) {
+	codec.CopySlice(dst, src, codec.CopyFlatSlice)
+}
+
+func takelnDiffStringSliceSlice(p *codec.Patch, old, now *[][]string) {
+	matched := codec.Match(*old, *now, takelnSameStringSlice)
+	codec.DiffSlice(p, old, now, matched, codec.Parts[[]string]{Put: takelnPutStringSlice, Same: takelnSameStringSlice, Diff: takelnDiffStringSlice})
+}
+
+func takelnOwnStringSliceSlice(o *codec.Owner, v *[][]string) {
+	codec.OwnSlice(o, v, codec.OwnFlatSlice)
 }

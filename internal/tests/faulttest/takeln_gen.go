@@ -3,6 +3,7 @@
 package faulttest
 
 import (
+	"context"
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/runtime/spec"
@@ -15,7 +16,7 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // ChatNode names a node of [Chat].
 type ChatNode string
 
-// The nodes of [Chat], and the target that ends a branch.
+// The nodes of [Chat], and the target that ends a path.
 const (
 	ChatNodeGreet     ChatNode = "Greet"
 	ChatNodeSpeak     ChatNode = "Speak"
@@ -25,6 +26,11 @@ const (
 	ChatNodeTidy      ChatNode = "Tidy"
 	ChatNodeEnd       ChatNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (ChatNode) TakelnGraph() string {
+	return "faulttest.Chat"
+}
 
 // NewChatGraph returns the graph declared on [Chat]. Its state is saved to
 // store after each node.
@@ -86,13 +92,18 @@ func NewChatGraph(w *Chat, store checkpoint.Store, opts ...runtime.Option) *runt
 // BookingNode names a node of [Booking].
 type BookingNode string
 
-// The nodes of [Booking], and the target that ends a branch.
+// The nodes of [Booking], and the target that ends a path.
 const (
 	BookingNodeReserve BookingNode = "Reserve"
 	BookingNodePay     BookingNode = "Pay"
 	BookingNodeRelease BookingNode = "Release"
 	BookingNodeEnd     BookingNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (BookingNode) TakelnGraph() string {
+	return "faulttest.Booking"
+}
 
 // NewBookingGraph returns the graph declared on [Booking]. Its state is saved to
 // store after each node.
@@ -134,11 +145,16 @@ func NewBookingGraph(w *Booking, store checkpoint.Store, opts ...runtime.Option)
 // DeskNode names a node of [Desk].
 type DeskNode string
 
-// The nodes of [Desk], and the target that ends a branch.
+// The nodes of [Desk], and the target that ends a path.
 const (
 	DeskNodeFile DeskNode = "File"
 	DeskNodeEnd  DeskNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (DeskNode) TakelnGraph() string {
+	return "faulttest.Desk"
+}
 
 // NewDeskGraph returns the graph declared on [Desk]. Its state is saved to
 // store after each node.
@@ -164,10 +180,239 @@ func NewDeskGraph(w *Desk, store checkpoint.Store, opts ...runtime.Option) *runt
 	}, store, opts...)
 }
 
+// DealNode names a node of [Deal].
+type DealNode string
+
+// The nodes of [Deal], and the target that ends a path.
+const (
+	DealNodePay     DealNode = "Pay"
+	DealNodeDial    DealNode = "Dial"
+	DealNodeHold    DealNode = "Hold"
+	DealNodeCharge  DealNode = "Charge"
+	DealNodeOpen    DealNode = "Open"
+	DealNodeShop    DealNode = "Shop"
+	DealNodeShip    DealNode = "Ship"
+	DealNodeRace    DealNode = "Race"
+	DealNodeCollect DealNode = "Collect"
+	DealNodeConsult DealNode = "Consult"
+	DealNodeHeed    DealNode = "Heed"
+	DealNodePolish  DealNode = "Polish"
+	DealNodeInspect DealNode = "Inspect"
+	DealNodeWeigh   DealNode = "Weigh"
+	DealNodeAudit   DealNode = "Audit"
+	DealNodeClose   DealNode = "Close"
+	DealNodeAbort   DealNode = "Abort"
+	DealNodeRefund  DealNode = "Refund"
+	DealNodeEnd     DealNode = "END"
+)
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (DealNode) TakelnGraph() string {
+	return "faulttest.Deal"
+}
+
+// NewDealGraph returns the graph declared on [Deal]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewDealGraph(w *Deal, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Job] {
+	return runtime.NewGraph(&spec.Graph[Job]{
+		Name:     "faulttest.Deal",
+		Version:  1,
+		State:    takelnJobState,
+		Start:    spec.Names(DealNodeOpen),
+		OnCancel: spec.Names(DealNodeRefund),
+		Nodes: []spec.Node[Job]{
+			{
+				Name: string(DealNodePay),
+				Step: &spec.Step{},
+			},
+			{
+				Name:   string(DealNodeDial),
+				Step:   &spec.Step{},
+				Policy: spec.Policy{RetryAll: true, Backoff: 2 * time.Millisecond},
+			},
+			{
+				Name: string(DealNodeHold),
+				Step: &spec.Step{},
+			},
+			{
+				Name: string(DealNodeCharge),
+				Step: &spec.Step{},
+			},
+			{
+				Name: string(DealNodeOpen),
+				Run: func(ctx context.Context, s *Job) error {
+					return w.Open(ctx, s, DealRunner{w})
+				},
+				Next:   spec.Names(DealNodeShop, DealNodeShip),
+				Writes: []string{"Trail"},
+			},
+			{
+				Name: string(DealNodeShop),
+				Run: func(ctx context.Context, s *Job) error {
+					return w.Shop(ctx, s, DealRunner{w})
+				},
+				Next:   spec.Names(DealNodeRace),
+				Writes: []string{"Trail"},
+			},
+			{
+				Name: string(DealNodeShip),
+				Each: &spec.Items[Job, int, []string]{
+					Field: "Items",
+					From: func(s *Job) []int {
+						return s.Items
+					},
+					FieldPointer: "/Items",
+					Appends:      true,
+					Into: func(s *Job, results [][]string) {
+						s.Parcels = append(s.Parcels, results...)
+					},
+					Pointer: "/Parcels",
+					Results: func(s *Job) [][]string {
+						return s.Parcels
+					},
+					Item:   takelnIntCodec,
+					Result: takelnStringSliceCodec,
+					Run: func(ctx context.Context, s *Job, item int) ([]string, error) {
+						return w.Ship(ctx, s, item, DealRunner{w})
+					},
+				},
+				Next: spec.Names(DealNodeRace),
+			},
+			{
+				Name:   string(DealNodeRace),
+				Run:    w.Race,
+				Next:   spec.Names(DealNodeCollect),
+				Join:   true,
+				Writes: []string{"Trail"},
+			},
+			{
+				Name:   string(DealNodeCollect),
+				Run:    w.Collect,
+				Next:   spec.Names(DealNodeConsult, DealNodePolish, DealNodeInspect),
+				Splits: true,
+				Rejoin: string(DealNodeClose),
+				Writes: []string{"Trail"},
+			},
+			{
+				Name: string(DealNodeConsult),
+				Run: func(ctx context.Context, s *Job) error {
+					return w.Consult(ctx, s, DealRunner{w})
+				},
+				Next:   spec.Names(DealNodeHeed),
+				Branch: string(DealNodeConsult),
+				Writes: []string{"Trail"},
+			},
+			{
+				Name:   string(DealNodeHeed),
+				Run:    w.Heed,
+				Next:   spec.Names(DealNodeClose),
+				Branch: string(DealNodeConsult),
+				Writes: []string{"Total", "Trail"},
+			},
+			{
+				Name:   string(DealNodePolish),
+				Pick:   spec.PickOne(w.Polish),
+				Next:   spec.Names(DealNodePolish, DealNodeClose),
+				Branch: string(DealNodePolish),
+				Writes: []string{"Total", "Trail"},
+			},
+			{
+				Name:   string(DealNodeInspect),
+				Run:    w.Inspect,
+				Next:   spec.Names(DealNodeWeigh, DealNodeAudit),
+				Splits: true,
+				Rejoin: string(DealNodeClose),
+				Branch: string(DealNodeInspect),
+				Writes: []string{"Trail"},
+			},
+			{
+				Name:   string(DealNodeWeigh),
+				Run:    w.Weigh,
+				Next:   spec.Names(DealNodeClose),
+				Branch: string(DealNodeWeigh),
+				Writes: []string{"Total", "Trail"},
+			},
+			{
+				Name:   string(DealNodeAudit),
+				Run:    w.Audit,
+				Next:   spec.Names(DealNodeClose),
+				Catch:  string(DealNodeAbort),
+				Branch: string(DealNodeAudit),
+				Writes: []string{"Trail"},
+			},
+			{
+				Name:   string(DealNodeClose),
+				Run:    w.Close,
+				Next:   spec.Names(DealNodeEnd),
+				Join:   true,
+				Writes: []string{"Trail"},
+			},
+			{
+				Name:   string(DealNodeAbort),
+				Run:    w.Abort,
+				Next:   spec.Names(DealNodeEnd),
+				Writes: []string{"Trail"},
+			},
+			{
+				Name:   string(DealNodeRefund),
+				Run:    w.Refund,
+				Next:   spec.Names(DealNodeEnd),
+				Writes: []string{"Trail"},
+			},
+		},
+		Signals: map[string][]string{
+			"all sent": {"github.com/takeln/takeln/internal/tests/faulttest.Note"},
+			"bid":      {"github.com/takeln/takeln/internal/tests/faulttest.Note"},
+		},
+	}, store, opts...)
+}
+
+// DealRunner lets a dynamic node of [Deal] call its child nodes and steps.
+type DealRunner struct {
+	graph *Deal
+}
+
+// Pay runs [Deal.Pay] and saves its outcome. When the caller runs again,
+// a call with the same key gets that outcome, and the step does not run.
+func (r DealRunner) Pay(ctx context.Context, key2 string, j Job, name string) (string, error) {
+	return spec.CallStep(ctx, string(DealNodePay), key2, takelnStringCodec, func(ctx context.Context) (string, error) {
+		return r.graph.Pay(ctx, j, name)
+	}, spec.Pass(takelnJobCodec, &j), spec.Pass(takelnStringCodec, &name))
+}
+
+// Dial runs [Deal.Dial] and saves its outcome. When the caller runs again,
+// a call with the same key gets that outcome, and the step does not run.
+func (r DealRunner) Dial(ctx context.Context, key2 string, j Job) (string, error) {
+	return spec.CallStep(ctx, string(DealNodeDial), key2, takelnStringCodec, func(ctx context.Context) (string, error) {
+		return r.graph.Dial(ctx, j)
+	}, spec.Pass(takelnJobCodec, &j))
+}
+
+// Hold runs [Deal.Hold] and saves its outcome. When the caller runs again,
+// a call with the same key gets that outcome, and the step does not run.
+func (r DealRunner) Hold(ctx context.Context, key2 string, j Job) (string, error) {
+	return spec.CallStep(ctx, string(DealNodeHold), key2, takelnStringCodec, func(ctx context.Context) (string, error) {
+		return r.graph.Hold(ctx, j)
+	}, spec.Pass(takelnJobCodec, &j))
+}
+
+// Charge runs [Deal.Charge] and saves its outcome. When the caller runs again,
+// a call with the same key gets that outcome, and the step does not run.
+func (r DealRunner) Charge(ctx context.Context, key2 string, j Job) (string, error) {
+	return spec.CallStep(ctx, string(DealNodeCharge), key2, takelnStringCodec, func(ctx context.Context) (string, error) {
+		return r.graph.Charge(ctx, j)
+	}, spec.Pass(takelnJobCodec, &j))
+}
+
 // FlowNode names a node of [Flow].
 type FlowNode string
 
-// The nodes of [Flow], and the target that ends a branch.
+// The nodes of [Flow], and the target that ends a path.
 const (
 	FlowNodeBegin    FlowNode = "Begin"
 	FlowNodeStumble  FlowNode = "Stumble"
@@ -178,6 +423,11 @@ const (
 	FlowNodeRest     FlowNode = "Rest"
 	FlowNodeEnd      FlowNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (FlowNode) TakelnGraph() string {
+	return "faulttest.Flow"
+}
 
 // NewFlowGraph returns the graph declared on [Flow]. Its state is saved to
 // store after each node.
@@ -261,12 +511,17 @@ func NewFlowGraph(w *Flow, store checkpoint.Store, opts ...runtime.Option) *runt
 // ErrandNode names a node of [Errand].
 type ErrandNode string
 
-// The nodes of [Errand], and the target that ends a branch.
+// The nodes of [Errand], and the target that ends a path.
 const (
 	ErrandNodeLeave  ErrandNode = "Leave"
 	ErrandNodeReturn ErrandNode = "Return"
 	ErrandNodeEnd    ErrandNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (ErrandNode) TakelnGraph() string {
+	return "faulttest.Errand"
+}
 
 // NewErrandGraph returns the graph declared on [Errand]. Its state is saved to
 // store after each node.
@@ -301,11 +556,16 @@ func NewErrandGraph(w *Errand, store checkpoint.Store, opts ...runtime.Option) *
 // VaultNode names a node of [Vault].
 type VaultNode string
 
-// The nodes of [Vault], and the target that ends a branch.
+// The nodes of [Vault], and the target that ends a path.
 const (
 	VaultNodeRound VaultNode = "Round"
 	VaultNodeEnd   VaultNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (VaultNode) TakelnGraph() string {
+	return "faulttest.Vault"
+}
 
 // NewVaultGraph returns the graph declared on [Vault]. Its state is saved to
 // store after each node.

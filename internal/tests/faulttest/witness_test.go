@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -37,33 +38,48 @@ type witness struct {
 
 func (w *witness) newName() string { return fmt.Sprint(w.name, ".", w.names.Add(1)) }
 
-// record is a [Recorder]. In the rare case that the process has taken a thread
-// back before its earlier run has ended, nodes are put down to that one.
-func (w *witness) record(ctx context.Context, step string, after []string) (run string, reach func(Moment)) {
-	var tenure string
+// tenureOf returns the tenure under which a thread's tasks run. In the rare case that the
+// process has taken the thread back before its earlier run has ended, they are put down to that one.
+func (w *witness) tenureOf(thread string) string {
 	w.mu.Lock()
-	if open := w.open[runtime.Info(ctx).ThreadID()]; len(open) > 0 {
-		tenure = open[0]
+	defer w.mu.Unlock()
+	if open := w.open[thread]; len(open) > 0 {
+		return open[0]
 	}
-	w.mu.Unlock()
-	return w.recorderFor(tenure)(ctx, step, after)
+	return ""
 }
 
 // unseen stands for any tenure of a worker, whose graphs must be on the bare store.
 const unseen = "worker"
 
-func (w *witness) recorderFor(tenure string) Recorder {
-	return func(ctx context.Context, step string, after []string) (string, func(Moment)) {
+func (w *witness) recorder(tenureOf func(thread string) string) Recorder {
+	begin := func(ctx context.Context, task string, after []string) (string, func(Moment)) {
 		info := runtime.Info(ctx)
-		e := event{Kind: ran, Thread: info.ThreadID(), Tenure: tenure, Step: step, Run: w.newName(), After: after, Execution: info.ExecutionID()}
-		for _, u := range info.Unfinished() {
-			e.Unfinished = append(e.Unfinished, u.ExecutionID)
-			for _, state := range u.Calls {
-				e.Calls = append(e.Calls, findStamps(state)...)
-			}
-		}
+		e := event{Kind: ran, Thread: info.ThreadID(), Task: task, Run: w.newName(), After: after, Execution: info.ExecutionID()}
+		e.Tenure = tenureOf(e.Thread)
+		e.addUnfinished(info.Unfinished())
 		w.report(e)
-		return e.Run, func(m Moment) { w.report(event{Kind: eventKind(m), Thread: e.Thread, Step: step, Run: e.Run}) }
+		return e.Run, func(m Moment) { w.report(event{Kind: eventKind(m), Thread: e.Thread, Task: task, Run: e.Run}) }
+	}
+	see := func(ctx context.Context, task, outcome string) {
+		w.report(event{Kind: seen, Thread: runtime.Info(ctx).ThreadID(), Task: task, Text: outcome, Stamps: findStamps([]byte(outcome))})
+	}
+	return Recorder{Begin: begin, See: see}
+}
+
+func (e *event) addUnfinished(work []runtime.Unfinished) {
+	e.Steps = map[string]string{}
+	for _, u := range work {
+		e.Unfinished = append(e.Unfinished, u.ExecutionID)
+		for _, state := range u.Calls {
+			e.Calls = append(e.Calls, findStamps(state)...)
+		}
+		for _, step := range u.UnfinishedSteps {
+			e.Steps[step.ExecutionID] = ""
+		}
+		for _, step := range u.Steps {
+			e.Steps[step.ExecutionID] = strings.Trim(string(step.Result), `"`)
+		}
 	}
 }
 

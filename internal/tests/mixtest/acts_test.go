@@ -25,13 +25,16 @@ func (tr *trial) drawAct() func() {
 		}
 	}
 	ref, v := tr.ref, tr.ref.view()
-	// An answer would have a failed each node go on and fail again, in a race with its siblings.
-	racy := count(ref.root.wave, done) < len(ref.root.wave)-1 && slices.ContainsFunc(ref.root.wave, func(t *task) bool { return t.halts && t.items != nil })
-	add(12, len(v.Questions) > 0 && !racy, tr.answer)
-	awaited, early := tr.uncontested(ref.awaited()), tr.uncontested(tr.keys)
+	if ref.shut && time.Since(tr.began)%day > 2*time.Hour { // see mayShut
+		return tr.openDoor
+	}
+	add(12, len(tr.answerable()) > 0, tr.answer)
+	add(20, len(tr.lostIDs) > 0, tr.answerLate)
+	awaited, losers := tr.uncontested(ref.awaited()), tr.uncontested(tr.lostKeys)
 	add(10, len(awaited) > 0, func() { tr.signal(oneOf(tr.dice, awaited...)) })
-	add(1, len(early) > 0 && !ref.idle(), func() { tr.signal(oneOf(tr.dice, early...)) })
-	add(6, v.WakeDay > 0, tr.passDay)
+	add(3, len(tr.keys) > 0 && !ref.idle(), tr.signalEarly)
+	add(20, len(losers) > 0 && !ref.idle(), func() { tr.signal(oneOf(tr.dice, losers...)) })
+	add(8, v.WakeDay > 0, tr.passDay)
 	add(1, true, tr.passDay)
 	add(30, ref.due(), tr.wake)
 	add(2, true, tr.wake)
@@ -52,6 +55,9 @@ func (tr *trial) drawAct() func() {
 	add(1, true, tr.reload)
 	add(2, true, tr.prune)
 	add(2, true, tr.deploy)
+	add(12, tr.mayShut(), tr.shutDoor)
+	add(1, ref.shut, tr.openDoor)
+	add(5, ref.shut && ref.atDoor(), tr.openDoor)
 	return oneOf(tr.dice, acts...)
 }
 
@@ -97,10 +103,34 @@ func (tr *trial) resume() {
 	})
 }
 
+// answerable leaves out the questions whose answers would have a failed each node or branch
+// go on and fail again, in a race with its siblings.
+func (tr *trial) answerable() []string {
+	var racy []string
+	var search func(wave []*task, alone bool)
+	search = func(wave []*task, alone bool) {
+		alone = alone && count(wave, done) >= len(wave)-1
+		for _, t := range wave {
+			if t.halts && t.group() && !alone {
+				(&scope{wave: []*task{t}}).visit(func(t *task) {
+					for _, w := range t.waits {
+						racy = append(racy, w.message)
+					}
+				})
+			} else if t.branch != nil {
+				search(t.branch.wave, alone)
+			}
+		}
+	}
+	search(tr.ref.root.wave, true)
+	return slices.DeleteFunc(tr.ref.view().Questions, func(message string) bool { return slices.Contains(racy, message) })
+}
+
 func (tr *trial) answer() {
-	message, value := oneOf(tr.dice, tr.ref.view().Questions...), tr.unique()
+	message, value := oneOf(tr.dice, tr.answerable()...), tr.unique()
 	tr.note("answer %s with %s", message, value)
 	id := tr.open[message]
+	delete(tr.asked, message)
 	tr.ref.answer(message, value)
 	tr.run(everyTurn, func(ctx context.Context, g process, opts ...runtime.Option) (result, error) {
 		return g.ResumeWithInput(ctx, thread, id, Reply{value}, opts...)
@@ -109,7 +139,7 @@ func (tr *trial) answer() {
 
 func (tr *trial) wake() {
 	tr.note("Wake")
-	tr.drive(everyTurn, func(ctx context.Context, g process, _ ...runtime.Option) (result, error) { return g.Wake(ctx, thread) })
+	tr.drive(everyTurn, tr.wakeThrough)
 	if tr.listed() {
 		tr.Error("the thread is still due after Wake")
 	}
@@ -118,7 +148,7 @@ func (tr *trial) wake() {
 func (tr *trial) signal(key string) {
 	value := tr.unique()
 	tr.note("Signal %s with %s", key, value)
-	tr.ref.signals = append(tr.ref.signals, signal{key, value, tr.ref.day})
+	tr.ref.signal(key, value)
 	tr.must(oneOf(tr.dice, tr.processes[:]...).Signal(tr.Context(), thread, key, Reply{value}))
 }
 
@@ -130,21 +160,6 @@ func (tr *trial) uncontested(keys []string) []string {
 		i := slices.Index(awaited, key)
 		return i >= 0 && slices.Contains(awaited[i+1:], key)
 	})
-}
-
-// awaitKeys returns keys that nodes or their subgraphs may come to await, with no item or the first.
-func awaitKeys(nodes []*node) (keys []string) {
-	for _, n := range nodes {
-		for _, o := range n.body {
-			if o.kind == opAwait {
-				keys = append(keys, o.id, o.id+".a")
-			}
-			for _, g := range o.graphs {
-				keys = append(keys, awaitKeys(g.nodes)...)
-			}
-		}
-	}
-	return keys
 }
 
 func (tr *trial) update(field string) {
@@ -230,11 +245,12 @@ func (tr *trial) meanwhile(last int) {
 	case choice < 4 && len(keys) > 0:
 		key := oneOf(tr.dice, keys...)
 		tr.annotate("meanwhile Signal ", key)
-		tr.ref.signals = append(tr.ref.signals, signal{key, value, tr.ref.day})
+		tr.ref.signal(key, value)
 		post = func() error { return g.Signal(ctx, thread, key, Reply{value}) }
 	case choice < 7 && len(questions) > 0:
 		message := oneOf(tr.dice, questions...)
 		tr.annotate("meanwhile answer ", message)
+		delete(tr.asked, message)
 		tr.ref.answer(message, value)
 		post = func() error {
 			res, err := g.Get(ctx, thread)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"testing/synctest"
 	"time"
 
 	"github.com/takeln/takeln/checkpoint"
@@ -21,8 +22,15 @@ var errPowerCut = errors.New("power cut")
 
 // send makes a call in either process. Sometimes that stops at one of its commits, and the call is repeated.
 func (tr *trial) send(call request, opts ...runtime.Option) result {
+	if tr.gated && !tr.oneIn(4) {
+		tr.annotate("crowded")
+		defer tr.outsider.crowd(tr.store.gateSaved)()
+	}
 	if tr.atCrash != nil {
 		tr.crashWhenHeld(call)
+	}
+	if tr.gated && tr.crashy && tr.oneIn(4) && opts == nil { // a detached call runs nothing
+		call = tr.drained(call)
 	}
 	// All is drawn first, since timing decides how many commits there are.
 	first, second, restart := tr.IntN(2), tr.IntN(2), tr.oneIn(2)
@@ -50,7 +58,7 @@ func (tr *trial) send(call request, opts ...runtime.Option) result {
 		}
 	}
 	res, err := call(ctx, tr.processes[first], opts...)
-	if tr.store.fault = nil; !stopped.IsZero() {
+	if tr.store.heal(); !stopped.IsZero() {
 		tr.annotate(how, " commit ", at)
 		if how != contextEnds {
 			tr.world.crashed(stopped)
@@ -88,7 +96,8 @@ func (tr *trial) crashWhenHeld(call request) {
 		return nil
 	}
 	_, _ = call(ctx, g) // its repeat is compared
-	tr.store.fault, tr.atCrash = nil, nil
+	tr.store.heal()
+	tr.atCrash = nil
 	if tr.world.crashed(time.Now()); !early {
 		tr.must(post())
 	}
@@ -96,7 +105,7 @@ func (tr *trial) crashWhenHeld(call request) {
 }
 
 type store interface {
-	checkpoint.Queuer
+	checkpoint.Gatekeeper
 	checkpoint.Streamer
 }
 
@@ -104,6 +113,31 @@ type store interface {
 type crashingStore struct {
 	store
 	fault func(commit func() error) error
+	// dead says that a commit has failed under the present fault.
+	dead atomic.Bool
+	// gateSaved has a value if one has been since it was last read.
+	gateSaved chan struct{}
+}
+
+// SaveGate fails for a dead process, unless the store would have died with it.
+func (s *crashingStore) SaveGate(ctx context.Context, g checkpoint.Gate, tickets []checkpoint.Ticket) error {
+	if s.dead.Load() && s.Durable() {
+		return errPowerCut
+	}
+	err := s.store.SaveGate(ctx, g, tickets)
+	select {
+	case s.gateSaved <- struct{}{}:
+	default:
+	}
+	return err
+}
+
+// heal takes the fault away, once a dead process has tried all that it will.
+func (s *crashingStore) heal() {
+	if s.fault = nil; s.dead.Load() {
+		synctest.Wait()
+		s.dead.Store(false)
+	}
 }
 
 func (s *crashingStore) Create(ctx context.Context, id, graph string, first checkpoint.Commit, h checkpoint.Holder) (l checkpoint.Lease, err error) {
@@ -128,14 +162,19 @@ func (s *crashingStore) wrap(l checkpoint.Lease, err error) (checkpoint.Lease, e
 	if l == nil || s.fault == nil {
 		return l, err
 	}
-	return crashingLease{l, s.fault}, err
+	return crashingLease{l.(checkpoint.Numbered), s.fault, &s.dead}, err
 }
 
 type crashingLease struct {
-	checkpoint.Lease
+	checkpoint.Numbered
 	fault func(commit func() error) error
+	dead  *atomic.Bool
 }
 
 func (l crashingLease) Append(ctx context.Context, c checkpoint.Commit) error {
-	return l.fault(func() error { return l.Lease.Append(ctx, c) })
+	err := l.fault(func() error { return l.Numbered.Append(ctx, c) })
+	if errors.Is(err, errPowerCut) {
+		l.dead.Store(true)
+	}
+	return err
 }

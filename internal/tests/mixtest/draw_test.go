@@ -20,6 +20,12 @@ type program struct {
 	unkeyed bool
 	// undoes says that graphs may have oncancel nodes, and forgetful that published events expire within a day.
 	undoes, forgetful bool
+	// branchy says that the root has many branches, and short bodies so that they are reached.
+	branchy bool
+	// gated says that some work has gates, and door that one of them may be the door.
+	gated, door bool
+	// together says that some calls run side by side.
+	together bool
 }
 
 type dice struct{ *rand.Rand }
@@ -39,13 +45,16 @@ type drawer struct {
 	brief bool
 	// sure rules out what holds a place until nothing else can run, where timing decides who gets one.
 	sure bool
-	// lone says that the body is that of one of the root's nodes, or of its children.
+	// lone says that the body is that of one of the root's nodes, or of its children and steps.
 	lone bool
+	// nesting counts the branches that hold the nodes, and inLoop says that a loop of several nodes does.
+	nesting int
+	inLoop  bool
 }
 
 func drawProgram(d dice) *program {
 	p := &program{failFast: !d.oneIn(3), ballast: d.oneIn(4), crashy: d.oneIn(2), served: d.oneIn(3)}
-	p.undoes, p.forgetful = !d.oneIn(3), d.oneIn(3)
+	p.undoes, p.forgetful, p.branchy = !d.oneIn(3), d.oneIn(3), d.oneIn(3)
 	p.root = drawer{dice: d, program: p, serial: new(int), size: d.IntN(40), brief: !p.served}.graph()
 	return p
 }
@@ -57,6 +66,7 @@ func (d drawer) name(prefix string) string {
 
 func (d drawer) graph() *graph {
 	g := &graph{name: d.name("g")}
+	d.nesting, d.inLoop = 0, false
 	for i := range d.IntN(max(5-d.depth, 3)) {
 		item := Item{ID: "." + string(rune('a'+i))}
 		if i > 0 && d.oneIn(2) {
@@ -68,17 +78,40 @@ func (d drawer) graph() *graph {
 		g.nodes = append(g.nodes, d.node())
 	}
 	d.connect(g)
+	d.split(g, nil)
 	if d.program.undoes && !d.oneIn(3) {
 		undo := new(graph)
 		for range 1 + d.IntN(max(3-d.depth, 1)) {
-			n := d.node()
-			n.body = append(n.body, op{kind: opReview})
-			undo.nodes = append(undo.nodes, n)
+			undo.nodes = append(undo.nodes, d.node())
 		}
 		d.connect(undo)
+		d.split(undo, nil)
+		for _, n := range undo.nodes {
+			n.body = append(n.body, op{kind: opReview})
+		}
 		g.nodes, g.undo = append(g.nodes, undo.nodes...), undo.start
 	}
 	return g
+}
+
+func (d drawer) step() *graph {
+	g := &graph{name: d.name("s")}
+	n := &node{name: d.name("S"), step: true, sets: map[string]int{}, slow: !d.sure && d.oneIn(8), body: d.body(false)}
+	g.start, g.nodes = []*node{n}, []*node{n}
+	return g
+}
+
+// callees draws what an op calls: steps, subgraphs or both.
+func (d drawer) callees(kind opKind) []*graph {
+	draw := func() *graph { return oneOf(d.dice, d.graph, d.step)() }
+	graphs := []*graph{draw()}
+	if kind != opSequence || d.oneIn(3) {
+		graphs = append(graphs, draw())
+	}
+	if again := oneOf(d.dice, graphs...); again.step() != nil && kind != opTogether && d.oneIn(3) {
+		graphs = append(graphs, again)
+	}
+	return graphs
 }
 
 // connect draws a graph's edges. A loop is of one node or of the whole graph, so
@@ -126,7 +159,8 @@ func (d drawer) node() *node {
 				n.sets[field] = 1 + d.IntN(9)
 			}
 		}
-		if d.depth == 0 && d.oneIn(6) {
+		// A conflict in a branch would fail it in a race with the others.
+		if d.depth == 0 && (d.nesting == 0 || !d.program.failFast) && d.oneIn(6) {
 			n.sets["Owner"] = *d.serial
 		}
 	}
@@ -136,24 +170,43 @@ func (d drawer) node() *node {
 	return n
 }
 
+func (d drawer) wait(kind opKind, id string) op {
+	o := op{kind: kind, id: id, topical: d.oneIn(2)}
+	switch {
+	case kind != opSleep:
+		o.days = oneOf(d.dice, 0, 0, 1, 3)
+	case d.oneIn(4):
+		o.kind, o.days = opUntil, 1+d.IntN(4)
+	default:
+		o.days = 1 + d.IntN(2)
+	}
+	return o
+}
+
 func (d drawer) body(limited bool) (body []op) {
-	kinds := []opKind{opAsk, opAsk, opAwait, opAwait, opSleep, opFlake}
+	kinds := []opKind{opAsk, opAsk, opAwait, opAwait, opSleep, opFirst, opFirst, opFlake}
 	if !d.sure {
 		kinds = slices.Concat(kinds, slices.Repeat([]opKind{opUse}, 1+d.depth))
 	}
 	if *d.serial < d.size && d.depth < 3 {
-		kinds = append(kinds, opChild, opSequence, opSequence, opFallback, opFallback, opTogether)
+		kinds = append(kinds, opChild, opSequence, opSequence, opSequence, opFallback, opFallback, opFallback, opTogether)
 	}
 	inner := d
 	inner.depth++
 	inner.brief = d.brief || limited // a call waits in place for a while, and holds its item's place
-	for range oneOf(d.dice, 0, 1, 1, 1, 2, 2, 3) {
+	length := oneOf(d.dice, 0, 1, 1, 1, 2, 2, 3)
+	if d.program.branchy {
+		length = d.IntN(2)
+	}
+	for range length {
 		o := op{kind: oneOf(d.dice, kinds...), id: d.name("k")}
 		switch o.kind {
-		case opAsk, opAwait:
-			o.topical, o.days = d.oneIn(2), oneOf(d.dice, 0, 0, 1, 3)
-		case opSleep:
-			o.topical, o.days = d.oneIn(2), 1+d.IntN(2)
+		case opAsk, opAwait, opSleep:
+			o = d.wait(o.kind, o.id)
+		case opFirst:
+			for i := range oneOf(d.dice, 1, 2, 2, 3, 3, 4) {
+				o.rivals = append(o.rivals, d.wait(oneOf(d.dice, opAsk, opAwait, opAwait, opSleep), o.id+string(rune('p'+i))))
+			}
 		case opUse:
 			if o.fault = oneOf(d.dice, errFatal, errRetry); !d.brief && d.oneIn(2) {
 				o.fault = errLater
@@ -168,16 +221,23 @@ func (d drawer) body(limited bool) (body []op) {
 			if o.keyed = o.topical; o.topical && d.lone && o.kind != opTogether && !d.program.unkeyed && d.oneIn(2) {
 				o.keyed, d.program.unkeyed = false, true
 			}
-			o.graphs = []*graph{inner.graph()}
-			if o.kind != opSequence || d.oneIn(3) {
-				o.graphs = append(o.graphs, inner.graph())
-			}
+			d.program.together = d.program.together || o.kind == opTogether
+			callee := inner
+			callee.lone = d.lone && o.kind != opTogether
+			o.graphs = callee.callees(o.kind)
 		}
 		if d.program.crashy && (o.child != nil || o.graphs != nil) {
 			// A crash can change the count of attempts, and so whether a flake renews a failed call.
 			body = slices.DeleteFunc(body, func(o op) bool { return o.kind == opFlake })
 		}
 		body = append(body, o)
+		switch { // so that an update or a retry finds the call finished
+		case o.graphs == nil:
+		case o.topical && !o.keyed:
+			body = append(body, d.wait(opAsk, d.name("k")))
+		case d.oneIn(3):
+			body = append(body, op{kind: opFlake, id: d.name("k")})
+		}
 	}
 	for range d.IntN(3) {
 		body = slices.Insert(body, d.IntN(len(body)+1), op{kind: opPublish, id: fmt.Sprint("p", d.IntN(1000))})

@@ -32,9 +32,13 @@ func (w weather) down(service string) bool { return w != 0 && digest(service, in
 type world struct {
 	weather
 	program *program
+	began   time.Time
+	store   checkpoint.Store
 	errorf  func(format string, args ...any)
 	// meanwhile, if not nil, is called when the first attempt is held.
 	meanwhile func() error
+	// shut says that the door is.
+	shut bool
 
 	mu   sync.Mutex
 	dice dice
@@ -44,7 +48,9 @@ type world struct {
 	attempts, crashes int
 	// succeeded holds when each execution id did. A crash takes out those that it may have kept from being saved.
 	succeeded map[string]time.Time
-	// handled maps the path of a subgraph whose failure was handled to the execution id of its caller.
+	// returned holds the execution ids of the steps whose callers have had their results. No crash takes those out.
+	returned map[string]bool
+	// handled maps the path of a subgraph or a step whose failure was handled to the execution id of its caller.
 	handled map[string]string
 	held    map[string]bool
 	active  time.Time
@@ -54,6 +60,12 @@ type world struct {
 	// void holds the labels of the callers that run again for an undo, whose results are not saved. Only the reference can tell.
 	// missing holds those of them that fail for not coming to a subgraph's undo.
 	void, missing map[string]bool
+	// used counts each gate's permits that are in use, and crowdedUntil is when the thread was last known to wait for one.
+	used         map[string]int
+	crowdedUntil time.Time
+	// drain, if not nil, is called when the thread next waits at a crowded gate while undrainable is zero.
+	drain       func()
+	undrainable int
 }
 
 func (w *world) locked(f func()) {
@@ -70,26 +82,30 @@ func pause(ctx context.Context, d time.Duration) error {
 	return ctx.Err()
 }
 
-// execute is one attempt of a node or an item. It takes a random while, and pays 1 if it succeeds.
+// execute is one attempt of a node, an item or a step. It takes a random while, and pays 1 if it succeeds.
 func (w *world) execute(ctx context.Context, r release, n *node, s *State, item string, body func(platform) error) error {
 	label, id := n.label(s, item), runtime.Info(ctx).ExecutionID()
+	ctx, leave := w.pass(ctx, n)
+	defer leave()
 	var work time.Duration
 	w.locked(func() {
-		if _, again := w.succeeded[id]; again {
+		if _, again := w.succeeded[id]; again || w.returned[id] {
 			w.errorf("%s runs again, though its result was saved", label)
 		}
 		if w.handled[s.Path] != "" {
-			w.errorf("%s runs, though its subgraph's failure was handled", label)
+			w.errorf("%s runs, though its call's failure was handled", label)
 		}
 		w.attempts++
 		w.labels[id] = label
 		w.active, work = time.Now(), time.Duration(1+w.dice.IntN(3))*time.Millisecond
 	})
-	if err := errors.Join(runtime.Spend(ctx, runtime.Usage{TokensIn: 1}), pause(ctx, work)); err != nil {
+	worked := w.deferDrain()
+	err := errors.Join(runtime.Spend(ctx, runtime.Usage{TokensIn: 1}), pause(ctx, work))
+	if worked(); err != nil {
 		return err
 	}
 	w.locked(func() { w.ran[label] = true })
-	err := body(&live{world: w, ctx: context.WithValue(ctx, labelKey{}, label), release: r})
+	err = body(&live{world: w, ctx: context.WithValue(ctx, labelKey{}, label), release: r})
 	prompt := err == nil && !n.slow || errors.Is(err, errFlake) || errors.Is(err, runtime.ErrWaiting)
 	if !prompt || w.missing[label] && !errors.Is(err, errFlake) {
 		if cut := w.hold(ctx, turn(label, errors.Is(err, runtime.ErrConflict))); cut != nil {
@@ -112,14 +128,15 @@ func (w *world) execute(ctx context.Context, r release, n *node, s *State, item 
 func (w *world) hold(ctx context.Context, label string) error {
 	w.locked(func() { w.held[label], w.active = true, time.Now() })
 	defer w.locked(func() { delete(w.held, label) })
+	defer w.deferDrain()()
 	for {
-		if err := pause(ctx, quiet); err != nil {
+		if err := pause(ctx, w.calm()); err != nil {
 			return err
 		}
 		var first bool
 		var meanwhile func() error
 		w.locked(func() {
-			if first = time.Since(w.active) >= quiet && label == slices.Min(slices.Collect(maps.Keys(w.held))); first {
+			if first = min(time.Since(w.active), time.Since(w.crowdedUntil)) >= w.calm() && label == slices.Min(slices.Collect(maps.Keys(w.held))); first {
 				w.active, meanwhile, w.meanwhile = time.Now(), w.meanwhile, nil
 			}
 		})
@@ -156,7 +173,7 @@ func mark(err error) error {
 // itemKey is the context key of the item for which a child is called.
 type itemKey struct{}
 
-// labelKey is the context key of the label of a node or an item, which its children share.
+// labelKey is the context key of the label of a node, an item or a step, which its children share.
 type labelKey struct{}
 
 // live is the runtime's platform.
@@ -164,30 +181,64 @@ type live struct {
 	*world
 	ctx     context.Context
 	release release
-	// failed lists the paths of the subgraphs that have failed in this attempt.
+	// failed lists the paths of the steps and subgraphs that have failed in this attempt.
 	failed []string
 }
 
 func (l *live) attempt() int { return runtime.Info(l.ctx).Attempt() }
 
-func (l *live) wait(kind opKind, key, message string, days int) (string, error) {
-	var opts []runtime.AskOption
-	if days > 0 {
-		opts = append(opts, runtime.Within(time.Duration(days)*day))
+func (c cue) duration() time.Duration { return time.Duration(c.days) * day }
+
+func (c cue) options() []runtime.AskOption {
+	if c.days == 0 {
+		return nil
 	}
+	return []runtime.AskOption{runtime.Within(c.duration())}
+}
+
+func (l *live) wait(c cue) (string, error) {
 	reply, err := Reply{late}, error(nil)
-	switch kind {
+	switch c.kind {
 	case opAsk:
-		reply, err = runtime.Ask[Reply](l.ctx, key, message, opts...)
+		reply, err = runtime.Ask[Reply](l.ctx, c.key, c.message, c.options()...)
 	case opAwait:
-		reply, err = runtime.Await[Reply](l.ctx, key, opts...)
+		reply, err = runtime.Await[Reply](l.ctx, c.key, c.options()...)
+	case opUntil:
+		err = runtime.SleepUntil(l.ctx, c.key, l.began.Add(c.duration()))
 	default:
-		err = runtime.Sleep(l.ctx, key, time.Duration(days)*day)
+		err = runtime.Sleep(l.ctx, c.key, c.duration())
 	}
 	if errors.Is(err, runtime.ErrExpired) {
 		return late, nil
 	}
 	return reply.Text, err
+}
+
+// first gives as its value all that was filled in, so that a loser's would show.
+func (l *live) first(cues []cue) (key, value string, err error) {
+	replies, waits := make([]Reply, len(cues)), make([]runtime.Wait, len(cues))
+	for i, c := range cues {
+		switch c.kind {
+		case opAsk:
+			waits[i] = runtime.Asking(&replies[i], c.key, c.message, c.options()...)
+		case opAwait:
+			waits[i] = runtime.Awaiting(&replies[i], c.key, c.options()...)
+		case opUntil:
+			waits[i] = runtime.SleepingUntil(c.key, l.began.Add(c.duration()))
+		default:
+			waits[i] = runtime.Sleeping(c.key, c.duration())
+		}
+	}
+	key, err = runtime.First(l.ctx, waits...)
+	for i, c := range cues {
+		if value += replies[i].Text; c.key == key && (c.kind == opSleep || c.kind == opUntil) {
+			value += late
+		}
+	}
+	if errors.Is(err, runtime.ErrExpired) {
+		return key, value + late, nil
+	}
+	return key, value, err
 }
 
 func (l *live) publish(text string) { runtime.Publish(l.ctx, runtime.Text(text)) }
@@ -199,20 +250,29 @@ func (l *live) unfinished() (work []string) {
 		if !strings.Contains(label, "/"+strings.TrimRight(u.Node, "x")) {
 			l.errorf("the unfinished %s has the execution id of %q", u.Node, label)
 		}
-		calls := map[string]string{}
-		for key, data := range u.Calls {
+		describe := func(key string, data []byte) string {
 			var final State
 			if err := json.Unmarshal(data, &final); err != nil {
 				l.errorf("the finished call %s of %s: %v", key, label, err)
 			}
-			calls[key] = final.summary()
+			return describeCall(key, &final)
 		}
-		work = append(work, describeUnfinished(label, calls))
+		var calls, steps []string
+		for key, data := range u.Calls {
+			calls = append(calls, describe(key[strings.LastIndex(key, "/")+1:], data))
+		}
+		for _, step := range u.Steps {
+			steps = append(steps, describe(step.Key, step.Result))
+		}
+		for _, step := range u.UnfinishedSteps {
+			l.locked(func() { steps = append(steps, l.labels[step.ExecutionID]) })
+		}
+		work = append(work, describeUnfinished(label, calls, steps))
 	}
 	return work
 }
 
-// called turns the failure of a child or a subgraph into errCalled.
+// called turns the failure of a child, a step or a subgraph into errCalled.
 func called(err error) error {
 	if errors.Is(err, errFatal) || errors.Is(err, errRetry) || errors.Is(err, errLater) {
 		return errCalled
@@ -221,6 +281,7 @@ func called(err error) error {
 }
 
 func (l *live) child(n *node, s *State, item string) error {
+	defer l.deferDrain()()
 	return called(spec.CallChild(context.WithValue(l.ctx, itemKey{}, item), l.release.name(n), "key", s, nil))
 }
 
@@ -231,10 +292,14 @@ func (l *live) call(key string, g *graph, arg State) (State, error) {
 			delete(l.handled, arg.Path)
 		}
 	})
-	final, err := runtime.Call(l.ctx, key, l.build(g, release{renames: l.release.renames}, checkpoint.Discard), arg)
+	final, err := l.run(key, g, arg)
 	err = called(err)
+	void := l.void[l.ctx.Value(labelKey{}).(string)]
+	if void && errors.Is(err, runtime.ErrConflict) { // a node below has not come to an undo
+		err = errCalled
+	}
 	l.locked(func() {
-		if err != nil && !errors.Is(err, runtime.ErrWaiting) || l.void[l.ctx.Value(labelKey{}).(string)] {
+		if err != nil && !errors.Is(err, runtime.ErrWaiting) || void {
 			caller = ""
 		}
 		for _, path := range l.failed {
@@ -247,129 +312,41 @@ func (l *live) call(key string, g *graph, arg State) (State, error) {
 	return final, err
 }
 
+func (l *live) run(key string, g *graph, arg State) (State, error) {
+	n, id := g.step(), ""
+	if n == nil {
+		return runtime.Call(l.ctx, key, l.build(g, release{renames: l.release.renames}, checkpoint.Discard), arg)
+	}
+	ended := int64(-1)
+	final, err := spec.CallStep(l.ctx, l.release.name(n), key, takelnStateCodec, func(ctx context.Context) (State, error) {
+		s := arg
+		id = runtime.Info(ctx).ExecutionID()
+		err := l.execute(ctx, l.release, n, &s, "", func(p platform) error { return n.run(p, &s, "") })
+		ended = l.records()
+		return s, err
+	}, spec.Pass(takelnStateCodec, &arg))
+	if err == nil {
+		l.locked(func() { l.returned[id] = true })
+		if l.records() == ended {
+			l.errorf("the step %s returns before its result is saved", arg.Path)
+		}
+	}
+	return final, err
+}
+
+// records returns how many the thread has saved.
+func (l *live) records() int64 {
+	head, err := l.store.Head(context.WithoutCancel(l.ctx), thread)
+	if err != nil {
+		l.errorf("the thread's head: %v", err)
+	}
+	return head.Seq
+}
+
 func (l *live) together(n int, f func(platform, int) error) error {
 	group, ctx := errgroup.WithContext(l.ctx)
 	for i := range n {
 		group.Go(func() error { return f(&live{world: l.world, ctx: ctx, release: l.release}, i) })
 	}
 	return group.Wait()
-}
-
-// A release is a program's code as deployed, after so many renames of every node and migrations.
-type release struct{ renames, migrations int }
-
-func (r release) name(n *node) string { return n.name + strings.Repeat("x", r.renames) }
-
-func (r release) names(nodes ...*node) (list []string) {
-	for _, n := range nodes {
-		list = append(list, r.name(n))
-	}
-	if list == nil {
-		return []string{spec.End}
-	}
-	return list
-}
-
-// build does for g what the generator would.
-func (w *world) build(g *graph, r release, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[State] {
-	d := &spec.Graph[State]{Name: g.name, Version: 1 + r.migrations, Start: r.names(g.start...), State: takelnStateState}
-	if g.undo != nil {
-		d.OnCancel = r.names(g.undo...)
-	}
-	if g == w.program.root {
-		d.Turn = spec.NewTurn(Reply{}.TakelnInput(), func(s *State, m Reply) error {
-			w.locked(func() { w.heard = append(w.heard, m.Text) })
-			return w.program.hear(s, m.Text)
-		})
-	}
-	if r.migrations > 0 {
-		d.Migrate = func(from int, data []byte, s *State) error {
-			err := takelnStateCodec.Parse(data, s)
-			for range d.Version - from {
-				migrate(s)
-			}
-			return err
-		}
-	}
-	for _, n := range g.nodes {
-		d.Nodes = slices.Concat(d.Nodes, []spec.Node[State]{w.describe(n, r)}, w.describeChildren(n, r))
-	}
-	return runtime.NewGraph(d, store, opts...)
-}
-
-func (w *world) describe(n *node, r release) spec.Node[State] {
-	d := spec.Node[State]{Name: r.name(n), Next: r.names(n.next...), Join: n.join, Policy: spec.Policy{PauseBefore: n.pause}}
-	for renames := range r.renames {
-		d.Was = append(d.Was, release{renames: renames}.name(n))
-	}
-	for _, field := range []string{"Last", "Max"} {
-		if n.sets[field] != 0 {
-			d.Writes = append(d.Writes, field)
-		}
-	}
-	if n.each == "into" {
-		d.Writes = []string{"Results"}
-	}
-	if n.catch != nil {
-		d.Catch = r.name(n.catch)
-	}
-	if n.loop != nil {
-		d.Next = append(d.Next, r.name(n.loop))
-	}
-	if n.routed {
-		if n.next != nil {
-			d.Next = append(d.Next, spec.End)
-		}
-		d.Route = spec.RouteMany(func(s *State) []string { return r.names(n.successors(s)...) })
-	}
-	if n.each != "" {
-		d.Each = w.describeItems(n, r)
-		return d
-	}
-	d.Run = func(ctx context.Context, s *State) error {
-		return w.execute(ctx, r, n, s, "", func(p platform) error { return n.run(p, s, "") })
-	}
-	return d
-}
-
-func (w *world) describeItems(n *node, r release) spec.Each[State] {
-	run := func(ctx context.Context, s *State, item Item, needed []string) (result string, err error) {
-		err = w.execute(ctx, r, n, s, item.ID, func(p platform) error {
-			result, err = n.runItem(p, *s, item, needed)
-			return err
-		})
-		return result, err
-	}
-	target := func(s *State) *[]string { return &s.Results }
-	d := &spec.Items[State, Item, string]{
-		Field: "Items", FieldPointer: "/Items", Pointer: "/Results", Limit: n.limit, Item: takelnItemCodec, Result: takelnStringCodec,
-		From:    func(s *State) []Item { return s.Items },
-		Results: func(s *State) []string { return *target(s) },
-		Into:    func(s *State, results []string) { s.Results = results },
-	}
-	if n.each == "append" {
-		d.Appends, d.Pointer, target = true, "/Trail", func(s *State) *[]string { return &s.Trail }
-		d.Into = func(s *State, results []string) { s.Trail = append(s.Trail, results...) }
-	}
-	if n.plan {
-		d.RunTask, d.Task = run, func(item *Item) (string, []string) { return item.ID, item.Needs }
-	} else {
-		d.Run = func(ctx context.Context, s *State, item Item) (string, error) { return run(ctx, s, item, nil) }
-	}
-	return d
-}
-
-func (w *world) describeChildren(n *node, r release) (children []spec.Node[State]) {
-	for _, o := range n.body {
-		if c := o.child; c != nil {
-			d := w.describe(c, r)
-			d.Child, d.Next = true, nil
-			d.Run = func(ctx context.Context, s *State) error {
-				item, _ := ctx.Value(itemKey{}).(string)
-				return mark(c.run(&live{world: w, ctx: ctx, release: r}, s, item))
-			}
-			children = slices.Concat(children, []spec.Node[State]{d}, w.describeChildren(c, r))
-		}
-	}
-	return children
 }

@@ -21,7 +21,7 @@ import (
 )
 
 var (
-	seeds    = flag.Int("seeds", 300, "how many seeds to try")
+	seeds    = flag.Int("seeds", 200, "how many seeds to try")
 	fromSeed = flag.Int("from", 0, "the first seed to try")
 	onlySeed = flag.Int("seed", -1, "try only this seed, and with -v print it")
 )
@@ -61,8 +61,12 @@ type trial struct {
 	processes [2]*runtime.Graph[State]
 	// messages holds the message of every question by its id, and open the ids of the open ones by message.
 	messages, open map[string]string
-	// keys are for signals that come early.
-	keys []string
+	// asked holds those that were open at the last check and have had no answer.
+	asked map[string]string
+	// lostIDs and lostKeys are those of the questions and the awaits that lost a race in the last act.
+	lostIDs, lostKeys []string
+	// keys are for signals that come early. Those of one race are listed together.
+	keys [][]string
 	// repeats make earlier calls again, with their request ids.
 	repeats []func()
 	// atCrash, if not nil, posts a message as the next call crashes.
@@ -73,18 +77,22 @@ type trial struct {
 	followed bool
 	pruned   bool
 	reader   *reader
+	outsider *outsider
 	log      []string
 }
 
 func try(t *testing.T, seed int) {
 	d, onSQLite := dice{rand.New(rand.NewPCG(uint64(seed), 0))}, (seed+1)%sqliteEvery == 0
-	tr := &trial{T: t, dice: d, program: drawProgram(d), began: time.Now(), store: &crashingStore{store: openStore(t, onSQLite)}, messages: map[string]string{}}
-	tr.ref = newReference(tr.program)
+	tr := &trial{T: t, dice: d, program: drawProgram(d), began: time.Now(), store: &crashingStore{store: openStore(t, onSQLite), gateSaved: make(chan struct{}, 1)}, messages: map[string]string{}}
+	tr.drawGates(dice{rand.New(rand.NewPCG(uint64(seed), 3))}, onSQLite)
+	tr.ref = newReference(tr.program, t.Fatalf)
 	tr.world = &world{
-		program: tr.program, labels: map[string]string{}, void: tr.ref.void, missing: tr.ref.missing,
+		program: tr.program, began: tr.began, store: tr.store, returned: map[string]bool{}, labels: map[string]string{}, void: tr.ref.void, missing: tr.ref.missing,
 		errorf: t.Errorf, dice: dice{rand.New(rand.NewPCG(uint64(seed), 1))},
 		ran: map[string]bool{}, paid: map[string]int{}, succeeded: map[string]time.Time{}, handled: map[string]string{}, held: map[string]bool{},
+		used: map[string]int{},
 	}
+	tr.outsider = newOutsider(t, dice{rand.New(rand.NewPCG(uint64(seed), 4))}, tr.world, tr.store.store)
 	tr.keys = awaitKeys(tr.root.nodes)
 	tr.restart(0)
 	tr.restart(1)
@@ -106,6 +114,9 @@ func try(t *testing.T, seed int) {
 		tr.drawAct()()
 		tr.reader.leave()
 		tr.check()
+	}
+	if tr.gated && !t.Failed() {
+		tr.clearGates()
 	}
 }
 
@@ -170,8 +181,8 @@ func (v view) String() string {
 }
 
 func (tr *trial) compare(source string, res runtime.Result[State], want view) {
-	if res.Status == runtime.Failed && want.Status == runtime.Queued && tr.ref.stopped == runtime.Failed && tr.ref.turnDue() {
-		res.Status = runtime.Queued // a failed thread is not reported so because a time has come
+	if res.Status == tr.ref.stopped && !tr.ref.finished() && want.Status == runtime.Queued && tr.ref.turnDue() {
+		res.Status = runtime.Queued // a failed or interrupted thread is not reported so because a time has come
 	}
 	if got, want := tr.view(res).String(), want.String(); got != want {
 		tr.checkRan()
@@ -188,6 +199,8 @@ func (tr *trial) check() {
 
 	w, ref := tr.world, tr.ref
 	tr.checkRan()
+	tr.checkNext(res)
+	tr.noteLost()
 	clear(w.ran)
 	clear(ref.ran)
 	clear(ref.void)
@@ -207,6 +220,9 @@ func (tr *trial) check() {
 	saved, err := tr.store.Load(tr.Context(), thread, checkpoint.Latest)
 	tr.must(err)
 	tr.checkHead(res, &saved)
+	if tr.gated {
+		tr.checkGates()
+	}
 	tr.checkStream(res, len(saved.Inbox) == 0)
 	if tr.oneIn(4) {
 		tr.checkWait(res)
@@ -216,6 +232,18 @@ func (tr *trial) check() {
 func (tr *trial) checkRan() {
 	if got, want := tr.world.ran, tr.ref.ran; !maps.Equal(got, want) {
 		tr.Errorf("other work ran than in the reference\n got %v\nwant %v", slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want)))
+	}
+}
+
+// checkNext sees that the due nodes are listed, those inside branches too.
+func (tr *trial) checkNext(res result) {
+	var got []string
+	for _, name := range res.Next {
+		got = append(got, strings.TrimRight(name, "x"))
+	}
+	slices.Sort(got)
+	if want := slices.Sorted(slices.Values(tr.ref.root.next())); tr.ref.root.phase != unwinding && !slices.Equal(got, want) {
+		tr.Errorf("Next has %v, and the reference %v", got, want)
 	}
 }
 
@@ -253,10 +281,11 @@ func (tr *trial) listed() bool {
 func (tr *trial) checkHead(res runtime.Result[State], saved *checkpoint.Thread) {
 	// The head does not know what the inbox holds, nor whether a failure holds up a wait that has ended.
 	head, vague := saved.Head, len(saved.Inbox) > 0 || res.Status == runtime.Failed
+	timed := !vague && res.Status != runtime.Interrupted && !tr.ref.parked() // only the head has the time of a branch beside a pause
 	if listed, due := tr.listed(), tr.ref.due(); head.Held || due && !listed || listed && !due && !vague {
 		tr.Errorf("the store has the thread as held=%t due=%t, and the reference as due=%t", head.Held, listed, due)
 	}
-	if len(saved.Inbox) == 0 && !tr.listed() && (head.Status != res.Status || head.Questions != len(res.Questions) || !vague && !head.WakeAt.Equal(res.WakeAt)) {
+	if len(saved.Inbox) == 0 && !tr.listed() && (head.Status != res.Status || head.Questions != len(res.Questions) || timed && !head.WakeAt.Equal(res.WakeAt)) {
 		tr.Errorf("the head has %+v, and Get has %s with %d questions and WakeAt %v", head.Summary, res.Status, len(res.Questions), res.WakeAt)
 	}
 }

@@ -4,12 +4,12 @@
 // them out on the runtime and on a plain reference, and compares the two each
 // time that the thread rests. A reader follows the thread's stream all the while.
 //
-//	go test ./internal/tests/mixtest -seeds 10000 -from 300
+//	go test ./internal/tests/mixtest -seeds 10000 -from 200
 //	go test ./internal/tests/mixtest -seed 42 -v
 //
 // To add a feature, add an op and draw it (program_test.go, draw_test.go), give
 // both platforms what it needs (reference_attempt_test.go, live_test.go), and add any
-// outside call to the acts (acts_test.go, acts_turn_test.go).
+// outside call to the acts (acts_test.go).
 package mixtest
 
 //go:generate go tool takelngen

@@ -17,7 +17,15 @@ type graph struct {
 	items []Item
 }
 
-// A node is a drawn node or child.
+// step returns the step that the graph stands for, or nil.
+func (g *graph) step() *node {
+	if !g.nodes[0].step {
+		return nil
+	}
+	return g.nodes[0]
+}
+
+// A node is a drawn node, child or step. A step is called as the one node of a graph.
 type node struct {
 	name string
 	body []op
@@ -26,18 +34,24 @@ type node struct {
 	// next and catch lead to later nodes. A routed node picks among next, or goes back to loop.
 	next        []*node
 	loop, catch *node
+	// splits says that next has the first nodes of branches, which share the join rejoin, if any.
+	splits bool
+	rejoin *node
+	// branch is the first node of its innermost branch, and split the node at which that begins.
+	branch, split *node
 	// each is "append" or "into" for an each node.
 	each  string
 	limit int
+	gate  string
 	// A slow node ends only when nothing else can run.
-	plan, routed, join, pause, slow bool
+	plan, routed, join, pause, slow, step bool
 }
 
 // An op is one statement of a node's body.
 type op struct {
 	kind opKind
 	id   string
-	// days is how long a wait may last, or zero for ever.
+	// days is how long a wait may last, or zero for ever. For opUntil, they count from the start of the trial.
 	days int
 	// topical says that a wait's message and duration, or a call's argument, depend on Topic.
 	// keyed says that a call's key does too.
@@ -46,6 +60,7 @@ type op struct {
 	fault  error
 	child  *node
 	graphs []*graph
+	rivals []op
 }
 
 type opKind string
@@ -54,6 +69,8 @@ const (
 	opAsk      opKind = "ask"
 	opAwait    opKind = "await"
 	opSleep    opKind = "sleep"
+	opUntil    opKind = "until" // sleeps until a given day
+	opFirst    opKind = "first" // waits for the first of its rivals
 	opFlake    opKind = "flake" // fails a first attempt
 	opUse      opKind = "use"   // fails while its service is down
 	opPublish  opKind = "publish"
@@ -70,7 +87,7 @@ var (
 	errFlake = errors.New("flake")     // is retried at once, and is never the last attempt
 	errRetry = errors.New("retry")     // is retried at once
 	errLater = errors.New("retry-day") // is retried the next day
-	// errCalled is how a platform says that a child or a subgraph failed.
+	// errCalled is how a platform says that a child, a step or a subgraph failed.
 	errCalled = errors.New("what was called failed")
 	// errRude is how the turn method fails.
 	errRude = errors.New("rude")
@@ -79,17 +96,27 @@ var (
 // late is what a wait gives once its days have passed.
 const late = "late"
 
+// A cue is what a wait is for. Only a question has a message.
+type cue struct {
+	kind         opKind
+	key, message string
+	days         int
+}
+
 // A platform is what one attempt of a body runs on: the runtime, or the reference.
 type platform interface {
 	attempt() int
 	// down reports whether a service is failing just now.
 	down(service string) bool
 	// wait returns the answer or signal, or late.
-	wait(kind opKind, key, message string, days int) (string, error)
+	wait(c cue) (string, error)
+	// first is wait for whichever cue comes first.
+	first(cues []cue) (key, value string, err error)
 	publish(text string)
 	// unfinished describes the work that a cancel cut short, in any order.
 	unfinished() []string
 	child(n *node, s *State, item string) error
+	// call runs a subgraph or a step. No two calls of one caller have the same arg.Path.
 	call(key string, g *graph, arg State) (State, error)
 	// together runs f(0) to f(n-1) side by side.
 	together(n int, f func(p platform, i int) error) error
@@ -121,7 +148,7 @@ func turn(label string, first bool) string {
 	return label
 }
 
-// run is a node's or a child's method. It writes before it can fail or wait, so as to need rolling back.
+// run is the method of a node, a child or a step. It writes before it can fail or wait, so as to need rolling back.
 func (n *node) run(p platform, s *State, item string) error {
 	s.Trail = append(slices.Clip(s.Trail), n.name+"@"+s.summary())
 	for field, v := range n.sets {
@@ -156,16 +183,36 @@ func (n *node) perform(p platform, s *State, item string) (seen []string, err er
 	return seen, nil
 }
 
-func (o op) perform(p platform, s *State, item string) ([]string, error) {
-	// No two waits that can be open together share a key, since timing would decide who gets a signal.
-	key, topic := o.id+s.Place+item, 0
-	if o.topical {
-		topic = s.Topic
+// key is shared by no two waits that can be open together, since timing would decide who gets a signal.
+func (o op) key(s *State, item string) string { return o.id + s.Place + item }
+
+func (o op) topic(s *State) int {
+	if !o.topical {
+		return 0
 	}
-	switch o.kind {
-	case opAsk, opAwait, opSleep:
-		got, err := p.wait(o.kind, key, fmt.Sprint(s.Path, "/", key, "?", topic), o.days*(1+topic))
+	return s.Topic
+}
+
+func (o op) cue(s *State, item string) cue {
+	c := cue{kind: o.kind, key: o.key(s, item), days: o.days * (1 + o.topic(s))}
+	if o.kind == opAsk {
+		c.message = fmt.Sprint(s.Path, "/", c.key, "?", o.topic(s))
+	}
+	return c
+}
+
+func (o op) perform(p platform, s *State, item string) ([]string, error) {
+	switch key := o.key(s, item); o.kind {
+	case opAsk, opAwait, opSleep, opUntil:
+		got, err := p.wait(o.cue(s, item))
 		return []string{got}, err
+	case opFirst:
+		var cues []cue
+		for _, rival := range o.rivals {
+			cues = append(cues, rival.cue(s, item))
+		}
+		winner, got, err := p.first(cues)
+		return []string{winner + ":" + got}, err
 	case opFlake:
 		if p.attempt() == 0 {
 			return nil, errFlake
@@ -184,21 +231,25 @@ func (o op) perform(p platform, s *State, item string) ([]string, error) {
 	case opChild:
 		return nil, p.child(o.child, s, item)
 	default:
-		return o.callGraphs(p, s, item, topic)
+		return o.callGraphs(p, s, item)
 	}
 }
 
-func (o op) callGraphs(p platform, s *State, item string, topic int) ([]string, error) {
-	got := make([]string, len(o.graphs))
+func (o op) callGraphs(p platform, s *State, item string) ([]string, error) {
+	got, topic := make([]string, len(o.graphs)), o.topic(s)
 	call := func(p platform, i int) error {
 		g := o.graphs[i]
 		key := g.name
 		if o.keyed {
 			key += fmt.Sprint("#", topic)
 		}
-		final, err := p.call(key, g, State{Path: s.Path + item + "/" + key, Place: s.Place + item, Topic: topic, Items: g.items})
+		path := s.Path + item + "/" + key
+		if slices.Index(o.graphs, g) < i { // a step is called again with its key
+			path += fmt.Sprint("~", i)
+		}
+		final, err := p.call(key, g, State{Path: path, Place: s.Place + item, Topic: topic, Items: g.items})
 		if err == nil {
-			got[i] = key + "=" + final.summary()
+			got[i] = describeCall(key, &final)
 		}
 		return err
 	}
@@ -252,61 +303,15 @@ func (p *program) initial() State {
 	return s
 }
 
-// describeUnfinished takes the summaries of the work's finished calls, by key.
-func describeUnfinished(label string, calls map[string]string) string {
-	return fmt.Sprint("cut:", label, calls)
+// describeUnfinished takes descriptions of the work's finished subgraphs and of its steps, in any order.
+func describeUnfinished(label string, calls, steps []string) string {
+	return fmt.Sprint("cut:", label, slices.Sorted(slices.Values(calls)), slices.Sorted(slices.Values(steps)))
 }
+
+func describeCall(key string, final *State) string { return key + "=" + final.summary() }
 
 // migrate takes the root's state to its next version.
 func migrate(s *State) {
 	s.Items = slices.Clone(s.Items)
 	slices.Reverse(s.Items)
-}
-
-func names(nodes []*node) (list []string) {
-	for _, n := range nodes {
-		list = append(list, n.name)
-	}
-	return list
-}
-
-func when(condition bool, text ...any) string {
-	if !condition {
-		return ""
-	}
-	return " " + fmt.Sprint(text...)
-}
-
-func indent(text string) string { return strings.ReplaceAll(text, "\n", "\n    ") }
-
-func (g *graph) String() string {
-	text := fmt.Sprint("graph ", g.name, " start=", names(g.start), " items=", g.items) + when(g.undo != nil, "oncancel=", names(g.undo))
-	for _, n := range g.nodes {
-		text += indent("\n" + n.String())
-	}
-	return text
-}
-
-func (n *node) String() string {
-	text := n.name + when(n.next != nil, "next=", names(n.next)) + when(n.routed, "routed") + when(n.join, "join") +
-		when(n.each != "", "each=", n.each) + when(n.plan, "plan") + when(n.limit > 0, "limit=", n.limit) +
-		when(n.pause, "pause") + when(n.slow, "slow") + when(len(n.sets) > 0, "sets=", n.sets)
-	if n.loop != nil {
-		text += " loop=" + n.loop.name
-	}
-	if n.catch != nil {
-		text += " catch=" + n.catch.name
-	}
-	for _, o := range n.body {
-		line := fmt.Sprint("\n", o.kind, " ", o.id) + when(o.days > 0, "days=", o.days) +
-			when(o.topical, "topical") + when(o.keyed, "keyed") + when(o.fault != nil, "fault=", o.fault)
-		if o.child != nil {
-			line += indent("\n" + o.child.String())
-		}
-		for _, g := range o.graphs {
-			line += indent("\n" + g.String())
-		}
-		text += indent(line)
-	}
-	return text
 }

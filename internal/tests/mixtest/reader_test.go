@@ -218,7 +218,7 @@ func (tr *trial) checkTurns(r *reader, first int, settled bool) {
 		if !slices.Equal(got, want) {
 			tr.Errorf("the reader has other text in turn %d than the reference\n got %q\nwant %q", turn, got, want)
 		}
-		if r.ends[turn] != ref.ends[turn] && settled && (turn < ref.turn || !ref.turnDue() && ref.status() != runtime.Retrying) {
+		if r.ends[turn] != ref.ends[turn] && settled && (turn < ref.turn || !ref.turnDue() && ref.status() != runtime.Retrying && !ref.parked()) {
 			tr.Errorf("turn %d ends as %q in the stream, and as %q in the reference", turn, r.ends[turn], ref.ends[turn])
 		}
 	}

@@ -6,28 +6,12 @@ import (
 	"strings"
 )
 
-// A wait is an Ask, an Await or a Sleep.
-type wait struct {
-	kind         opKind
-	key, message string
-	since, days  int
-	// value is the answer or signal, or late. seen says that the task has run since it came, and taken that it was given it.
-	value       string
-	seen, taken bool
-}
-
-func (w *wait) open() bool     { return w.value == "" }
-func (w *wait) answered() bool { return w.kind == opAsk && !w.open() && w.value != late }
-
-type signal struct {
-	key, value string
-	day        int
-}
-
-// A call is the run of a subgraph under one key.
+// A call is the run of a subgraph or a step.
 type call struct {
 	key   string
 	scope *scope
+	// step is the one task of a step's scope.
+	step *task
 	// by lists the node and the children through which it was made.
 	by    []*node
 	state taskState
@@ -35,6 +19,10 @@ type call struct {
 	began, failedAt int
 	// refused is the last argument that failed the caller, or else the first of all.
 	refused int
+	// waived says that a step of its node has been refused since the last update, which stands for them all.
+	waived bool
+	// passedOver says that its own caller has withdrawn it, so that it begins afresh if it is made again.
+	passedOver bool
 	// missed says that its caller has failed for not coming to its undo.
 	missed bool
 }
@@ -42,7 +30,7 @@ type call struct {
 // An attempt is the reference's platform. One that is held up in a call is replayed from its top.
 type attempt struct {
 	*reference
-	// task is the node or item, which keeps its children's waits and calls too.
+	// task is the node, item or step, which keeps its children's waits and calls too.
 	task  *task
 	scope *scope
 	by    []*node
@@ -53,6 +41,8 @@ type attempt struct {
 	children map[*node]*attempt
 	// reached holds the waits and calls that the task's attempt has come to.
 	reached map[any]bool
+	// unwound holds the steps that it has run for an undo.
+	unwound map[*call]bool
 	// progressed says that a new wait began in it or below it.
 	progressed bool
 	// said is what it has published, and childLines the lines of its children that have succeeded.
@@ -88,56 +78,11 @@ func (a *attempt) try(body func() error) error {
 	return err
 }
 
-func (a *attempt) wait(kind opKind, key, message string, days int) (string, error) {
-	if kind != opAsk {
-		message = ""
-	}
-	i := slices.IndexFunc(a.task.waits, func(w *wait) bool { return w.key == key && w.message == message })
-	if i < 0 && a.task.unwinding {
-		return "", errUnwound
-	}
-	if i < 0 {
-		i = len(a.task.waits)
-		a.task.waits = append(a.task.waits, &wait{kind: kind, key: key, message: message, since: a.day, days: days})
-		a.opened++
-	}
-	w := a.task.waits[i]
-	if w.value == late && !w.taken || w.open() && a.signalFor(w) < 0 { // an update may have changed the duration
-		w.value, w.days = "", days
-	}
-	if i := a.signalFor(w); w.open() && i >= 0 {
-		w.value = a.signals[i].value
-		a.signals = slices.Delete(a.signals, i, i+1)
-	}
-	if a.reached[w], w.taken = true, !a.lapse(w).open(); !w.taken {
-		return "", errWaiting
-	}
-	return w.value, nil
-}
-
-// lapse ends a wait if its time is up, and returns it.
-func (r *reference) lapse(w *wait) *wait {
-	if w.open() && r.signalFor(w) < 0 && w.days > 0 && w.since+w.days <= r.day {
-		w.value = late
-	}
-	return w
-}
-
-// signalFor returns the index of the first signal that came in time for w, or -1.
-func (r *reference) signalFor(w *wait) int {
-	return slices.IndexFunc(r.signals, func(s signal) bool { return s.key == w.key && (w.days == 0 || s.day < w.since+w.days) })
-}
-
-// over reports whether a wait has ended, and no attempt has seen that yet.
-func (r *reference) over(w *wait) bool {
-	return !w.seen && (!r.lapse(w).open() || r.signalFor(w) >= 0)
-}
-
 func (a *attempt) child(n *node, s *State, item string) error {
 	begin := func(failures, number int) {
 		a.children[n] = &attempt{
 			reference: a.reference, scope: a.scope, task: a.task, by: append(slices.Clip(a.by), n),
-			failures: failures, number: number, children: map[*node]*attempt{}, reached: a.reached,
+			failures: failures, number: number, children: map[*node]*attempt{}, reached: a.reached, unwound: map[*call]bool{},
 		}
 	}
 	if a.children[n] == nil {
@@ -161,7 +106,7 @@ func (a *attempt) child(n *node, s *State, item string) error {
 }
 
 func (a *attempt) call(key string, g *graph, arg State) (State, error) {
-	i := slices.IndexFunc(a.task.calls, func(c *call) bool { return c.key == key })
+	i := slices.IndexFunc(a.task.calls, func(c *call) bool { return c.scope.state.Path == arg.Path })
 	if a.task.unwinding && (i < 0 || a.task.calls[i].state == withdrawn && a.task.calls[i].scope.phase == forward) {
 		return State{}, errUnwound
 	}
@@ -170,18 +115,32 @@ func (a *attempt) call(key string, g *graph, arg State) (State, error) {
 		a.task.calls = append(a.task.calls, &call{key: key, scope: newScope(g, arg), by: a.by, refused: arg.Topic})
 	}
 	c := a.task.calls[i]
+	if g.step() != nil && c.step == nil {
+		c.step = c.scope.wave[0]
+	}
 	returned := a.reached[c] && c.state == waiting // while a call beside it is held
 	if c.state == due || c.state == withdrawn {
-		c.state, c.began = calling, a.tick()
+		c.state = calling
+	}
+	if c.began == 0 || c.passedOver {
+		c.began, c.passedOver = a.tick(), false
+	}
+	if c.step != nil && c.state != done && c.state != failed { // a step that runs gets the new argument
+		c.scope.state, c.refused = arg, arg.Topic
 	}
 	switch a.reached[c] = true; {
-	case arg.Topic != c.scope.state.Topic && arg.Topic != c.refused && !a.task.unwinding:
+	case arg.Topic != c.scope.state.Topic && arg.Topic != c.refused && !c.waived && !a.task.unwinding:
 		c.refused = arg.Topic
+		if c.step != nil {
+			a.waiveSteps(true) // only one op of a program can be refused, so no other node is affected
+		}
 		return State{}, errArgument
 	case returned:
 		return State{}, errWaiting
 	case c.state == failed:
-		return State{}, errCalled
+		return State{}, c.failure()
+	case c.step != nil && c.scope.phase != forward:
+		return State{}, a.unwindStep(c)
 	}
 	err := a.advance(c.scope)
 	switch {
@@ -190,13 +149,29 @@ func (a *attempt) call(key string, g *graph, arg State) (State, error) {
 	case err == nil:
 		c.state = done
 	case errors.Is(err, errCalled):
-		c.state, c.failedAt = failed, a.tick()
+		c.state, c.failedAt, err = failed, a.tick(), c.failure()
 	case errors.Is(err, errWaiting):
 		c.state = waiting
 	default:
 		c.state = calling
 	}
 	return c.scope.state, err
+}
+
+func (r *reference) waiveSteps(waived bool) {
+	r.root.visit(func(t *task) {
+		for _, c := range t.calls {
+			c.waived = waived && c.step != nil
+		}
+	})
+}
+
+// failure is what a failed call gives. A step that was refused an argument passes that on.
+func (c *call) failure() error {
+	if c.step != nil && errors.Is(c.step.outcome, errArgument) {
+		return errArgument
+	}
+	return errCalled
 }
 
 func (r *reference) tick() int {
@@ -237,7 +212,10 @@ func (t *task) renewCalls(by *node) {
 // revive gives fresh attempts to what has failed in a scope, and in its subgraphs that have not.
 func (sc *scope) revive() {
 	for _, t := range sc.tasks() {
-		if t.state == failed || t.state == cancelled {
+		if t.node.step && t.unwinding && t.state == waiting && slices.ContainsFunc(t.calls, func(c *call) bool { return c.state == failed && c.scope.phase != forward }) {
+			t.state = unwound
+		}
+		if t.state == failed || t.state == cancelled || t.state == unwound {
 			t.renewCalls(t.node)
 		}
 		if t.state == failed {
@@ -265,7 +243,7 @@ func (r *reference) tidy(t *task) {
 		}
 		unused := c.state != failed || t.state == done
 		c.scope.visit(func(t *task) {
-			t.waits = slices.DeleteFunc(t.waits, func(w *wait) bool { return r.lapse(w).open() || unused && r.putAside(w) })
+			t.waits = slices.DeleteFunc(t.waits, func(w *wait) bool { return r.lapse(w).withdrawable() || unused && r.putAside(w) })
 			if t.state == waiting || t.state == pausing {
 				t.state = due
 			}
@@ -274,6 +252,7 @@ func (r *reference) tidy(t *task) {
 			}
 		})
 		c.withdraw()
+		c.passedOver = c.state == withdrawn
 	}
 }
 

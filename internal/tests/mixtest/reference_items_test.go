@@ -23,13 +23,13 @@ func (r *reference) runItems(sc *scope, t *task) {
 	items := sc.itemsOf(t)
 	for _, item := range items {
 		if item.placed() {
-			r.step(sc, item, t.needed(item))
+			r.runTask(sc, item, t.needed(item))
 		}
 	}
 	for range items { // a task may need one that comes later in the list
 		for _, item := range items {
 			if !item.placed() && t.admits(item, items) {
-				r.step(sc, item, t.needed(item))
+				r.runTask(sc, item, t.needed(item))
 			}
 		}
 	}

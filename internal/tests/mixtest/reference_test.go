@@ -18,17 +18,22 @@ import (
 type reference struct {
 	program *program
 	root    *scope
+	fatalf  func(format string, args ...any)
 	turns
 	weather
+	// shut says that the door is.
+	shut    bool
 	day     int
 	signals []signal
-	// stopped is Failed, Cancelled or Complete while the thread is so.
+	// stopped is Failed, Interrupted, Cancelled or Complete from when the thread stops so until it next runs.
 	stopped runtime.Status
 	// queued says that the thread was handed over, and edited that it was updated, since it last ran.
 	queued, edited bool
 	// shown is the state at the last checkpoint.
 	shown    State
 	setAside []string
+	// lost lists the waits that have lost a race.
+	lost []cue
 	// ran holds the labels of what has been attempted, and paid counts each one's successes.
 	ran  map[string]bool
 	paid map[string]int
@@ -44,13 +49,16 @@ type reference struct {
 	clock, opened int
 }
 
-// A scope is the run of the root graph or of a subgraph.
+// A scope is the run of the root graph, a subgraph, a step or a branch.
 type scope struct {
 	graph *graph
+	// first is a branch's first node, and total what its ended waves have done to the state.
+	first *node
+	total change
 	// state is the state before the wave.
 	state State
 	wave  []*task
-	// joins are due, but wait for other nodes.
+	// joins are due, but wait for other nodes. Those outside a branch wait for its end.
 	joins []*node
 	// last is the wave before, and lastJoins what waited then. They are kept until a node starts.
 	last      []*task
@@ -61,7 +69,7 @@ type scope struct {
 	unfinished []string
 }
 
-// A task is an execution of a node or an item.
+// A task is an execution of a node, an item or a step, or else a branch with its first node.
 type task struct {
 	node  *node
 	item  Item
@@ -79,10 +87,16 @@ type task struct {
 	caught, halts bool
 	// unwinding says that it runs only so that its subgraphs can undo their work.
 	unwinding bool
+	// atDoor says that its last pause was there.
+	atDoor bool
 
-	items map[string]*task
-	waits []*wait
-	calls []*call
+	// exit is the target of the catch by which a branch, or one beside it, was left.
+	exit *node
+
+	branch *scope
+	items  map[string]*task
+	waits  []*wait
+	calls  []*call
 }
 
 type taskState int
@@ -93,9 +107,10 @@ const (
 	calling             // it is in a call in which something is held
 	cancelled           // a failure beside it has cut its attempt short
 	waiting
-	pausing // until the next day
+	pausing // until the next day, or at the door
 	failed
 	done
+	unwound   // it is a step that has run for an undo, and has no outcome
 	withdrawn // it was cancelled, or is a call that its caller no longer waits for
 )
 
@@ -121,7 +136,9 @@ func (sc *scope) plan(due []*node) {
 	for _, n := range sc.graph.nodes {
 		switch {
 		case !slices.Contains(due, n):
-		case n.join && slices.ContainsFunc(due, func(m *node) bool { return leadsTo(m, n) }):
+		case n.branch == n && n.split.branch == sc.first:
+			sc.wave = append(sc.wave, &task{node: n, branch: sc.newBranch(n)})
+		case n.branch != sc.first, n.join && slices.ContainsFunc(due, func(m *node) bool { return leadsTo(m, n) }):
 			sc.joins = append(sc.joins, n)
 		default:
 			sc.wave = append(sc.wave, &task{node: n, label: n.label(&sc.state, "")})
@@ -139,9 +156,14 @@ func leadsTo(from, to *node) bool {
 func (sc *scope) route() {
 	due := slices.Clone(sc.lastJoins)
 	for _, t := range sc.last {
-		if t.caught {
+		switch {
+		case t.exit != nil:
+			due = append(due, t.exit)
+		case t.branch != nil:
+			due = append(due, t.branch.joins...)
+		case t.caught:
 			due = append(due, t.node.catch)
-		} else {
+		default:
 			due = append(due, t.node.successors(&sc.state)...)
 		}
 	}
@@ -151,9 +173,13 @@ func (sc *scope) route() {
 // run takes the turn as far as it can go.
 func (r *reference) run() {
 	r.recheck()
+	r.passDoor()
 	for r.stopped = ""; r.stopped != runtime.Cancelled; {
 		before := r.running
 		r.running, r.queued, r.untouched = nil, false, false
+		if r.tick() > 1e5 {
+			r.fatalf("the reference never comes to rest")
+		}
 		err := r.advance(r.root)
 		for _, t := range before {
 			if (t.state == held || t.state == calling) && !slices.Contains(r.running, t) {
@@ -170,6 +196,9 @@ func (r *reference) run() {
 			r.stopped = runtime.Failed
 			return
 		case errors.Is(err, errWaiting):
+			if r.root.interrupted() && !slices.ContainsFunc(r.root.wave, (*task).retrying) {
+				r.stopped = runtime.Interrupted
+			}
 			return
 		case r.meanwhile != nil:
 			r.meanwhile()
@@ -203,34 +232,50 @@ func (r *reference) advance(sc *scope) error {
 		if sc.paused {
 			return errWaiting
 		}
+		last := sc.last
 		sc.last = nil
 		if err := r.runWave(sc); err != nil {
+			if sc.allAtDoor() {
+				sc.last = last
+			}
 			return err
 		}
-		merged, conflict := sc.merge()
+		merged, conflict := sc.combine(false)
 		if conflict {
 			return errCalled
 		}
-		sc.state, sc.last, sc.lastJoins = merged, sc.wave, sc.joins
+		sc.state, sc.total, sc.last, sc.lastJoins = merged.apply(sc.state), sc.total.then(merged), sc.wave, sc.joins
 		if sc.route(); sc == r.root {
-			r.shown = merged
+			r.shown = sc.state
 		}
 	}
 	return nil
 }
 
-func (r *reference) runWave(sc *scope) error {
+// spread passes the failures of items and of branches' nodes up to the wave, before anything else in it goes on.
+func (r *reference) spread(sc *scope) {
 	for _, t := range sc.wave {
-		if t.items != nil && t.state != failed && t.state != withdrawn && halted(sc.itemsOf(t)) {
+		switch {
+		case t.state == withdrawn:
+		case t.branch != nil:
+			r.spreadFromBranch(sc, t)
+		case t.items != nil && t.state != failed && halted(sc.itemsOf(t)):
 			r.collect(sc, t)
 		}
 	}
+}
+
+func (r *reference) runWave(sc *scope) error {
+	r.spread(sc)
 	for _, t := range sc.wave {
 		switch {
 		case halted(sc.wave), t.state == withdrawn:
-		case t.node.each == "":
-			r.step(sc, t, nil)
-		case t.state != done && (t.state != failed || r.canRunItem(sc, t)):
+		case t.branch == nil && t.node.each == "":
+			r.runTask(sc, t, nil)
+		case t.state == done, t.state == failed && !r.canRunBelow(sc, t):
+		case t.branch != nil:
+			r.runBranch(t)
+		default:
 			r.runItems(sc, t)
 		}
 	}
@@ -259,7 +304,7 @@ func outcome(group []*task) error {
 
 // retrying reports whether a retry is pausing at or below the task.
 func (t *task) retrying() bool {
-	return t.state == pausing || t.state == waiting && (slices.ContainsFunc(slices.Collect(maps.Values(t.items)), (*task).retrying) ||
+	return t.state == pausing || t.state == waiting && (slices.ContainsFunc(t.members(), (*task).retrying) ||
 		slices.ContainsFunc(t.calls, func(c *call) bool { return slices.ContainsFunc(c.scope.wave, (*task).retrying) }))
 }
 
@@ -272,11 +317,14 @@ func count(group []*task, states ...taskState) (n int) {
 	return n
 }
 
-// step attempts a node or an item for as long as it is ready.
-func (r *reference) step(sc *scope, t *task, needed []string) {
+// runTask attempts a node, an item or a step for as long as it is ready.
+func (r *reference) runTask(sc *scope, t *task, needed []string) {
 	for t.state == calling || r.ready(t) {
 		if t.state != calling {
-			t.attempt = &attempt{reference: r, scope: sc, task: t, by: []*node{t.node}, failures: t.failures, number: t.number, children: map[*node]*attempt{}, reached: map[any]bool{}}
+			if r.stopsAtDoor(t) {
+				return
+			}
+			t.attempt = &attempt{reference: r, scope: sc, task: t, by: []*node{t.node}, failures: t.failures, number: t.number, children: map[*node]*attempt{}, reached: map[any]bool{}, unwound: map[*call]bool{}}
 			r.ran[t.label], r.void[t.label] = true, r.void[t.label] || t.unwinding
 		}
 		t.outcome = t.attempt.try(func() (err error) {
@@ -293,7 +341,7 @@ func (r *reference) step(sc *scope, t *task, needed []string) {
 			return
 		case t.missesUndo():
 			t.state, r.missing[t.label] = held, true
-		case t.prompt() && !t.undoFailed():
+		case t.prompt() && (t.node.step || !t.undoFailed()):
 			r.end(t)
 		default:
 			t.state = held
@@ -359,13 +407,33 @@ func (r *reference) ready(t *task) bool {
 
 // canRun reports whether a scope that has stopped has cause to go on.
 func (r *reference) canRun(sc *scope) bool {
-	return !sc.paused && !halted(sc.wave) && slices.ContainsFunc(sc.wave, func(t *task) bool { return r.ready(t) || r.canRunItem(sc, t) })
+	return !sc.paused && !halted(sc.wave) && slices.ContainsFunc(sc.wave, func(t *task) bool { return r.ready(t) || r.canRunBelow(sc, t) })
 }
 
-// tasks returns the wave's nodes and their items.
-func (sc *scope) tasks() (all []*task) {
-	for _, t := range sc.wave {
-		all = slices.AppendSeq(append(all, t), maps.Values(t.items))
+// canRunBelow reports whether an item of the task, or a node of its branch, has cause to run.
+func (r *reference) canRunBelow(sc *scope, t *task) bool {
+	if t.branch != nil {
+		return r.canRun(t.branch)
+	}
+	return r.canRunItem(sc, t)
+}
+
+// group reports whether the task runs no code of its own.
+func (t *task) group() bool { return t.items != nil || t.branch != nil }
+
+// members returns a branch's wave, or an each node's items in any order.
+func (t *task) members() []*task {
+	if t.branch != nil {
+		return t.branch.wave
+	}
+	return slices.Collect(maps.Values(t.items))
+}
+
+// tasks returns the wave's tasks and their members, at any depth.
+func (sc *scope) tasks() []*task {
+	all := slices.Clone(sc.wave)
+	for i := 0; i < len(all); i++ {
+		all = append(all, all[i].members()...)
 	}
 	return all
 }

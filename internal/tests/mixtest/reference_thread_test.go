@@ -2,102 +2,69 @@ package mixtest
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/takeln/takeln/runtime"
 )
 
-// A change is what a finished node did to the state.
-type change struct {
-	// numbers holds the values that it assigned, and for Sum what it added.
-	numbers map[string]int
-	trail   []string
-	// results is nil unless it replaced them.
-	results *[]string
-}
-
-func changeOf(n *node, before, after *State) change {
-	c := change{numbers: maps.Clone(n.sets), trail: after.Trail[len(before.Trail):]}
-	c.numbers["Sum"] = after.Sum - before.Sum
-	if after.Owner == before.Owner { // only a field with a rule is written by assigning what was there
-		delete(c.numbers, "Owner")
-	}
-	return c
-}
-
-// merge returns the state with the finished nodes' changes and, once it is cancelled, the finished items'. A disputed Owner stays as it was.
-func (sc *scope) merge() (s State, conflict bool) {
-	s = sc.state
-	written := map[string][]int{}
-	for _, t := range sc.wave {
-		c := t.change
-		switch {
-		case t.state == done:
-		case sc.phase == unwinding && t.items != nil && count(sc.itemsOf(t), done) > 0:
-			c = sc.itemChange(t)
-		default:
-			continue
-		}
-		for field, v := range c.numbers {
-			written[field] = append(written[field], v)
-		}
-		s.Trail = slices.Concat(s.Trail, c.trail)
-		if c.results != nil {
-			s.Results = *c.results
-		}
-	}
-	for field, values := range written {
-		switch {
-		case field == "Max":
-			s.Max = slices.Max(values)
-		case field == "Last":
-			s.Last = values[len(values)-1]
-		case field == "Sum":
-			for _, v := range values {
-				s.Sum += v
-			}
-		case len(values) > 1:
-			conflict = true
-		default:
-			s.Owner = values[0]
-		}
-	}
-	return s, conflict
-}
-
 // resume is Resume, up to where nodes run.
 func (r *reference) resume() {
-	switch {
-	case r.stopped == runtime.Failed:
+	switch r.stopped {
+	case runtime.Failed:
 		r.stopped, r.queued = "", true
 		r.root.revive()
-	case r.status() == runtime.Interrupted:
-		r.root.paused, r.queued = false, true
+	case runtime.Interrupted:
+		r.stopped, r.queued = "", true
+		r.root.pass()
+	default:
 	}
 	r.recheck()
 }
 
-// recheck has the nodes and items that wait run again, if there has been an update.
+// recheck has the root's nodes, items and steps that wait run again, if there has been an update.
 func (r *reference) recheck() {
-	for _, t := range r.root.tasks() {
-		if r.edited && t.state == waiting && t.items == nil {
-			t.state = due
-		}
+	if r.edited {
+		r.queued = r.queued || r.parked() // only a run parks it again
+		r.root.rerun()
 	}
 	r.edited = false
+}
+
+func (sc *scope) rerun() {
+	for _, t := range sc.tasks() {
+		if t.state == waiting && !t.group() {
+			t.state = due
+		}
+		for _, c := range t.calls {
+			if c.step != nil {
+				c.scope.rerun()
+			}
+		}
+	}
+}
+
+func (r *reference) signal(key, value string) {
+	r.signals = append(r.signals, signal{key, value, r.day})
+	r.root.visit(r.decide)
 }
 
 func (r *reference) answer(message, value string) {
 	if r.root.answer(message, value, r.stopped == runtime.Failed); r.stopped != runtime.Failed {
 		r.recheck()
 	}
+	r.root.visit(r.decide)
 }
 
 // answer reports whether the scope has a task that can use the answer. If the thread
 // has failed, that task goes on whatever has failed beside it.
 func (sc *scope) answer(message, value string, failure bool) (roused bool) {
 	for _, t := range sc.wave {
+		if t.branch != nil && t.branch.answer(message, value, failure) {
+			roused = true
+			for _, sibling := range sc.wave {
+				sibling.halts = sibling.halts && !failure
+			}
+		}
 		group := []*task{t}
 		if t.items != nil {
 			group = sc.itemsOf(t)
@@ -128,35 +95,56 @@ func (t *task) answer(message, value string, failure bool) (roused bool) {
 
 // update sets one of the state's numbers.
 func (r *reference) update(field string, v int) {
-	sc := r.root
-	r.shown, _ = sc.merge()
-	if *r.shown.numbers()[field] != v {
-		*r.shown.numbers()[field], *sc.state.numbers()[field] = v, v
-		for _, t := range sc.wave {
-			delete(t.change.numbers, field)
+	r.waiveSteps(false)
+	seen := r.root.merged()
+	for _, sc := range r.root.withBranches() {
+		if *seen.numbers()[field] != v {
+			sc.set(field, v)
+		}
+		if sc.last != nil && !r.finished() && (sc.first == nil || sc.wave != nil || sc.paused) {
+			sc.reroute()
 		}
 	}
-	r.edited = true
-	if sc.last != nil && !r.finished() {
-		before := *sc
-		if sc.route(); slices.Equal(before.joins, sc.joins) && slices.EqualFunc(before.wave, sc.wave, func(a, b *task) bool { return a.node == b.node }) {
-			*sc = before // a pause that was passed stays so
-		}
-		sc.paused = sc.paused || before.paused
+	shown := *r.root
+	if shown.phase != unwinding { // what branches have saved shows only once they merge
+		shown.wave = slices.DeleteFunc(slices.Clone(shown.wave), func(t *task) bool { return t.branch != nil })
+	}
+	r.shown, r.edited = shown.merged(), true
+}
+
+// set gives a field a value in place of what has been written to it.
+func (sc *scope) set(field string, v int) {
+	*sc.state.numbers()[field] = v
+	delete(sc.total.numbers, field)
+	for _, t := range sc.wave {
+		delete(t.change.numbers, field)
 	}
 }
 
+// reroute plans again a wave that has not begun.
+func (sc *scope) reroute() {
+	before := *sc
+	if sc.route(); slices.Equal(before.joins, sc.joins) && slices.EqualFunc(before.wave, sc.wave, func(a, b *task) bool { return a.node == b.node }) {
+		*sc = before // a pause that was passed stays so
+	}
+	sc.paused = sc.paused || before.paused
+}
+
 func (r *reference) passDay() {
+	r.queued = r.queued || r.parked() && r.endsTomorrow()
 	r.day++
 	r.root.visit(func(t *task) {
-		if t.state == pausing {
+		if t.state == pausing && !t.atDoor {
 			t.state = due
 		}
+		r.decide(t)
 	})
 }
 
 func (r *reference) migrate() {
-	migrate(&r.root.state)
+	for _, sc := range r.root.withBranches() {
+		migrate(&sc.state)
+	}
 	migrate(&r.shown)
 }
 
@@ -164,18 +152,16 @@ func (r *reference) migrate() {
 func (r *reference) due() bool { return r.turnDue() || r.mayBegin() }
 
 func (r *reference) turnDue() bool {
-	return r.queued || r.canRun(r.root) || r.edited && r.turnView().WakeDay > 0
+	return r.queued || r.canRun(r.root) || r.edited && (r.turnView().WakeDay > 0 || r.parked())
 }
 
 // status is that of the present turn.
 func (r *reference) status() runtime.Status {
 	switch {
-	case r.queued, r.canRun(r.root):
+	case r.queued, r.canRun(r.root), r.parked():
 		return runtime.Queued
 	case r.stopped != "":
 		return r.stopped
-	case r.root.paused:
-		return runtime.Interrupted
 	case slices.ContainsFunc(r.root.wave, (*task).retrying):
 		return runtime.Retrying
 	default:

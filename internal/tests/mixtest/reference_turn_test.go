@@ -35,9 +35,9 @@ const (
 	noTurn    = -1
 )
 
-func newReference(p *program) *reference {
+func newReference(p *program, fatalf func(string, ...any)) *reference {
 	return &reference{
-		program: p, root: new(scope), stopped: runtime.Complete, ran: map[string]bool{}, paid: map[string]int{},
+		program: p, fatalf: fatalf, root: new(scope), stopped: runtime.Complete, ran: map[string]bool{}, paid: map[string]int{},
 		void: map[string]bool{}, missing: map[string]bool{},
 		turns: turns{rests: map[int]view{}, ends: map[int]runtime.Status{}, text: map[int][]string{}},
 	}
@@ -143,7 +143,7 @@ func (r *reference) cancelTurn() {
 	sc := r.root
 	undoes := sc.giveUp() || sc.phase == forward && !r.untouched && sc.unwind(true)
 	sc.phase, r.running = unwinding, nil
-	r.shown, _ = sc.merge()
+	r.shown = sc.merged()
 	if r.stopped, r.queued = "", undoes; !undoes {
 		r.root, r.stopped = &scope{state: r.shown}, runtime.Cancelled
 		r.rest()

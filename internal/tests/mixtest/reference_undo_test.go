@@ -52,8 +52,11 @@ func (t *task) unwind(open bool) bool {
 	if t.state == done {
 		return false
 	}
-	for _, item := range t.items {
-		t.unwinding = item.unwind(open) || t.unwinding
+	if t.branch != nil {
+		t.branch.paused, t.branch.last = false, nil
+	}
+	for _, member := range t.members() {
+		t.unwinding = member.unwind(open) || t.unwinding
 	}
 	t.waits = slices.DeleteFunc(t.waits, func(w *wait) bool {
 		w.seen = true
@@ -66,7 +69,7 @@ func (t *task) unwind(open bool) bool {
 			c.withdraw()
 		}
 	}
-	if t.state, t.failures, t.halts = withdrawn, 0, false; t.unwinding {
+	if t.state, t.failures, t.number, t.halts = withdrawn, 0, t.number-t.failures, false; t.unwinding {
 		t.state = due
 	}
 	return t.unwinding
@@ -94,29 +97,42 @@ func (sc *scope) giveUp() (undoes bool) {
 
 // undoFailed reports whether a subgraph of the task has failed to undo its work. That fails the task, whatever it returns.
 func (t *task) undoFailed() bool {
-	return slices.ContainsFunc(t.calls, func(c *call) bool { return c.state == failed && c.scope.phase != forward })
+	return slices.ContainsFunc(t.undos(), func(c *call) bool { return c.state == failed })
 }
 
-// undos returns the task's subgraphs that have yet to finish undoing their work.
-func (t *task) undos() []*call {
-	return slices.DeleteFunc(slices.Clone(t.calls), func(c *call) bool { return c.scope.phase == forward || c.state == done })
+// undos returns the subgraphs of the task and of its steps that have yet to finish undoing their work.
+func (t *task) undos() (undos []*call) {
+	for _, c := range t.calls {
+		switch {
+		case c.step != nil:
+			undos = append(undos, c.step.undos()...)
+		case c.scope.phase != forward && c.state != done:
+			undos = append(undos, c)
+		}
+	}
+	return undos
+}
+
+// waitsForUndo reports whether an unwinding task's attempt has come to a call that waits.
+func (t *task) waitsForUndo() bool {
+	return slices.ContainsFunc(t.calls, func(c *call) bool { return c.state == waiting && t.attempt.reached[c] })
 }
 
 // onItsWay reports whether an unwinding task waits for an undo, or failed on its way to one, as any task may.
 func (t *task) onItsWay() bool {
-	return slices.ContainsFunc(t.undos(), func(c *call) bool {
-		return c.state == waiting && t.attempt.reached[c] || t.outcome != nil && !errors.Is(t.outcome, errWaiting)
-	})
+	return len(t.undos()) > 0 && (t.waitsForUndo() || t.outcome != nil && !errors.Is(t.outcome, errWaiting))
 }
 
 // missesUndo reports whether the task's attempt is the first to have ended without coming to a subgraph's undo.
 func (t *task) missesUndo() bool {
-	return t.unwinding && !t.undoFailed() && !t.onItsWay() && slices.ContainsFunc(t.undos(), func(c *call) bool { return !c.missed })
+	return t.unwinding && !t.node.step && !t.undoFailed() && !t.onItsWay() && slices.ContainsFunc(t.undos(), func(c *call) bool { return !c.missed })
 }
 
 // endUnwinding ends an unwinding task by how far its subgraphs have come. It reports false if it ends as any other task would.
 func (r *reference) endUnwinding(t *task) bool {
 	switch undos := t.undos(); {
+	case t.node.step:
+		return t.endUnwindingStep()
 	case t.undoFailed():
 		r.fail(t, false)
 	case t.onItsWay():
@@ -136,21 +152,75 @@ func (r *reference) endUnwinding(t *task) bool {
 	return true
 }
 
+// endUnwindingStep leaves a step without an outcome, unless it waits or is to be retried on its way to an undo.
+func (t *task) endUnwindingStep() bool {
+	erred := t.outcome != nil && !errors.Is(t.outcome, errWaiting)
+	if t.waitsForUndo() || erred && !errors.Is(t.outcome, errFatal) && t.failures < maxAttempts && t.onItsWay() && !t.undoFailed() {
+		return false
+	}
+	if t.state = unwound; erred {
+		t.failures, t.number = t.failures-1, t.number-1
+	}
+	return true
+}
+
+// unwindStep runs a step that leads to an undo, and gives its caller whatever error it ends with.
+func (a *attempt) unwindStep(c *call) error {
+	t := c.step
+	if !a.unwound[c] && (t.state == unwound || t.state == withdrawn) {
+		if len(t.undos()) == 0 {
+			c.state = withdrawn
+			return errUnwound
+		}
+		t.state = due
+	}
+	a.unwound[c] = true
+	a.runTask(c.scope, t, nil)
+	switch t.state {
+	case held, calling:
+		c.state = calling
+		return errHeld
+	case waiting, pausing:
+		c.state = waiting
+		return errWaiting
+	}
+	c.state = withdrawn
+	switch {
+	case t.outcome == nil, errors.Is(t.outcome, errWaiting):
+		return errUnwound
+	case errors.Is(t.outcome, errFlake):
+		return errFlake
+	default:
+		return errCalled
+	}
+}
+
+// describeCalls returns the task's finished subgraphs, and its steps that have started. Those of its steps count too.
+func (t *task) describeCalls() (calls, steps []string) {
+	for _, c := range t.calls {
+		switch finished := c.state == done && c.scope.phase == forward; {
+		case finished && c.step == nil:
+			calls = append(calls, describeCall(c.key, &c.scope.state))
+		case finished:
+			steps = append(steps, describeCall(c.key, &c.scope.state))
+		case c.step != nil && c.step.attempt != nil:
+			innerCalls, innerSteps := c.step.describeCalls()
+			calls, steps = append(calls, innerCalls...), slices.Concat(steps, []string{c.step.label}, innerSteps)
+		}
+	}
+	return calls, steps
+}
+
 // reverse has a scope go on from its oncancel nodes, with the work that had finished.
 func (sc *scope) reverse() {
 	for _, t := range sc.tasks() {
 		if t.state == done || t.attempt == nil {
 			continue
 		}
-		calls := map[string]string{}
-		for _, c := range t.calls {
-			if c.state == done && c.scope.phase == forward {
-				calls[c.key] = c.scope.state.summary()
-			}
-		}
-		sc.unfinished = append(sc.unfinished, describeUnfinished(t.label, calls))
+		calls, steps := t.describeCalls()
+		sc.unfinished = append(sc.unfinished, describeUnfinished(t.label, calls, steps))
 	}
-	sc.state, _ = sc.merge()
+	sc.state = sc.merged()
 	sc.phase = undoing
 	sc.plan(sc.graph.undo)
 }

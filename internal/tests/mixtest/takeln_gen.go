@@ -14,11 +14,16 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // TypesNode names a node of [Types].
 type TypesNode string
 
-// The nodes of [Types], and the target that ends a branch.
+// The nodes of [Types], and the target that ends a path.
 const (
 	TypesNodeMap TypesNode = "Map"
 	TypesNodeEnd TypesNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (TypesNode) TakelnGraph() string {
+	return "mixtest.Types"
+}
 
 // NewTypesGraph returns the graph declared on [Types]. Its state is saved to
 // store2 after each node.

@@ -90,3 +90,48 @@ func (l *Loop) step(_ context.Context, s *Chat) (LoopNode, error) {
 	}
 	return LoopNodeEnd, err
 }
+
+// Relay passes each SDK's response through a step, and then waits.
+//
+//takeln:graph state=Chat start=relay
+type Relay struct {
+	Replies Replies
+	// See is given what the steps return.
+	See func(Replies)
+}
+
+// Replies are responses, by pointer, by value and in a slice.
+type Replies struct {
+	OpenAI    *openai.ChatCompletion
+	Responses *responses.Response
+	Anthropic anthropic.Message
+	Blocks    []anthropic.ContentBlockUnion
+}
+
+//takeln:node next=END
+func (r *Relay) relay(ctx context.Context, s *Chat, run RelayRunner) error {
+	replies, err := run.Fetch(ctx, "all", s.Anthropic)
+	if err == nil {
+		replies.OpenAI, err = run.Complete(ctx, "one", openai.ChatCompletionNewParams{Messages: s.OpenAI})
+	}
+	if err != nil {
+		return err
+	}
+	r.See(replies)
+	_, err = runtime.Ask[Proposal](ctx, "send", "Send this?")
+	return err
+}
+
+// Fetch returns responses in a struct.
+//
+//takeln:step
+func (r *Relay) Fetch(context.Context, []anthropic.MessageParam) (Replies, error) {
+	return r.Replies, nil
+}
+
+// Complete returns a response itself.
+//
+//takeln:step
+func (r *Relay) Complete(context.Context, openai.ChatCompletionNewParams) (*openai.ChatCompletion, error) {
+	return r.Replies.OpenAI, nil
+}

@@ -157,6 +157,12 @@ func _() {
 		DisplayName string `json:"displayName,omitempty"`
 	} = codec.RunGoGenerate[genai.FunctionResponseFileData]() // if this fails to compile, run go generate
 	var _ struct {
+		OpenAI    *openai.ChatCompletion
+		Responses *responses.Response
+		Anthropic anthropic.Message
+		Blocks    []anthropic.ContentBlockUnion
+	} = codec.RunGoGenerate[Replies]() // if this fails to compile, run go generate
+	var _ struct {
 		Message anthropic.MessageParam
 	} = codec.RunGoGenerate[Proposal]() // if this fails to compile, run go generate
 }
@@ -328,6 +334,225 @@ func takelnOwnChat(o *codec.Owner, v *Chat) {
 }
 
 var takelnChatMembers = codec.NewStruct([]string{"OpenAI", "Responses", "Beta", "Gemini", "Tagged", "Anthropic", "Eino", "Pending", "Seed"}, nil)
+
+var takelnRepliesCodec = codec.New(codec.Funcs[Replies]{
+	Put:      takelnPutReplies,
+	Parse:    takelnParseReplies,
+	Same:     takelnSameReplies,
+	Copy:     takelnCopyReplies,
+	Diff:     takelnDiffReplies,
+	Fallible: true,
+})
+
+func takelnPutReplies(w *codec.Writer, b []byte, v *Replies) []byte {
+	b = append(b, `{"OpenAI":`...)
+	b = takelnPutOpenaiChatCompletionPointer(w, b, &v.OpenAI)
+	b = append(b, `,"Responses":`...)
+	b = takelnPutResponsesResponsePointer(w, b, &v.Responses)
+	b = append(b, `,"Anthropic":`...)
+	b = takelnAnthropicMessageMarshaler.Put(w, b, &v.Anthropic)
+	b = append(b, `,"Blocks":`...)
+	b = takelnPutAnthropicContentBlockUnionSlice(w, b, &v.Blocks)
+	return append(b, '}')
+}
+
+func takelnParseReplies(r *codec.Reader, v *Replies) {
+	m := takelnRepliesMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			takelnParseOpenaiChatCompletionPointer(r, &v.OpenAI)
+		case 1:
+			takelnParseResponsesResponsePointer(r, &v.Responses)
+		case 2:
+			takelnAnthropicMessageMarshaler.Parse(r, &v.Anthropic)
+		case 3:
+			takelnParseAnthropicContentBlockUnionSlice(r, &v.Blocks)
+		}
+	}
+}
+
+func takelnSameReplies(a, b *Replies) bool {
+	return takelnSameOpenaiChatCompletionPointer(&a.OpenAI, &b.OpenAI) &&
+		takelnSameResponsesResponsePointer(&a.Responses, &b.Responses) &&
+		takelnAnthropicMessageMarshaler.Same(&a.Anthropic, &b.Anthropic) &&
+		takelnSameAnthropicContentBlockUnionSlice(&a.Blocks, &b.Blocks)
+}
+
+func takelnCopyReplies(dst, src *Replies) {
+	takelnCopyOpenaiChatCompletionPointer(&dst.OpenAI, &src.OpenAI)
+	takelnCopyResponsesResponsePointer(&dst.Responses, &src.Responses)
+	takelnAnthropicMessageMarshaler.Copy(&dst.Anthropic, &src.Anthropic)
+	takelnCopyAnthropicContentBlockUnionSlice(&dst.Blocks, &src.Blocks)
+}
+
+func takelnDiffReplies(p *codec.Patch, old, now *Replies) {
+	if codec.Differs(p, &old.OpenAI, &now.OpenAI, takelnSameOpenaiChatCompletionPointer) {
+		codec.Replace(p, "/OpenAI", &now.OpenAI, takelnPutOpenaiChatCompletionPointer)
+	}
+	if codec.Differs(p, &old.Responses, &now.Responses, takelnSameResponsesResponsePointer) {
+		codec.Replace(p, "/Responses", &now.Responses, takelnPutResponsesResponsePointer)
+	}
+	if codec.Differs(p, &old.Anthropic, &now.Anthropic, takelnAnthropicMessageMarshaler.Same) {
+		codec.Replace(p, "/Anthropic", &now.Anthropic, takelnAnthropicMessageMarshaler.Put)
+	}
+	codec.Descend(p, "/Blocks", &old.Blocks, &now.Blocks, takelnDiffAnthropicContentBlockUnionSlice)
+}
+
+var takelnRepliesMembers = codec.NewStruct([]string{"OpenAI", "Responses", "Anthropic", "Blocks"}, nil)
+
+var takelnAnthropicMessageParamSliceCodec = codec.New(codec.Funcs[[]anthropic.MessageParam]{
+	Put:      takelnPutAnthropicMessageParamSlice,
+	Parse:    takelnParseAnthropicMessageParamSlice,
+	Same:     takelnSameAnthropicMessageParamSlice,
+	Copy:     takelnCopyAnthropicMessageParamSlice,
+	Diff:     takelnDiffAnthropicMessageParamSlice,
+	Fallible: true,
+})
+
+func takelnSameAnthropicMessageParamSlice(a, b *[]anthropic.MessageParam) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnAnthropicMessageParamMarshaler.Same)
+}
+
+func takelnPutAnthropicMessageParamSlice(w *codec.Writer, b []byte, v *[]anthropic.MessageParam) []byte {
+	return codec.PutSlice(w, b, v, takelnAnthropicMessageParamMarshaler.Put)
+}
+
+func takelnParseAnthropicMessageParamSlice(r *codec.Reader, v *[]anthropic.MessageParam) {
+	codec.ParseSlowSlice(r, v, takelnAnthropicMessageParamMarshaler.Parse)
+}
+
+func takelnCopyAnthropicMessageParamSlice(dst, src *[]anthropic.MessageParam) {
+	codec.CopySlice(dst, src, takelnAnthropicMessageParamMarshaler.Copy)
+}
+
+func takelnDiffAnthropicMessageParamSlice(p *codec.Patch, old, now *[]anthropic.MessageParam) {
+	matched := codec.Match(*old, *now, takelnAnthropicMessageParamMarshaler.Same)
+	codec.DiffSlice(p, old, now, matched, codec.Parts[anthropic.MessageParam]{Put: takelnAnthropicMessageParamMarshaler.Put, Same: takelnAnthropicMessageParamMarshaler.Same})
+}
+
+func takelnOwnAnthropicMessageParamSlice(o *codec.Owner, v *[]anthropic.MessageParam) {
+	codec.OwnSlice(o, v, takelnAnthropicMessageParamMarshaler.Own)
+}
+
+var takelnOpenaiChatCompletionPointerCodec = codec.New(codec.Funcs[*openai.ChatCompletion]{
+	Put:      takelnPutOpenaiChatCompletionPointer,
+	Parse:    takelnParseOpenaiChatCompletionPointer,
+	Same:     takelnSameOpenaiChatCompletionPointer,
+	Copy:     takelnCopyOpenaiChatCompletionPointer,
+	Fallible: true,
+})
+
+func takelnPutOpenaiChatCompletionPointer(w *codec.Writer, b []byte, v **openai.ChatCompletion) []byte {
+	return codec.PutPointerToNullable(w, b, v, takelnOpenaiChatCompletionMarshaler.Put)
+}
+
+func takelnParseOpenaiChatCompletionPointer(r *codec.Reader, v **openai.ChatCompletion) {
+	codec.ParsePointerToNullable(r, v, takelnOpenaiChatCompletionMarshaler.Parse)
+}
+
+func takelnSameOpenaiChatCompletionPointer(a, b **openai.ChatCompletion) bool {
+	return codec.SamePointer(a, b, takelnOpenaiChatCompletionMarshaler.Same)
+}
+
+func takelnCopyOpenaiChatCompletionPointer(dst, src **openai.ChatCompletion) {
+	codec.CopyPointer(dst, src, takelnOpenaiChatCompletionMarshaler.Copy)
+}
+
+var takelnOpenaiChatCompletionNewParamsCodec = codec.New(codec.Funcs[openai.ChatCompletionNewParams]{
+	Put:      takelnOpenaiChatCompletionNewParamsMarshaler.Put,
+	Parse:    takelnOpenaiChatCompletionNewParamsMarshaler.Parse,
+	Same:     takelnOpenaiChatCompletionNewParamsMarshaler.Same,
+	Copy:     takelnOpenaiChatCompletionNewParamsMarshaler.Copy,
+	Fallible: true,
+})
+
+var takelnOpenaiChatCompletionNewParamsMarshaler = &codec.Marshaler[openai.ChatCompletionNewParams]{
+	Marshal:   (*openai.ChatCompletionNewParams).MarshalJSON,
+	Unmarshal: (*openai.ChatCompletionNewParams).UnmarshalJSON,
+	Inside: &codec.Inside[openai.ChatCompletionNewParams]{
+		Same:    takelnSameOpenaiChatCompletionNewParams,
+		Own:     takelnOwnOpenaiChatCompletionNewParams,
+		Fields:  takelnListOpenaiChatCompletionNewParams,
+		Exact:   true,
+		Request: true,
+		Current: func() bool {
+			return codec.HasFields(new(openai.ChatCompletionNewParams), 37) &&
+				codec.HasFields(new(openai.ChatCompletionAudioParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionNewParamsModeration), 3) &&
+				codec.HasFields(new(openai.ChatCompletionNewParamsStopUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionStreamOptionsParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionNewParamsFunctionCallUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionPredictionContentParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionNewParamsPromptCacheOptions), 3) &&
+				codec.HasFields(new(openai.ChatCompletionNewParamsResponseFormatUnion), 4) &&
+				codec.HasFields(new(openai.ChatCompletionToolChoiceOptionUnionParam), 5) &&
+				codec.HasFields(new(openai.ChatCompletionNewParamsWebSearchOptions), 3) &&
+				codec.HasFields(new(openai.ChatCompletionMessageParamUnion), 7) &&
+				codec.HasFields(new(openai.ChatCompletionAudioParamVoiceUnion), 4) &&
+				codec.HasFields(new(openai.ChatCompletionNewParamsModerationPolicy), 3) &&
+				codec.HasFields(new(openai.ChatCompletionNewParamsFunction), 4) &&
+				codec.HasFields(new(openai.ChatCompletionPredictionContentContentUnionParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionToolUnionParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionNewParamsWebSearchOptionsUserLocation), 3) &&
+				codec.HasFields(new(openai.ChatCompletionNewParamsModerationPolicyInput), 2) &&
+				codec.HasFields(new(openai.ChatCompletionNewParamsModerationPolicyOutput), 2) &&
+				codec.HasFields(new(openai.ChatCompletionFunctionCallOptionParam), 2) &&
+				codec.HasFields(new(shared.ResponseFormatTextParam), 2) &&
+				codec.HasFields(new(shared.ResponseFormatJSONSchemaParam), 3) &&
+				codec.HasFields(new(shared.ResponseFormatJSONObjectParam), 2) &&
+				codec.HasFields(new(openai.ChatCompletionAllowedToolChoiceParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionNamedToolChoiceParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionNamedToolChoiceCustomParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionNewParamsWebSearchOptionsUserLocationApproximate), 5) &&
+				codec.HasFields(new(openai.ChatCompletionDeveloperMessageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionSystemMessageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionUserMessageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionAssistantMessageParam), 8) &&
+				codec.HasFields(new(openai.ChatCompletionToolMessageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionFunctionMessageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionAudioParamVoiceID), 2) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartTextParam), 4) &&
+				codec.HasFields(new(shared.ResponseFormatJSONSchemaJSONSchemaParam), 5) &&
+				codec.HasFields(new(openai.ChatCompletionAllowedToolsParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionNamedToolChoiceFunctionParam), 2) &&
+				codec.HasFields(new(openai.ChatCompletionNamedToolChoiceCustomCustomParam), 2) &&
+				codec.HasFields(new(openai.ChatCompletionFunctionToolParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionCustomToolParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionDeveloperMessageParamContentUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionSystemMessageParamContentUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionUserMessageParamContentUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionAssistantMessageParamAudio), 2) &&
+				codec.HasFields(new(openai.ChatCompletionAssistantMessageParamContentUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionAssistantMessageParamFunctionCall), 3) &&
+				codec.HasFields(new(openai.ChatCompletionToolMessageParamContentUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartTextPromptCacheBreakpointParam), 3) &&
+				codec.HasFields(new(shared.FunctionDefinitionParam), 5) &&
+				codec.HasFields(new(openai.ChatCompletionCustomToolCustomParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionMessageToolCallUnionParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionCustomToolCustomFormatUnionParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartUnionParam), 5) &&
+				codec.HasFields(new(openai.ChatCompletionAssistantMessageParamContentArrayOfContentPartUnion), 3) &&
+				codec.HasFields(new(openai.ChatCompletionMessageFunctionToolCallParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionMessageCustomToolCallParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionCustomToolCustomFormatTextParam), 2) &&
+				codec.HasFields(new(openai.ChatCompletionCustomToolCustomFormatGrammarParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartImageParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartInputAudioParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartFileParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartRefusalParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionMessageFunctionToolCallFunctionParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionMessageCustomToolCallCustomParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionCustomToolCustomFormatGrammarGrammarParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartImageImageURLParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartImagePromptCacheBreakpointParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartInputAudioInputAudioParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartInputAudioPromptCacheBreakpointParam), 3) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartFileFileParam), 4) &&
+				codec.HasFields(new(openai.ChatCompletionContentPartFilePromptCacheBreakpointParam), 3)
+		},
+	},
+}
 
 var takelnProposalInput = spec.NewInput("github.com/takeln/takeln/internal/tests/sdktest.Proposal", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Proposal","type":"object","properties":{"Message":{"description":"The properties Content, Role are required."}},"required":["Message"],"additionalProperties":false,"description":"Proposal is a question's data, and an answer."}`, takelnProposalCodec)
 
@@ -1051,31 +1276,6 @@ func takelnOwnGenaiContentPointer2(o *codec.Owner, v **genai.Content) {
 	codec.OwnPointer(o, v, takelnGenaiContentMarshaler.Own)
 }
 
-func takelnSameAnthropicMessageParamSlice(a, b *[]anthropic.MessageParam) bool {
-	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnAnthropicMessageParamMarshaler.Same)
-}
-
-func takelnPutAnthropicMessageParamSlice(w *codec.Writer, b []byte, v *[]anthropic.MessageParam) []byte {
-	return codec.PutSlice(w, b, v, takelnAnthropicMessageParamMarshaler.Put)
-}
-
-func takelnParseAnthropicMessageParamSlice(r *codec.Reader, v *[]anthropic.MessageParam) {
-	codec.ParseSlowSlice(r, v, takelnAnthropicMessageParamMarshaler.Parse)
-}
-
-func takelnCopyAnthropicMessageParamSlice(dst, src *[]anthropic.MessageParam) {
-	codec.CopySlice(dst, src, takelnAnthropicMessageParamMarshaler.Copy)
-}
-
-func takelnDiffAnthropicMessageParamSlice(p *codec.Patch, old, now *[]anthropic.MessageParam) {
-	matched := codec.Match(*old, *now, takelnAnthropicMessageParamMarshaler.Same)
-	codec.DiffSlice(p, old, now, matched, codec.Parts[anthropic.MessageParam]{Put: takelnAnthropicMessageParamMarshaler.Put, Same: takelnAnthropicMessageParamMarshaler.Same})
-}
-
-func takelnOwnAnthropicMessageParamSlice(o *codec.Owner, v *[]anthropic.MessageParam) {
-	codec.OwnSlice(o, v, takelnAnthropicMessageParamMarshaler.Own)
-}
-
 var takelnAnthropicMessageParamMarshaler = &codec.Marshaler[anthropic.MessageParam]{
 	Marshal:   (*anthropic.MessageParam).MarshalJSON,
 	Unmarshal: (*anthropic.MessageParam).UnmarshalJSON,
@@ -1226,6 +1426,151 @@ var takelnParamOptInt64Marshaler = &codec.Marshaler[param.Opt[int64]]{
 		Exact:   true,
 		Request: true,
 	},
+}
+
+func takelnPutResponsesResponsePointer(w *codec.Writer, b []byte, v **responses.Response) []byte {
+	return codec.PutPointerToNullable(w, b, v, takelnResponsesResponseMarshaler.Put)
+}
+
+func takelnParseResponsesResponsePointer(r *codec.Reader, v **responses.Response) {
+	codec.ParsePointerToNullable(r, v, takelnResponsesResponseMarshaler.Parse)
+}
+
+func takelnSameResponsesResponsePointer(a, b **responses.Response) bool {
+	return codec.SamePointer(a, b, takelnResponsesResponseMarshaler.Same)
+}
+
+func takelnCopyResponsesResponsePointer(dst, src **responses.Response) {
+	codec.CopyPointer(dst, src, takelnResponsesResponseMarshaler.Copy)
+}
+
+var takelnAnthropicMessageMarshaler = codec.Reflected[anthropic.Message](nil)
+
+func takelnPutAnthropicContentBlockUnionSlice(w *codec.Writer, b []byte, v *[]anthropic.ContentBlockUnion) []byte {
+	return codec.PutSlice(w, b, v, takelnAnthropicContentBlockUnionMarshaler.Put)
+}
+
+func takelnParseAnthropicContentBlockUnionSlice(r *codec.Reader, v *[]anthropic.ContentBlockUnion) {
+	codec.ParseSlice(r, v, takelnAnthropicContentBlockUnionMarshaler.Parse)
+}
+
+func takelnSameAnthropicContentBlockUnionSlice(a, b *[]anthropic.ContentBlockUnion) bool {
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnAnthropicContentBlockUnionMarshaler.Same)
+}
+
+func takelnCopyAnthropicContentBlockUnionSlice(dst, src *[]anthropic.ContentBlockUnion) {
+	codec.CopySlice(dst, src, takelnAnthropicContentBlockUnionMarshaler.Copy)
+}
+
+func takelnDiffAnthropicContentBlockUnionSlice(p *codec.Patch, old, now *[]anthropic.ContentBlockUnion) {
+	matched := codec.Match(*old, *now, takelnAnthropicContentBlockUnionMarshaler.Same)
+	codec.DiffSlice(p, old, now, matched, codec.Parts[anthropic.ContentBlockUnion]{Put: takelnAnthropicContentBlockUnionMarshaler.Put, Same: takelnAnthropicContentBlockUnionMarshaler.Same})
+}
+
+var takelnOpenaiChatCompletionMarshaler = codec.Reflected[openai.ChatCompletion](nil)
+
+func takelnSameOpenaiChatCompletionNewParams(a, b *openai.ChatCompletionNewParams) bool {
+	return takelnSameOpenaiChatCompletionMessageParamUnionSlice2(&a.Messages, &b.Messages) &&
+		a.Model == b.Model &&
+		takelnSameParamOptFloat64(&a.FrequencyPenalty, &b.FrequencyPenalty) &&
+		a.Logprobs == b.Logprobs &&
+		a.MaxCompletionTokens == b.MaxCompletionTokens &&
+		a.MaxTokens == b.MaxTokens &&
+		a.N == b.N &&
+		takelnSameParamOptFloat64(&a.PresencePenalty, &b.PresencePenalty) &&
+		a.PromptCacheKey == b.PromptCacheKey &&
+		a.SafetyIdentifier == b.SafetyIdentifier &&
+		a.Seed == b.Seed &&
+		a.Store == b.Store &&
+		takelnSameParamOptFloat64(&a.Temperature, &b.Temperature) &&
+		a.TopLogprobs == b.TopLogprobs &&
+		takelnSameParamOptFloat64(&a.TopP, &b.TopP) &&
+		a.ParallelToolCalls == b.ParallelToolCalls &&
+		a.User == b.User &&
+		takelnSameOpenaiChatCompletionAudioParam(&a.Audio, &b.Audio) &&
+		takelnSameInt64ByString(&a.LogitBias, &b.LogitBias) &&
+		takelnSameSharedMetadata(&a.Metadata, &b.Metadata) &&
+		takelnSameStringSlice(&a.Modalities, &b.Modalities) &&
+		takelnSameOpenaiChatCompletionNewParamsModeration(&a.Moderation, &b.Moderation) &&
+		a.PromptCacheRetention == b.PromptCacheRetention &&
+		a.ReasoningEffort == b.ReasoningEffort &&
+		a.ServiceTier == b.ServiceTier &&
+		takelnSameOpenaiChatCompletionNewParamsStopUnion(&a.Stop, &b.Stop) &&
+		takelnSameOpenaiChatCompletionStreamOptionsParam(&a.StreamOptions, &b.StreamOptions) &&
+		a.Verbosity == b.Verbosity &&
+		takelnSameOpenaiChatCompletionNewParamsFunctionCallUnion(&a.FunctionCall, &b.FunctionCall) &&
+		takelnSameOpenaiChatCompletionNewParamsFunctionSlice(&a.Functions, &b.Functions) &&
+		takelnSameOpenaiChatCompletionPredictionContentParam(&a.Prediction, &b.Prediction) &&
+		takelnSameOpenaiChatCompletionNewParamsPromptCacheOptions(&a.PromptCacheOptions, &b.PromptCacheOptions) &&
+		takelnSameOpenaiChatCompletionNewParamsResponseFormatUnion(&a.ResponseFormat, &b.ResponseFormat) &&
+		takelnSameOpenaiChatCompletionToolChoiceOptionUnionParam(&a.ToolChoice, &b.ToolChoice) &&
+		takelnSameOpenaiChatCompletionToolUnionParamSlice(&a.Tools, &b.Tools) &&
+		takelnSameOpenaiChatCompletionNewParamsWebSearchOptions(&a.WebSearchOptions, &b.WebSearchOptions) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		(a.Tools != nil || a.Functions != nil || a.Verbosity != "" || a.ServiceTier != "" || a.ReasoningEffort != "" || a.PromptCacheRetention != "" || a.Modalities != nil || a.Metadata != nil || a.LogitBias != nil || a.Model != "" || a.Messages != nil || param.IsOmitted(*a) == param.IsOmitted(*b))
+}
+
+func takelnOwnOpenaiChatCompletionNewParams(o *codec.Owner, v *openai.ChatCompletionNewParams) {
+	takelnOwnOpenaiChatCompletionMessageParamUnionSlice2(o, &v.Messages)
+	takelnOwnOpenaiChatCompletionAudioParam(o, &v.Audio)
+	takelnOwnInt64ByString(o, &v.LogitBias)
+	takelnOwnSharedMetadata(o, &v.Metadata)
+	takelnOwnStringSlice(o, &v.Modalities)
+	takelnOwnOpenaiChatCompletionNewParamsModeration(o, &v.Moderation)
+	takelnOwnOpenaiChatCompletionNewParamsStopUnion(o, &v.Stop)
+	takelnOwnOpenaiChatCompletionStreamOptionsParam(o, &v.StreamOptions)
+	takelnOwnOpenaiChatCompletionNewParamsFunctionCallUnion(o, &v.FunctionCall)
+	takelnOwnOpenaiChatCompletionNewParamsFunctionSlice(o, &v.Functions)
+	takelnOwnOpenaiChatCompletionPredictionContentParam(o, &v.Prediction)
+	takelnOwnOpenaiChatCompletionNewParamsPromptCacheOptions(o, &v.PromptCacheOptions)
+	takelnOwnOpenaiChatCompletionNewParamsResponseFormatUnion(o, &v.ResponseFormat)
+	takelnOwnOpenaiChatCompletionToolChoiceOptionUnionParam(o, &v.ToolChoice)
+	takelnOwnOpenaiChatCompletionToolUnionParamSlice(o, &v.Tools)
+	takelnOwnOpenaiChatCompletionNewParamsWebSearchOptions(o, &v.WebSearchOptions)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnListOpenaiChatCompletionNewParams(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNewParams)
+	codec.Field(f, "messages", &v.Messages, takelnPutOpenaiChatCompletionMessageParamUnionSlice2, takelnParseOpenaiChatCompletionMessageParamUnionSlice2, takelnSameOpenaiChatCompletionMessageParamUnionSlice2)
+	codec.Field(f, "model", &v.Model, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "frequency_penalty", &v.FrequencyPenalty, takelnPutParamOptFloat64, takelnParseParamOptFloat64, takelnSameParamOptFloat64)
+	codec.Field(f, "logprobs", &v.Logprobs, takelnPutParamOptBool, takelnParseParamOptBool, codec.SameValue)
+	codec.Field(f, "max_completion_tokens", &v.MaxCompletionTokens, takelnPutParamOptInt64, takelnParseParamOptInt64, codec.SameValue)
+	codec.Field(f, "max_tokens", &v.MaxTokens, takelnPutParamOptInt64, takelnParseParamOptInt64, codec.SameValue)
+	codec.Field(f, "n", &v.N, takelnPutParamOptInt64, takelnParseParamOptInt64, codec.SameValue)
+	codec.Field(f, "presence_penalty", &v.PresencePenalty, takelnPutParamOptFloat64, takelnParseParamOptFloat64, takelnSameParamOptFloat64)
+	codec.Field(f, "prompt_cache_key", &v.PromptCacheKey, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "safety_identifier", &v.SafetyIdentifier, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "seed", &v.Seed, takelnPutParamOptInt64, takelnParseParamOptInt64, codec.SameValue)
+	codec.Field(f, "store", &v.Store, takelnPutParamOptBool, takelnParseParamOptBool, codec.SameValue)
+	codec.Field(f, "temperature", &v.Temperature, takelnPutParamOptFloat64, takelnParseParamOptFloat64, takelnSameParamOptFloat64)
+	codec.Field(f, "top_logprobs", &v.TopLogprobs, takelnPutParamOptInt64, takelnParseParamOptInt64, codec.SameValue)
+	codec.Field(f, "top_p", &v.TopP, takelnPutParamOptFloat64, takelnParseParamOptFloat64, takelnSameParamOptFloat64)
+	codec.Field(f, "parallel_tool_calls", &v.ParallelToolCalls, takelnPutParamOptBool, takelnParseParamOptBool, codec.SameValue)
+	codec.Field(f, "user", &v.User, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "audio", &v.Audio, takelnPutOpenaiChatCompletionAudioParam, takelnParseOpenaiChatCompletionAudioParam, takelnSameOpenaiChatCompletionAudioParam)
+	codec.Field(f, "logit_bias", &v.LogitBias, takelnPutInt64ByString, takelnParseInt64ByString, takelnSameInt64ByString)
+	codec.Field(f, "metadata", &v.Metadata, takelnPutSharedMetadata, takelnParseSharedMetadata, takelnSameSharedMetadata)
+	codec.Field(f, "modalities", &v.Modalities, takelnPutStringSlice, takelnParseStringSlice, takelnSameStringSlice)
+	codec.Field(f, "moderation", &v.Moderation, takelnPutOpenaiChatCompletionNewParamsModeration, takelnParseOpenaiChatCompletionNewParamsModeration, takelnSameOpenaiChatCompletionNewParamsModeration)
+	codec.Field(f, "prompt_cache_retention", &v.PromptCacheRetention, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "reasoning_effort", &v.ReasoningEffort, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "service_tier", &v.ServiceTier, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "stop", &v.Stop, takelnPutOpenaiChatCompletionNewParamsStopUnion, takelnParseOpenaiChatCompletionNewParamsStopUnion, takelnSameOpenaiChatCompletionNewParamsStopUnion)
+	codec.Field(f, "stream_options", &v.StreamOptions, takelnPutOpenaiChatCompletionStreamOptionsParam, takelnParseOpenaiChatCompletionStreamOptionsParam, takelnSameOpenaiChatCompletionStreamOptionsParam)
+	codec.Field(f, "verbosity", &v.Verbosity, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "function_call", &v.FunctionCall, takelnPutOpenaiChatCompletionNewParamsFunctionCallUnion, takelnParseOpenaiChatCompletionNewParamsFunctionCallUnion, takelnSameOpenaiChatCompletionNewParamsFunctionCallUnion)
+	codec.Field(f, "functions", &v.Functions, takelnPutOpenaiChatCompletionNewParamsFunctionSlice, takelnParseOpenaiChatCompletionNewParamsFunctionSlice, takelnSameOpenaiChatCompletionNewParamsFunctionSlice)
+	codec.Field(f, "prediction", &v.Prediction, takelnPutOpenaiChatCompletionPredictionContentParam, takelnParseOpenaiChatCompletionPredictionContentParam, takelnSameOpenaiChatCompletionPredictionContentParam)
+	codec.Field(f, "prompt_cache_options", &v.PromptCacheOptions, takelnPutOpenaiChatCompletionNewParamsPromptCacheOptions, takelnParseOpenaiChatCompletionNewParamsPromptCacheOptions, takelnSameOpenaiChatCompletionNewParamsPromptCacheOptions)
+	codec.Field(f, "response_format", &v.ResponseFormat, takelnPutOpenaiChatCompletionNewParamsResponseFormatUnion, takelnParseOpenaiChatCompletionNewParamsResponseFormatUnion, takelnSameOpenaiChatCompletionNewParamsResponseFormatUnion)
+	codec.Field(f, "tool_choice", &v.ToolChoice, takelnPutOpenaiChatCompletionToolChoiceOptionUnionParam, takelnParseOpenaiChatCompletionToolChoiceOptionUnionParam, takelnSameOpenaiChatCompletionToolChoiceOptionUnionParam)
+	codec.Field(f, "tools", &v.Tools, takelnPutOpenaiChatCompletionToolUnionParamSlice, takelnParseOpenaiChatCompletionToolUnionParamSlice, takelnSameOpenaiChatCompletionToolUnionParamSlice)
+	codec.Field(f, "web_search_options", &v.WebSearchOptions, takelnPutOpenaiChatCompletionNewParamsWebSearchOptions, takelnParseOpenaiChatCompletionNewParamsWebSearchOptions, takelnSameOpenaiChatCompletionNewParamsWebSearchOptions)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionMessageParamUnion(a, b *openai.ChatCompletionMessageParamUnion) bool {
@@ -1628,6 +1973,539 @@ func takelnParseParamOptInt64(r *codec.Reader, v *param.Opt[int64]) {
 	codec.ParseOption(r, v, codec.ParseInt[int64], param.NewOpt, param.Null)
 }
 
+var takelnResponsesResponseMarshaler = codec.Reflected[responses.Response](nil)
+
+var takelnAnthropicContentBlockUnionMarshaler = codec.Reflected[anthropic.ContentBlockUnion](nil)
+
+func takelnSameOpenaiChatCompletionMessageParamUnionSlice2(a, b *[]openai.ChatCompletionMessageParamUnion) bool {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+		return false
+	}
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameOpenaiChatCompletionMessageParamUnion)
+}
+
+func takelnOwnOpenaiChatCompletionMessageParamUnionSlice2(o *codec.Owner, v *[]openai.ChatCompletionMessageParamUnion) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]openai.ChatCompletionMessageParamUnion]()
+		return
+	}
+	codec.OwnSlice(o, v, takelnOwnOpenaiChatCompletionMessageParamUnion)
+}
+
+func takelnPutOpenaiChatCompletionMessageParamUnionSlice2(w *codec.Writer, b []byte, v *[]openai.ChatCompletionMessageParamUnion) []byte {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		return codec.PutNull(b)
+	}
+	return codec.PutSlice(w, b, v, takelnPutOpenaiChatCompletionMessageParamUnion)
+}
+
+func takelnParseOpenaiChatCompletionMessageParamUnionSlice2(r *codec.Reader, v *[]openai.ChatCompletionMessageParamUnion) {
+	if r.Null() {
+		*v = param.NullSlice[[]openai.ChatCompletionMessageParamUnion]()
+		return
+	}
+	codec.ParseSlice(r, v, takelnParseOpenaiChatCompletionMessageParamUnion)
+}
+
+func takelnSameParamOptFloat64(a, b *param.Opt[float64]) bool {
+	return a.Valid() == b.Valid() &&
+		codec.SameZero(a, b) &&
+		codec.SameFloat(&a.Value, &b.Value)
+}
+
+func takelnPutParamOptFloat64(w *codec.Writer, b []byte, v *param.Opt[float64]) []byte {
+	if !v.Valid() {
+		return append(b, "null"...)
+	}
+	return codec.PutFloat64(w, b, &v.Value)
+}
+
+func takelnParseParamOptFloat64(r *codec.Reader, v *param.Opt[float64]) {
+	codec.ParseOption(r, v, codec.ParseFloat64[float64], param.NewOpt, param.Null)
+}
+
+func takelnSameOpenaiChatCompletionAudioParam(a, b *openai.ChatCompletionAudioParam) bool {
+	return a.Format == b.Format &&
+		takelnSameOpenaiChatCompletionAudioParamVoiceUnion(&a.Voice, &b.Voice) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
+}
+
+func takelnOwnOpenaiChatCompletionAudioParam(o *codec.Owner, v *openai.ChatCompletionAudioParam) {
+	takelnOwnOpenaiChatCompletionAudioParamVoiceUnion(o, &v.Voice)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionAudioParam(w *codec.Writer, b []byte, v *openai.ChatCompletionAudioParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionAudioParam), takelnListOpenaiChatCompletionAudioParam)
+}
+
+func takelnParseOpenaiChatCompletionAudioParam(r *codec.Reader, v *openai.ChatCompletionAudioParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionAudioParam)
+}
+
+func takelnListOpenaiChatCompletionAudioParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionAudioParam)
+	codec.Field(f, "format", &v.Format, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "voice", &v.Voice, takelnPutOpenaiChatCompletionAudioParamVoiceUnion, takelnParseOpenaiChatCompletionAudioParamVoiceUnion, takelnSameOpenaiChatCompletionAudioParamVoiceUnion)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameInt64ByString(a, b *map[string]int64) bool {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+		return false
+	}
+	return codec.SameMap(a, b, codec.SameValue)
+}
+
+func takelnOwnInt64ByString(o *codec.Owner, v *map[string]int64) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullMap[map[string]int64]()
+		return
+	}
+	codec.OwnMap(o, v, nil)
+}
+
+func takelnPutInt64ByString(w *codec.Writer, b []byte, v *map[string]int64) []byte {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		return codec.PutNull(b)
+	}
+	return codec.PutMap(w, b, v, takelnStringKeys, codec.PutInt)
+}
+
+func takelnParseInt64ByString(r *codec.Reader, v *map[string]int64) {
+	if r.Null() {
+		*v = param.NullMap[map[string]int64]()
+		return
+	}
+	codec.ParseMap(r, v, takelnStringKeys, codec.ParseInt)
+}
+
+func takelnSameSharedMetadata(a, b *shared.Metadata) bool {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+		return false
+	}
+	return codec.SameMap(a, b, codec.SameValue)
+}
+
+func takelnOwnSharedMetadata(o *codec.Owner, v *shared.Metadata) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullMap[shared.Metadata]()
+		return
+	}
+	codec.OwnMap(o, v, nil)
+}
+
+func takelnPutSharedMetadata(w *codec.Writer, b []byte, v *shared.Metadata) []byte {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		return codec.PutNull(b)
+	}
+	return codec.PutMap(w, b, v, takelnStringKeys, codec.PutString)
+}
+
+func takelnParseSharedMetadata(r *codec.Reader, v *shared.Metadata) {
+	if r.Null() {
+		*v = param.NullMap[shared.Metadata]()
+		return
+	}
+	codec.ParseMap(r, v, takelnStringKeys, codec.ParseString)
+}
+
+func takelnSameStringSlice(a, b *[]string) bool {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+		return false
+	}
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
+}
+
+func takelnOwnStringSlice(o *codec.Owner, v *[]string) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]string]()
+		return
+	}
+	codec.OwnSlice(o, v, nil)
+}
+
+func takelnPutStringSlice(w *codec.Writer, b []byte, v *[]string) []byte {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		return codec.PutNull(b)
+	}
+	return codec.PutSlice(w, b, v, codec.PutString)
+}
+
+func takelnParseStringSlice(r *codec.Reader, v *[]string) {
+	if r.Null() {
+		*v = param.NullSlice[[]string]()
+		return
+	}
+	codec.ParseSlice(r, v, codec.ParseString)
+}
+
+func takelnSameOpenaiChatCompletionNewParamsModeration(a, b *openai.ChatCompletionNewParamsModeration) bool {
+	return a.Model == b.Model &&
+		takelnSameOpenaiChatCompletionNewParamsModerationPolicy(&a.Policy, &b.Policy) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
+}
+
+func takelnOwnOpenaiChatCompletionNewParamsModeration(o *codec.Owner, v *openai.ChatCompletionNewParamsModeration) {
+	takelnOwnOpenaiChatCompletionNewParamsModerationPolicy(o, &v.Policy)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNewParamsModeration(w *codec.Writer, b []byte, v *openai.ChatCompletionNewParamsModeration) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNewParamsModeration), takelnListOpenaiChatCompletionNewParamsModeration)
+}
+
+func takelnParseOpenaiChatCompletionNewParamsModeration(r *codec.Reader, v *openai.ChatCompletionNewParamsModeration) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNewParamsModeration)
+}
+
+func takelnListOpenaiChatCompletionNewParamsModeration(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNewParamsModeration)
+	codec.Field(f, "model", &v.Model, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "policy", &v.Policy, takelnPutOpenaiChatCompletionNewParamsModerationPolicy, takelnParseOpenaiChatCompletionNewParamsModerationPolicy, takelnSameOpenaiChatCompletionNewParamsModerationPolicy)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionNewParamsStopUnion(a, b *openai.ChatCompletionNewParamsStopUnion) bool {
+	return a.OfString == b.OfString &&
+		takelnSameStringSlice(&a.OfStringArray, &b.OfStringArray) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionNewParamsStopUnion(o *codec.Owner, v *openai.ChatCompletionNewParamsStopUnion) {
+	takelnOwnStringSlice(o, &v.OfStringArray)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNewParamsStopUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionNewParamsStopUnion) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNewParamsStopUnion), takelnListOpenaiChatCompletionNewParamsStopUnion)
+}
+
+func takelnParseOpenaiChatCompletionNewParamsStopUnion(r *codec.Reader, v *openai.ChatCompletionNewParamsStopUnion) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNewParamsStopUnion)
+}
+
+func takelnListOpenaiChatCompletionNewParamsStopUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNewParamsStopUnion)
+	codec.Field(f, "OfString", &v.OfString, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "OfStringArray", &v.OfStringArray, takelnPutStringSlice, takelnParseStringSlice, takelnSameStringSlice)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionStreamOptionsParam(a, b *openai.ChatCompletionStreamOptionsParam) bool {
+	return a.IncludeObfuscation == b.IncludeObfuscation &&
+		a.IncludeUsage == b.IncludeUsage &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
+}
+
+func takelnOwnOpenaiChatCompletionStreamOptionsParam(o *codec.Owner, v *openai.ChatCompletionStreamOptionsParam) {
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionStreamOptionsParam(w *codec.Writer, b []byte, v *openai.ChatCompletionStreamOptionsParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionStreamOptionsParam), takelnListOpenaiChatCompletionStreamOptionsParam)
+}
+
+func takelnParseOpenaiChatCompletionStreamOptionsParam(r *codec.Reader, v *openai.ChatCompletionStreamOptionsParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionStreamOptionsParam)
+}
+
+func takelnListOpenaiChatCompletionStreamOptionsParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionStreamOptionsParam)
+	codec.Field(f, "include_obfuscation", &v.IncludeObfuscation, takelnPutParamOptBool, takelnParseParamOptBool, codec.SameValue)
+	codec.Field(f, "include_usage", &v.IncludeUsage, takelnPutParamOptBool, takelnParseParamOptBool, codec.SameValue)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionNewParamsFunctionCallUnion(a, b *openai.ChatCompletionNewParamsFunctionCallUnion) bool {
+	return a.OfFunctionCallMode == b.OfFunctionCallMode &&
+		(a.OfFunctionCallOption == b.OfFunctionCallOption || takelnSameOpenaiChatCompletionFunctionCallOptionParamPointer(&a.OfFunctionCallOption, &b.OfFunctionCallOption)) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionNewParamsFunctionCallUnion(o *codec.Owner, v *openai.ChatCompletionNewParamsFunctionCallUnion) {
+	if v.OfFunctionCallOption != nil {
+		takelnOwnOpenaiChatCompletionFunctionCallOptionParamPointer(o, &v.OfFunctionCallOption)
+	}
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNewParamsFunctionCallUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionNewParamsFunctionCallUnion) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNewParamsFunctionCallUnion), takelnListOpenaiChatCompletionNewParamsFunctionCallUnion)
+}
+
+func takelnParseOpenaiChatCompletionNewParamsFunctionCallUnion(r *codec.Reader, v *openai.ChatCompletionNewParamsFunctionCallUnion) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNewParamsFunctionCallUnion)
+}
+
+func takelnListOpenaiChatCompletionNewParamsFunctionCallUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNewParamsFunctionCallUnion)
+	codec.Field(f, "OfFunctionCallMode", &v.OfFunctionCallMode, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "OfFunctionCallOption", &v.OfFunctionCallOption, takelnPutOpenaiChatCompletionFunctionCallOptionParamPointer, takelnParseOpenaiChatCompletionFunctionCallOptionParamPointer, takelnSameOpenaiChatCompletionFunctionCallOptionParamPointer)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionNewParamsFunctionSlice(a, b *[]openai.ChatCompletionNewParamsFunction) bool {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+		return false
+	}
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameOpenaiChatCompletionNewParamsFunction)
+}
+
+func takelnOwnOpenaiChatCompletionNewParamsFunctionSlice(o *codec.Owner, v *[]openai.ChatCompletionNewParamsFunction) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]openai.ChatCompletionNewParamsFunction]()
+		return
+	}
+	codec.OwnSlice(o, v, takelnOwnOpenaiChatCompletionNewParamsFunction)
+}
+
+func takelnPutOpenaiChatCompletionNewParamsFunctionSlice(w *codec.Writer, b []byte, v *[]openai.ChatCompletionNewParamsFunction) []byte {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		return codec.PutNull(b)
+	}
+	return codec.PutSlice(w, b, v, takelnPutOpenaiChatCompletionNewParamsFunction)
+}
+
+func takelnParseOpenaiChatCompletionNewParamsFunctionSlice(r *codec.Reader, v *[]openai.ChatCompletionNewParamsFunction) {
+	if r.Null() {
+		*v = param.NullSlice[[]openai.ChatCompletionNewParamsFunction]()
+		return
+	}
+	codec.ParseSlice(r, v, takelnParseOpenaiChatCompletionNewParamsFunction)
+}
+
+func takelnSameOpenaiChatCompletionPredictionContentParam(a, b *openai.ChatCompletionPredictionContentParam) bool {
+	return takelnSameOpenaiChatCompletionPredictionContentContentUnionParam(&a.Content, &b.Content) &&
+		a.Type == b.Type &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		(a.Type != "" || param.IsOmitted(*a) == param.IsOmitted(*b))
+}
+
+func takelnOwnOpenaiChatCompletionPredictionContentParam(o *codec.Owner, v *openai.ChatCompletionPredictionContentParam) {
+	takelnOwnOpenaiChatCompletionPredictionContentContentUnionParam(o, &v.Content)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionPredictionContentParam(w *codec.Writer, b []byte, v *openai.ChatCompletionPredictionContentParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionPredictionContentParam), takelnListOpenaiChatCompletionPredictionContentParam)
+}
+
+func takelnParseOpenaiChatCompletionPredictionContentParam(r *codec.Reader, v *openai.ChatCompletionPredictionContentParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionPredictionContentParam)
+}
+
+func takelnListOpenaiChatCompletionPredictionContentParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionPredictionContentParam)
+	codec.Field(f, "content", &v.Content, takelnPutOpenaiChatCompletionPredictionContentContentUnionParam, takelnParseOpenaiChatCompletionPredictionContentContentUnionParam, takelnSameOpenaiChatCompletionPredictionContentContentUnionParam)
+	codec.Constant(f, "type", &v.Type)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionNewParamsPromptCacheOptions(a, b *openai.ChatCompletionNewParamsPromptCacheOptions) bool {
+	return a.Mode == b.Mode &&
+		a.Ttl == b.Ttl &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
+}
+
+func takelnOwnOpenaiChatCompletionNewParamsPromptCacheOptions(o *codec.Owner, v *openai.ChatCompletionNewParamsPromptCacheOptions) {
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNewParamsPromptCacheOptions(w *codec.Writer, b []byte, v *openai.ChatCompletionNewParamsPromptCacheOptions) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNewParamsPromptCacheOptions), takelnListOpenaiChatCompletionNewParamsPromptCacheOptions)
+}
+
+func takelnParseOpenaiChatCompletionNewParamsPromptCacheOptions(r *codec.Reader, v *openai.ChatCompletionNewParamsPromptCacheOptions) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNewParamsPromptCacheOptions)
+}
+
+func takelnListOpenaiChatCompletionNewParamsPromptCacheOptions(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNewParamsPromptCacheOptions)
+	codec.Field(f, "mode", &v.Mode, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "ttl", &v.Ttl, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionNewParamsResponseFormatUnion(a, b *openai.ChatCompletionNewParamsResponseFormatUnion) bool {
+	return (a.OfText == b.OfText || takelnSameSharedResponseFormatTextParamPointer(&a.OfText, &b.OfText)) &&
+		(a.OfJSONSchema == b.OfJSONSchema || takelnSameSharedResponseFormatJSONSchemaParamPointer(&a.OfJSONSchema, &b.OfJSONSchema)) &&
+		(a.OfJSONObject == b.OfJSONObject || takelnSameSharedResponseFormatJSONObjectParamPointer(&a.OfJSONObject, &b.OfJSONObject)) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionNewParamsResponseFormatUnion(o *codec.Owner, v *openai.ChatCompletionNewParamsResponseFormatUnion) {
+	if v.OfText != nil {
+		takelnOwnSharedResponseFormatTextParamPointer(o, &v.OfText)
+	}
+	if v.OfJSONSchema != nil {
+		takelnOwnSharedResponseFormatJSONSchemaParamPointer(o, &v.OfJSONSchema)
+	}
+	if v.OfJSONObject != nil {
+		takelnOwnSharedResponseFormatJSONObjectParamPointer(o, &v.OfJSONObject)
+	}
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNewParamsResponseFormatUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionNewParamsResponseFormatUnion) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNewParamsResponseFormatUnion), takelnListOpenaiChatCompletionNewParamsResponseFormatUnion)
+}
+
+func takelnParseOpenaiChatCompletionNewParamsResponseFormatUnion(r *codec.Reader, v *openai.ChatCompletionNewParamsResponseFormatUnion) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNewParamsResponseFormatUnion)
+}
+
+func takelnListOpenaiChatCompletionNewParamsResponseFormatUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNewParamsResponseFormatUnion)
+	codec.Field(f, "OfText", &v.OfText, takelnPutSharedResponseFormatTextParamPointer, takelnParseSharedResponseFormatTextParamPointer, takelnSameSharedResponseFormatTextParamPointer)
+	codec.Field(f, "OfJSONSchema", &v.OfJSONSchema, takelnPutSharedResponseFormatJSONSchemaParamPointer, takelnParseSharedResponseFormatJSONSchemaParamPointer, takelnSameSharedResponseFormatJSONSchemaParamPointer)
+	codec.Field(f, "OfJSONObject", &v.OfJSONObject, takelnPutSharedResponseFormatJSONObjectParamPointer, takelnParseSharedResponseFormatJSONObjectParamPointer, takelnSameSharedResponseFormatJSONObjectParamPointer)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionToolChoiceOptionUnionParam(a, b *openai.ChatCompletionToolChoiceOptionUnionParam) bool {
+	return a.OfAuto == b.OfAuto &&
+		(a.OfAllowedTools == b.OfAllowedTools || takelnSameOpenaiChatCompletionAllowedToolChoiceParamPointer(&a.OfAllowedTools, &b.OfAllowedTools)) &&
+		(a.OfFunctionToolChoice == b.OfFunctionToolChoice || takelnSameOpenaiChatCompletionNamedToolChoiceParamPointer(&a.OfFunctionToolChoice, &b.OfFunctionToolChoice)) &&
+		(a.OfCustomToolChoice == b.OfCustomToolChoice || takelnSameOpenaiChatCompletionNamedToolChoiceCustomParamPointer(&a.OfCustomToolChoice, &b.OfCustomToolChoice)) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionToolChoiceOptionUnionParam(o *codec.Owner, v *openai.ChatCompletionToolChoiceOptionUnionParam) {
+	if v.OfAllowedTools != nil {
+		takelnOwnOpenaiChatCompletionAllowedToolChoiceParamPointer(o, &v.OfAllowedTools)
+	}
+	if v.OfFunctionToolChoice != nil {
+		takelnOwnOpenaiChatCompletionNamedToolChoiceParamPointer(o, &v.OfFunctionToolChoice)
+	}
+	if v.OfCustomToolChoice != nil {
+		takelnOwnOpenaiChatCompletionNamedToolChoiceCustomParamPointer(o, &v.OfCustomToolChoice)
+	}
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionToolChoiceOptionUnionParam(w *codec.Writer, b []byte, v *openai.ChatCompletionToolChoiceOptionUnionParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionToolChoiceOptionUnionParam), takelnListOpenaiChatCompletionToolChoiceOptionUnionParam)
+}
+
+func takelnParseOpenaiChatCompletionToolChoiceOptionUnionParam(r *codec.Reader, v *openai.ChatCompletionToolChoiceOptionUnionParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionToolChoiceOptionUnionParam)
+}
+
+func takelnListOpenaiChatCompletionToolChoiceOptionUnionParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionToolChoiceOptionUnionParam)
+	codec.Field(f, "OfAuto", &v.OfAuto, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "OfAllowedTools", &v.OfAllowedTools, takelnPutOpenaiChatCompletionAllowedToolChoiceParamPointer, takelnParseOpenaiChatCompletionAllowedToolChoiceParamPointer, takelnSameOpenaiChatCompletionAllowedToolChoiceParamPointer)
+	codec.Field(f, "OfFunctionToolChoice", &v.OfFunctionToolChoice, takelnPutOpenaiChatCompletionNamedToolChoiceParamPointer, takelnParseOpenaiChatCompletionNamedToolChoiceParamPointer, takelnSameOpenaiChatCompletionNamedToolChoiceParamPointer)
+	codec.Field(f, "OfCustomToolChoice", &v.OfCustomToolChoice, takelnPutOpenaiChatCompletionNamedToolChoiceCustomParamPointer, takelnParseOpenaiChatCompletionNamedToolChoiceCustomParamPointer, takelnSameOpenaiChatCompletionNamedToolChoiceCustomParamPointer)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionToolUnionParamSlice(a, b *[]openai.ChatCompletionToolUnionParam) bool {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+		return false
+	}
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameOpenaiChatCompletionToolUnionParam)
+}
+
+func takelnOwnOpenaiChatCompletionToolUnionParamSlice(o *codec.Owner, v *[]openai.ChatCompletionToolUnionParam) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]openai.ChatCompletionToolUnionParam]()
+		return
+	}
+	codec.OwnSlice(o, v, takelnOwnOpenaiChatCompletionToolUnionParam)
+}
+
+func takelnPutOpenaiChatCompletionToolUnionParamSlice(w *codec.Writer, b []byte, v *[]openai.ChatCompletionToolUnionParam) []byte {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		return codec.PutNull(b)
+	}
+	return codec.PutSlice(w, b, v, takelnPutOpenaiChatCompletionToolUnionParam)
+}
+
+func takelnParseOpenaiChatCompletionToolUnionParamSlice(r *codec.Reader, v *[]openai.ChatCompletionToolUnionParam) {
+	if r.Null() {
+		*v = param.NullSlice[[]openai.ChatCompletionToolUnionParam]()
+		return
+	}
+	codec.ParseSlice(r, v, takelnParseOpenaiChatCompletionToolUnionParam)
+}
+
+func takelnSameOpenaiChatCompletionNewParamsWebSearchOptions(a, b *openai.ChatCompletionNewParamsWebSearchOptions) bool {
+	return takelnSameOpenaiChatCompletionNewParamsWebSearchOptionsUserLocation(&a.UserLocation, &b.UserLocation) &&
+		a.SearchContextSize == b.SearchContextSize &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
+}
+
+func takelnOwnOpenaiChatCompletionNewParamsWebSearchOptions(o *codec.Owner, v *openai.ChatCompletionNewParamsWebSearchOptions) {
+	takelnOwnOpenaiChatCompletionNewParamsWebSearchOptionsUserLocation(o, &v.UserLocation)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNewParamsWebSearchOptions(w *codec.Writer, b []byte, v *openai.ChatCompletionNewParamsWebSearchOptions) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNewParamsWebSearchOptions), takelnListOpenaiChatCompletionNewParamsWebSearchOptions)
+}
+
+func takelnParseOpenaiChatCompletionNewParamsWebSearchOptions(r *codec.Reader, v *openai.ChatCompletionNewParamsWebSearchOptions) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNewParamsWebSearchOptions)
+}
+
+func takelnListOpenaiChatCompletionNewParamsWebSearchOptions(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNewParamsWebSearchOptions)
+	codec.Field(f, "user_location", &v.UserLocation, takelnPutOpenaiChatCompletionNewParamsWebSearchOptionsUserLocation, takelnParseOpenaiChatCompletionNewParamsWebSearchOptionsUserLocation, takelnSameOpenaiChatCompletionNewParamsWebSearchOptionsUserLocation)
+	codec.Field(f, "search_context_size", &v.SearchContextSize, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+var takelnParamAPIObjects = codec.NewParams(param.SetJSON, param.IsNull[interface{}], param.IsOmitted, param.Omit)
+
+func takelnPutParamOptBool(w *codec.Writer, b []byte, v *param.Opt[bool]) []byte {
+	if !v.Valid() {
+		return append(b, "null"...)
+	}
+	return codec.PutBool(w, b, &v.Value)
+}
+
+func takelnParseParamOptBool(r *codec.Reader, v *param.Opt[bool]) {
+	codec.ParseOption(r, v, codec.ParseBool[bool], param.NewOpt, param.Null)
+}
+
+func takelnPutParamOptString(w *codec.Writer, b []byte, v *param.Opt[string]) []byte {
+	if !v.Valid() {
+		return append(b, "null"...)
+	}
+	return codec.PutString(w, b, &v.Value)
+}
+
+func takelnParseParamOptString(r *codec.Reader, v *param.Opt[string]) {
+	codec.ParseOption(r, v, codec.ParseString[string], param.NewOpt, param.Null)
+}
+
 func takelnSameOpenaiChatCompletionDeveloperMessageParamPointer(a, b **openai.ChatCompletionDeveloperMessageParam) bool {
 	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionDeveloperMessageParam(*a, *b)
 }
@@ -1801,8 +2679,6 @@ func takelnParseOpenaiChatCompletionFunctionMessageParamPointer(r *codec.Reader,
 		takelnParseOpenaiChatCompletionFunctionMessageParam(r, *v)
 	}
 }
-
-var takelnParamAPIObjects = codec.NewParams(param.SetJSON, param.IsNull[interface{}], param.IsOmitted, param.Omit)
 
 func takelnSameResponsesEasyInputMessageParamPointer(a, b **responses.EasyInputMessageParam) bool {
 	return *a == *b || *a != nil && *b != nil && takelnSameResponsesEasyInputMessageParam(*a, *b)
@@ -2928,6 +3804,401 @@ func takelnListSchemaMessage(f *codec.Fields, value interface{}) {
 	codec.Field(f, "response_meta", &v.ResponseMeta, takelnPutSchemaResponseMetaPointer, takelnParseSchemaResponseMetaPointer, takelnSameSchemaResponseMetaPointer)
 	codec.Field(f, "reasoning_content", &v.ReasoningContent, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "extra", &v.Extra, takelnPutAnyByString, takelnParseAnyByString, takelnSameAnyByString)
+}
+
+func takelnPutOpenaiChatCompletionMessageParamUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionMessageParamUnion) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionMessageParamUnion), takelnListOpenaiChatCompletionMessageParamUnion)
+}
+
+func takelnParseOpenaiChatCompletionMessageParamUnion(r *codec.Reader, v *openai.ChatCompletionMessageParamUnion) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionMessageParamUnion)
+}
+
+func takelnSameOpenaiChatCompletionAudioParamVoiceUnion(a, b *openai.ChatCompletionAudioParamVoiceUnion) bool {
+	return a.OfString == b.OfString &&
+		a.OfChatCompletionAudioVoiceString2 == b.OfChatCompletionAudioVoiceString2 &&
+		(a.OfChatCompletionAudioVoiceID == b.OfChatCompletionAudioVoiceID || takelnSameOpenaiChatCompletionAudioParamVoiceIDPointer(&a.OfChatCompletionAudioVoiceID, &b.OfChatCompletionAudioVoiceID)) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionAudioParamVoiceUnion(o *codec.Owner, v *openai.ChatCompletionAudioParamVoiceUnion) {
+	if v.OfChatCompletionAudioVoiceID != nil {
+		takelnOwnOpenaiChatCompletionAudioParamVoiceIDPointer(o, &v.OfChatCompletionAudioVoiceID)
+	}
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionAudioParamVoiceUnion(w *codec.Writer, b []byte, v *openai.ChatCompletionAudioParamVoiceUnion) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionAudioParamVoiceUnion), takelnListOpenaiChatCompletionAudioParamVoiceUnion)
+}
+
+func takelnParseOpenaiChatCompletionAudioParamVoiceUnion(r *codec.Reader, v *openai.ChatCompletionAudioParamVoiceUnion) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionAudioParamVoiceUnion)
+}
+
+func takelnListOpenaiChatCompletionAudioParamVoiceUnion(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionAudioParamVoiceUnion)
+	codec.Field(f, "OfString", &v.OfString, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "OfChatCompletionAudioVoiceString2", &v.OfChatCompletionAudioVoiceString2, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "OfChatCompletionAudioVoiceID", &v.OfChatCompletionAudioVoiceID, takelnPutOpenaiChatCompletionAudioParamVoiceIDPointer, takelnParseOpenaiChatCompletionAudioParamVoiceIDPointer, takelnSameOpenaiChatCompletionAudioParamVoiceIDPointer)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+var takelnStringKeys = codec.StringKeys[string]()
+
+func takelnSameOpenaiChatCompletionNewParamsModerationPolicy(a, b *openai.ChatCompletionNewParamsModerationPolicy) bool {
+	return takelnSameOpenaiChatCompletionNewParamsModerationPolicyInput(&a.Input, &b.Input) &&
+		takelnSameOpenaiChatCompletionNewParamsModerationPolicyOutput(&a.Output, &b.Output) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
+}
+
+func takelnOwnOpenaiChatCompletionNewParamsModerationPolicy(o *codec.Owner, v *openai.ChatCompletionNewParamsModerationPolicy) {
+	takelnOwnOpenaiChatCompletionNewParamsModerationPolicyInput(o, &v.Input)
+	takelnOwnOpenaiChatCompletionNewParamsModerationPolicyOutput(o, &v.Output)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNewParamsModerationPolicy(w *codec.Writer, b []byte, v *openai.ChatCompletionNewParamsModerationPolicy) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNewParamsModerationPolicy), takelnListOpenaiChatCompletionNewParamsModerationPolicy)
+}
+
+func takelnParseOpenaiChatCompletionNewParamsModerationPolicy(r *codec.Reader, v *openai.ChatCompletionNewParamsModerationPolicy) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNewParamsModerationPolicy)
+}
+
+func takelnListOpenaiChatCompletionNewParamsModerationPolicy(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNewParamsModerationPolicy)
+	codec.Field(f, "input", &v.Input, takelnPutOpenaiChatCompletionNewParamsModerationPolicyInput, takelnParseOpenaiChatCompletionNewParamsModerationPolicyInput, takelnSameOpenaiChatCompletionNewParamsModerationPolicyInput)
+	codec.Field(f, "output", &v.Output, takelnPutOpenaiChatCompletionNewParamsModerationPolicyOutput, takelnParseOpenaiChatCompletionNewParamsModerationPolicyOutput, takelnSameOpenaiChatCompletionNewParamsModerationPolicyOutput)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionFunctionCallOptionParamPointer(a, b **openai.ChatCompletionFunctionCallOptionParam) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionFunctionCallOptionParam(*a, *b)
+}
+
+func takelnOwnOpenaiChatCompletionFunctionCallOptionParamPointer(o *codec.Owner, v **openai.ChatCompletionFunctionCallOptionParam) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionFunctionCallOptionParam(o, *v)
+}
+
+func takelnPutOpenaiChatCompletionFunctionCallOptionParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionFunctionCallOptionParam) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionFunctionCallOptionParam(w, b, *v)
+}
+
+func takelnParseOpenaiChatCompletionFunctionCallOptionParamPointer(r *codec.Reader, v **openai.ChatCompletionFunctionCallOptionParam) {
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionFunctionCallOptionParam)
+		takelnParseOpenaiChatCompletionFunctionCallOptionParam(r, *v)
+	}
+}
+
+func takelnSameOpenaiChatCompletionNewParamsFunction(a, b *openai.ChatCompletionNewParamsFunction) bool {
+	return a.Name == b.Name &&
+		a.Description == b.Description &&
+		takelnSameSharedFunctionParameters(&a.Parameters, &b.Parameters) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionNewParamsFunction(o *codec.Owner, v *openai.ChatCompletionNewParamsFunction) {
+	takelnOwnSharedFunctionParameters(o, &v.Parameters)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNewParamsFunction(w *codec.Writer, b []byte, v *openai.ChatCompletionNewParamsFunction) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNewParamsFunction), takelnListOpenaiChatCompletionNewParamsFunction)
+}
+
+func takelnParseOpenaiChatCompletionNewParamsFunction(r *codec.Reader, v *openai.ChatCompletionNewParamsFunction) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNewParamsFunction)
+}
+
+func takelnListOpenaiChatCompletionNewParamsFunction(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNewParamsFunction)
+	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "description", &v.Description, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "parameters", &v.Parameters, takelnPutSharedFunctionParameters, takelnParseSharedFunctionParameters, takelnSameSharedFunctionParameters)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionPredictionContentContentUnionParam(a, b *openai.ChatCompletionPredictionContentContentUnionParam) bool {
+	return a.OfString == b.OfString &&
+		takelnSameOpenaiChatCompletionContentPartTextParamSlice(&a.OfArrayOfContentParts, &b.OfArrayOfContentParts) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionPredictionContentContentUnionParam(o *codec.Owner, v *openai.ChatCompletionPredictionContentContentUnionParam) {
+	takelnOwnOpenaiChatCompletionContentPartTextParamSlice(o, &v.OfArrayOfContentParts)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionPredictionContentContentUnionParam(w *codec.Writer, b []byte, v *openai.ChatCompletionPredictionContentContentUnionParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionPredictionContentContentUnionParam), takelnListOpenaiChatCompletionPredictionContentContentUnionParam)
+}
+
+func takelnParseOpenaiChatCompletionPredictionContentContentUnionParam(r *codec.Reader, v *openai.ChatCompletionPredictionContentContentUnionParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionPredictionContentContentUnionParam)
+}
+
+func takelnListOpenaiChatCompletionPredictionContentContentUnionParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionPredictionContentContentUnionParam)
+	codec.Field(f, "OfString", &v.OfString, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "OfArrayOfContentParts", &v.OfArrayOfContentParts, takelnPutOpenaiChatCompletionContentPartTextParamSlice, takelnParseOpenaiChatCompletionContentPartTextParamSlice, takelnSameOpenaiChatCompletionContentPartTextParamSlice)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameSharedResponseFormatTextParamPointer(a, b **shared.ResponseFormatTextParam) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSharedResponseFormatTextParam(*a, *b)
+}
+
+func takelnOwnSharedResponseFormatTextParamPointer(o *codec.Owner, v **shared.ResponseFormatTextParam) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSharedResponseFormatTextParam(o, *v)
+}
+
+func takelnPutSharedResponseFormatTextParamPointer(w *codec.Writer, b []byte, v **shared.ResponseFormatTextParam) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSharedResponseFormatTextParam(w, b, *v)
+}
+
+func takelnParseSharedResponseFormatTextParamPointer(r *codec.Reader, v **shared.ResponseFormatTextParam) {
+	if !r.Nil() {
+		*v = new(shared.ResponseFormatTextParam)
+		takelnParseSharedResponseFormatTextParam(r, *v)
+	}
+}
+
+func takelnSameSharedResponseFormatJSONSchemaParamPointer(a, b **shared.ResponseFormatJSONSchemaParam) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSharedResponseFormatJSONSchemaParam(*a, *b)
+}
+
+func takelnOwnSharedResponseFormatJSONSchemaParamPointer(o *codec.Owner, v **shared.ResponseFormatJSONSchemaParam) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSharedResponseFormatJSONSchemaParam(o, *v)
+}
+
+func takelnPutSharedResponseFormatJSONSchemaParamPointer(w *codec.Writer, b []byte, v **shared.ResponseFormatJSONSchemaParam) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSharedResponseFormatJSONSchemaParam(w, b, *v)
+}
+
+func takelnParseSharedResponseFormatJSONSchemaParamPointer(r *codec.Reader, v **shared.ResponseFormatJSONSchemaParam) {
+	if !r.Nil() {
+		*v = new(shared.ResponseFormatJSONSchemaParam)
+		takelnParseSharedResponseFormatJSONSchemaParam(r, *v)
+	}
+}
+
+func takelnSameSharedResponseFormatJSONObjectParamPointer(a, b **shared.ResponseFormatJSONObjectParam) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameSharedResponseFormatJSONObjectParam(*a, *b)
+}
+
+func takelnOwnSharedResponseFormatJSONObjectParamPointer(o *codec.Owner, v **shared.ResponseFormatJSONObjectParam) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnSharedResponseFormatJSONObjectParam(o, *v)
+}
+
+func takelnPutSharedResponseFormatJSONObjectParamPointer(w *codec.Writer, b []byte, v **shared.ResponseFormatJSONObjectParam) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutSharedResponseFormatJSONObjectParam(w, b, *v)
+}
+
+func takelnParseSharedResponseFormatJSONObjectParamPointer(r *codec.Reader, v **shared.ResponseFormatJSONObjectParam) {
+	if !r.Nil() {
+		*v = new(shared.ResponseFormatJSONObjectParam)
+		takelnParseSharedResponseFormatJSONObjectParam(r, *v)
+	}
+}
+
+func takelnSameOpenaiChatCompletionAllowedToolChoiceParamPointer(a, b **openai.ChatCompletionAllowedToolChoiceParam) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionAllowedToolChoiceParam(*a, *b)
+}
+
+func takelnOwnOpenaiChatCompletionAllowedToolChoiceParamPointer(o *codec.Owner, v **openai.ChatCompletionAllowedToolChoiceParam) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionAllowedToolChoiceParam(o, *v)
+}
+
+func takelnPutOpenaiChatCompletionAllowedToolChoiceParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionAllowedToolChoiceParam) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionAllowedToolChoiceParam(w, b, *v)
+}
+
+func takelnParseOpenaiChatCompletionAllowedToolChoiceParamPointer(r *codec.Reader, v **openai.ChatCompletionAllowedToolChoiceParam) {
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionAllowedToolChoiceParam)
+		takelnParseOpenaiChatCompletionAllowedToolChoiceParam(r, *v)
+	}
+}
+
+func takelnSameOpenaiChatCompletionNamedToolChoiceParamPointer(a, b **openai.ChatCompletionNamedToolChoiceParam) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionNamedToolChoiceParam(*a, *b)
+}
+
+func takelnOwnOpenaiChatCompletionNamedToolChoiceParamPointer(o *codec.Owner, v **openai.ChatCompletionNamedToolChoiceParam) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionNamedToolChoiceParam(o, *v)
+}
+
+func takelnPutOpenaiChatCompletionNamedToolChoiceParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionNamedToolChoiceParam) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionNamedToolChoiceParam(w, b, *v)
+}
+
+func takelnParseOpenaiChatCompletionNamedToolChoiceParamPointer(r *codec.Reader, v **openai.ChatCompletionNamedToolChoiceParam) {
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionNamedToolChoiceParam)
+		takelnParseOpenaiChatCompletionNamedToolChoiceParam(r, *v)
+	}
+}
+
+func takelnSameOpenaiChatCompletionNamedToolChoiceCustomParamPointer(a, b **openai.ChatCompletionNamedToolChoiceCustomParam) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionNamedToolChoiceCustomParam(*a, *b)
+}
+
+func takelnOwnOpenaiChatCompletionNamedToolChoiceCustomParamPointer(o *codec.Owner, v **openai.ChatCompletionNamedToolChoiceCustomParam) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionNamedToolChoiceCustomParam(o, *v)
+}
+
+func takelnPutOpenaiChatCompletionNamedToolChoiceCustomParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionNamedToolChoiceCustomParam) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionNamedToolChoiceCustomParam(w, b, *v)
+}
+
+func takelnParseOpenaiChatCompletionNamedToolChoiceCustomParamPointer(r *codec.Reader, v **openai.ChatCompletionNamedToolChoiceCustomParam) {
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionNamedToolChoiceCustomParam)
+		takelnParseOpenaiChatCompletionNamedToolChoiceCustomParam(r, *v)
+	}
+}
+
+func takelnSameOpenaiChatCompletionToolUnionParam(a, b *openai.ChatCompletionToolUnionParam) bool {
+	return (a.OfFunction == b.OfFunction || takelnSameOpenaiChatCompletionFunctionToolParamPointer(&a.OfFunction, &b.OfFunction)) &&
+		(a.OfCustom == b.OfCustom || takelnSameOpenaiChatCompletionCustomToolParamPointer(&a.OfCustom, &b.OfCustom)) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionToolUnionParam(o *codec.Owner, v *openai.ChatCompletionToolUnionParam) {
+	if v.OfFunction != nil {
+		takelnOwnOpenaiChatCompletionFunctionToolParamPointer(o, &v.OfFunction)
+	}
+	if v.OfCustom != nil {
+		takelnOwnOpenaiChatCompletionCustomToolParamPointer(o, &v.OfCustom)
+	}
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionToolUnionParam(w *codec.Writer, b []byte, v *openai.ChatCompletionToolUnionParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionToolUnionParam), takelnListOpenaiChatCompletionToolUnionParam)
+}
+
+func takelnParseOpenaiChatCompletionToolUnionParam(r *codec.Reader, v *openai.ChatCompletionToolUnionParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionToolUnionParam)
+}
+
+func takelnListOpenaiChatCompletionToolUnionParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionToolUnionParam)
+	codec.Field(f, "OfFunction", &v.OfFunction, takelnPutOpenaiChatCompletionFunctionToolParamPointer, takelnParseOpenaiChatCompletionFunctionToolParamPointer, takelnSameOpenaiChatCompletionFunctionToolParamPointer)
+	codec.Field(f, "OfCustom", &v.OfCustom, takelnPutOpenaiChatCompletionCustomToolParamPointer, takelnParseOpenaiChatCompletionCustomToolParamPointer, takelnSameOpenaiChatCompletionCustomToolParamPointer)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionNewParamsWebSearchOptionsUserLocation(a, b *openai.ChatCompletionNewParamsWebSearchOptionsUserLocation) bool {
+	return takelnSameOpenaiChatCompletionNewParamsWebSearchOptionsUserLocationApproximate(&a.Approximate, &b.Approximate) &&
+		a.Type == b.Type &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
+}
+
+func takelnOwnOpenaiChatCompletionNewParamsWebSearchOptionsUserLocation(o *codec.Owner, v *openai.ChatCompletionNewParamsWebSearchOptionsUserLocation) {
+	takelnOwnOpenaiChatCompletionNewParamsWebSearchOptionsUserLocationApproximate(o, &v.Approximate)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNewParamsWebSearchOptionsUserLocation(w *codec.Writer, b []byte, v *openai.ChatCompletionNewParamsWebSearchOptionsUserLocation) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNewParamsWebSearchOptionsUserLocation), takelnListOpenaiChatCompletionNewParamsWebSearchOptionsUserLocation)
+}
+
+func takelnParseOpenaiChatCompletionNewParamsWebSearchOptionsUserLocation(r *codec.Reader, v *openai.ChatCompletionNewParamsWebSearchOptionsUserLocation) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNewParamsWebSearchOptionsUserLocation)
+}
+
+func takelnListOpenaiChatCompletionNewParamsWebSearchOptionsUserLocation(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNewParamsWebSearchOptionsUserLocation)
+	codec.Field(f, "approximate", &v.Approximate, takelnPutOpenaiChatCompletionNewParamsWebSearchOptionsUserLocationApproximate, takelnParseOpenaiChatCompletionNewParamsWebSearchOptionsUserLocationApproximate, takelnSameOpenaiChatCompletionNewParamsWebSearchOptionsUserLocationApproximate)
+	codec.Constant(f, "type", &v.Type)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionDeveloperMessageParam(a, b *openai.ChatCompletionDeveloperMessageParam) bool {
@@ -4688,6 +5959,421 @@ func takelnParseAnyByString(r *codec.Reader, v *map[string]any) {
 	codec.ParseMap(r, v, takelnStringKeys, codec.ParseLoose)
 }
 
+func takelnSameOpenaiChatCompletionAudioParamVoiceIDPointer(a, b **openai.ChatCompletionAudioParamVoiceID) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionAudioParamVoiceID(*a, *b)
+}
+
+func takelnOwnOpenaiChatCompletionAudioParamVoiceIDPointer(o *codec.Owner, v **openai.ChatCompletionAudioParamVoiceID) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionAudioParamVoiceID(o, *v)
+}
+
+func takelnPutOpenaiChatCompletionAudioParamVoiceIDPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionAudioParamVoiceID) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionAudioParamVoiceID(w, b, *v)
+}
+
+func takelnParseOpenaiChatCompletionAudioParamVoiceIDPointer(r *codec.Reader, v **openai.ChatCompletionAudioParamVoiceID) {
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionAudioParamVoiceID)
+		takelnParseOpenaiChatCompletionAudioParamVoiceID(r, *v)
+	}
+}
+
+func takelnSameOpenaiChatCompletionNewParamsModerationPolicyInput(a, b *openai.ChatCompletionNewParamsModerationPolicyInput) bool {
+	return a.Mode == b.Mode &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
+}
+
+func takelnOwnOpenaiChatCompletionNewParamsModerationPolicyInput(o *codec.Owner, v *openai.ChatCompletionNewParamsModerationPolicyInput) {
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNewParamsModerationPolicyInput(w *codec.Writer, b []byte, v *openai.ChatCompletionNewParamsModerationPolicyInput) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNewParamsModerationPolicyInput), takelnListOpenaiChatCompletionNewParamsModerationPolicyInput)
+}
+
+func takelnParseOpenaiChatCompletionNewParamsModerationPolicyInput(r *codec.Reader, v *openai.ChatCompletionNewParamsModerationPolicyInput) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNewParamsModerationPolicyInput)
+}
+
+func takelnListOpenaiChatCompletionNewParamsModerationPolicyInput(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNewParamsModerationPolicyInput)
+	codec.Field(f, "mode", &v.Mode, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionNewParamsModerationPolicyOutput(a, b *openai.ChatCompletionNewParamsModerationPolicyOutput) bool {
+	return a.Mode == b.Mode &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
+}
+
+func takelnOwnOpenaiChatCompletionNewParamsModerationPolicyOutput(o *codec.Owner, v *openai.ChatCompletionNewParamsModerationPolicyOutput) {
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNewParamsModerationPolicyOutput(w *codec.Writer, b []byte, v *openai.ChatCompletionNewParamsModerationPolicyOutput) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNewParamsModerationPolicyOutput), takelnListOpenaiChatCompletionNewParamsModerationPolicyOutput)
+}
+
+func takelnParseOpenaiChatCompletionNewParamsModerationPolicyOutput(r *codec.Reader, v *openai.ChatCompletionNewParamsModerationPolicyOutput) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNewParamsModerationPolicyOutput)
+}
+
+func takelnListOpenaiChatCompletionNewParamsModerationPolicyOutput(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNewParamsModerationPolicyOutput)
+	codec.Field(f, "mode", &v.Mode, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionFunctionCallOptionParam(a, b *openai.ChatCompletionFunctionCallOptionParam) bool {
+	return a.Name == b.Name && (codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionFunctionCallOptionParam(o *codec.Owner, v *openai.ChatCompletionFunctionCallOptionParam) {
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionFunctionCallOptionParam(w *codec.Writer, b []byte, v *openai.ChatCompletionFunctionCallOptionParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionFunctionCallOptionParam), takelnListOpenaiChatCompletionFunctionCallOptionParam)
+}
+
+func takelnParseOpenaiChatCompletionFunctionCallOptionParam(r *codec.Reader, v *openai.ChatCompletionFunctionCallOptionParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionFunctionCallOptionParam)
+}
+
+func takelnListOpenaiChatCompletionFunctionCallOptionParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionFunctionCallOptionParam)
+	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameSharedFunctionParameters(a, b *shared.FunctionParameters) bool {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+		return false
+	}
+	return codec.SameMap(a, b, codec.SameLoose)
+}
+
+func takelnOwnSharedFunctionParameters(o *codec.Owner, v *shared.FunctionParameters) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullMap[shared.FunctionParameters]()
+		return
+	}
+	codec.OwnMap(o, v, codec.OwnLoose)
+}
+
+func takelnPutSharedFunctionParameters(w *codec.Writer, b []byte, v *shared.FunctionParameters) []byte {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		return codec.PutNull(b)
+	}
+	return codec.PutMap(w, b, v, takelnStringKeys, codec.PutLoose)
+}
+
+func takelnParseSharedFunctionParameters(r *codec.Reader, v *shared.FunctionParameters) {
+	if r.Null() {
+		*v = param.NullMap[shared.FunctionParameters]()
+		return
+	}
+	codec.ParseMap(r, v, takelnStringKeys, codec.ParseLoose)
+}
+
+func takelnSameOpenaiChatCompletionContentPartTextParamSlice(a, b *[]openai.ChatCompletionContentPartTextParam) bool {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+		return false
+	}
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameOpenaiChatCompletionContentPartTextParam)
+}
+
+func takelnOwnOpenaiChatCompletionContentPartTextParamSlice(o *codec.Owner, v *[]openai.ChatCompletionContentPartTextParam) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]openai.ChatCompletionContentPartTextParam]()
+		return
+	}
+	codec.OwnSlice(o, v, takelnOwnOpenaiChatCompletionContentPartTextParam)
+}
+
+func takelnPutOpenaiChatCompletionContentPartTextParamSlice(w *codec.Writer, b []byte, v *[]openai.ChatCompletionContentPartTextParam) []byte {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		return codec.PutNull(b)
+	}
+	return codec.PutSlice(w, b, v, takelnPutOpenaiChatCompletionContentPartTextParam)
+}
+
+func takelnParseOpenaiChatCompletionContentPartTextParamSlice(r *codec.Reader, v *[]openai.ChatCompletionContentPartTextParam) {
+	if r.Null() {
+		*v = param.NullSlice[[]openai.ChatCompletionContentPartTextParam]()
+		return
+	}
+	codec.ParseSlice(r, v, takelnParseOpenaiChatCompletionContentPartTextParam)
+}
+
+func takelnSameSharedResponseFormatTextParam(a, b *shared.ResponseFormatTextParam) bool {
+	return a.Type == b.Type && (codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnSharedResponseFormatTextParam(o *codec.Owner, v *shared.ResponseFormatTextParam) {
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutSharedResponseFormatTextParam(w *codec.Writer, b []byte, v *shared.ResponseFormatTextParam) []byte {
+	return codec.PutParam(w, b, v, new(shared.ResponseFormatTextParam), takelnListSharedResponseFormatTextParam)
+}
+
+func takelnParseSharedResponseFormatTextParam(r *codec.Reader, v *shared.ResponseFormatTextParam) {
+	codec.ParseParam(r, v, takelnListSharedResponseFormatTextParam)
+}
+
+func takelnListSharedResponseFormatTextParam(f *codec.Fields, value interface{}) {
+	v := value.(*shared.ResponseFormatTextParam)
+	codec.Constant(f, "type", &v.Type)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameSharedResponseFormatJSONSchemaParam(a, b *shared.ResponseFormatJSONSchemaParam) bool {
+	return takelnSameSharedResponseFormatJSONSchemaJSONSchemaParam(&a.JSONSchema, &b.JSONSchema) &&
+		a.Type == b.Type &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnSharedResponseFormatJSONSchemaParam(o *codec.Owner, v *shared.ResponseFormatJSONSchemaParam) {
+	takelnOwnSharedResponseFormatJSONSchemaJSONSchemaParam(o, &v.JSONSchema)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutSharedResponseFormatJSONSchemaParam(w *codec.Writer, b []byte, v *shared.ResponseFormatJSONSchemaParam) []byte {
+	return codec.PutParam(w, b, v, new(shared.ResponseFormatJSONSchemaParam), takelnListSharedResponseFormatJSONSchemaParam)
+}
+
+func takelnParseSharedResponseFormatJSONSchemaParam(r *codec.Reader, v *shared.ResponseFormatJSONSchemaParam) {
+	codec.ParseParam(r, v, takelnListSharedResponseFormatJSONSchemaParam)
+}
+
+func takelnListSharedResponseFormatJSONSchemaParam(f *codec.Fields, value interface{}) {
+	v := value.(*shared.ResponseFormatJSONSchemaParam)
+	codec.Field(f, "json_schema", &v.JSONSchema, takelnPutSharedResponseFormatJSONSchemaJSONSchemaParam, takelnParseSharedResponseFormatJSONSchemaJSONSchemaParam, takelnSameSharedResponseFormatJSONSchemaJSONSchemaParam)
+	codec.Constant(f, "type", &v.Type)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameSharedResponseFormatJSONObjectParam(a, b *shared.ResponseFormatJSONObjectParam) bool {
+	return a.Type == b.Type && (codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnSharedResponseFormatJSONObjectParam(o *codec.Owner, v *shared.ResponseFormatJSONObjectParam) {
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutSharedResponseFormatJSONObjectParam(w *codec.Writer, b []byte, v *shared.ResponseFormatJSONObjectParam) []byte {
+	return codec.PutParam(w, b, v, new(shared.ResponseFormatJSONObjectParam), takelnListSharedResponseFormatJSONObjectParam)
+}
+
+func takelnParseSharedResponseFormatJSONObjectParam(r *codec.Reader, v *shared.ResponseFormatJSONObjectParam) {
+	codec.ParseParam(r, v, takelnListSharedResponseFormatJSONObjectParam)
+}
+
+func takelnListSharedResponseFormatJSONObjectParam(f *codec.Fields, value interface{}) {
+	v := value.(*shared.ResponseFormatJSONObjectParam)
+	codec.Constant(f, "type", &v.Type)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionAllowedToolChoiceParam(a, b *openai.ChatCompletionAllowedToolChoiceParam) bool {
+	return takelnSameOpenaiChatCompletionAllowedToolsParam(&a.AllowedTools, &b.AllowedTools) &&
+		a.Type == b.Type &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionAllowedToolChoiceParam(o *codec.Owner, v *openai.ChatCompletionAllowedToolChoiceParam) {
+	takelnOwnOpenaiChatCompletionAllowedToolsParam(o, &v.AllowedTools)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionAllowedToolChoiceParam(w *codec.Writer, b []byte, v *openai.ChatCompletionAllowedToolChoiceParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionAllowedToolChoiceParam), takelnListOpenaiChatCompletionAllowedToolChoiceParam)
+}
+
+func takelnParseOpenaiChatCompletionAllowedToolChoiceParam(r *codec.Reader, v *openai.ChatCompletionAllowedToolChoiceParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionAllowedToolChoiceParam)
+}
+
+func takelnListOpenaiChatCompletionAllowedToolChoiceParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionAllowedToolChoiceParam)
+	codec.Field(f, "allowed_tools", &v.AllowedTools, takelnPutOpenaiChatCompletionAllowedToolsParam, takelnParseOpenaiChatCompletionAllowedToolsParam, takelnSameOpenaiChatCompletionAllowedToolsParam)
+	codec.Constant(f, "type", &v.Type)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionNamedToolChoiceParam(a, b *openai.ChatCompletionNamedToolChoiceParam) bool {
+	return takelnSameOpenaiChatCompletionNamedToolChoiceFunctionParam(&a.Function, &b.Function) &&
+		a.Type == b.Type &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionNamedToolChoiceParam(o *codec.Owner, v *openai.ChatCompletionNamedToolChoiceParam) {
+	takelnOwnOpenaiChatCompletionNamedToolChoiceFunctionParam(o, &v.Function)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNamedToolChoiceParam(w *codec.Writer, b []byte, v *openai.ChatCompletionNamedToolChoiceParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNamedToolChoiceParam), takelnListOpenaiChatCompletionNamedToolChoiceParam)
+}
+
+func takelnParseOpenaiChatCompletionNamedToolChoiceParam(r *codec.Reader, v *openai.ChatCompletionNamedToolChoiceParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNamedToolChoiceParam)
+}
+
+func takelnListOpenaiChatCompletionNamedToolChoiceParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNamedToolChoiceParam)
+	codec.Field(f, "function", &v.Function, takelnPutOpenaiChatCompletionNamedToolChoiceFunctionParam, takelnParseOpenaiChatCompletionNamedToolChoiceFunctionParam, takelnSameOpenaiChatCompletionNamedToolChoiceFunctionParam)
+	codec.Constant(f, "type", &v.Type)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionNamedToolChoiceCustomParam(a, b *openai.ChatCompletionNamedToolChoiceCustomParam) bool {
+	return takelnSameOpenaiChatCompletionNamedToolChoiceCustomCustomParam(&a.Custom, &b.Custom) &&
+		a.Type == b.Type &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionNamedToolChoiceCustomParam(o *codec.Owner, v *openai.ChatCompletionNamedToolChoiceCustomParam) {
+	takelnOwnOpenaiChatCompletionNamedToolChoiceCustomCustomParam(o, &v.Custom)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNamedToolChoiceCustomParam(w *codec.Writer, b []byte, v *openai.ChatCompletionNamedToolChoiceCustomParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNamedToolChoiceCustomParam), takelnListOpenaiChatCompletionNamedToolChoiceCustomParam)
+}
+
+func takelnParseOpenaiChatCompletionNamedToolChoiceCustomParam(r *codec.Reader, v *openai.ChatCompletionNamedToolChoiceCustomParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNamedToolChoiceCustomParam)
+}
+
+func takelnListOpenaiChatCompletionNamedToolChoiceCustomParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNamedToolChoiceCustomParam)
+	codec.Field(f, "custom", &v.Custom, takelnPutOpenaiChatCompletionNamedToolChoiceCustomCustomParam, takelnParseOpenaiChatCompletionNamedToolChoiceCustomCustomParam, takelnSameOpenaiChatCompletionNamedToolChoiceCustomCustomParam)
+	codec.Constant(f, "type", &v.Type)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionFunctionToolParamPointer(a, b **openai.ChatCompletionFunctionToolParam) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionFunctionToolParam(*a, *b)
+}
+
+func takelnOwnOpenaiChatCompletionFunctionToolParamPointer(o *codec.Owner, v **openai.ChatCompletionFunctionToolParam) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionFunctionToolParam(o, *v)
+}
+
+func takelnPutOpenaiChatCompletionFunctionToolParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionFunctionToolParam) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionFunctionToolParam(w, b, *v)
+}
+
+func takelnParseOpenaiChatCompletionFunctionToolParamPointer(r *codec.Reader, v **openai.ChatCompletionFunctionToolParam) {
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionFunctionToolParam)
+		takelnParseOpenaiChatCompletionFunctionToolParam(r, *v)
+	}
+}
+
+func takelnSameOpenaiChatCompletionCustomToolParamPointer(a, b **openai.ChatCompletionCustomToolParam) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionCustomToolParam(*a, *b)
+}
+
+func takelnOwnOpenaiChatCompletionCustomToolParamPointer(o *codec.Owner, v **openai.ChatCompletionCustomToolParam) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionCustomToolParam(o, *v)
+}
+
+func takelnPutOpenaiChatCompletionCustomToolParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionCustomToolParam) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionCustomToolParam(w, b, *v)
+}
+
+func takelnParseOpenaiChatCompletionCustomToolParamPointer(r *codec.Reader, v **openai.ChatCompletionCustomToolParam) {
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionCustomToolParam)
+		takelnParseOpenaiChatCompletionCustomToolParam(r, *v)
+	}
+}
+
+func takelnSameOpenaiChatCompletionNewParamsWebSearchOptionsUserLocationApproximate(a, b *openai.ChatCompletionNewParamsWebSearchOptionsUserLocationApproximate) bool {
+	return a.City == b.City &&
+		a.Country == b.Country &&
+		a.Region == b.Region &&
+		a.Timezone == b.Timezone &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
+}
+
+func takelnOwnOpenaiChatCompletionNewParamsWebSearchOptionsUserLocationApproximate(o *codec.Owner, v *openai.ChatCompletionNewParamsWebSearchOptionsUserLocationApproximate) {
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNewParamsWebSearchOptionsUserLocationApproximate(w *codec.Writer, b []byte, v *openai.ChatCompletionNewParamsWebSearchOptionsUserLocationApproximate) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNewParamsWebSearchOptionsUserLocationApproximate), takelnListOpenaiChatCompletionNewParamsWebSearchOptionsUserLocationApproximate)
+}
+
+func takelnParseOpenaiChatCompletionNewParamsWebSearchOptionsUserLocationApproximate(r *codec.Reader, v *openai.ChatCompletionNewParamsWebSearchOptionsUserLocationApproximate) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNewParamsWebSearchOptionsUserLocationApproximate)
+}
+
+func takelnListOpenaiChatCompletionNewParamsWebSearchOptionsUserLocationApproximate(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNewParamsWebSearchOptionsUserLocationApproximate)
+	codec.Field(f, "city", &v.City, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "country", &v.Country, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "region", &v.Region, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "timezone", &v.Timezone, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
 func takelnSameOpenaiChatCompletionDeveloperMessageParamContentUnion(a, b *openai.ChatCompletionDeveloperMessageParamContentUnion) bool {
 	return a.OfString == b.OfString &&
 		takelnSameOpenaiChatCompletionContentPartTextParamSlice(&a.OfArrayOfContentParts, &b.OfArrayOfContentParts) &&
@@ -4714,17 +6400,6 @@ func takelnListOpenaiChatCompletionDeveloperMessageParamContentUnion(f *codec.Fi
 	codec.Field(f, "OfString", &v.OfString, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
 	codec.Field(f, "OfArrayOfContentParts", &v.OfArrayOfContentParts, takelnPutOpenaiChatCompletionContentPartTextParamSlice, takelnParseOpenaiChatCompletionContentPartTextParamSlice, takelnSameOpenaiChatCompletionContentPartTextParamSlice)
 	codec.Hidden(f, takelnParamAPIObjects, v, *v)
-}
-
-func takelnPutParamOptString(w *codec.Writer, b []byte, v *param.Opt[string]) []byte {
-	if !v.Valid() {
-		return append(b, "null"...)
-	}
-	return codec.PutString(w, b, &v.Value)
-}
-
-func takelnParseParamOptString(r *codec.Reader, v *param.Opt[string]) {
-	codec.ParseOption(r, v, codec.ParseString[string], param.NewOpt, param.Null)
 }
 
 func takelnSameOpenaiChatCompletionSystemMessageParamContentUnion(a, b *openai.ChatCompletionSystemMessageParamContentUnion) bool {
@@ -5009,36 +6684,6 @@ func takelnParseResponsesResponseOutputMessageContentUnionParamSlice(r *codec.Re
 		return
 	}
 	codec.ParseSlice(r, v, takelnParseResponsesResponseOutputMessageContentUnionParam)
-}
-
-func takelnSameStringSlice(a, b *[]string) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
-		return false
-	}
-	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, codec.SameValue)
-}
-
-func takelnOwnStringSlice(o *codec.Owner, v *[]string) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]string]()
-		return
-	}
-	codec.OwnSlice(o, v, nil)
-}
-
-func takelnPutStringSlice(w *codec.Writer, b []byte, v *[]string) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		return codec.PutNull(b)
-	}
-	return codec.PutSlice(w, b, v, codec.PutString)
-}
-
-func takelnParseStringSlice(r *codec.Reader, v *[]string) {
-	if r.Null() {
-		*v = param.NullSlice[[]string]()
-		return
-	}
-	codec.ParseSlice(r, v, codec.ParseString)
 }
 
 func takelnSameResponsesResponseFileSearchToolCallResultParamSlice(a, b *[]responses.ResponseFileSearchToolCallResultParam) bool {
@@ -5328,17 +6973,6 @@ func takelnListResponsesResponseFunctionToolCallCallerUnionParam(f *codec.Fields
 	codec.Field(f, "OfDirect", &v.OfDirect, takelnPutResponsesResponseFunctionToolCallCallerDirectParamPointer, takelnParseResponsesResponseFunctionToolCallCallerDirectParamPointer, takelnSameResponsesResponseFunctionToolCallCallerDirectParamPointer)
 	codec.Field(f, "OfProgram", &v.OfProgram, takelnPutResponsesResponseFunctionToolCallCallerProgramParamPointer, takelnParseResponsesResponseFunctionToolCallCallerProgramParamPointer, takelnSameResponsesResponseFunctionToolCallCallerProgramParamPointer)
 	codec.Hidden(f, takelnParamAPIObjects, v, *v)
-}
-
-func takelnPutParamOptBool(w *codec.Writer, b []byte, v *param.Opt[bool]) []byte {
-	if !v.Valid() {
-		return append(b, "null"...)
-	}
-	return codec.PutBool(w, b, &v.Value)
-}
-
-func takelnParseParamOptBool(r *codec.Reader, v *param.Opt[bool]) {
-	codec.ParseOption(r, v, codec.ParseBool[bool], param.NewOpt, param.Null)
 }
 
 func takelnSameResponsesResponseInputItemFunctionCallOutputOutputUnionParam(a, b *responses.ResponseInputItemFunctionCallOutputOutputUnionParam) bool {
@@ -7791,36 +9425,228 @@ func takelnListSchemaResponseMeta(f *codec.Fields, value interface{}) {
 	codec.Field(f, "logprobs", &v.LogProbs, takelnPutSchemaLogProbsPointer, takelnParseSchemaLogProbsPointer, takelnSameSchemaLogProbsPointer)
 }
 
-var takelnStringKeys = codec.StringKeys[string]()
-
-func takelnSameOpenaiChatCompletionContentPartTextParamSlice(a, b *[]openai.ChatCompletionContentPartTextParam) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
-		return false
-	}
-	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameOpenaiChatCompletionContentPartTextParam)
+func takelnSameOpenaiChatCompletionAudioParamVoiceID(a, b *openai.ChatCompletionAudioParamVoiceID) bool {
+	return a.ID == b.ID && (codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
 }
 
-func takelnOwnOpenaiChatCompletionContentPartTextParamSlice(o *codec.Owner, v *[]openai.ChatCompletionContentPartTextParam) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullSlice[[]openai.ChatCompletionContentPartTextParam]()
-		return
+func takelnOwnOpenaiChatCompletionAudioParamVoiceID(o *codec.Owner, v *openai.ChatCompletionAudioParamVoiceID) {
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
 	}
-	codec.OwnSlice(o, v, takelnOwnOpenaiChatCompletionContentPartTextParam)
 }
 
-func takelnPutOpenaiChatCompletionContentPartTextParamSlice(w *codec.Writer, b []byte, v *[]openai.ChatCompletionContentPartTextParam) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		return codec.PutNull(b)
-	}
-	return codec.PutSlice(w, b, v, takelnPutOpenaiChatCompletionContentPartTextParam)
+func takelnPutOpenaiChatCompletionAudioParamVoiceID(w *codec.Writer, b []byte, v *openai.ChatCompletionAudioParamVoiceID) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionAudioParamVoiceID), takelnListOpenaiChatCompletionAudioParamVoiceID)
 }
 
-func takelnParseOpenaiChatCompletionContentPartTextParamSlice(r *codec.Reader, v *[]openai.ChatCompletionContentPartTextParam) {
-	if r.Null() {
-		*v = param.NullSlice[[]openai.ChatCompletionContentPartTextParam]()
-		return
+func takelnParseOpenaiChatCompletionAudioParamVoiceID(r *codec.Reader, v *openai.ChatCompletionAudioParamVoiceID) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionAudioParamVoiceID)
+}
+
+func takelnListOpenaiChatCompletionAudioParamVoiceID(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionAudioParamVoiceID)
+	codec.Field(f, "id", &v.ID, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionContentPartTextParam(a, b *openai.ChatCompletionContentPartTextParam) bool {
+	return a.Text == b.Text &&
+		takelnSameOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(&a.PromptCacheBreakpoint, &b.PromptCacheBreakpoint) &&
+		a.Type == b.Type &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionContentPartTextParam(o *codec.Owner, v *openai.ChatCompletionContentPartTextParam) {
+	takelnOwnOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(o, &v.PromptCacheBreakpoint)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
 	}
-	codec.ParseSlice(r, v, takelnParseOpenaiChatCompletionContentPartTextParam)
+}
+
+func takelnPutOpenaiChatCompletionContentPartTextParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartTextParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartTextParam), takelnListOpenaiChatCompletionContentPartTextParam)
+}
+
+func takelnParseOpenaiChatCompletionContentPartTextParam(r *codec.Reader, v *openai.ChatCompletionContentPartTextParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartTextParam)
+}
+
+func takelnListOpenaiChatCompletionContentPartTextParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartTextParam)
+	codec.Field(f, "text", &v.Text, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "prompt_cache_breakpoint", &v.PromptCacheBreakpoint, takelnPutOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam, takelnParseOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam, takelnSameOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam)
+	codec.Constant(f, "type", &v.Type)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameSharedResponseFormatJSONSchemaJSONSchemaParam(a, b *shared.ResponseFormatJSONSchemaJSONSchemaParam) bool {
+	return a.Name == b.Name &&
+		a.Strict == b.Strict &&
+		a.Description == b.Description &&
+		codec.SameLoose(&a.Schema, &b.Schema) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
+}
+
+func takelnOwnSharedResponseFormatJSONSchemaJSONSchemaParam(o *codec.Owner, v *shared.ResponseFormatJSONSchemaJSONSchemaParam) {
+	codec.OwnLoose(o, &v.Schema)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutSharedResponseFormatJSONSchemaJSONSchemaParam(w *codec.Writer, b []byte, v *shared.ResponseFormatJSONSchemaJSONSchemaParam) []byte {
+	return codec.PutParam(w, b, v, new(shared.ResponseFormatJSONSchemaJSONSchemaParam), takelnListSharedResponseFormatJSONSchemaJSONSchemaParam)
+}
+
+func takelnParseSharedResponseFormatJSONSchemaJSONSchemaParam(r *codec.Reader, v *shared.ResponseFormatJSONSchemaJSONSchemaParam) {
+	codec.ParseParam(r, v, takelnListSharedResponseFormatJSONSchemaJSONSchemaParam)
+}
+
+func takelnListSharedResponseFormatJSONSchemaJSONSchemaParam(f *codec.Fields, value interface{}) {
+	v := value.(*shared.ResponseFormatJSONSchemaJSONSchemaParam)
+	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "strict", &v.Strict, takelnPutParamOptBool, takelnParseParamOptBool, codec.SameValue)
+	codec.Field(f, "description", &v.Description, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "schema", &v.Schema, codec.PutLoose, codec.ParseLoose, codec.SameLoose)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionAllowedToolsParam(a, b *openai.ChatCompletionAllowedToolsParam) bool {
+	return a.Mode == b.Mode &&
+		takelnSameAnyByStringSlice(&a.Tools, &b.Tools) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		(a.Tools != nil || a.Mode != "" || param.IsOmitted(*a) == param.IsOmitted(*b))
+}
+
+func takelnOwnOpenaiChatCompletionAllowedToolsParam(o *codec.Owner, v *openai.ChatCompletionAllowedToolsParam) {
+	takelnOwnAnyByStringSlice(o, &v.Tools)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionAllowedToolsParam(w *codec.Writer, b []byte, v *openai.ChatCompletionAllowedToolsParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionAllowedToolsParam), takelnListOpenaiChatCompletionAllowedToolsParam)
+}
+
+func takelnParseOpenaiChatCompletionAllowedToolsParam(r *codec.Reader, v *openai.ChatCompletionAllowedToolsParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionAllowedToolsParam)
+}
+
+func takelnListOpenaiChatCompletionAllowedToolsParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionAllowedToolsParam)
+	codec.Field(f, "mode", &v.Mode, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "tools", &v.Tools, takelnPutAnyByStringSlice, takelnParseAnyByStringSlice, takelnSameAnyByStringSlice)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionNamedToolChoiceFunctionParam(a, b *openai.ChatCompletionNamedToolChoiceFunctionParam) bool {
+	return a.Name == b.Name &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
+}
+
+func takelnOwnOpenaiChatCompletionNamedToolChoiceFunctionParam(o *codec.Owner, v *openai.ChatCompletionNamedToolChoiceFunctionParam) {
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNamedToolChoiceFunctionParam(w *codec.Writer, b []byte, v *openai.ChatCompletionNamedToolChoiceFunctionParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNamedToolChoiceFunctionParam), takelnListOpenaiChatCompletionNamedToolChoiceFunctionParam)
+}
+
+func takelnParseOpenaiChatCompletionNamedToolChoiceFunctionParam(r *codec.Reader, v *openai.ChatCompletionNamedToolChoiceFunctionParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNamedToolChoiceFunctionParam)
+}
+
+func takelnListOpenaiChatCompletionNamedToolChoiceFunctionParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNamedToolChoiceFunctionParam)
+	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionNamedToolChoiceCustomCustomParam(a, b *openai.ChatCompletionNamedToolChoiceCustomCustomParam) bool {
+	return a.Name == b.Name &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
+}
+
+func takelnOwnOpenaiChatCompletionNamedToolChoiceCustomCustomParam(o *codec.Owner, v *openai.ChatCompletionNamedToolChoiceCustomCustomParam) {
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionNamedToolChoiceCustomCustomParam(w *codec.Writer, b []byte, v *openai.ChatCompletionNamedToolChoiceCustomCustomParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionNamedToolChoiceCustomCustomParam), takelnListOpenaiChatCompletionNamedToolChoiceCustomCustomParam)
+}
+
+func takelnParseOpenaiChatCompletionNamedToolChoiceCustomCustomParam(r *codec.Reader, v *openai.ChatCompletionNamedToolChoiceCustomCustomParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionNamedToolChoiceCustomCustomParam)
+}
+
+func takelnListOpenaiChatCompletionNamedToolChoiceCustomCustomParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionNamedToolChoiceCustomCustomParam)
+	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionFunctionToolParam(a, b *openai.ChatCompletionFunctionToolParam) bool {
+	return takelnSameSharedFunctionDefinitionParam(&a.Function, &b.Function) &&
+		a.Type == b.Type &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionFunctionToolParam(o *codec.Owner, v *openai.ChatCompletionFunctionToolParam) {
+	takelnOwnSharedFunctionDefinitionParam(o, &v.Function)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionFunctionToolParam(w *codec.Writer, b []byte, v *openai.ChatCompletionFunctionToolParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionFunctionToolParam), takelnListOpenaiChatCompletionFunctionToolParam)
+}
+
+func takelnParseOpenaiChatCompletionFunctionToolParam(r *codec.Reader, v *openai.ChatCompletionFunctionToolParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionFunctionToolParam)
+}
+
+func takelnListOpenaiChatCompletionFunctionToolParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionFunctionToolParam)
+	codec.Field(f, "function", &v.Function, takelnPutSharedFunctionDefinitionParam, takelnParseSharedFunctionDefinitionParam, takelnSameSharedFunctionDefinitionParam)
+	codec.Constant(f, "type", &v.Type)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionCustomToolParam(a, b *openai.ChatCompletionCustomToolParam) bool {
+	return takelnSameOpenaiChatCompletionCustomToolCustomParam(&a.Custom, &b.Custom) &&
+		a.Type == b.Type &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionCustomToolParam(o *codec.Owner, v *openai.ChatCompletionCustomToolParam) {
+	takelnOwnOpenaiChatCompletionCustomToolCustomParam(o, &v.Custom)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionCustomToolParam(w *codec.Writer, b []byte, v *openai.ChatCompletionCustomToolParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionCustomToolParam), takelnListOpenaiChatCompletionCustomToolParam)
+}
+
+func takelnParseOpenaiChatCompletionCustomToolParam(r *codec.Reader, v *openai.ChatCompletionCustomToolParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionCustomToolParam)
+}
+
+func takelnListOpenaiChatCompletionCustomToolParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionCustomToolParam)
+	codec.Field(f, "custom", &v.Custom, takelnPutOpenaiChatCompletionCustomToolCustomParam, takelnParseOpenaiChatCompletionCustomToolCustomParam, takelnSameOpenaiChatCompletionCustomToolCustomParam)
+	codec.Constant(f, "type", &v.Type)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameOpenaiChatCompletionContentPartUnionParamSlice(a, b *[]openai.ChatCompletionContentPartUnionParam) bool {
@@ -12013,33 +13839,125 @@ func takelnParseSchemaLogProbsPointer(r *codec.Reader, v **schema.LogProbs) {
 	}
 }
 
-func takelnSameOpenaiChatCompletionContentPartTextParam(a, b *openai.ChatCompletionContentPartTextParam) bool {
-	return a.Text == b.Text &&
-		takelnSameOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(&a.PromptCacheBreakpoint, &b.PromptCacheBreakpoint) &&
-		a.Type == b.Type &&
-		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+func takelnSameOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(a, b *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) bool {
+	return a.Ttl == b.Ttl &&
+		a.Mode == b.Mode &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
 }
 
-func takelnOwnOpenaiChatCompletionContentPartTextParam(o *codec.Owner, v *openai.ChatCompletionContentPartTextParam) {
-	takelnOwnOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(o, &v.PromptCacheBreakpoint)
+func takelnOwnOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(o *codec.Owner, v *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) {
 	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
 		takelnParamAPIObjects.Own(o, v)
 	}
 }
 
-func takelnPutOpenaiChatCompletionContentPartTextParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartTextParam) []byte {
-	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartTextParam), takelnListOpenaiChatCompletionContentPartTextParam)
+func takelnPutOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartTextPromptCacheBreakpointParam), takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam)
 }
 
-func takelnParseOpenaiChatCompletionContentPartTextParam(r *codec.Reader, v *openai.ChatCompletionContentPartTextParam) {
-	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartTextParam)
+func takelnParseOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(r *codec.Reader, v *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartTextParam(f *codec.Fields, value interface{}) {
-	v := value.(*openai.ChatCompletionContentPartTextParam)
-	codec.Field(f, "text", &v.Text, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Field(f, "prompt_cache_breakpoint", &v.PromptCacheBreakpoint, takelnPutOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam, takelnParseOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam, takelnSameOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam)
-	codec.Constant(f, "type", &v.Type)
+func takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionContentPartTextPromptCacheBreakpointParam)
+	codec.Field(f, "ttl", &v.Ttl, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Constant(f, "mode", &v.Mode)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameAnyByStringSlice(a, b *[]map[string]any) bool {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+		return false
+	}
+	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnyByString3)
+}
+
+func takelnOwnAnyByStringSlice(o *codec.Owner, v *[]map[string]any) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullSlice[[]map[string]any]()
+		return
+	}
+	codec.OwnSlice(o, v, takelnOwnAnyByString3)
+}
+
+func takelnPutAnyByStringSlice(w *codec.Writer, b []byte, v *[]map[string]any) []byte {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		return codec.PutNull(b)
+	}
+	return codec.PutSlice(w, b, v, takelnPutAnyByString3)
+}
+
+func takelnParseAnyByStringSlice(r *codec.Reader, v *[]map[string]any) {
+	if r.Null() {
+		*v = param.NullSlice[[]map[string]any]()
+		return
+	}
+	codec.ParseSlice(r, v, takelnParseAnyByString3)
+}
+
+func takelnSameSharedFunctionDefinitionParam(a, b *shared.FunctionDefinitionParam) bool {
+	return a.Name == b.Name &&
+		a.Strict == b.Strict &&
+		a.Description == b.Description &&
+		takelnSameSharedFunctionParameters(&a.Parameters, &b.Parameters) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		(a.Parameters != nil || a.Name != "" || param.IsOmitted(*a) == param.IsOmitted(*b))
+}
+
+func takelnOwnSharedFunctionDefinitionParam(o *codec.Owner, v *shared.FunctionDefinitionParam) {
+	takelnOwnSharedFunctionParameters(o, &v.Parameters)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutSharedFunctionDefinitionParam(w *codec.Writer, b []byte, v *shared.FunctionDefinitionParam) []byte {
+	return codec.PutParam(w, b, v, new(shared.FunctionDefinitionParam), takelnListSharedFunctionDefinitionParam)
+}
+
+func takelnParseSharedFunctionDefinitionParam(r *codec.Reader, v *shared.FunctionDefinitionParam) {
+	codec.ParseParam(r, v, takelnListSharedFunctionDefinitionParam)
+}
+
+func takelnListSharedFunctionDefinitionParam(f *codec.Fields, value interface{}) {
+	v := value.(*shared.FunctionDefinitionParam)
+	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "strict", &v.Strict, takelnPutParamOptBool, takelnParseParamOptBool, codec.SameValue)
+	codec.Field(f, "description", &v.Description, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "parameters", &v.Parameters, takelnPutSharedFunctionParameters, takelnParseSharedFunctionParameters, takelnSameSharedFunctionParameters)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionCustomToolCustomParam(a, b *openai.ChatCompletionCustomToolCustomParam) bool {
+	return a.Name == b.Name &&
+		a.Description == b.Description &&
+		takelnSameOpenaiChatCompletionCustomToolCustomFormatUnionParam(&a.Format, &b.Format) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
+}
+
+func takelnOwnOpenaiChatCompletionCustomToolCustomParam(o *codec.Owner, v *openai.ChatCompletionCustomToolCustomParam) {
+	takelnOwnOpenaiChatCompletionCustomToolCustomFormatUnionParam(o, &v.Format)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionCustomToolCustomParam(w *codec.Writer, b []byte, v *openai.ChatCompletionCustomToolCustomParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionCustomToolCustomParam), takelnListOpenaiChatCompletionCustomToolCustomParam)
+}
+
+func takelnParseOpenaiChatCompletionCustomToolCustomParam(r *codec.Reader, v *openai.ChatCompletionCustomToolCustomParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionCustomToolCustomParam)
+}
+
+func takelnListOpenaiChatCompletionCustomToolCustomParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionCustomToolCustomParam)
+	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "description", &v.Description, takelnPutParamOptString, takelnParseParamOptString, codec.SameValue)
+	codec.Field(f, "format", &v.Format, takelnPutOpenaiChatCompletionCustomToolCustomFormatUnionParam, takelnParseOpenaiChatCompletionCustomToolCustomFormatUnionParam, takelnSameOpenaiChatCompletionCustomToolCustomFormatUnionParam)
 	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
@@ -12320,23 +14238,6 @@ func takelnParseResponsesResponseOutputRefusalParamPointer(r *codec.Reader, v **
 		*v = new(responses.ResponseOutputRefusalParam)
 		takelnParseResponsesResponseOutputRefusalParam(r, *v)
 	}
-}
-
-func takelnSameParamOptFloat64(a, b *param.Opt[float64]) bool {
-	return a.Valid() == b.Valid() &&
-		codec.SameZero(a, b) &&
-		codec.SameFloat(&a.Value, &b.Value)
-}
-
-func takelnPutParamOptFloat64(w *codec.Writer, b []byte, v *param.Opt[float64]) []byte {
-	if !v.Valid() {
-		return append(b, "null"...)
-	}
-	return codec.PutFloat64(w, b, &v.Value)
-}
-
-func takelnParseParamOptFloat64(r *codec.Reader, v *param.Opt[float64]) {
-	codec.ParseOption(r, v, codec.ParseFloat64[float64], param.NewOpt, param.Null)
 }
 
 func takelnSameResponsesResponseFileSearchToolCallResultAttributeUnionParamByString(a, b *map[string]responses.ResponseFileSearchToolCallResultAttributeUnionParam) bool {
@@ -13762,35 +15663,6 @@ func takelnParseResponsesNamespaceToolParamPointer(r *codec.Reader, v **response
 	if !r.Nil() {
 		*v = new(responses.NamespaceToolParam)
 		takelnParseResponsesNamespaceToolParam(r, *v)
-	}
-}
-
-func takelnSameSharedResponseFormatTextParamPointer(a, b **shared.ResponseFormatTextParam) bool {
-	return *a == *b || *a != nil && *b != nil && takelnSameSharedResponseFormatTextParam(*a, *b)
-}
-
-func takelnOwnSharedResponseFormatTextParamPointer(o *codec.Owner, v **shared.ResponseFormatTextParam) {
-	if *v == nil {
-		return
-	}
-	if !o.Has(*v) {
-		*v = new(**v)
-		o.Add(*v)
-	}
-	takelnOwnSharedResponseFormatTextParam(o, *v)
-}
-
-func takelnPutSharedResponseFormatTextParamPointer(w *codec.Writer, b []byte, v **shared.ResponseFormatTextParam) []byte {
-	if *v == nil {
-		return append(b, "null"...)
-	}
-	return takelnPutSharedResponseFormatTextParam(w, b, *v)
-}
-
-func takelnParseSharedResponseFormatTextParamPointer(r *codec.Reader, v **shared.ResponseFormatTextParam) {
-	if !r.Nil() {
-		*v = new(shared.ResponseFormatTextParam)
-		takelnParseSharedResponseFormatTextParam(r, *v)
 	}
 }
 
@@ -17444,31 +19316,66 @@ func takelnListSchemaLogProbs(f *codec.Fields, value interface{}) {
 	codec.Field(f, "content", &v.Content, takelnPutSchemaLogProbSlice, takelnParseSchemaLogProbSlice, takelnSameSchemaLogProbSlice)
 }
 
-func takelnSameOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(a, b *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) bool {
-	return a.Ttl == b.Ttl &&
-		a.Mode == b.Mode &&
-		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
-		codec.SameZero(a, b)
+func takelnSameAnyByString3(a, b *map[string]any) bool {
+	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
+		return false
+	}
+	return codec.SameMap(a, b, codec.SameLoose)
 }
 
-func takelnOwnOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(o *codec.Owner, v *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) {
+func takelnOwnAnyByString3(o *codec.Owner, v *map[string]any) {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		*v = param.NullMap[map[string]any]()
+		return
+	}
+	codec.OwnMap(o, v, codec.OwnLoose)
+}
+
+func takelnPutAnyByString3(w *codec.Writer, b []byte, v *map[string]any) []byte {
+	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
+		return codec.PutNull(b)
+	}
+	return codec.PutMap(w, b, v, takelnStringKeys, codec.PutLoose)
+}
+
+func takelnParseAnyByString3(r *codec.Reader, v *map[string]any) {
+	if r.Null() {
+		*v = param.NullMap[map[string]any]()
+		return
+	}
+	codec.ParseMap(r, v, takelnStringKeys, codec.ParseLoose)
+}
+
+func takelnSameOpenaiChatCompletionCustomToolCustomFormatUnionParam(a, b *openai.ChatCompletionCustomToolCustomFormatUnionParam) bool {
+	return (a.OfText == b.OfText || takelnSameOpenaiChatCompletionCustomToolCustomFormatTextParamPointer(&a.OfText, &b.OfText)) &&
+		(a.OfGrammar == b.OfGrammar || takelnSameOpenaiChatCompletionCustomToolCustomFormatGrammarParamPointer(&a.OfGrammar, &b.OfGrammar)) &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionCustomToolCustomFormatUnionParam(o *codec.Owner, v *openai.ChatCompletionCustomToolCustomFormatUnionParam) {
+	if v.OfText != nil {
+		takelnOwnOpenaiChatCompletionCustomToolCustomFormatTextParamPointer(o, &v.OfText)
+	}
+	if v.OfGrammar != nil {
+		takelnOwnOpenaiChatCompletionCustomToolCustomFormatGrammarParamPointer(o, &v.OfGrammar)
+	}
 	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
 		takelnParamAPIObjects.Own(o, v)
 	}
 }
 
-func takelnPutOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(w *codec.Writer, b []byte, v *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) []byte {
-	return codec.PutParam(w, b, v, new(openai.ChatCompletionContentPartTextPromptCacheBreakpointParam), takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam)
+func takelnPutOpenaiChatCompletionCustomToolCustomFormatUnionParam(w *codec.Writer, b []byte, v *openai.ChatCompletionCustomToolCustomFormatUnionParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionCustomToolCustomFormatUnionParam), takelnListOpenaiChatCompletionCustomToolCustomFormatUnionParam)
 }
 
-func takelnParseOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(r *codec.Reader, v *openai.ChatCompletionContentPartTextPromptCacheBreakpointParam) {
-	codec.ParseParam(r, v, takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam)
+func takelnParseOpenaiChatCompletionCustomToolCustomFormatUnionParam(r *codec.Reader, v *openai.ChatCompletionCustomToolCustomFormatUnionParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionCustomToolCustomFormatUnionParam)
 }
 
-func takelnListOpenaiChatCompletionContentPartTextPromptCacheBreakpointParam(f *codec.Fields, value interface{}) {
-	v := value.(*openai.ChatCompletionContentPartTextPromptCacheBreakpointParam)
-	codec.Field(f, "ttl", &v.Ttl, codec.PutString, codec.ParseString, codec.SameValue)
-	codec.Constant(f, "mode", &v.Mode)
+func takelnListOpenaiChatCompletionCustomToolCustomFormatUnionParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionCustomToolCustomFormatUnionParam)
+	codec.Field(f, "OfText", &v.OfText, takelnPutOpenaiChatCompletionCustomToolCustomFormatTextParamPointer, takelnParseOpenaiChatCompletionCustomToolCustomFormatTextParamPointer, takelnSameOpenaiChatCompletionCustomToolCustomFormatTextParamPointer)
+	codec.Field(f, "OfGrammar", &v.OfGrammar, takelnPutOpenaiChatCompletionCustomToolCustomFormatGrammarParamPointer, takelnParseOpenaiChatCompletionCustomToolCustomFormatGrammarParamPointer, takelnSameOpenaiChatCompletionCustomToolCustomFormatGrammarParamPointer)
 	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
@@ -19050,30 +20957,6 @@ func takelnListResponsesNamespaceToolParam(f *codec.Fields, value interface{}) {
 	codec.Field(f, "description", &v.Description, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "name", &v.Name, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "tools", &v.Tools, takelnPutResponsesNamespaceToolToolUnionParamSlice, takelnParseResponsesNamespaceToolToolUnionParamSlice, takelnSameResponsesNamespaceToolToolUnionParamSlice)
-	codec.Constant(f, "type", &v.Type)
-	codec.Hidden(f, takelnParamAPIObjects, v, *v)
-}
-
-func takelnSameSharedResponseFormatTextParam(a, b *shared.ResponseFormatTextParam) bool {
-	return a.Type == b.Type && (codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
-}
-
-func takelnOwnSharedResponseFormatTextParam(o *codec.Owner, v *shared.ResponseFormatTextParam) {
-	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
-		takelnParamAPIObjects.Own(o, v)
-	}
-}
-
-func takelnPutSharedResponseFormatTextParam(w *codec.Writer, b []byte, v *shared.ResponseFormatTextParam) []byte {
-	return codec.PutParam(w, b, v, new(shared.ResponseFormatTextParam), takelnListSharedResponseFormatTextParam)
-}
-
-func takelnParseSharedResponseFormatTextParam(r *codec.Reader, v *shared.ResponseFormatTextParam) {
-	codec.ParseParam(r, v, takelnListSharedResponseFormatTextParam)
-}
-
-func takelnListSharedResponseFormatTextParam(f *codec.Fields, value interface{}) {
-	v := value.(*shared.ResponseFormatTextParam)
 	codec.Constant(f, "type", &v.Type)
 	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
@@ -21817,6 +23700,64 @@ func takelnParseSchemaLogProbSlice(r *codec.Reader, v *[]schema.LogProb) {
 	codec.ParseSlice(r, v, takelnParseSchemaLogProb)
 }
 
+func takelnSameOpenaiChatCompletionCustomToolCustomFormatTextParamPointer(a, b **openai.ChatCompletionCustomToolCustomFormatTextParam) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionCustomToolCustomFormatTextParam(*a, *b)
+}
+
+func takelnOwnOpenaiChatCompletionCustomToolCustomFormatTextParamPointer(o *codec.Owner, v **openai.ChatCompletionCustomToolCustomFormatTextParam) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionCustomToolCustomFormatTextParam(o, *v)
+}
+
+func takelnPutOpenaiChatCompletionCustomToolCustomFormatTextParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionCustomToolCustomFormatTextParam) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionCustomToolCustomFormatTextParam(w, b, *v)
+}
+
+func takelnParseOpenaiChatCompletionCustomToolCustomFormatTextParamPointer(r *codec.Reader, v **openai.ChatCompletionCustomToolCustomFormatTextParam) {
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionCustomToolCustomFormatTextParam)
+		takelnParseOpenaiChatCompletionCustomToolCustomFormatTextParam(r, *v)
+	}
+}
+
+func takelnSameOpenaiChatCompletionCustomToolCustomFormatGrammarParamPointer(a, b **openai.ChatCompletionCustomToolCustomFormatGrammarParam) bool {
+	return *a == *b || *a != nil && *b != nil && takelnSameOpenaiChatCompletionCustomToolCustomFormatGrammarParam(*a, *b)
+}
+
+func takelnOwnOpenaiChatCompletionCustomToolCustomFormatGrammarParamPointer(o *codec.Owner, v **openai.ChatCompletionCustomToolCustomFormatGrammarParam) {
+	if *v == nil {
+		return
+	}
+	if !o.Has(*v) {
+		*v = new(**v)
+		o.Add(*v)
+	}
+	takelnOwnOpenaiChatCompletionCustomToolCustomFormatGrammarParam(o, *v)
+}
+
+func takelnPutOpenaiChatCompletionCustomToolCustomFormatGrammarParamPointer(w *codec.Writer, b []byte, v **openai.ChatCompletionCustomToolCustomFormatGrammarParam) []byte {
+	if *v == nil {
+		return append(b, "null"...)
+	}
+	return takelnPutOpenaiChatCompletionCustomToolCustomFormatGrammarParam(w, b, *v)
+}
+
+func takelnParseOpenaiChatCompletionCustomToolCustomFormatGrammarParamPointer(r *codec.Reader, v **openai.ChatCompletionCustomToolCustomFormatGrammarParam) {
+	if !r.Nil() {
+		*v = new(openai.ChatCompletionCustomToolCustomFormatGrammarParam)
+		takelnParseOpenaiChatCompletionCustomToolCustomFormatGrammarParam(r, *v)
+	}
+}
+
 func takelnSameOpenaiChatCompletionContentPartImageParam(a, b *openai.ChatCompletionContentPartImageParam) bool {
 	return takelnSameOpenaiChatCompletionContentPartImageImageURLParam(&a.ImageURL, &b.ImageURL) &&
 		takelnSameOpenaiChatCompletionContentPartImagePromptCacheBreakpointParam(&a.PromptCacheBreakpoint, &b.PromptCacheBreakpoint) &&
@@ -22321,36 +24262,6 @@ func takelnListResponsesResponseInputFileContentParam(f *codec.Fields, value int
 	codec.Field(f, "detail", &v.Detail, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Constant(f, "type", &v.Type)
 	codec.Hidden(f, takelnParamAPIObjects, v, *v)
-}
-
-func takelnSameAnyByString3(a, b *map[string]any) bool {
-	if *a != nil && len(*a) == 0 && param.IsNull(*a) != param.IsNull(*b) {
-		return false
-	}
-	return codec.SameMap(a, b, codec.SameLoose)
-}
-
-func takelnOwnAnyByString3(o *codec.Owner, v *map[string]any) {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		*v = param.NullMap[map[string]any]()
-		return
-	}
-	codec.OwnMap(o, v, codec.OwnLoose)
-}
-
-func takelnPutAnyByString3(w *codec.Writer, b []byte, v *map[string]any) []byte {
-	if *v != nil && len(*v) == 0 && param.IsNull(*v) {
-		return codec.PutNull(b)
-	}
-	return codec.PutMap(w, b, v, takelnStringKeys, codec.PutLoose)
-}
-
-func takelnParseAnyByString3(r *codec.Reader, v *map[string]any) {
-	if r.Null() {
-		*v = param.NullMap[map[string]any]()
-		return
-	}
-	codec.ParseMap(r, v, takelnStringKeys, codec.ParseLoose)
 }
 
 func takelnSameResponsesFileSearchToolFiltersUnionParam(a, b *responses.FileSearchToolFiltersUnionParam) bool {
@@ -25403,6 +27314,58 @@ func takelnListSchemaLogProb(f *codec.Fields, value interface{}) {
 	codec.Field(f, "top_logprobs", &v.TopLogProbs, takelnPutSchemaTopLogProbSlice, takelnParseSchemaTopLogProbSlice, takelnSameSchemaTopLogProbSlice)
 }
 
+func takelnSameOpenaiChatCompletionCustomToolCustomFormatTextParam(a, b *openai.ChatCompletionCustomToolCustomFormatTextParam) bool {
+	return a.Type == b.Type && (codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionCustomToolCustomFormatTextParam(o *codec.Owner, v *openai.ChatCompletionCustomToolCustomFormatTextParam) {
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionCustomToolCustomFormatTextParam(w *codec.Writer, b []byte, v *openai.ChatCompletionCustomToolCustomFormatTextParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionCustomToolCustomFormatTextParam), takelnListOpenaiChatCompletionCustomToolCustomFormatTextParam)
+}
+
+func takelnParseOpenaiChatCompletionCustomToolCustomFormatTextParam(r *codec.Reader, v *openai.ChatCompletionCustomToolCustomFormatTextParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionCustomToolCustomFormatTextParam)
+}
+
+func takelnListOpenaiChatCompletionCustomToolCustomFormatTextParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionCustomToolCustomFormatTextParam)
+	codec.Constant(f, "type", &v.Type)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
+func takelnSameOpenaiChatCompletionCustomToolCustomFormatGrammarParam(a, b *openai.ChatCompletionCustomToolCustomFormatGrammarParam) bool {
+	return takelnSameOpenaiChatCompletionCustomToolCustomFormatGrammarGrammarParam(&a.Grammar, &b.Grammar) &&
+		a.Type == b.Type &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b))
+}
+
+func takelnOwnOpenaiChatCompletionCustomToolCustomFormatGrammarParam(o *codec.Owner, v *openai.ChatCompletionCustomToolCustomFormatGrammarParam) {
+	takelnOwnOpenaiChatCompletionCustomToolCustomFormatGrammarGrammarParam(o, &v.Grammar)
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionCustomToolCustomFormatGrammarParam(w *codec.Writer, b []byte, v *openai.ChatCompletionCustomToolCustomFormatGrammarParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionCustomToolCustomFormatGrammarParam), takelnListOpenaiChatCompletionCustomToolCustomFormatGrammarParam)
+}
+
+func takelnParseOpenaiChatCompletionCustomToolCustomFormatGrammarParam(r *codec.Reader, v *openai.ChatCompletionCustomToolCustomFormatGrammarParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionCustomToolCustomFormatGrammarParam)
+}
+
+func takelnListOpenaiChatCompletionCustomToolCustomFormatGrammarParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionCustomToolCustomFormatGrammarParam)
+	codec.Field(f, "grammar", &v.Grammar, takelnPutOpenaiChatCompletionCustomToolCustomFormatGrammarGrammarParam, takelnParseOpenaiChatCompletionCustomToolCustomFormatGrammarGrammarParam, takelnSameOpenaiChatCompletionCustomToolCustomFormatGrammarGrammarParam)
+	codec.Constant(f, "type", &v.Type)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
+}
+
 func takelnSameOpenaiChatCompletionContentPartImageImageURLParam(a, b *openai.ChatCompletionContentPartImageImageURLParam) bool {
 	return a.URL == b.URL &&
 		a.Detail == b.Detail &&
@@ -27439,6 +29402,34 @@ func takelnPutSchemaTopLogProbSlice(w *codec.Writer, b []byte, v *[]schema.TopLo
 
 func takelnParseSchemaTopLogProbSlice(r *codec.Reader, v *[]schema.TopLogProb) {
 	codec.ParseSlice(r, v, takelnParseSchemaTopLogProb)
+}
+
+func takelnSameOpenaiChatCompletionCustomToolCustomFormatGrammarGrammarParam(a, b *openai.ChatCompletionCustomToolCustomFormatGrammarGrammarParam) bool {
+	return a.Definition == b.Definition &&
+		a.Syntax == b.Syntax &&
+		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects.Same(a, b)) &&
+		codec.SameZero(a, b)
+}
+
+func takelnOwnOpenaiChatCompletionCustomToolCustomFormatGrammarGrammarParam(o *codec.Owner, v *openai.ChatCompletionCustomToolCustomFormatGrammarGrammarParam) {
+	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
+		takelnParamAPIObjects.Own(o, v)
+	}
+}
+
+func takelnPutOpenaiChatCompletionCustomToolCustomFormatGrammarGrammarParam(w *codec.Writer, b []byte, v *openai.ChatCompletionCustomToolCustomFormatGrammarGrammarParam) []byte {
+	return codec.PutParam(w, b, v, new(openai.ChatCompletionCustomToolCustomFormatGrammarGrammarParam), takelnListOpenaiChatCompletionCustomToolCustomFormatGrammarGrammarParam)
+}
+
+func takelnParseOpenaiChatCompletionCustomToolCustomFormatGrammarGrammarParam(r *codec.Reader, v *openai.ChatCompletionCustomToolCustomFormatGrammarGrammarParam) {
+	codec.ParseParam(r, v, takelnListOpenaiChatCompletionCustomToolCustomFormatGrammarGrammarParam)
+}
+
+func takelnListOpenaiChatCompletionCustomToolCustomFormatGrammarGrammarParam(f *codec.Fields, value interface{}) {
+	v := value.(*openai.ChatCompletionCustomToolCustomFormatGrammarGrammarParam)
+	codec.Field(f, "definition", &v.Definition, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Field(f, "syntax", &v.Syntax, codec.PutString, codec.ParseString, codec.SameValue)
+	codec.Hidden(f, takelnParamAPIObjects, v, *v)
 }
 
 func takelnSameResponsesResponseOutputTextAnnotationFileCitationParamPointer(a, b **responses.ResponseOutputTextAnnotationFileCitationParam) bool {
@@ -29881,7 +31872,7 @@ func takelnSameAnthropicBetaToolParam(a, b *anthropic.BetaToolParam) bool {
 		a.Type == b.Type &&
 		takelnSameStringSlice2(&a.AllowedCallers, &b.AllowedCallers) &&
 		takelnSameAnthropicBetaCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
-		takelnSameAnyByStringSlice(&a.InputExamples, &b.InputExamples) &&
+		takelnSameAnyByStringSlice2(&a.InputExamples, &b.InputExamples) &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
 
@@ -29889,7 +31880,7 @@ func takelnOwnAnthropicBetaToolParam(o *codec.Owner, v *anthropic.BetaToolParam)
 	takelnOwnAnthropicBetaToolInputSchemaParam(o, &v.InputSchema)
 	takelnOwnStringSlice2(o, &v.AllowedCallers)
 	takelnOwnAnthropicBetaCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnOwnAnyByStringSlice(o, &v.InputExamples)
+	takelnOwnAnyByStringSlice2(o, &v.InputExamples)
 	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
 		takelnParamAPIObjects2.Own(o, v)
 	}
@@ -29914,7 +31905,7 @@ func takelnListAnthropicBetaToolParam(f *codec.Fields, value interface{}) {
 	codec.Field(f, "type", &v.Type, codec.PutString, codec.ParseString, codec.SameValue)
 	codec.Field(f, "allowed_callers", &v.AllowedCallers, takelnPutStringSlice2, takelnParseStringSlice2, takelnSameStringSlice2)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicBetaCacheControlEphemeralParam, takelnParseAnthropicBetaCacheControlEphemeralParam, takelnSameAnthropicBetaCacheControlEphemeralParam)
-	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice, takelnParseAnyByStringSlice, takelnSameAnyByStringSlice)
+	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice2, takelnParseAnyByStringSlice2, takelnSameAnyByStringSlice2)
 	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
@@ -29923,7 +31914,7 @@ func takelnSameAnthropicBetaToolBash20241022Param(a, b *anthropic.BetaToolBash20
 		a.Strict == b.Strict &&
 		takelnSameStringSlice2(&a.AllowedCallers, &b.AllowedCallers) &&
 		takelnSameAnthropicBetaCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
-		takelnSameAnyByStringSlice(&a.InputExamples, &b.InputExamples) &&
+		takelnSameAnyByStringSlice2(&a.InputExamples, &b.InputExamples) &&
 		a.Name == b.Name &&
 		a.Type == b.Type &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
@@ -29932,7 +31923,7 @@ func takelnSameAnthropicBetaToolBash20241022Param(a, b *anthropic.BetaToolBash20
 func takelnOwnAnthropicBetaToolBash20241022Param(o *codec.Owner, v *anthropic.BetaToolBash20241022Param) {
 	takelnOwnStringSlice2(o, &v.AllowedCallers)
 	takelnOwnAnthropicBetaCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnOwnAnyByStringSlice(o, &v.InputExamples)
+	takelnOwnAnyByStringSlice2(o, &v.InputExamples)
 	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
 		takelnParamAPIObjects2.Own(o, v)
 	}
@@ -29952,7 +31943,7 @@ func takelnListAnthropicBetaToolBash20241022Param(f *codec.Fields, value interfa
 	codec.Field(f, "strict", &v.Strict, takelnPutParamOptBool2, takelnParseParamOptBool2, codec.SameValue)
 	codec.Field(f, "allowed_callers", &v.AllowedCallers, takelnPutStringSlice2, takelnParseStringSlice2, takelnSameStringSlice2)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicBetaCacheControlEphemeralParam, takelnParseAnthropicBetaCacheControlEphemeralParam, takelnSameAnthropicBetaCacheControlEphemeralParam)
-	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice, takelnParseAnyByStringSlice, takelnSameAnyByStringSlice)
+	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice2, takelnParseAnyByStringSlice2, takelnSameAnyByStringSlice2)
 	codec.Constant(f, "name", &v.Name)
 	codec.Constant(f, "type", &v.Type)
 	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
@@ -29963,7 +31954,7 @@ func takelnSameAnthropicBetaToolBash20250124Param(a, b *anthropic.BetaToolBash20
 		a.Strict == b.Strict &&
 		takelnSameStringSlice2(&a.AllowedCallers, &b.AllowedCallers) &&
 		takelnSameAnthropicBetaCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
-		takelnSameAnyByStringSlice(&a.InputExamples, &b.InputExamples) &&
+		takelnSameAnyByStringSlice2(&a.InputExamples, &b.InputExamples) &&
 		a.Name == b.Name &&
 		a.Type == b.Type &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
@@ -29972,7 +31963,7 @@ func takelnSameAnthropicBetaToolBash20250124Param(a, b *anthropic.BetaToolBash20
 func takelnOwnAnthropicBetaToolBash20250124Param(o *codec.Owner, v *anthropic.BetaToolBash20250124Param) {
 	takelnOwnStringSlice2(o, &v.AllowedCallers)
 	takelnOwnAnthropicBetaCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnOwnAnyByStringSlice(o, &v.InputExamples)
+	takelnOwnAnyByStringSlice2(o, &v.InputExamples)
 	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
 		takelnParamAPIObjects2.Own(o, v)
 	}
@@ -29992,7 +31983,7 @@ func takelnListAnthropicBetaToolBash20250124Param(f *codec.Fields, value interfa
 	codec.Field(f, "strict", &v.Strict, takelnPutParamOptBool2, takelnParseParamOptBool2, codec.SameValue)
 	codec.Field(f, "allowed_callers", &v.AllowedCallers, takelnPutStringSlice2, takelnParseStringSlice2, takelnSameStringSlice2)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicBetaCacheControlEphemeralParam, takelnParseAnthropicBetaCacheControlEphemeralParam, takelnSameAnthropicBetaCacheControlEphemeralParam)
-	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice, takelnParseAnyByStringSlice, takelnSameAnyByStringSlice)
+	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice2, takelnParseAnyByStringSlice2, takelnSameAnyByStringSlice2)
 	codec.Constant(f, "name", &v.Name)
 	codec.Constant(f, "type", &v.Type)
 	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
@@ -30185,7 +32176,7 @@ func takelnSameAnthropicBetaToolComputerUse20241022Param(a, b *anthropic.BetaToo
 		a.Strict == b.Strict &&
 		takelnSameStringSlice2(&a.AllowedCallers, &b.AllowedCallers) &&
 		takelnSameAnthropicBetaCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
-		takelnSameAnyByStringSlice(&a.InputExamples, &b.InputExamples) &&
+		takelnSameAnyByStringSlice2(&a.InputExamples, &b.InputExamples) &&
 		a.Name == b.Name &&
 		a.Type == b.Type &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
@@ -30194,7 +32185,7 @@ func takelnSameAnthropicBetaToolComputerUse20241022Param(a, b *anthropic.BetaToo
 func takelnOwnAnthropicBetaToolComputerUse20241022Param(o *codec.Owner, v *anthropic.BetaToolComputerUse20241022Param) {
 	takelnOwnStringSlice2(o, &v.AllowedCallers)
 	takelnOwnAnthropicBetaCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnOwnAnyByStringSlice(o, &v.InputExamples)
+	takelnOwnAnyByStringSlice2(o, &v.InputExamples)
 	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
 		takelnParamAPIObjects2.Own(o, v)
 	}
@@ -30217,7 +32208,7 @@ func takelnListAnthropicBetaToolComputerUse20241022Param(f *codec.Fields, value 
 	codec.Field(f, "strict", &v.Strict, takelnPutParamOptBool2, takelnParseParamOptBool2, codec.SameValue)
 	codec.Field(f, "allowed_callers", &v.AllowedCallers, takelnPutStringSlice2, takelnParseStringSlice2, takelnSameStringSlice2)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicBetaCacheControlEphemeralParam, takelnParseAnthropicBetaCacheControlEphemeralParam, takelnSameAnthropicBetaCacheControlEphemeralParam)
-	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice, takelnParseAnyByStringSlice, takelnSameAnyByStringSlice)
+	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice2, takelnParseAnyByStringSlice2, takelnSameAnyByStringSlice2)
 	codec.Constant(f, "name", &v.Name)
 	codec.Constant(f, "type", &v.Type)
 	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
@@ -30228,7 +32219,7 @@ func takelnSameAnthropicBetaMemoryTool20250818Param(a, b *anthropic.BetaMemoryTo
 		a.Strict == b.Strict &&
 		takelnSameStringSlice2(&a.AllowedCallers, &b.AllowedCallers) &&
 		takelnSameAnthropicBetaCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
-		takelnSameAnyByStringSlice(&a.InputExamples, &b.InputExamples) &&
+		takelnSameAnyByStringSlice2(&a.InputExamples, &b.InputExamples) &&
 		a.Name == b.Name &&
 		a.Type == b.Type &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
@@ -30237,7 +32228,7 @@ func takelnSameAnthropicBetaMemoryTool20250818Param(a, b *anthropic.BetaMemoryTo
 func takelnOwnAnthropicBetaMemoryTool20250818Param(o *codec.Owner, v *anthropic.BetaMemoryTool20250818Param) {
 	takelnOwnStringSlice2(o, &v.AllowedCallers)
 	takelnOwnAnthropicBetaCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnOwnAnyByStringSlice(o, &v.InputExamples)
+	takelnOwnAnyByStringSlice2(o, &v.InputExamples)
 	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
 		takelnParamAPIObjects2.Own(o, v)
 	}
@@ -30257,7 +32248,7 @@ func takelnListAnthropicBetaMemoryTool20250818Param(f *codec.Fields, value inter
 	codec.Field(f, "strict", &v.Strict, takelnPutParamOptBool2, takelnParseParamOptBool2, codec.SameValue)
 	codec.Field(f, "allowed_callers", &v.AllowedCallers, takelnPutStringSlice2, takelnParseStringSlice2, takelnSameStringSlice2)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicBetaCacheControlEphemeralParam, takelnParseAnthropicBetaCacheControlEphemeralParam, takelnSameAnthropicBetaCacheControlEphemeralParam)
-	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice, takelnParseAnyByStringSlice, takelnSameAnyByStringSlice)
+	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice2, takelnParseAnyByStringSlice2, takelnSameAnyByStringSlice2)
 	codec.Constant(f, "name", &v.Name)
 	codec.Constant(f, "type", &v.Type)
 	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
@@ -30271,7 +32262,7 @@ func takelnSameAnthropicBetaToolComputerUse20250124Param(a, b *anthropic.BetaToo
 		a.Strict == b.Strict &&
 		takelnSameStringSlice2(&a.AllowedCallers, &b.AllowedCallers) &&
 		takelnSameAnthropicBetaCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
-		takelnSameAnyByStringSlice(&a.InputExamples, &b.InputExamples) &&
+		takelnSameAnyByStringSlice2(&a.InputExamples, &b.InputExamples) &&
 		a.Name == b.Name &&
 		a.Type == b.Type &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
@@ -30280,7 +32271,7 @@ func takelnSameAnthropicBetaToolComputerUse20250124Param(a, b *anthropic.BetaToo
 func takelnOwnAnthropicBetaToolComputerUse20250124Param(o *codec.Owner, v *anthropic.BetaToolComputerUse20250124Param) {
 	takelnOwnStringSlice2(o, &v.AllowedCallers)
 	takelnOwnAnthropicBetaCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnOwnAnyByStringSlice(o, &v.InputExamples)
+	takelnOwnAnyByStringSlice2(o, &v.InputExamples)
 	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
 		takelnParamAPIObjects2.Own(o, v)
 	}
@@ -30303,7 +32294,7 @@ func takelnListAnthropicBetaToolComputerUse20250124Param(f *codec.Fields, value 
 	codec.Field(f, "strict", &v.Strict, takelnPutParamOptBool2, takelnParseParamOptBool2, codec.SameValue)
 	codec.Field(f, "allowed_callers", &v.AllowedCallers, takelnPutStringSlice2, takelnParseStringSlice2, takelnSameStringSlice2)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicBetaCacheControlEphemeralParam, takelnParseAnthropicBetaCacheControlEphemeralParam, takelnSameAnthropicBetaCacheControlEphemeralParam)
-	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice, takelnParseAnyByStringSlice, takelnSameAnyByStringSlice)
+	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice2, takelnParseAnyByStringSlice2, takelnSameAnyByStringSlice2)
 	codec.Constant(f, "name", &v.Name)
 	codec.Constant(f, "type", &v.Type)
 	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
@@ -30314,7 +32305,7 @@ func takelnSameAnthropicBetaToolTextEditor20241022Param(a, b *anthropic.BetaTool
 		a.Strict == b.Strict &&
 		takelnSameStringSlice2(&a.AllowedCallers, &b.AllowedCallers) &&
 		takelnSameAnthropicBetaCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
-		takelnSameAnyByStringSlice(&a.InputExamples, &b.InputExamples) &&
+		takelnSameAnyByStringSlice2(&a.InputExamples, &b.InputExamples) &&
 		a.Name == b.Name &&
 		a.Type == b.Type &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
@@ -30323,7 +32314,7 @@ func takelnSameAnthropicBetaToolTextEditor20241022Param(a, b *anthropic.BetaTool
 func takelnOwnAnthropicBetaToolTextEditor20241022Param(o *codec.Owner, v *anthropic.BetaToolTextEditor20241022Param) {
 	takelnOwnStringSlice2(o, &v.AllowedCallers)
 	takelnOwnAnthropicBetaCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnOwnAnyByStringSlice(o, &v.InputExamples)
+	takelnOwnAnyByStringSlice2(o, &v.InputExamples)
 	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
 		takelnParamAPIObjects2.Own(o, v)
 	}
@@ -30343,7 +32334,7 @@ func takelnListAnthropicBetaToolTextEditor20241022Param(f *codec.Fields, value i
 	codec.Field(f, "strict", &v.Strict, takelnPutParamOptBool2, takelnParseParamOptBool2, codec.SameValue)
 	codec.Field(f, "allowed_callers", &v.AllowedCallers, takelnPutStringSlice2, takelnParseStringSlice2, takelnSameStringSlice2)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicBetaCacheControlEphemeralParam, takelnParseAnthropicBetaCacheControlEphemeralParam, takelnSameAnthropicBetaCacheControlEphemeralParam)
-	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice, takelnParseAnyByStringSlice, takelnSameAnyByStringSlice)
+	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice2, takelnParseAnyByStringSlice2, takelnSameAnyByStringSlice2)
 	codec.Constant(f, "name", &v.Name)
 	codec.Constant(f, "type", &v.Type)
 	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
@@ -30358,7 +32349,7 @@ func takelnSameAnthropicBetaToolComputerUse20251124Param(a, b *anthropic.BetaToo
 		a.Strict == b.Strict &&
 		takelnSameStringSlice2(&a.AllowedCallers, &b.AllowedCallers) &&
 		takelnSameAnthropicBetaCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
-		takelnSameAnyByStringSlice(&a.InputExamples, &b.InputExamples) &&
+		takelnSameAnyByStringSlice2(&a.InputExamples, &b.InputExamples) &&
 		a.Name == b.Name &&
 		a.Type == b.Type &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
@@ -30367,7 +32358,7 @@ func takelnSameAnthropicBetaToolComputerUse20251124Param(a, b *anthropic.BetaToo
 func takelnOwnAnthropicBetaToolComputerUse20251124Param(o *codec.Owner, v *anthropic.BetaToolComputerUse20251124Param) {
 	takelnOwnStringSlice2(o, &v.AllowedCallers)
 	takelnOwnAnthropicBetaCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnOwnAnyByStringSlice(o, &v.InputExamples)
+	takelnOwnAnyByStringSlice2(o, &v.InputExamples)
 	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
 		takelnParamAPIObjects2.Own(o, v)
 	}
@@ -30391,7 +32382,7 @@ func takelnListAnthropicBetaToolComputerUse20251124Param(f *codec.Fields, value 
 	codec.Field(f, "strict", &v.Strict, takelnPutParamOptBool2, takelnParseParamOptBool2, codec.SameValue)
 	codec.Field(f, "allowed_callers", &v.AllowedCallers, takelnPutStringSlice2, takelnParseStringSlice2, takelnSameStringSlice2)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicBetaCacheControlEphemeralParam, takelnParseAnthropicBetaCacheControlEphemeralParam, takelnSameAnthropicBetaCacheControlEphemeralParam)
-	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice, takelnParseAnyByStringSlice, takelnSameAnyByStringSlice)
+	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice2, takelnParseAnyByStringSlice2, takelnSameAnyByStringSlice2)
 	codec.Constant(f, "name", &v.Name)
 	codec.Constant(f, "type", &v.Type)
 	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
@@ -30433,7 +32424,7 @@ func takelnSameAnthropicBetaToolTextEditor20250124Param(a, b *anthropic.BetaTool
 		a.Strict == b.Strict &&
 		takelnSameStringSlice2(&a.AllowedCallers, &b.AllowedCallers) &&
 		takelnSameAnthropicBetaCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
-		takelnSameAnyByStringSlice(&a.InputExamples, &b.InputExamples) &&
+		takelnSameAnyByStringSlice2(&a.InputExamples, &b.InputExamples) &&
 		a.Name == b.Name &&
 		a.Type == b.Type &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
@@ -30442,7 +32433,7 @@ func takelnSameAnthropicBetaToolTextEditor20250124Param(a, b *anthropic.BetaTool
 func takelnOwnAnthropicBetaToolTextEditor20250124Param(o *codec.Owner, v *anthropic.BetaToolTextEditor20250124Param) {
 	takelnOwnStringSlice2(o, &v.AllowedCallers)
 	takelnOwnAnthropicBetaCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnOwnAnyByStringSlice(o, &v.InputExamples)
+	takelnOwnAnyByStringSlice2(o, &v.InputExamples)
 	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
 		takelnParamAPIObjects2.Own(o, v)
 	}
@@ -30462,7 +32453,7 @@ func takelnListAnthropicBetaToolTextEditor20250124Param(f *codec.Fields, value i
 	codec.Field(f, "strict", &v.Strict, takelnPutParamOptBool2, takelnParseParamOptBool2, codec.SameValue)
 	codec.Field(f, "allowed_callers", &v.AllowedCallers, takelnPutStringSlice2, takelnParseStringSlice2, takelnSameStringSlice2)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicBetaCacheControlEphemeralParam, takelnParseAnthropicBetaCacheControlEphemeralParam, takelnSameAnthropicBetaCacheControlEphemeralParam)
-	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice, takelnParseAnyByStringSlice, takelnSameAnyByStringSlice)
+	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice2, takelnParseAnyByStringSlice2, takelnSameAnyByStringSlice2)
 	codec.Constant(f, "name", &v.Name)
 	codec.Constant(f, "type", &v.Type)
 	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
@@ -30473,7 +32464,7 @@ func takelnSameAnthropicBetaToolTextEditor20250429Param(a, b *anthropic.BetaTool
 		a.Strict == b.Strict &&
 		takelnSameStringSlice2(&a.AllowedCallers, &b.AllowedCallers) &&
 		takelnSameAnthropicBetaCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
-		takelnSameAnyByStringSlice(&a.InputExamples, &b.InputExamples) &&
+		takelnSameAnyByStringSlice2(&a.InputExamples, &b.InputExamples) &&
 		a.Name == b.Name &&
 		a.Type == b.Type &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
@@ -30482,7 +32473,7 @@ func takelnSameAnthropicBetaToolTextEditor20250429Param(a, b *anthropic.BetaTool
 func takelnOwnAnthropicBetaToolTextEditor20250429Param(o *codec.Owner, v *anthropic.BetaToolTextEditor20250429Param) {
 	takelnOwnStringSlice2(o, &v.AllowedCallers)
 	takelnOwnAnthropicBetaCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnOwnAnyByStringSlice(o, &v.InputExamples)
+	takelnOwnAnyByStringSlice2(o, &v.InputExamples)
 	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
 		takelnParamAPIObjects2.Own(o, v)
 	}
@@ -30502,7 +32493,7 @@ func takelnListAnthropicBetaToolTextEditor20250429Param(f *codec.Fields, value i
 	codec.Field(f, "strict", &v.Strict, takelnPutParamOptBool2, takelnParseParamOptBool2, codec.SameValue)
 	codec.Field(f, "allowed_callers", &v.AllowedCallers, takelnPutStringSlice2, takelnParseStringSlice2, takelnSameStringSlice2)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicBetaCacheControlEphemeralParam, takelnParseAnthropicBetaCacheControlEphemeralParam, takelnSameAnthropicBetaCacheControlEphemeralParam)
-	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice, takelnParseAnyByStringSlice, takelnSameAnyByStringSlice)
+	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice2, takelnParseAnyByStringSlice2, takelnSameAnyByStringSlice2)
 	codec.Constant(f, "name", &v.Name)
 	codec.Constant(f, "type", &v.Type)
 	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
@@ -30514,7 +32505,7 @@ func takelnSameAnthropicBetaToolTextEditor20250728Param(a, b *anthropic.BetaTool
 		a.Strict == b.Strict &&
 		takelnSameStringSlice2(&a.AllowedCallers, &b.AllowedCallers) &&
 		takelnSameAnthropicBetaCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
-		takelnSameAnyByStringSlice(&a.InputExamples, &b.InputExamples) &&
+		takelnSameAnyByStringSlice2(&a.InputExamples, &b.InputExamples) &&
 		a.Name == b.Name &&
 		a.Type == b.Type &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
@@ -30523,7 +32514,7 @@ func takelnSameAnthropicBetaToolTextEditor20250728Param(a, b *anthropic.BetaTool
 func takelnOwnAnthropicBetaToolTextEditor20250728Param(o *codec.Owner, v *anthropic.BetaToolTextEditor20250728Param) {
 	takelnOwnStringSlice2(o, &v.AllowedCallers)
 	takelnOwnAnthropicBetaCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnOwnAnyByStringSlice(o, &v.InputExamples)
+	takelnOwnAnyByStringSlice2(o, &v.InputExamples)
 	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
 		takelnParamAPIObjects2.Own(o, v)
 	}
@@ -30544,7 +32535,7 @@ func takelnListAnthropicBetaToolTextEditor20250728Param(f *codec.Fields, value i
 	codec.Field(f, "strict", &v.Strict, takelnPutParamOptBool2, takelnParseParamOptBool2, codec.SameValue)
 	codec.Field(f, "allowed_callers", &v.AllowedCallers, takelnPutStringSlice2, takelnParseStringSlice2, takelnSameStringSlice2)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicBetaCacheControlEphemeralParam, takelnParseAnthropicBetaCacheControlEphemeralParam, takelnSameAnthropicBetaCacheControlEphemeralParam)
-	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice, takelnParseAnyByStringSlice, takelnSameAnyByStringSlice)
+	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice2, takelnParseAnyByStringSlice2, takelnSameAnyByStringSlice2)
 	codec.Constant(f, "name", &v.Name)
 	codec.Constant(f, "type", &v.Type)
 	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
@@ -30966,7 +32957,7 @@ func takelnSameAnthropicBetaToolSearchToolBm25_20251119Param(a, b *anthropic.Bet
 		a.Strict == b.Strict &&
 		takelnSameStringSlice2(&a.AllowedCallers, &b.AllowedCallers) &&
 		takelnSameAnthropicBetaCacheControlEphemeralParam(&a.CacheControl, &b.CacheControl) &&
-		takelnSameAnyByStringSlice(&a.InputExamples, &b.InputExamples) &&
+		takelnSameAnyByStringSlice2(&a.InputExamples, &b.InputExamples) &&
 		a.Name == b.Name &&
 		(codec.Bare(codec.Overridden(a.Overrides()), a.ExtraFields()) && codec.Bare(codec.Overridden(b.Overrides()), b.ExtraFields()) || takelnParamAPIObjects2.Same(a, b))
 }
@@ -30974,7 +32965,7 @@ func takelnSameAnthropicBetaToolSearchToolBm25_20251119Param(a, b *anthropic.Bet
 func takelnOwnAnthropicBetaToolSearchToolBm25_20251119Param(o *codec.Owner, v *anthropic.BetaToolSearchToolBm25_20251119Param) {
 	takelnOwnStringSlice2(o, &v.AllowedCallers)
 	takelnOwnAnthropicBetaCacheControlEphemeralParam(o, &v.CacheControl)
-	takelnOwnAnyByStringSlice(o, &v.InputExamples)
+	takelnOwnAnyByStringSlice2(o, &v.InputExamples)
 	if !codec.Bare(codec.Overridden(v.Overrides()), v.ExtraFields()) {
 		takelnParamAPIObjects2.Own(o, v)
 	}
@@ -30995,7 +32986,7 @@ func takelnListAnthropicBetaToolSearchToolBm25_20251119Param(f *codec.Fields, va
 	codec.Field(f, "strict", &v.Strict, takelnPutParamOptBool2, takelnParseParamOptBool2, codec.SameValue)
 	codec.Field(f, "allowed_callers", &v.AllowedCallers, takelnPutStringSlice2, takelnParseStringSlice2, takelnSameStringSlice2)
 	codec.Field(f, "cache_control", &v.CacheControl, takelnPutAnthropicBetaCacheControlEphemeralParam, takelnParseAnthropicBetaCacheControlEphemeralParam, takelnSameAnthropicBetaCacheControlEphemeralParam)
-	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice, takelnParseAnyByStringSlice, takelnSameAnyByStringSlice)
+	codec.Field(f, "input_examples", &v.InputExamples, takelnPutAnyByStringSlice2, takelnParseAnyByStringSlice2, takelnSameAnyByStringSlice2)
 	codec.Constant(f, "name", &v.Name)
 	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
@@ -31659,14 +33650,14 @@ func takelnListAnthropicBetaToolInputSchemaParam(f *codec.Fields, value interfac
 	codec.Hidden(f, takelnParamAPIObjects2, v, *v)
 }
 
-func takelnSameAnyByStringSlice(a, b *[]map[string]any) bool {
+func takelnSameAnyByStringSlice2(a, b *[]map[string]any) bool {
 	if *a != nil && len(*a) == 0 && param2.IsNull(*a) != param2.IsNull(*b) {
 		return false
 	}
 	return codec.SameLength(*a, *b) && codec.SameArray(*a, *b, takelnSameAnyByString4)
 }
 
-func takelnOwnAnyByStringSlice(o *codec.Owner, v *[]map[string]any) {
+func takelnOwnAnyByStringSlice2(o *codec.Owner, v *[]map[string]any) {
 	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		*v = param2.NullSlice[[]map[string]any]()
 		return
@@ -31674,14 +33665,14 @@ func takelnOwnAnyByStringSlice(o *codec.Owner, v *[]map[string]any) {
 	codec.OwnSlice(o, v, takelnOwnAnyByString4)
 }
 
-func takelnPutAnyByStringSlice(w *codec.Writer, b []byte, v *[]map[string]any) []byte {
+func takelnPutAnyByStringSlice2(w *codec.Writer, b []byte, v *[]map[string]any) []byte {
 	if *v != nil && len(*v) == 0 && param2.IsNull(*v) {
 		return codec.PutNull(b)
 	}
 	return codec.PutSlice(w, b, v, takelnPutAnyByString4)
 }
 
-func takelnParseAnyByStringSlice(r *codec.Reader, v *[]map[string]any) {
+func takelnParseAnyByStringSlice2(r *codec.Reader, v *[]map[string]any) {
 	if r.Null() {
 		*v = param2.NullSlice[[]map[string]any]()
 		return

@@ -3,6 +3,9 @@
 package sdktest
 
 import (
+	"context"
+	anthropic "github.com/anthropics/anthropic-sdk-go"
+	openai "github.com/openai/openai-go/v3"
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/runtime/spec"
@@ -14,13 +17,18 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // TalkNode names a node of [Talk].
 type TalkNode string
 
-// The nodes of [Talk], and the target that ends a branch.
+// The nodes of [Talk], and the target that ends a path.
 const (
 	TalkNodeOpen  TalkNode = "Open"
 	TalkNodeLeft  TalkNode = "Left"
 	TalkNodeRight TalkNode = "Right"
 	TalkNodeEnd   TalkNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (TalkNode) TakelnGraph() string {
+	return "sdktest.Talk"
+}
 
 // NewTalkGraph returns the graph declared on [Talk]. Its state is saved to
 // store after each node.
@@ -58,11 +66,16 @@ func NewTalkGraph(w *Talk, store checkpoint.Store, opts ...runtime.Option) *runt
 // ReviewNode names a node of [Review].
 type ReviewNode string
 
-// The nodes of [Review], and the target that ends a branch.
+// The nodes of [Review], and the target that ends a path.
 const (
 	ReviewNodeAsk ReviewNode = "ask"
 	ReviewNodeEnd ReviewNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (ReviewNode) TakelnGraph() string {
+	return "sdktest.Review"
+}
 
 // NewReviewGraph returns the graph declared on [Review]. Its state is saved to
 // store after each node.
@@ -91,11 +104,16 @@ func NewReviewGraph(w *Review, store checkpoint.Store, opts ...runtime.Option) *
 // LoopNode names a node of [Loop].
 type LoopNode string
 
-// The nodes of [Loop], and the target that ends a branch.
+// The nodes of [Loop], and the target that ends a path.
 const (
 	LoopNodeStep LoopNode = "step"
 	LoopNodeEnd  LoopNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (LoopNode) TakelnGraph() string {
+	return "sdktest.Loop"
+}
 
 // NewLoopGraph returns the graph declared on [Loop]. Its state is saved to
 // store after each node.
@@ -118,4 +136,74 @@ func NewLoopGraph(w *Loop, store checkpoint.Store, opts ...runtime.Option) *runt
 			},
 		},
 	}, store, opts...)
+}
+
+// RelayNode names a node of [Relay].
+type RelayNode string
+
+// The nodes of [Relay], and the target that ends a path.
+const (
+	RelayNodeRelay    RelayNode = "relay"
+	RelayNodeFetch    RelayNode = "Fetch"
+	RelayNodeComplete RelayNode = "Complete"
+	RelayNodeEnd      RelayNode = "END"
+)
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (RelayNode) TakelnGraph() string {
+	return "sdktest.Relay"
+}
+
+// NewRelayGraph returns the graph declared on [Relay]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewRelayGraph(w *Relay, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Chat] {
+	return runtime.NewGraph(&spec.Graph[Chat]{
+		Name:    "sdktest.Relay",
+		Version: 1,
+		State:   takelnChatState,
+		Start:   spec.Names(RelayNodeRelay),
+		Nodes: []spec.Node[Chat]{
+			{
+				Name: string(RelayNodeRelay),
+				Run: func(ctx context.Context, s *Chat) error {
+					return w.relay(ctx, s, RelayRunner{w})
+				},
+				Next: spec.Names(RelayNodeEnd),
+			},
+			{
+				Name: string(RelayNodeFetch),
+				Step: &spec.Step{},
+			},
+			{
+				Name: string(RelayNodeComplete),
+				Step: &spec.Step{},
+			},
+		},
+	}, store, opts...)
+}
+
+// RelayRunner lets a dynamic node of [Relay] call its child nodes and steps.
+type RelayRunner struct {
+	graph *Relay
+}
+
+// Fetch runs [Relay.Fetch] and saves its outcome. When the caller runs again,
+// a call with the same key gets that outcome, and the step does not run.
+func (r RelayRunner) Fetch(ctx context.Context, key string, arg []anthropic.MessageParam) (Replies, error) {
+	return spec.CallStep(ctx, string(RelayNodeFetch), key, takelnRepliesCodec, func(ctx context.Context) (Replies, error) {
+		return r.graph.Fetch(ctx, arg)
+	}, spec.Pass(takelnAnthropicMessageParamSliceCodec, &arg))
+}
+
+// Complete runs [Relay.Complete] and saves its outcome. When the caller runs again,
+// a call with the same key gets that outcome, and the step does not run.
+func (r RelayRunner) Complete(ctx context.Context, key string, arg openai.ChatCompletionNewParams) (*openai.ChatCompletion, error) {
+	return spec.CallStep(ctx, string(RelayNodeComplete), key, takelnOpenaiChatCompletionPointerCodec, func(ctx context.Context) (*openai.ChatCompletion, error) {
+		return r.graph.Complete(ctx, arg)
+	}, spec.Pass(takelnOpenaiChatCompletionNewParamsCodec, &arg))
 }

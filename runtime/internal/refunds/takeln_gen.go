@@ -14,11 +14,16 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // HelpdeskNode names a node of [Helpdesk].
 type HelpdeskNode string
 
-// The nodes of [Helpdesk], and the target that ends a branch.
+// The nodes of [Helpdesk], and the target that ends a path.
 const (
 	HelpdeskNodeReply HelpdeskNode = "Reply"
 	HelpdeskNodeEnd   HelpdeskNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (HelpdeskNode) TakelnGraph() string {
+	return "refunds.Helpdesk"
+}
 
 // NewHelpdeskGraph returns the graph declared on [Helpdesk]. Its state is saved to
 // store after each node.
@@ -47,12 +52,17 @@ func NewHelpdeskGraph(w *Helpdesk, store checkpoint.Store, opts ...runtime.Optio
 // DeskNode names a node of [Desk].
 type DeskNode string
 
-// The nodes of [Desk], and the target that ends a branch.
+// The nodes of [Desk], and the target that ends a path.
 const (
 	DeskNodeApprove DeskNode = "Approve"
 	DeskNodePay     DeskNode = "Pay"
 	DeskNodeEnd     DeskNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (DeskNode) TakelnGraph() string {
+	return "refunds.Desk"
+}
 
 // NewDeskGraph returns the graph declared on [Desk]. Its state is saved to
 // store after each node.
@@ -85,12 +95,17 @@ func NewDeskGraph(w *Desk, store checkpoint.Store, opts ...runtime.Option) *runt
 // WarehouseNode names a node of [Warehouse].
 type WarehouseNode string
 
-// The nodes of [Warehouse], and the target that ends a branch.
+// The nodes of [Warehouse], and the target that ends a path.
 const (
 	WarehouseNodeReceive WarehouseNode = "Receive"
 	WarehouseNodeRepay   WarehouseNode = "Repay"
 	WarehouseNodeEnd     WarehouseNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (WarehouseNode) TakelnGraph() string {
+	return "refunds.Warehouse"
+}
 
 // NewWarehouseGraph returns the graph declared on [Warehouse]. Its state is saved to
 // store after each node.

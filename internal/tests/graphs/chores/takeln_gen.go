@@ -14,11 +14,16 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // CounterNode names a node of [Counter].
 type CounterNode string
 
-// The nodes of [Counter], and the target that ends a branch.
+// The nodes of [Counter], and the target that ends a path.
 const (
 	CounterNodeStep CounterNode = "Step"
 	CounterNodeEnd  CounterNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (CounterNode) TakelnGraph() string {
+	return "counter"
+}
 
 // NewCounterGraph returns the graph declared on [Counter]. Its state is saved to
 // store after each node.
@@ -46,12 +51,17 @@ func NewCounterGraph(w *Counter, store checkpoint.Store, opts ...runtime.Option)
 // GateNode names a node of [Gate].
 type GateNode string
 
-// The nodes of [Gate], and the target that ends a branch.
+// The nodes of [Gate], and the target that ends a path.
 const (
 	GateNodeAsk  GateNode = "Ask"
 	GateNodePass GateNode = "Pass"
 	GateNodeEnd  GateNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (GateNode) TakelnGraph() string {
+	return "gate@home"
+}
 
 // NewGateGraph returns the graph declared on [Gate]. Its state is saved to
 // store after each node.
@@ -84,7 +94,7 @@ func NewGateGraph(w *Gate, store checkpoint.Store, opts ...runtime.Option) *runt
 // ErrandNode names a node of [Errand].
 type ErrandNode string
 
-// The nodes of [Errand], and the target that ends a branch.
+// The nodes of [Errand], and the target that ends a path.
 const (
 	ErrandNodeSleep  ErrandNode = "Sleep"
 	ErrandNodeListen ErrandNode = "Listen"
@@ -92,6 +102,11 @@ const (
 	ErrandNodeLinger ErrandNode = "Linger"
 	ErrandNodeEnd    ErrandNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (ErrandNode) TakelnGraph() string {
+	return "errand"
+}
 
 // NewErrandGraph returns the graph declared on [Errand]. Its state is saved to
 // store after each node.

@@ -14,11 +14,16 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // DeskNode names a node of [Desk].
 type DeskNode string
 
-// The nodes of [Desk], and the target that ends a branch.
+// The nodes of [Desk], and the target that ends a path.
 const (
 	DeskNodeFile DeskNode = "File"
 	DeskNodeEnd  DeskNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (DeskNode) TakelnGraph() string {
+	return "claims.Desk"
+}
 
 // NewDeskGraph returns the graph declared on [Desk]. Its state is saved to
 // store after each node.

@@ -14,7 +14,7 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // ConciergeNode names a node of [Concierge].
 type ConciergeNode string
 
-// The nodes of [Concierge], and the target that ends a branch.
+// The nodes of [Concierge], and the target that ends a path.
 const (
 	ConciergeNodeReply   ConciergeNode = "Reply"
 	ConciergeNodeBook    ConciergeNode = "Book"
@@ -22,6 +22,11 @@ const (
 	ConciergeNodeUndo    ConciergeNode = "Undo"
 	ConciergeNodeEnd     ConciergeNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (ConciergeNode) TakelnGraph() string {
+	return "concierge"
+}
 
 // NewConciergeGraph returns the graph declared on [Concierge]. Its state is saved to
 // store after each node.

@@ -14,7 +14,7 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // DiamondNode names a node of [Diamond].
 type DiamondNode string
 
-// The nodes of [Diamond], and the target that ends a branch.
+// The nodes of [Diamond], and the target that ends a path.
 const (
 	DiamondNodeFirst DiamondNode = "First"
 	DiamondNodeLeft  DiamondNode = "Left"
@@ -22,6 +22,11 @@ const (
 	DiamondNodeLast  DiamondNode = "Last"
 	DiamondNodeEnd   DiamondNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (DiamondNode) TakelnGraph() string {
+	return "faulty.Diamond"
+}
 
 // NewDiamondGraph returns the graph declared on [Diamond]. Its state is saved to
 // store after each node.

@@ -14,12 +14,17 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // DeskNode names a node of [Desk].
 type DeskNode string
 
-// The nodes of [Desk], and the target that ends a branch.
+// The nodes of [Desk], and the target that ends a path.
 const (
 	DeskNodeGrant  DeskNode = "Grant"
 	DeskNodeRegret DeskNode = "Regret"
 	DeskNodeEnd    DeskNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (DeskNode) TakelnGraph() string {
+	return "desk"
+}
 
 // NewDeskGraph returns the graph declared on [Desk]. Its state is saved to
 // store after each node.
@@ -54,12 +59,17 @@ func NewDeskGraph(w *Desk, store checkpoint.Store, opts ...runtime.Option) *runt
 // RoomNode names a node of [Room].
 type RoomNode string
 
-// The nodes of [Room], and the target that ends a branch.
+// The nodes of [Room], and the target that ends a path.
 const (
 	RoomNodePrepare RoomNode = "Prepare"
 	RoomNodeVacate  RoomNode = "Vacate"
 	RoomNodeEnd     RoomNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (RoomNode) TakelnGraph() string {
+	return "room"
+}
 
 // NewRoomGraph returns the graph declared on [Room]. Its state is saved to
 // store after each node.

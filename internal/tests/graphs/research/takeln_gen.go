@@ -16,7 +16,7 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // ResearcherNode names a node of [Researcher].
 type ResearcherNode string
 
-// The nodes of [Researcher], and the target that ends a branch.
+// The nodes of [Researcher], and the target that ends a path.
 const (
 	ResearcherNodePlan      ResearcherNode = "Plan"
 	ResearcherNodeWiden     ResearcherNode = "Widen"
@@ -25,6 +25,11 @@ const (
 	ResearcherNodeApprove   ResearcherNode = "Approve"
 	ResearcherNodeEnd       ResearcherNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (ResearcherNode) TakelnGraph() string {
+	return "research.Researcher"
+}
 
 // NewResearcherGraph returns the graph declared on [Researcher]. Its state is saved to
 // store after each node.
@@ -89,7 +94,7 @@ func NewResearcherGraph(w *Researcher, store checkpoint.Store, opts ...runtime.O
 	}, store, opts...)
 }
 
-// ResearcherRunner lets a dynamic node of [Researcher] call its child nodes.
+// ResearcherRunner lets a dynamic node of [Researcher] call its child nodes and steps.
 type ResearcherRunner struct {
 	graph *Researcher
 }
@@ -103,11 +108,16 @@ func (r ResearcherRunner) Widen(ctx context.Context, key string, s *Report) erro
 // WriterNode names a node of [Writer].
 type WriterNode string
 
-// The nodes of [Writer], and the target that ends a branch.
+// The nodes of [Writer], and the target that ends a path.
 const (
 	WriterNodeWrite WriterNode = "Write"
 	WriterNodeEnd   WriterNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (WriterNode) TakelnGraph() string {
+	return "research.Writer"
+}
 
 // NewWriterGraph returns the graph declared on [Writer]. Its state is saved to
 // store after each node.

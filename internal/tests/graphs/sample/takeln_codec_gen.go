@@ -13,6 +13,16 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // A compile error here means that a saved type has changed: run go generate.
 func _() {
 	var _ struct {
+		Owner  string `takeln:"index"`
+		Steps  int
+		Log    []string
+		Fail   string
+		Ask    string
+		Schema string
+		Await  string
+		Got    string
+	} = codec.RunGoGenerate[Job]() // if this fails to compile, run go generate
+	var _ struct {
 		Title string
 		Login string `takeln:"secret"`
 	} = codec.RunGoGenerate[Source]() // if this fails to compile, run go generate
@@ -27,16 +37,6 @@ func _() {
 		Tokens  map[string]string `takeln:"secret"`
 		URL     string
 	} = codec.RunGoGenerate[Article]() // if this fails to compile, run go generate
-	var _ struct {
-		Owner  string `takeln:"index"`
-		Steps  int
-		Log    []string
-		Fail   string
-		Ask    string
-		Schema string
-		Await  string
-		Got    string
-	} = codec.RunGoGenerate[Job]() // if this fails to compile, run go generate
 	var _ struct {
 		Verdict   Verdict
 		FrontPage bool
@@ -53,6 +53,166 @@ func _() {
 		Card  string `json:",omitempty"`
 	} = codec.RunGoGenerate[Payment]() // if this fails to compile, run go generate
 }
+
+var takelnJobState = &spec.State[Job]{
+	Type:    takelnJobCodec,
+	Shape:   "d355190c31f7f1f9",
+	Merge:   takelnMergeJob,
+	Index:   takelnIndexJob,
+	Indexes: []string{"Owner"},
+}
+
+var takelnJobCodec = codec.New(codec.Funcs[Job]{
+	Put:    takelnPutJob,
+	Parse:  takelnParseJob,
+	Same:   takelnSameJob,
+	Copy:   takelnCopyJob,
+	Diff:   takelnDiffJob,
+	Update: takelnUpdateJob,
+	Own:    takelnOwnJob,
+})
+
+// takelnMergeJob folds one branch's changes, relative to base, into merged.
+func takelnMergeJob(m *spec.Merge, merged, base, branch *Job) {
+	if branch.Owner != base.Owner && m.Claim("Owner") {
+		merged.Owner = branch.Owner
+	}
+	if branch.Steps != base.Steps && m.Claim("Steps") {
+		merged.Steps = branch.Steps
+	}
+	if !takelnSameStringSlice(&branch.Log, &base.Log) && m.Claim("Log") {
+		merged.Log = branch.Log
+	}
+	if branch.Fail != base.Fail && m.Claim("Fail") {
+		merged.Fail = branch.Fail
+	}
+	if branch.Ask != base.Ask && m.Claim("Ask") {
+		merged.Ask = branch.Ask
+	}
+	if branch.Schema != base.Schema && m.Claim("Schema") {
+		merged.Schema = branch.Schema
+	}
+	if branch.Await != base.Await && m.Claim("Await") {
+		merged.Await = branch.Await
+	}
+	if branch.Got != base.Got && m.Claim("Got") {
+		merged.Got = branch.Got
+	}
+}
+
+func takelnIndexJob(v *Job) map[string]string {
+	index := map[string]string{}
+	index["Owner"] = v.Owner
+	return index
+}
+
+func takelnPutJob(w *codec.Writer, b []byte, v *Job) []byte {
+	b = append(b, `{"Owner":`...)
+	b = codec.PutString(w, b, &v.Owner)
+	b = append(b, `,"Steps":`...)
+	b = codec.PutInt(w, b, &v.Steps)
+	b = append(b, `,"Log":`...)
+	b = takelnPutStringSlice(w, b, &v.Log)
+	b = append(b, `,"Fail":`...)
+	b = codec.PutString(w, b, &v.Fail)
+	b = append(b, `,"Ask":`...)
+	b = codec.PutString(w, b, &v.Ask)
+	b = append(b, `,"Schema":`...)
+	b = codec.PutString(w, b, &v.Schema)
+	b = append(b, `,"Await":`...)
+	b = codec.PutString(w, b, &v.Await)
+	b = append(b, `,"Got":`...)
+	b = codec.PutString(w, b, &v.Got)
+	return append(b, '}')
+}
+
+func takelnParseJob(r *codec.Reader, v *Job) {
+	m := takelnJobMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			codec.ParseString(r, &v.Owner)
+		case 1:
+			codec.ParseInt(r, &v.Steps)
+		case 2:
+			takelnParseStringSlice(r, &v.Log)
+		case 3:
+			codec.ParseString(r, &v.Fail)
+		case 4:
+			codec.ParseString(r, &v.Ask)
+		case 5:
+			codec.ParseString(r, &v.Schema)
+		case 6:
+			codec.ParseString(r, &v.Await)
+		case 7:
+			codec.ParseString(r, &v.Got)
+		}
+	}
+}
+
+func takelnSameJob(a, b *Job) bool {
+	return a.Owner == b.Owner &&
+		a.Steps == b.Steps &&
+		takelnSameStringSlice(&a.Log, &b.Log) &&
+		a.Fail == b.Fail &&
+		a.Ask == b.Ask &&
+		a.Schema == b.Schema &&
+		a.Await == b.Await &&
+		a.Got == b.Got
+}
+
+func takelnCopyJob(dst, src *Job) {
+	dst.Owner = src.Owner
+	dst.Steps = src.Steps
+	codec.CopyFlatSlice(&dst.Log, &src.Log)
+	dst.Fail = src.Fail
+	dst.Ask = src.Ask
+	dst.Schema = src.Schema
+	dst.Await = src.Await
+	dst.Got = src.Got
+}
+
+func takelnDiffJob(p *codec.Patch, old, now *Job) {
+	if old.Owner != now.Owner {
+		codec.Replace(p, "/Owner", &now.Owner, codec.PutString)
+	}
+	if old.Steps != now.Steps {
+		codec.Replace(p, "/Steps", &now.Steps, codec.PutInt)
+	}
+	codec.Descend(p, "/Log", &old.Log, &now.Log, takelnDiffStringSlice)
+	if old.Fail != now.Fail {
+		codec.Replace(p, "/Fail", &now.Fail, codec.PutString)
+	}
+	if old.Ask != now.Ask {
+		codec.Replace(p, "/Ask", &now.Ask, codec.PutString)
+	}
+	if old.Schema != now.Schema {
+		codec.Replace(p, "/Schema", &now.Schema, codec.PutString)
+	}
+	if old.Await != now.Await {
+		codec.Replace(p, "/Await", &now.Await, codec.PutString)
+	}
+	if old.Got != now.Got {
+		codec.Replace(p, "/Got", &now.Got, codec.PutString)
+	}
+}
+
+func takelnUpdateJob(c *codec.Changes, dst, src *Job) {
+	dst.Owner = src.Owner
+	dst.Steps = src.Steps
+	codec.UpdateSlice(c, &dst.Log, &src.Log, codec.CopyFlatSlice, codec.CopyValue)
+	dst.Fail = src.Fail
+	dst.Ask = src.Ask
+	dst.Schema = src.Schema
+	dst.Await = src.Await
+	dst.Got = src.Got
+}
+
+func takelnOwnJob(o *codec.Owner, v *Job) {
+	codec.OwnFlatSlice(o, &v.Log)
+}
+
+var takelnJobMembers = codec.NewStruct([]string{"Owner", "Steps", "Log", "Fail", "Ask", "Schema", "Await", "Got"}, nil)
 
 var takelnStringCodec = codec.New(codec.Funcs[string]{
 	Put:   codec.PutString[string],
@@ -273,166 +433,6 @@ func takelnOwnArticle(o *codec.Owner, v *Article) {
 }
 
 var takelnArticleMembers = codec.NewStruct([]string{"Topic", "Desk", "Queries", "Sources", "Text", "Drafts", "Notes", "Tokens", "URL"}, nil)
-
-var takelnJobState = &spec.State[Job]{
-	Type:    takelnJobCodec,
-	Shape:   "d355190c31f7f1f9",
-	Merge:   takelnMergeJob,
-	Index:   takelnIndexJob,
-	Indexes: []string{"Owner"},
-}
-
-var takelnJobCodec = codec.New(codec.Funcs[Job]{
-	Put:    takelnPutJob,
-	Parse:  takelnParseJob,
-	Same:   takelnSameJob,
-	Copy:   takelnCopyJob,
-	Diff:   takelnDiffJob,
-	Update: takelnUpdateJob,
-	Own:    takelnOwnJob,
-})
-
-// takelnMergeJob folds one branch's changes, relative to base, into merged.
-func takelnMergeJob(m *spec.Merge, merged, base, branch *Job) {
-	if branch.Owner != base.Owner && m.Claim("Owner") {
-		merged.Owner = branch.Owner
-	}
-	if branch.Steps != base.Steps && m.Claim("Steps") {
-		merged.Steps = branch.Steps
-	}
-	if !takelnSameStringSlice(&branch.Log, &base.Log) && m.Claim("Log") {
-		merged.Log = branch.Log
-	}
-	if branch.Fail != base.Fail && m.Claim("Fail") {
-		merged.Fail = branch.Fail
-	}
-	if branch.Ask != base.Ask && m.Claim("Ask") {
-		merged.Ask = branch.Ask
-	}
-	if branch.Schema != base.Schema && m.Claim("Schema") {
-		merged.Schema = branch.Schema
-	}
-	if branch.Await != base.Await && m.Claim("Await") {
-		merged.Await = branch.Await
-	}
-	if branch.Got != base.Got && m.Claim("Got") {
-		merged.Got = branch.Got
-	}
-}
-
-func takelnIndexJob(v *Job) map[string]string {
-	index := map[string]string{}
-	index["Owner"] = v.Owner
-	return index
-}
-
-func takelnPutJob(w *codec.Writer, b []byte, v *Job) []byte {
-	b = append(b, `{"Owner":`...)
-	b = codec.PutString(w, b, &v.Owner)
-	b = append(b, `,"Steps":`...)
-	b = codec.PutInt(w, b, &v.Steps)
-	b = append(b, `,"Log":`...)
-	b = takelnPutStringSlice(w, b, &v.Log)
-	b = append(b, `,"Fail":`...)
-	b = codec.PutString(w, b, &v.Fail)
-	b = append(b, `,"Ask":`...)
-	b = codec.PutString(w, b, &v.Ask)
-	b = append(b, `,"Schema":`...)
-	b = codec.PutString(w, b, &v.Schema)
-	b = append(b, `,"Await":`...)
-	b = codec.PutString(w, b, &v.Await)
-	b = append(b, `,"Got":`...)
-	b = codec.PutString(w, b, &v.Got)
-	return append(b, '}')
-}
-
-func takelnParseJob(r *codec.Reader, v *Job) {
-	m := takelnJobMembers.Members()
-	for m.Next(r) {
-		switch m.Index {
-		case 0:
-			codec.ParseString(r, &v.Owner)
-		case 1:
-			codec.ParseInt(r, &v.Steps)
-		case 2:
-			takelnParseStringSlice(r, &v.Log)
-		case 3:
-			codec.ParseString(r, &v.Fail)
-		case 4:
-			codec.ParseString(r, &v.Ask)
-		case 5:
-			codec.ParseString(r, &v.Schema)
-		case 6:
-			codec.ParseString(r, &v.Await)
-		case 7:
-			codec.ParseString(r, &v.Got)
-		}
-	}
-}
-
-func takelnSameJob(a, b *Job) bool {
-	return a.Owner == b.Owner &&
-		a.Steps == b.Steps &&
-		takelnSameStringSlice(&a.Log, &b.Log) &&
-		a.Fail == b.Fail &&
-		a.Ask == b.Ask &&
-		a.Schema == b.Schema &&
-		a.Await == b.Await &&
-		a.Got == b.Got
-}
-
-func takelnCopyJob(dst, src *Job) {
-	dst.Owner = src.Owner
-	dst.Steps = src.Steps
-	codec.CopyFlatSlice(&dst.Log, &src.Log)
-	dst.Fail = src.Fail
-	dst.Ask = src.Ask
-	dst.Schema = src.Schema
-	dst.Await = src.Await
-	dst.Got = src.Got
-}
-
-func takelnDiffJob(p *codec.Patch, old, now *Job) {
-	if old.Owner != now.Owner {
-		codec.Replace(p, "/Owner", &now.Owner, codec.PutString)
-	}
-	if old.Steps != now.Steps {
-		codec.Replace(p, "/Steps", &now.Steps, codec.PutInt)
-	}
-	codec.Descend(p, "/Log", &old.Log, &now.Log, takelnDiffStringSlice)
-	if old.Fail != now.Fail {
-		codec.Replace(p, "/Fail", &now.Fail, codec.PutString)
-	}
-	if old.Ask != now.Ask {
-		codec.Replace(p, "/Ask", &now.Ask, codec.PutString)
-	}
-	if old.Schema != now.Schema {
-		codec.Replace(p, "/Schema", &now.Schema, codec.PutString)
-	}
-	if old.Await != now.Await {
-		codec.Replace(p, "/Await", &now.Await, codec.PutString)
-	}
-	if old.Got != now.Got {
-		codec.Replace(p, "/Got", &now.Got, codec.PutString)
-	}
-}
-
-func takelnUpdateJob(c *codec.Changes, dst, src *Job) {
-	dst.Owner = src.Owner
-	dst.Steps = src.Steps
-	codec.UpdateSlice(c, &dst.Log, &src.Log, codec.CopyFlatSlice, codec.CopyValue)
-	dst.Fail = src.Fail
-	dst.Ask = src.Ask
-	dst.Schema = src.Schema
-	dst.Await = src.Await
-	dst.Got = src.Got
-}
-
-func takelnOwnJob(o *codec.Owner, v *Job) {
-	codec.OwnFlatSlice(o, &v.Log)
-}
-
-var takelnJobMembers = codec.NewStruct([]string{"Owner", "Steps", "Log", "Fail", "Ask", "Schema", "Await", "Got"}, nil)
 
 var takelnApprovalInput = spec.NewInput("github.com/takeln/takeln/internal/tests/graphs/sample.Approval", `{"$schema":"https://json-schema.org/draft/2020-12/schema","title":"Approval","type":"object","properties":{"Verdict":{"type":"string","enum":["publish","revise","spike"],"description":"Verdict is what becomes of a draft."},"FrontPage":{"type":"boolean","description":"Run it on the front page?"},"Embargo":{"type":"integer","minimum":0,"maximum":255,"description":"Hours to hold the story back."},"Comment":{"type":"string","description":"What the writer should know."}},"required":["Verdict","FrontPage","Embargo"],"additionalProperties":false,"description":"Approval is an editor's decision on a draft."}`, takelnApprovalCodec)
 

@@ -12,10 +12,48 @@ import (
 // This fails to compile if the runtime is not the one that this file was written for.
 var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version of takelngen: run go generate")
 
+// CounterNode names a node of [Counter].
+type CounterNode string
+
+// The nodes of [Counter], and the target that ends a path.
+const (
+	CounterNodeServe CounterNode = "Serve"
+	CounterNodeEnd   CounterNode = "END"
+)
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (CounterNode) TakelnGraph() string {
+	return "sample.Counter"
+}
+
+// NewCounterGraph returns the graph declared on [Counter]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewCounterGraph(w *Counter, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Job] {
+	return runtime.NewGraph(&spec.Graph[Job]{
+		Name:    "sample.Counter",
+		Version: 1,
+		State:   takelnJobState,
+		Start:   spec.Names(CounterNodeServe),
+		Nodes: []spec.Node[Job]{
+			{
+				Name: string(CounterNodeServe),
+				Run:  w.Serve,
+				Next: spec.Names(CounterNodeEnd),
+				Gate: &spec.GateField{Name: "Gate", Read: func() spec.Gate { return spec.Gate(w.Gate) }},
+			},
+		},
+	}, store, opts...)
+}
+
 // NewsroomNode names a node of [Newsroom].
 type NewsroomNode string
 
-// The nodes of [Newsroom], and the target that ends a branch.
+// The nodes of [Newsroom], and the target that ends a path.
 const (
 	NewsroomNodePlan    NewsroomNode = "Plan"
 	NewsroomNodeSearch  NewsroomNode = "Search"
@@ -27,6 +65,11 @@ const (
 	NewsroomNodeAlert   NewsroomNode = "Alert"
 	NewsroomNodeEnd     NewsroomNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (NewsroomNode) TakelnGraph() string {
+	return "newsroom"
+}
 
 // NewNewsroomGraph returns the graph declared on [Newsroom]. Its state is saved to
 // store after each node.
@@ -112,12 +155,17 @@ func NewNewsroomGraph(w *Newsroom, store checkpoint.Store, opts ...runtime.Optio
 // ErrandNode names a node of [Errand].
 type ErrandNode string
 
-// The nodes of [Errand], and the target that ends a branch.
+// The nodes of [Errand], and the target that ends a path.
 const (
 	ErrandNodeCount  ErrandNode = "Count"
 	ErrandNodeFinish ErrandNode = "Finish"
 	ErrandNodeEnd    ErrandNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (ErrandNode) TakelnGraph() string {
+	return "errand"
+}
 
 // NewErrandGraph returns the graph declared on [Errand]. Its state is saved to
 // store after each node.

@@ -1,6 +1,9 @@
 package testgraph
 
-import "github.com/takeln/takeln/runtime/spec"
+import (
+	"github.com/takeln/takeln/runtime/codec"
+	"github.com/takeln/takeln/runtime/spec"
+)
 
 // StateSpec returns the generated description of [State], for graphs that a test puts together.
 func StateSpec() *spec.State[State] { return takelnStateState }
@@ -15,3 +18,6 @@ func Items() *spec.Items[State, Item, string] {
 		Into: func(s *State, results []string) { s.Results = append(s.Results, results...) },
 	}
 }
+
+// Text returns the codec of a step's string argument or result.
+func Text() *codec.Type[string] { return takelnStringCodec }

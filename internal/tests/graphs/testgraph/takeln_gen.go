@@ -14,13 +14,18 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // LoopNode names a node of [Loop].
 type LoopNode string
 
-// The nodes of [Loop], and the target that ends a branch.
+// The nodes of [Loop], and the target that ends a path.
 const (
 	LoopNodeWrite  LoopNode = "Write"
 	LoopNodeShout  LoopNode = "Shout"
 	LoopNodeReview LoopNode = "Review"
 	LoopNodeEnd    LoopNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (LoopNode) TakelnGraph() string {
+	return "testgraph.Loop"
+}
 
 // NewLoopGraph returns the graph declared on [Loop]. Its state is saved to
 // store after each node.
@@ -78,11 +83,16 @@ func NewLoopGraph(w *Loop, store checkpoint.Store, opts ...runtime.Option) *runt
 // CheckoutNode names a node of [Checkout].
 type CheckoutNode string
 
-// The nodes of [Checkout], and the target that ends a branch.
+// The nodes of [Checkout], and the target that ends a path.
 const (
 	CheckoutNodePay CheckoutNode = "Pay"
 	CheckoutNodeEnd CheckoutNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (CheckoutNode) TakelnGraph() string {
+	return "testgraph.Checkout"
+}
 
 // NewCheckoutGraph returns the graph declared on [Checkout]. Its state is saved to
 // store after each node.

@@ -15,13 +15,18 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // ListsNode names a node of [Lists].
 type ListsNode string
 
-// The nodes of [Lists], and the target that ends a branch.
+// The nodes of [Lists], and the target that ends a path.
 const (
 	ListsNodeMap   ListsNode = "Map"
 	ListsNodeAside ListsNode = "Aside"
 	ListsNodeSolve ListsNode = "Solve"
 	ListsNodeEnd   ListsNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (ListsNode) TakelnGraph() string {
+	return "lists"
+}
 
 // NewListsGraph returns the graph declared on [Lists]. Its state is saved to
 // store after each node.
@@ -98,7 +103,7 @@ func NewListsGraph(w *Lists, store checkpoint.Store, opts ...runtime.Option) *ru
 // CallsNode names a node of [Calls].
 type CallsNode string
 
-// The nodes of [Calls], and the target that ends a branch.
+// The nodes of [Calls], and the target that ends a path.
 const (
 	CallsNodeBoss   CallsNode = "Boss"
 	CallsNodeCount  CallsNode = "Count"
@@ -107,6 +112,11 @@ const (
 	CallsNodeShip   CallsNode = "Ship"
 	CallsNodeEnd    CallsNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (CallsNode) TakelnGraph() string {
+	return "calls"
+}
 
 // NewCallsGraph returns the graph declared on [Calls]. Its state is saved to
 // store after each node.
@@ -157,7 +167,7 @@ func NewCallsGraph(w *Calls, store checkpoint.Store, opts ...runtime.Option) *ru
 	}, store, opts...)
 }
 
-// CallsRunner lets a dynamic node of [Calls] call its child nodes.
+// CallsRunner lets a dynamic node of [Calls] call its child nodes and steps.
 type CallsRunner struct {
 	graph *Calls
 }
@@ -185,13 +195,18 @@ func (r CallsRunner) Clerk(ctx context.Context, key string, s *State) error {
 // OuterNode names a node of [Outer].
 type OuterNode string
 
-// The nodes of [Outer], and the target that ends a branch.
+// The nodes of [Outer], and the target that ends a path.
 const (
 	OuterNodeWrap  OuterNode = "Wrap"
 	OuterNodeWeigh OuterNode = "Weigh"
 	OuterNodeNest  OuterNode = "Nest"
 	OuterNodeEnd   OuterNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (OuterNode) TakelnGraph() string {
+	return "outer"
+}
 
 // NewOuterGraph returns the graph declared on [Outer]. Its state is saved to
 // store after each node.
@@ -248,12 +263,17 @@ func NewOuterGraph(w *Outer, store checkpoint.Store, opts ...runtime.Option) *ru
 // InnerNode names a node of [Inner].
 type InnerNode string
 
-// The nodes of [Inner], and the target that ends a branch.
+// The nodes of [Inner], and the target that ends a path.
 const (
 	InnerNodeSend    InnerNode = "Send"
 	InnerNodeCollect InnerNode = "Collect"
 	InnerNodeEnd     InnerNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (InnerNode) TakelnGraph() string {
+	return "inner"
+}
 
 // NewInnerGraph returns the graph declared on [Inner]. Its state is saved to
 // store after each node.
@@ -291,11 +311,16 @@ func NewInnerGraph(w *Inner, store checkpoint.Store, opts ...runtime.Option) *ru
 // FallbackNode names a node of [Fallback].
 type FallbackNode string
 
-// The nodes of [Fallback], and the target that ends a branch.
+// The nodes of [Fallback], and the target that ends a path.
 const (
 	FallbackNodePay FallbackNode = "Pay"
 	FallbackNodeEnd FallbackNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (FallbackNode) TakelnGraph() string {
+	return "fallback"
+}
 
 // NewFallbackGraph returns the graph declared on [Fallback]. Its state is saved to
 // store after each node.
@@ -324,11 +349,16 @@ func NewFallbackGraph(w *Fallback, store checkpoint.Store, opts ...runtime.Optio
 // CardNode names a node of [Card].
 type CardNode string
 
-// The nodes of [Card], and the target that ends a branch.
+// The nodes of [Card], and the target that ends a path.
 const (
 	CardNodeCharge CardNode = "Charge"
 	CardNodeEnd    CardNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (CardNode) TakelnGraph() string {
+	return "card"
+}
 
 // NewCardGraph returns the graph declared on [Card]. Its state is saved to
 // store after each node.
@@ -357,11 +387,16 @@ func NewCardGraph(w *Card, store checkpoint.Store, opts ...runtime.Option) *runt
 // RekeyedNode names a node of [Rekeyed].
 type RekeyedNode string
 
-// The nodes of [Rekeyed], and the target that ends a branch.
+// The nodes of [Rekeyed], and the target that ends a path.
 const (
 	RekeyedNodeCarry RekeyedNode = "Carry"
 	RekeyedNodeEnd   RekeyedNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (RekeyedNode) TakelnGraph() string {
+	return "rekeyed"
+}
 
 // NewRekeyedGraph returns the graph declared on [Rekeyed]. Its state is saved to
 // store after each node.
@@ -390,11 +425,16 @@ func NewRekeyedGraph(w *Rekeyed, store checkpoint.Store, opts ...runtime.Option)
 // PairNode names a node of [Pair].
 type PairNode string
 
-// The nodes of [Pair], and the target that ends a branch.
+// The nodes of [Pair], and the target that ends a path.
 const (
 	PairNodeBoth PairNode = "Both"
 	PairNodeEnd  PairNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (PairNode) TakelnGraph() string {
+	return "pair"
+}
 
 // NewPairGraph returns the graph declared on [Pair]. Its state is saved to
 // store after each node.
@@ -423,12 +463,17 @@ func NewPairGraph(w *Pair, store checkpoint.Store, opts ...runtime.Option) *runt
 // JobNode names a node of [Job].
 type JobNode string
 
-// The nodes of [Job], and the target that ends a branch.
+// The nodes of [Job], and the target that ends a path.
 const (
 	JobNodeApprove JobNode = "Approve"
 	JobNodeWork    JobNode = "Work"
 	JobNodeEnd     JobNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (JobNode) TakelnGraph() string {
+	return "job"
+}
 
 // NewJobGraph returns the graph declared on [Job]. Its state is saved to
 // store after each node.
@@ -462,7 +507,7 @@ func NewJobGraph(w *Job, store checkpoint.Store, opts ...runtime.Option) *runtim
 // WaitsNode names a node of [Waits].
 type WaitsNode string
 
-// The nodes of [Waits], and the target that ends a branch.
+// The nodes of [Waits], and the target that ends a path.
 const (
 	WaitsNodePlain   WaitsNode = "Plain"
 	WaitsNodeTwice   WaitsNode = "Twice"
@@ -474,6 +519,11 @@ const (
 	WaitsNodeReenter WaitsNode = "Reenter"
 	WaitsNodeEnd     WaitsNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (WaitsNode) TakelnGraph() string {
+	return "waits"
+}
 
 // NewWaitsGraph returns the graph declared on [Waits]. Its state is saved to
 // store after each node.
@@ -548,7 +598,7 @@ func NewWaitsGraph(w *Waits, store checkpoint.Store, opts ...runtime.Option) *ru
 // WavesNode names a node of [Waves].
 type WavesNode string
 
-// The nodes of [Waves], and the target that ends a branch.
+// The nodes of [Waves], and the target that ends a path.
 const (
 	WavesNodeSplit    WavesNode = "Split"
 	WavesNodeShort    WavesNode = "Short"
@@ -562,6 +612,11 @@ const (
 	WavesNodeCareful  WavesNode = "Careful"
 	WavesNodeEnd      WavesNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (WavesNode) TakelnGraph() string {
+	return "waves"
+}
 
 // NewWavesGraph returns the graph declared on [Waves]. Its state is saved to
 // store after each node.

@@ -138,3 +138,44 @@ func (*Untyped) A(ctx context.Context, s *S) error {
 	_ = await
 	return nil
 }
+
+// want: back=Refund paid=Paid,Refund
+//
+//takeln:graph state=S start=A
+type InStep struct{}
+
+//takeln:node next=END
+func (*InStep) A(ctx context.Context, s *S, run InStepRunner) error {
+	runtime.Await[Paid](ctx, "paid")
+	return run.B(ctx, "b")
+}
+
+//takeln:step
+func (*InStep) B(ctx context.Context) error {
+	var refund Refund
+	back := runtime.Awaiting[Refund](&refund, "back")
+	_, err := runtime.First(ctx, runtime.Awaiting(&refund, "paid"), back, runtime.Asking(new(Paid), "ask", "?"))
+	return err
+}
+
+// want: paid=Paid,Refund
+//
+//takeln:graph state=S start=A
+type StoredWait struct{ extra runtime.Wait }
+
+//takeln:node next=END
+func (w *StoredWait) A(ctx context.Context, s *S) error {
+	_, err := runtime.First(ctx, runtime.Awaiting(new(Paid), "paid"), w.extra)
+	return err
+}
+
+// want:
+//
+//takeln:graph state=S start=A
+type ForeignWait struct{}
+
+//takeln:node next=END
+func (*ForeignWait) A(ctx context.Context, s *S) error {
+	_, err := runtime.First(ctx, runtime.Awaiting(new(Paid), "paid"), helper.Late())
+	return err
+}

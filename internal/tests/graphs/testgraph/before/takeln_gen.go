@@ -14,12 +14,17 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // ShopNode names a node of [Shop].
 type ShopNode string
 
-// The nodes of [Shop], and the target that ends a branch.
+// The nodes of [Shop], and the target that ends a path.
 const (
 	ShopNodePrice ShopNode = "Price"
 	ShopNodePack  ShopNode = "Pack"
 	ShopNodeEnd   ShopNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (ShopNode) TakelnGraph() string {
+	return "shop"
+}
 
 // NewShopGraph returns the graph declared on [Shop]. Its state is saved to
 // store after each node.
@@ -52,11 +57,16 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 // TillNode names a node of [Till].
 type TillNode string
 
-// The nodes of [Till], and the target that ends a branch.
+// The nodes of [Till], and the target that ends a path.
 const (
 	TillNodePrice TillNode = "Price"
 	TillNodeEnd   TillNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (TillNode) TakelnGraph() string {
+	return "till"
+}
 
 // NewTillGraph returns the graph declared on [Till]. Its state is saved to
 // store after each node.
