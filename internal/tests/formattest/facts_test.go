@@ -177,7 +177,7 @@ func (v *visitor) steps() facts {
 	ok(v.t, err)
 	history, err := v.tool.History(v.t.Context(), opened, report.Window{Count: math.MaxInt, Through: report.Newest})
 	ok(v.t, err)
-	printed, err := json.Marshal(history.Steps)
+	printed, err := json.Marshal(history.Stages)
 	ok(v.t, err)
 	return parseSteps(v.t, printed)
 }

@@ -230,7 +230,7 @@ func checkCatalogue(t *testing.T, store checkpoint.Store, present map[string]spe
 	}
 	list(checkpoint.Query{Graph: "shop"}, slices.Sorted(maps.Keys(present))...)
 	for _, statuses := range [][]runtime.Status{{runtime.Failed, runtime.Cancelled}, {runtime.Queued}, {runtime.Abandoned}} {
-		list(checkpoint.Query{Statuses: statuses}, having(statuses...)...)
+		list(checkpoint.Query{Graph: "shop", Statuses: statuses}, having(statuses...)...)
 	}
 	list(checkpoint.Query{Index: map[string]string{"Customer": "INTERRUPTED"}}, "interrupted")
 	agenda, err := store.Due(t.Context(), []string{"shop"}, time.Now(), len(specimens))
@@ -308,13 +308,13 @@ func checkStream(t *testing.T, g *runtime.Graph[Order], id, cursor string, turns
 }
 
 func TestFixturesCoverTheFormat(t *testing.T) {
-	const entries = "Advanced Attempted Called Cancelled Claimed Configured Continued Declined Dropped Edited Finished GaveUp Lapsed Listed Missed Opened " +
-		"Overran Published Rebased Refused Replied Resumed Retimed Reversed Sent Shown Signalled Spent Stopped Streamed Superseded Transition"
+	const entries = "Advanced Attempted Called Cancelled Claimed Configured Continued Declined Dropped Edited Finished GaveUp Lapsed Left Listed Missed Opened " +
+		"Overran Published Rebased Refused Replied Resumed Retimed Reversed Sent Shown Signalled Spent Stopped Streamed Summoned Superseded Told Transition"
 	eachFixture(t, current, func(t *testing.T, store checkpoint.Store) {
 		ctx, seen := t.Context(), map[string]bool{}
 		keys, err := journal.NewKeys(key)
 		ok(t, err)
-		for _, id := range append(slices.Collect(maps.Keys(specimens)), chatThread) {
+		for _, id := range append(slices.Collect(maps.Keys(specimens)), chatThread, dealThread, summonedThread) {
 			ok(t, thread.Store{Backend: store, Keys: keys}.Replay(ctx, id, 0,
 				func(_ *journal.Thread, e journal.Entry) { seen[reflect.TypeOf(e).Elem().Name()] = true },
 				func(*journal.Thread) bool { return true }))

@@ -76,6 +76,9 @@ func TestMigrationKeepsWhatEarlierVersionsUse(t *testing.T) {
 	eachLayout(t, func(t *testing.T, saved, opened, _ string) {
 		// Their deletes are meant to take a thread's chunks too.
 		plain := strings.Replace(opened, `DELETE FROM "takeln".takeln_chunks k WHERE k.thread = thread_id; `, "", 1)
+		// They post no summons, and their messages are meant to end one.
+		plain = strings.Replace(plain, "CASE WHEN payload = decode('01', 'hex') AND t.status = 'queued' AND t.ready IS NULL THEN 0 "+
+			"ELSE coalesce(nullif(t.ready, 0), t.updated) END", "coalesce(t.ready, t.updated)", 1)
 		kept := strings.Split(opened+"\n"+plain, "\n")
 		for line := range strings.SplitSeq(saved, "\n") {
 			if !slices.Contains(kept, line) {

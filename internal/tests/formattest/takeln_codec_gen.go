@@ -17,6 +17,9 @@ func _() {
 		Lines []string
 	} = codec.RunGoGenerate[Chat]() // if this fails to compile, run go generate
 	var _ struct {
+		Notes []string
+	} = codec.RunGoGenerate[Deal]() // if this fails to compile, run go generate
+	var _ struct {
 		Customer string `takeln:"index"`
 		Items    []string
 		Prices   []int
@@ -112,6 +115,68 @@ func takelnOwnChat(o *codec.Owner, v *Chat) {
 }
 
 var takelnChatMembers = codec.NewStruct([]string{"Lines"}, nil)
+
+var takelnDealState = &spec.State[Deal]{
+	Type:  takelnDealCodec,
+	Shape: "a2f0886d93aca341",
+	Merge: takelnMergeDeal,
+}
+
+var takelnDealCodec = codec.New(codec.Funcs[Deal]{
+	Put:    takelnPutDeal,
+	Parse:  takelnParseDeal,
+	Same:   takelnSameDeal,
+	Copy:   takelnCopyDeal,
+	Diff:   takelnDiffDeal,
+	Update: takelnUpdateDeal,
+	Own:    takelnOwnDeal,
+})
+
+// takelnMergeDeal folds one branch's changes, relative to base, into merged.
+func takelnMergeDeal(m *spec.Merge, merged, base, branch *Deal) {
+	// Notes: merge append
+	if m.Assigns("Notes") || !takelnSameStringSlice(&branch.Notes, &base.Notes) {
+		spec.Append(m, "Notes", &merged.Notes, &base.Notes, &branch.Notes, codec.SameValue)
+	}
+}
+
+func takelnPutDeal(w *codec.Writer, b []byte, v *Deal) []byte {
+	b = append(b, `{"Notes":`...)
+	b = takelnPutStringSlice(w, b, &v.Notes)
+	return append(b, '}')
+}
+
+func takelnParseDeal(r *codec.Reader, v *Deal) {
+	m := takelnDealMembers.Members()
+	for m.Next(r) {
+		switch m.Index {
+		case 0:
+			takelnParseStringSlice(r, &v.Notes)
+		}
+	}
+}
+
+func takelnSameDeal(a, b *Deal) bool {
+	return takelnSameStringSlice(&a.Notes, &b.Notes)
+}
+
+func takelnCopyDeal(dst, src *Deal) {
+	codec.CopyFlatSlice(&dst.Notes, &src.Notes)
+}
+
+func takelnDiffDeal(p *codec.Patch, old, now *Deal) {
+	codec.Descend(p, "/Notes", &old.Notes, &now.Notes, takelnDiffStringSlice)
+}
+
+func takelnUpdateDeal(c *codec.Changes, dst, src *Deal) {
+	codec.UpdateSlice(c, &dst.Notes, &src.Notes, codec.CopyFlatSlice, codec.CopyValue)
+}
+
+func takelnOwnDeal(o *codec.Owner, v *Deal) {
+	codec.OwnFlatSlice(o, &v.Notes)
+}
+
+var takelnDealMembers = codec.NewStruct([]string{"Notes"}, nil)
 
 var takelnStringCodec = codec.New(codec.Funcs[string]{
 	Put:   codec.PutString[string],

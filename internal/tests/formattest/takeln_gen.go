@@ -3,6 +3,7 @@
 package formattest
 
 import (
+	"context"
 	"github.com/takeln/takeln/checkpoint"
 	"github.com/takeln/takeln/runtime"
 	"github.com/takeln/takeln/runtime/spec"
@@ -14,11 +15,16 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // CounterNode names a node of [Counter].
 type CounterNode string
 
-// The nodes of [Counter], and the target that ends a branch.
+// The nodes of [Counter], and the target that ends a path.
 const (
 	CounterNodeServe CounterNode = "Serve"
 	CounterNodeEnd   CounterNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (CounterNode) TakelnGraph() string {
+	return "counter"
+}
 
 // NewCounterGraph returns the graph declared on [Counter]. Its state is saved to
 // store after each node.
@@ -47,13 +53,18 @@ func NewCounterGraph(w *Counter, store checkpoint.Store, opts ...runtime.Option)
 // TableNode names a node of [Table].
 type TableNode string
 
-// The nodes of [Table], and the target that ends a branch.
+// The nodes of [Table], and the target that ends a path.
 const (
 	TableNodeOffer   TableNode = "Offer"
 	TableNodeConfirm TableNode = "Confirm"
 	TableNodeFree    TableNode = "Free"
 	TableNodeEnd     TableNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (TableNode) TakelnGraph() string {
+	return "table"
+}
 
 // NewTableGraph returns the graph declared on [Table]. Its state is saved to
 // store after each node.
@@ -89,10 +100,102 @@ func NewTableGraph(w *Table, store checkpoint.Store, opts ...runtime.Option) *ru
 	}, store, opts...)
 }
 
+// BrokerNode names a node of [Broker].
+type BrokerNode string
+
+// The nodes of [Broker], and the target that ends a path.
+const (
+	BrokerNodeOpen   BrokerNode = "Open"
+	BrokerNodeDraft  BrokerNode = "Draft"
+	BrokerNodeWrite  BrokerNode = "Write"
+	BrokerNodeCheck  BrokerNode = "Check"
+	BrokerNodeDecide BrokerNode = "Decide"
+	BrokerNodeClose  BrokerNode = "Close"
+	BrokerNodeEnd    BrokerNode = "END"
+)
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (BrokerNode) TakelnGraph() string {
+	return "broker"
+}
+
+// NewBrokerGraph returns the graph declared on [Broker]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewBrokerGraph(w *Broker, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Deal] {
+	return runtime.NewGraph(&spec.Graph[Deal]{
+		Name:    "broker",
+		Version: 1,
+		State:   takelnDealState,
+		Start:   spec.Names(BrokerNodeOpen),
+		Nodes: []spec.Node[Deal]{
+			{
+				Name:   string(BrokerNodeOpen),
+				Run:    w.Open,
+				Next:   spec.Names(BrokerNodeDraft, BrokerNodeCheck),
+				Splits: true,
+				Rejoin: string(BrokerNodeClose),
+			},
+			{
+				Name: string(BrokerNodeDraft),
+				Run: func(ctx context.Context, s *Deal) error {
+					return w.Draft(ctx, s, BrokerRunner{w})
+				},
+				Next:   spec.Names(BrokerNodeClose),
+				Branch: string(BrokerNodeDraft),
+			},
+			{
+				Name: string(BrokerNodeWrite),
+				Step: &spec.Step{},
+			},
+			{
+				Name:   string(BrokerNodeCheck),
+				Run:    w.Check,
+				Next:   spec.Names(BrokerNodeDecide),
+				Branch: string(BrokerNodeCheck),
+				Writes: []string{"Notes"},
+			},
+			{
+				Name:   string(BrokerNodeDecide),
+				Run:    w.Decide,
+				Next:   spec.Names(BrokerNodeClose),
+				Catch:  string(BrokerNodeOpen),
+				Branch: string(BrokerNodeCheck),
+			},
+			{
+				Name: string(BrokerNodeClose),
+				Run:  w.Close,
+				Next: spec.Names(BrokerNodeEnd),
+				Join: true,
+			},
+		},
+		Signals: map[string][]string{
+			"deposit": {"github.com/takeln/takeln/internal/tests/formattest.Payment"},
+		},
+	}, store, opts...)
+}
+
+// BrokerRunner lets a dynamic node of [Broker] call its child nodes and steps.
+type BrokerRunner struct {
+	graph *Broker
+}
+
+// Write runs [Broker.Write] and saves its outcome. When the caller runs again,
+// a call with the same key gets that outcome, and the step does not run.
+func (r BrokerRunner) Write(ctx context.Context, key2 string, clause string) (string, error) {
+	return spec.CallStep(ctx, string(BrokerNodeWrite), key2, takelnStringCodec, func(ctx context.Context) (string, error) {
+		return r.graph.Write(ctx, clause)
+	}, spec.Pass(takelnStringCodec, &clause))
+}
+
 // ShopNode names a node of [Shop].
 type ShopNode string
 
-// The nodes of [Shop], and the target that ends a branch.
+// The nodes of [Shop], and the target that ends a path.
 const (
 	ShopNodeTake    ShopNode = "Take"
 	ShopNodeReserve ShopNode = "Reserve"
@@ -103,6 +206,11 @@ const (
 	ShopNodeCool    ShopNode = "Cool"
 	ShopNodeEnd     ShopNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (ShopNode) TakelnGraph() string {
+	return "shop"
+}
 
 // NewShopGraph returns the graph declared on [Shop]. Its state is saved to
 // store after each node.
@@ -187,12 +295,17 @@ func NewShopGraph(w *Shop, store checkpoint.Store, opts ...runtime.Option) *runt
 // CourierNode names a node of [Courier].
 type CourierNode string
 
-// The nodes of [Courier], and the target that ends a branch.
+// The nodes of [Courier], and the target that ends a path.
 const (
 	CourierNodeLabel CourierNode = "Label"
 	CourierNodeSend  CourierNode = "Send"
 	CourierNodeEnd   CourierNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (CourierNode) TakelnGraph() string {
+	return "courier"
+}
 
 // NewCourierGraph returns the graph declared on [Courier]. Its state is saved to
 // store after each node.
@@ -217,6 +330,45 @@ func NewCourierGraph(w *Courier, store checkpoint.Store, opts ...runtime.Option)
 				Name: string(CourierNodeSend),
 				Run:  w.Send,
 				Next: spec.Names(CourierNodeEnd),
+			},
+		},
+	}, store, opts...)
+}
+
+// TollNode names a node of [Toll].
+type TollNode string
+
+// The nodes of [Toll], and the target that ends a path.
+const (
+	TollNodePass TollNode = "Pass"
+	TollNodeEnd  TollNode = "END"
+)
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (TollNode) TakelnGraph() string {
+	return "toll"
+}
+
+// NewTollGraph returns the graph declared on [Toll]. Its state is saved to
+// store after each node.
+//
+// If the process dies before a node's result is saved, that node runs
+// again on resume, so its side effects must be safe to repeat.
+//
+// Runs share w. Keep per-run data in the state: fields of w are not saved.
+func NewTollGraph(w *Toll, store checkpoint.Store, opts ...runtime.Option) *runtime.Graph[Deal] {
+	return runtime.NewGraph(&spec.Graph[Deal]{
+		Name:    "toll",
+		Version: 1,
+		State:   takelnDealState,
+		Start:   spec.Names(TollNodePass),
+		Nodes: []spec.Node[Deal]{
+			{
+				Name:   string(TollNodePass),
+				Run:    w.Pass,
+				Next:   spec.Names(TollNodeEnd),
+				Writes: []string{"Notes"},
+				Gate:   &spec.GateField{Name: "Booth", Read: func() spec.Gate { return spec.Gate(w.Booth) }},
 			},
 		},
 	}, store, opts...)

@@ -69,6 +69,9 @@ func populate(t *testing.T, address string) {
 	synctest.Test(t, func(t *testing.T) { stagePauses(t, openStore(t, address)) })
 	t.Run("stage", func(t *testing.T) { stage(t, openStore(t, address)) })
 	t.Run("chat", func(t *testing.T) { stageChat(t, openStore(t, address)) })
+	t.Run("deal", func(t *testing.T) { stageDeal(t, openStore(t, address)) })
+	t.Run("schedule", func(t *testing.T) { stageSchedule(t, openStore(t, address)) })
+	t.Run("toll", func(t *testing.T) { stageToll(t, openStore(t, address)) })
 }
 
 // A scene brings one thread to where it is to be saved.

@@ -14,11 +14,16 @@ var _ spec.CurrentOutput = spec.Output[[2]struct{}]("written by another version 
 // ShopNode names a node of [Shop].
 type ShopNode string
 
-// The nodes of [Shop], and the target that ends a branch.
+// The nodes of [Shop], and the target that ends a path.
 const (
 	ShopNodeReceive ShopNode = "Receive"
 	ShopNodeEnd     ShopNode = "END"
 )
+
+// TakelnGraph tells the runtime which graph the node belongs to.
+func (ShopNode) TakelnGraph() string {
+	return "shop"
+}
 
 // NewShopGraph returns the graph declared on [Shop]. Its state is saved to
 // store after each node.
