@@ -54,7 +54,8 @@ func (p probe) in(name string, kind storeKind) workload {
 			sample := l.save(g, oneTurn(0))
 			inParallel(256, threads-1, func(i int) { l.save(g, graphs.Chat{Topic: strconv.Itoa(i), Turns: 1}) })
 			if !l.tiny {
-				time.Sleep(2 * time.Second) // List looks again at threads that have only just changed
+				// List looks two seconds back for threads that have changed, and a store finds those by periods of eight.
+				time.Sleep(11 * time.Second)
 			}
 			return crowd{s, sample}
 		}))

@@ -69,7 +69,7 @@ func dossierRows() (rows []row) {
 			do   func(dossier, *watch)
 		}{
 			{"`Get`", dossier.get}, {"`Get`, cold", dossier.getCold}, {"`Update`", dossier.update}, {"`Fork`", dossier.fork},
-			{"a turn of one step", errand("", 3)}, {"a turn with two branches", errand("branches", 5)}, {"a turn with three items", errand("items", 6)},
+			{"a turn of one step", errand("", 3)}, {"a turn with two parallel nodes", errand("branches", 5)}, {"a turn with three items", errand("items", 6)},
 		} {
 			rows = append(rows, span(call.name+", SQLite, among "+part.unit, part.small, part.large, part.unit, func(l *lab, n int) trial {
 				d := dossier{lab: l, store: onSQLite(l).Store, id: l.id(), size: n}

@@ -25,7 +25,11 @@ type engine struct {
 	chain func()
 	// chat takes a step for each message of a script, and adds that message.
 	chat func()
-	size func() int64
+	// steps is chat within one node, where the engine has nodes.
+	steps func()
+	// gated sets up a limit that all processes share, and returns chain behind that.
+	gated func() (chain func())
+	size  func() int64
 }
 
 // An engineKind starts an engine on an empty database.
@@ -35,14 +39,21 @@ func takelnOn(kind storeKind) engineKind {
 	return func(l *lab, script []graphs.Message) engine {
 		s := kind(l)
 		chain := graphs.NewChainGraph(new(graphs.Chain), s.Store)
-		talk := graphs.NewTalkGraph(reciting(script), s.Store)
+		chatting := func(g *runtime.Graph[graphs.Chat]) func() {
+			return func() {
+				chat := completed(g.Run(l.ctx, l.id(), graphs.Chat{Turns: len(script)}))
+				expect("that the chat is the script", slices.Equal(chat.Messages, script), true)
+			}
+		}
 		return engine{
 			name: "takeln", size: s.size,
 			chain: func() { count(l, chain, l.id()) },
-			chat: func() {
-				chat := completed(talk.Run(l.ctx, l.id(), graphs.Chat{Turns: len(script)}))
-				expect("that the chat is the script", slices.Equal(chat.Messages, script), true)
+			gated: func() func() {
+				g := graphs.NewGatedGraph(&graphs.Gated{Gate: runtime.Gate{Name: "model", Concurrent: neverFull}}, s.Store)
+				return func() { count(l, g, l.id()) }
 			},
+			chat:  chatting(graphs.NewTalkGraph(reciting(script), s.Store)),
+			steps: chatting(graphs.NewGathererGraph(gatherer(script), s.Store)),
 		}
 	}
 }
@@ -153,10 +164,20 @@ func launchDBOS(l *lab, config dbos.Config, script []graphs.Message) engine {
 		}
 		return slices.Equal(messages, script), nil
 	}
+	// A queued workflow's handle polls for its result, so this one tells its caller at once, and is not waited for further.
+	var results sync.Map
+	queued := func(ctx dbos.Context, id string) (graphs.Count, error) {
+		c, err := chain(ctx, graphs.Count{})
+		if result, waits := results.LoadAndDelete(id); waits {
+			result.(chan graphs.Count) <- c
+		}
+		return c, err
+	}
+	dbos.RegisterWorkflow(ctx, queued)
 	dbos.RegisterWorkflow(ctx, chain)
 	dbos.RegisterWorkflow(ctx, chat)
 	check(dbos.Launch(ctx))
-	return engine{
+	e := engine{
 		name: "DBOS",
 		chain: func() {
 			handle := must(dbos.RunWorkflow(ctx, chain, graphs.Count{}, dbos.WithWorkflowID(l.id())))
@@ -167,4 +188,15 @@ func launchDBOS(l *lab, config dbos.Config, script []graphs.Message) engine {
 			expect("that DBOS's chat is the script", must(handle.GetResult()), true)
 		},
 	}
+	e.steps = e.chat
+	e.gated = func() func() {
+		queue := must(dbos.RegisterQueue(ctx, "model", dbos.WithGlobalConcurrency(neverFull), dbos.WithQueueBasePollingInterval(time.Millisecond)))
+		return func() {
+			id, result := l.id(), make(chan graphs.Count, 1)
+			results.Store(id, result)
+			must(dbos.RunWorkflow(ctx, queued, id, dbos.WithWorkflowID(id), dbos.WithQueue(queue)))
+			expect("DBOS's count", (<-result).N, graphs.Nodes)
+		}
+	}
+	return e
 }

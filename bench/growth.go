@@ -39,6 +39,9 @@ var growth = section{
 			tenfold("tasks of a plan 50 wide, SQLite", 1000, linear, runningPlan(onSQLite, planWidth)),
 			tenfold("tasks of a plan 1 wide, memory store", 1000, linear, runningPlan(inMemory, 1)),
 			tenfold("subgraph calls of a node, memory store", 200, linear, inNode(callSubgraph)),
+			tenfold("steps of one node, memory store", 1000, linear, callingSteps(inMemory, false)),
+			tenfold("steps of one node, SQLite", 1000, linear, callingSteps(onSQLite, false)),
+			tenfold("steps of one node that asks after each, SQLite", 100, anyCost, askingAfterEachStep),
 			tenfold("questions opened at once, memory store", 100, linear, surveying(inMemory, false)),
 			tenfold("signals queued to waiting items, memory store", 1000, linear, queueing.items(inMemory)),
 			tenfold("signals queued to waiting items, SQLite", 1000, linear, queueing.items(onSQLite)),
@@ -50,6 +53,9 @@ var growth = section{
 			tenfold("published events of a thread, SQLite", 10_000, linear, streaming(onSQLite)),
 			tenfold("queued messages, memory store", 100, linear, sending(inMemory)),
 			tenfold("queued messages, SQLite", 100, linear, sending(onSQLite)),
+			tenfold("threads that wait at a gate and pass it, memory store", 1000, linear, passingGate(inMemory, false)),
+			tenfold("threads that wait at a gate and pass it, SQLite", 300, linear, passingGate(onSQLite, false)),
+			tenfold("the same with a tenant for each two, SQLite", 300, linear, passingGate(onSQLite, true)),
 			tenfold("messages in a loaded state, SQLite", 500, linear, largeThread(onSQLite).call(get)),
 			tenfold("messages in which no change is found", 1000, linear, findingNoChange),
 			tenfold("nodes of a generated package", 200, linear, generating(manyNodes)),
@@ -64,7 +70,7 @@ var growth = section{
 				rows = append(rows, tenfold("finished threads, "+s.name+": "+p.name, 2000, flat, p.in(s.name, s.kind)))
 			}
 		}
-		return rows
+		return append(rows, tenantRows()...)
 	},
 }
 

@@ -39,7 +39,7 @@ type row struct {
 	measure func(*lab, *table)
 }
 
-var sections = []section{peers, wide, growth, soak}
+var sections = []section{peers, wide, growth, gates, soak}
 
 // settings are what the flags choose.
 type settings struct {
@@ -68,7 +68,7 @@ func main() {
 	flag.StringVar(&s.memProfile, "memprofile", "", "write an allocation profile of takeln's side of one row to `file`")
 	write := flag.Bool("write", false, "also put the tables into "+pagePath)
 	flag.Usage = func() {
-		fmt.Fprintln(flag.CommandLine.Output(), "usage: go run . [flags] [peers] [wide] [growth] [soak]")
+		fmt.Fprintln(flag.CommandLine.Output(), "usage: go run . [flags] [peers] [wide] [growth] [gates] [soak]")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -114,7 +114,7 @@ func run(ctx context.Context, s settings, names []string, out io.Writer, page st
 func choose(s settings, names []string) ([]section, error) {
 	for _, name := range names {
 		if !slices.ContainsFunc(sections, func(sec section) bool { return sec.name == name }) {
-			return nil, fmt.Errorf("%q is not peers, wide, growth or soak; flags go before sections", name)
+			return nil, fmt.Errorf("%q is not peers, wide, growth, gates or soak; flags go before sections", name)
 		}
 	}
 	var chosen []section

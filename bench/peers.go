@@ -24,6 +24,12 @@ var peers = section{
 		postgres := matchup{takelnOn(onPostgres), []engineKind{dbosOnPostgres}, postgresInsert}
 		ticket, chat := smallState(), largeState(english, 96)
 		return append(slices.Concat(turnRows(), tokenRows()),
+			race("a node of 12 steps, Postgres", goal{faster: 2}, postgres.nodeOfSteps),
+			race("a node of 12 steps, SQLite", goal{}, sqlite.nodeOfSteps),
+			race("chain behind a gate, Postgres, 1 thread", goal{faster: 2}, postgres.gatedChain),
+			race("chain behind a gate, Postgres, 64 threads", goal{faster: 2}, postgres.gatedCrowd),
+			race("chain behind a gate, SQLite, 1 thread", goal{}, sqlite.gatedChain),
+			race("three uneven branches, Postgres", goal{slower: 1.1}, unevenBranches),
 			race("chain, `Discard`", goal{faster: 5}, besideEino(discard, false)),
 			race("chain, memory store", goal{faster: 2}, besideEino(inMemory, false)),
 			race("10 parallel nodes, `Discard`", goal{faster: 3}, besideEino(discard, true)),

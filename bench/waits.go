@@ -193,12 +193,18 @@ func serve[S any](l *lab, g *runtime.Graph[S], opts ...runtime.Option) (stop fun
 
 // serving times a server from its start until it has finished so many detached threads.
 func serving(l *lab, g *runtime.Graph[graphs.Chat], threads int) trial {
+	return servingFrom(l, g, threads, func(int) string {
+		id := l.id()
+		must(g.Run(l.ctx, id, graphs.Chat{Turns: 1}, runtime.Detach()))
+		return id
+	})
+}
+
+// servingFrom is serving for the threads that detach makes.
+func servingFrom(l *lab, g *runtime.Graph[graphs.Chat], threads int, detach func(i int) (id string)) trial {
 	return func(w *watch) {
 		ids := make([]string, threads)
-		inParallel(64, threads, func(i int) {
-			ids[i] = l.id()
-			must(g.Run(l.ctx, ids[i], graphs.Chat{Turns: 1}, runtime.Detach()))
-		})
+		inParallel(64, threads, func(i int) { ids[i] = detach(i) })
 		ended := make(chan runtime.Status, threads)
 		w.start()
 		stop := serve(l, g, runtime.WithObserver(func(e runtime.Event) {

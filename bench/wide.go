@@ -47,10 +47,13 @@ func runRows() []row {
 		span("`Run` one step, SQLite", 1, 5000, "messages", runningOn(onSQLite)),
 		span("`Run` one step, SQLite, sealed", 1, 5000, "messages", runningOn(onSQLite, sealed)),
 		span("`Run` one step, Postgres", 1, 5000, "messages", runningOn(onPostgres)),
-		span("`Run` two branches that merge", 1, 5000, "messages", runningPanel),
+		span("`Run` two nodes that merge", 1, 5000, "messages", runningPanel),
+		span("`Run` two branches of two nodes", 1, 5000, "messages", runningSections),
 		span("`Run` an `each` node", 10, 10_000, "items", runningItems(inMemory)),
 		span("`Run` a plan", 10, 10_000, "tasks", runningPlan(inMemory, planWidth)),
 		span("`Run` a dynamic node", 1, 1000, "children", runningChildren),
+		span("`Run` a node whose steps each fetch a message", 1, 10_000, "steps", callingSteps(inMemory, false)),
+		span("`Run` a node whose steps are each given the messages so far", 1, 300, "steps", callingSteps(inMemory, true)),
 		span("`Run` a node that is retried at once", 2, 100, "attempts", retrying),
 		span("`Call`: 10 steps in nested subgraphs", 1, 8, "deep", runningNested(inMemory)),
 		span("`Call`: 10 steps in nested subgraphs, SQLite", 1, 8, "deep", runningNested(onSQLite)),
@@ -86,6 +89,7 @@ func threadRows() []row {
 func waitRows() []row {
 	return []row{
 		span("`ResumeWithInput` after `Ask`, SQLite", 1, 1000, "messages", answered.acting),
+		span("`ResumeWithInput` after `First`, SQLite", 1, 1000, "messages", raced.acting),
 		span("`ResumeWithInput` after `Yield`, SQLite", 1, 1000, "messages", untyped.acting),
 		span("`ResumeWithInput` among open questions, SQLite", 10, 1000, "questions", surveying(onSQLite, true)),
 		span("`Signal` and `Resume` after `Await`, SQLite", 1, 1000, "messages", signaled.acting),
