@@ -14,15 +14,15 @@ var layers = [][]string{
 	{"cmd/takelngen"},
 	{"gen"},
 	{"templates"},
-	{"worker", "runtime/takelnotel", "runtime/graphtest"},
+	{"worker", "schedule", "runtime/takelnotel", "runtime/graphtest"},
 	{"runtime"},
 	{"cmd/takeln"},
 	{"inspector"},
 	{"internal/engine"},
 	{"internal/report", "internal/dispatch"},
 	{"internal/thread"},
-	{"internal/input"},
-	{"internal/plan"},
+	{"internal/input", "internal/gate"},
+	{"internal/plan", "internal/ledger"},
 	{"internal/journal"},
 	{"runtime/spec"},
 	{"runtime/codec"},
@@ -67,5 +67,19 @@ func TestMemoryStoreLinksNoDriver(t *testing.T) {
 		return pkg == "database/sql" || strings.Contains(pkg, "sqlite") || strings.Contains(pkg, "pgx")
 	}); i >= 0 {
 		t.Errorf("it links %s", linked[i])
+	}
+}
+
+func TestOnlySchedulesLinkTheCronParser(t *testing.T) {
+	const parser = "github.com/netresearch/go-cron"
+	var linking []string
+	for line := range strings.Lines(shell(t, root, nil, `go list -f '{{.ImportPath}} {{join .Deps " "}}' ./...`)) {
+		fields := strings.Fields(line)
+		if slices.Contains(fields, parser) || slices.Contains(fields, "time/tzdata") {
+			linking = append(linking, fields[0])
+		}
+	}
+	if !slices.Equal(linking, []string{module + "schedule"}) {
+		t.Errorf("these link the parser or the zones: %v", linking)
 	}
 }

@@ -34,7 +34,7 @@ func block(t *testing.T, language, part string) string {
 	return ""
 }
 
-// followReadme makes a module by the README's commands, and runs the README's session in it.
+// followReadme makes a module by the commands setUp, and runs the README's session in it.
 func followReadme(t *testing.T, env []string, setUp string) {
 	dir := t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "main.go"), []byte(block(t, "go", "package main")), 0o600); err != nil {
@@ -49,7 +49,7 @@ func followReadme(t *testing.T, env []string, setUp string) {
 			want.WriteString(line)
 		}
 	}
-	script := "go mod init example.com/letters\n" + block(t, "sh", setUp) + block(t, "sh", "go generate") + commands.String()
+	script := "go mod init example.com/letters\n" + setUp + block(t, "sh", "go generate") + commands.String()
 	if got := shell(t, dir, env, script); got != want.String() {
 		t.Errorf("got:\n%swant:\n%s", got, &want)
 	}
@@ -61,7 +61,7 @@ func TestReadmeThroughReplace(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	followReadme(t, []string{"TAKELN=" + checkout}, "-replace")
+	followReadme(t, []string{"TAKELN=" + checkout}, block(t, "sh", "-replace"))
 }
 
 func TestReadmeFromAGitURL(t *testing.T) {
@@ -74,11 +74,15 @@ func TestReadmeFromAGitURL(t *testing.T) {
 	env := []string{
 		"TAKELN=file://" + repo, "GIT_CONFIG_GLOBAL=" + filepath.Join(dir, "gitconfig"),
 		"GOMODCACHE=" + filepath.Join(dir, "modules"), "GOPROXY=file://" + proxies[0] + "/cache/download," + proxies[1],
-		"GOSUMDB=off", "CGO_CFLAGS=-O0",
+		"GOSUMDB=off",
 	}
 	shell(t, root, append(env, "GIT_DIR="+repo, "GIT_WORK_TREE=."), `
 		git init --quiet --initial-branch=main
 		git add .
 		git -c user.name=test -c user.email=test@example.com commit --quiet --message=checkout`)
-	followReadme(t, env, "insteadOf")
+	// What was fetched is then built against the real cache, whose packages are already compiled.
+	followReadme(t, append(env, "REAL_CACHE="+proxies[0]), block(t, "sh", "insteadOf")+`
+		go mod edit -replace "github.com/takeln/takeln=$(go list -m -f '{{.Dir}}' github.com/takeln/takeln)"
+		export GOMODCACHE=$REAL_CACHE
+		`)
 }

@@ -9,7 +9,7 @@ import (
 // These tests hold the code to the section Reflection of docs/architecture.md.
 
 func TestWhoImportsReflection(t *testing.T) {
-	readsJSON := []string{"runtime/graphtest", "cmd/takeln", "inspector", "internal/engine", "internal/report", "internal/input", "internal/journal", "runtime/codec"}
+	readsJSON := []string{"runtime/graphtest", "cmd/takeln", "inspector", "internal/engine", "internal/gate", "internal/report", "internal/input", "internal/journal", "runtime/codec"}
 	running, _ := layerOf(module + "worker")
 	storing, _ := layerOf(module + "checkpoint/memory")
 	for line := range strings.Lines(shell(t, root, nil, listImports)) {
