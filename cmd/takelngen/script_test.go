@@ -34,7 +34,8 @@ func TestScripts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	shared := []string{"GOCACHE", "GOMODCACHE", "GOPATH"}
+	// With these, scripts find what they import already compiled.
+	shared := []string{"CGO_CFLAGS", "GOCACHE", "GOMODCACHE", "GOPATH"}
 	values, err := exec.Command("go", append([]string{"env"}, shared...)...).Output()
 	if err != nil {
 		t.Fatal(err)
