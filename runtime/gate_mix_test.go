@@ -18,7 +18,10 @@ import (
 
 var atGate = gated(oneAtATime)
 
-// A jam is a store whose gate is taken for the first hour. In the end nothing may be left at any of its gates.
+// jamTime is longer than any other wait beside a jam, and no more: each second of it costs a poll.
+const jamTime = 12 * time.Minute
+
+// A jam is a store whose gate is taken at first, for jamTime. In the end nothing may be left at any of its gates.
 type jam struct {
 	*memory.Store
 	t     *testing.T
@@ -27,7 +30,7 @@ type jam struct {
 
 func newJam(t *testing.T) *jam {
 	j := &jam{memory.New(), t, time.Now()}
-	occupy(t, j.Store, oneAtATime, time.Hour)
+	occupy(t, j.Store, oneAtATime, jamTime)
 	return j
 }
 
@@ -62,7 +65,7 @@ func (j *jam) finish(g *graph) (result, error) {
 
 // soon keeps a thread that is stuck from hanging the test.
 func (j *jam) soon() context.Context {
-	ctx, cancel := context.WithTimeout(j.t.Context(), 3*time.Hour)
+	ctx, cancel := context.WithTimeout(j.t.Context(), 3*jamTime)
 	j.t.Cleanup(cancel)
 	return ctx
 }
@@ -109,13 +112,13 @@ func TestFailureBesideAGate(t *testing.T) {
 		j.wantTime(time.Second)
 		j.wantClear()
 		expect(t, runtime.Complete)(g.Resume(j.soon(), "t"))
-		j.wantTime(time.Hour)
+		j.wantTime(jamTime)
 	}, "branch")
 	inEachKindInJam(t, "waits under ContinueOnError", func(t *testing.T, j *jam, add workKind) {
 		g := j.graph(besideGate(add, returning(errBoom)), runtime.WithWaveFailure(runtime.ContinueOnError))
 		enqueue(t, g, "t")
 		expect(t, runtime.Failed, errBoom)(j.finish(g))
-		j.wantTime(time.Hour)
+		j.wantTime(jamTime)
 	}, "branch")
 	inEachKindInJam(t, "is a spent budget", func(t *testing.T, j *jam, add workKind) {
 		g := j.graph(besideGate(add, after(time.Second, spending(2))))
@@ -178,19 +181,19 @@ func TestCallerGivesUpAtAGate(t *testing.T) {
 func TestGatesAndPlaces(t *testing.T) {
 	oneNode := runtime.WithLimits(runtime.Limits{MaxConcurrentNodes: 1})
 	inJam(t, "a node with no place does not keep a permit", func(t *testing.T, j *jam) {
-		g := j.graph(besideGate((*flow).node, after(2*time.Hour, nil)), oneNode)
+		g := j.graph(besideGate((*flow).node, after(2*jamTime, nil)), oneNode)
 		serve(t, g)
 		enqueue(t, g, "t")
 		time.Sleep(time.Minute)
 		expect(t, runtime.Complete)(j.graph(newFlow("A").node("A", "END", nil, atGate)).Run(j.soon(), "next", state{}))
-		j.wantTime(time.Hour + time.Second)
+		j.wantTime(jamTime + time.Second)
 		expect(t, runtime.Complete)(g.Wait(j.soon(), "t"))
 	})
 	bubble(t, "a step at the gate does not keep the holder's subgraph from a place", func(t *testing.T) {
 		f := newFlow("A B").step("Pay", atGate)
 		f.node("A", "END", callingUnder("k", subgraph("Inner", limited(time.Second))), atGate)
 		f.node("B", "END", inTurn(limited(time.Millisecond), f.calling("Pay", "k", nil)))
-		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		ctx, cancel := context.WithTimeout(t.Context(), jamTime)
 		defer cancel()
 		expect(t, runtime.Complete)(f.inMemory(oneNode).Run(ctx, "t", state{}))
 	})
@@ -203,7 +206,7 @@ func TestGatesAndPlaces(t *testing.T) {
 			edited(t, g, func(s *state) { s.Items = itemsNamed("a<d b c<a,b d") })
 			equal(t, "results", expect(t, runtime.Complete)(j.finish(g)).State.Results, names("a b c d"))
 			equal(t, "the most at once", m.most, 1)
-			j.wantTime(time.Hour + 4*time.Second)
+			j.wantTime(jamTime + 4*time.Second)
 		})
 	}
 	inJam(t, "a node that is left behind gives its permit back", func(t *testing.T, j *jam) {
@@ -249,7 +252,7 @@ func TestWaitsBesideAGate(t *testing.T) {
 	inEachKindInJam(t, "a signal does not hide the summons", func(t *testing.T, j *jam, add workKind) {
 		g := j.park(add(newFlow("A"), "A", "END", returning(nil), atGate))
 		must(t, g.Signal(t.Context(), "t", "note", approval{}))
-		time.Sleep(time.Hour)
+		time.Sleep(jamTime)
 		expect(t, runtime.Complete)(g.Wake(t.Context(), "t"))
 	}, "child")
 }
@@ -272,7 +275,7 @@ func TestTurnsAtAGate(t *testing.T) {
 		cursor := settled(t, g, runtime.Queued).Cursor
 		queue(t, g, "hi", runtime.IfBusy(runtime.Interrupt))
 		wantTrail(t, expect(t, runtime.Complete)(j.finish(g)), "hi R")
-		j.wantTime(time.Hour)
+		j.wantTime(jamTime)
 		equal(t, "the stream", told(streamed(t, g, "t", cursor)), "cancelled:1 | /R | complete:2")
 	})
 	inJam(t, "Cancel after Update", func(t *testing.T, j *jam) {
@@ -287,7 +290,7 @@ func TestTurnsAtAGate(t *testing.T) {
 		edited(t, g, func(s *state) { s.N = 1 })
 		wantTrail(t, expect(t, runtime.Complete)(j.finish(g)), "S")
 		j.wantTime(0)
-		time.Sleep(time.Hour) // its ticket goes when its turn comes
+		time.Sleep(jamTime) // its ticket goes when its turn comes
 	})
 	inJam(t, "an undo waits its turn", func(t *testing.T, j *jam) {
 		var d diary
@@ -297,12 +300,12 @@ func TestTurnsAtAGate(t *testing.T) {
 		must(t, g.Cancel(t.Context(), "t"))
 		expect(t, runtime.Cancelled)(j.finish(g))
 		equal(t, "what ran", d.String(), "UndoB Undo")
-		j.wantTime(time.Hour)
+		j.wantTime(jamTime)
 	})
 }
 
 func TestUpkeepAtAGate(t *testing.T) {
-	for _, wait := range []time.Duration{0, 2 * time.Hour} { // the second has a summons
+	for _, wait := range []time.Duration{0, 2 * jamTime} { // the second has a summons
 		inEachKindInJam(t, fmt.Sprint("after ", wait), func(t *testing.T, j *jam, add workKind) {
 			f := add(newFlow("S").node("S", "A", nil), "A", "END", returning(nil), atGate)
 			j.park(f, runtime.WithKeys(key(1)))
@@ -313,7 +316,7 @@ func TestUpkeepAtAGate(t *testing.T) {
 			must(t, errorOf(both.Reseal(t.Context())))
 			history(t, both, "t")
 			expect(t, runtime.Complete)(j.finish(j.graph(f, runtime.WithKeys(key(2)))))
-			j.wantTime(max(time.Hour, woken))
+			j.wantTime(max(jamTime, woken))
 		}, "child")
 	}
 }
@@ -329,7 +332,7 @@ func TestReleaseWhileAtAGate(t *testing.T) {
 			g := j.graph(add(newFlow("A"), "A", "END", ran.of(nil), change))
 			expect(t, runtime.Complete)(j.finish(g))
 			equal(t, "its runs", ran.count(), 1)
-			j.wantTime(time.Hour) // nothing wakes it before its turn at the old gate
+			j.wantTime(jamTime) // nothing wakes it before its turn at the old gate
 		}, "child")
 	}
 	for name, limits := range map[string]runtime.Gate{"opens the gate": {Name: "model"}, "raises the limit": {Name: "model", Concurrent: 2}} {
@@ -344,7 +347,7 @@ func TestReleaseWhileAtAGate(t *testing.T) {
 		j.park(newFlow("A").node("A", "END", nil, atGate))
 		g := j.graph(newFlow("B").node("B", "END", nil, atGate, func(n *node) { n.Was = names("A") }))
 		wantTrail(t, expect(t, runtime.Complete)(j.finish(g)), "B")
-		j.wantTime(time.Hour)
+		j.wantTime(jamTime)
 	})
 	inJam(t, "removes the step", func(t *testing.T, j *jam) {
 		j.park(asStep(newFlow("A"), "A", "END", returning(nil), atGate))
@@ -356,14 +359,14 @@ func TestReleaseWhileAtAGate(t *testing.T) {
 		serve(t, g, runtime.WithDrain(drain))
 		enqueue(t, g, "t2")
 		expect(t, runtime.Complete)(g.Wait(j.soon(), "t2"))
-		j.wantTime(time.Hour)
+		j.wantTime(jamTime)
 		close(drain)
 		expect(t, runtime.Complete)(j.finish(old))
 	})
 	inEachKindInJam(t, "adds a gate", func(t *testing.T, j *jam, add workKind) {
 		expect(t, runtime.Yielded)(j.graph(add(newFlow("A"), "A", "END", asking("ok"))).Run(t.Context(), "t", oneItem()))
 		expect(t, runtime.Complete)(answer(t, j.graph(add(newFlow("A"), "A", "END", asking("ok"), atGate)), "ok"))
-		j.wantTime(time.Hour)
+		j.wantTime(jamTime)
 	})
 }
 
@@ -403,7 +406,7 @@ func TestCrashAtAGateCutsNothingOff(t *testing.T) {
 			wantError(t, errorOf(f.on(mortal{j.Store, life}).Run(life, "t", oneItem())), errPowerCut)
 			expect(t, runtime.Complete)(j.finish(j.graph(f)))
 			equal(t, "its runs", ran.count(), 1)
-			j.wantTime(time.Hour)
+			j.wantTime(jamTime)
 		})
 	}
 }
@@ -416,7 +419,7 @@ func TestStepThatGivesWay(t *testing.T) {
 		g := j.park(f)
 		expect(t, runtime.Complete)(j.finish(g))
 		f.wantCalls(t, calls{"A": 2, "Spare/k": 1, "Pay/a": 1, "Pay/b": 1})
-		j.wantTime(time.Hour + 10*time.Second)
+		j.wantTime(jamTime + 10*time.Second)
 	})
 	inJam(t, "does not stop the timeout of a caller that goes on", func(t *testing.T, j *jam) {
 		f := newFlow("A").step("Pay", atGate)

@@ -14,6 +14,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"flag"
 	"fmt"
 	"net/url"
 	"os"
@@ -39,7 +40,7 @@ var (
 			}
 			return &Server{url: *u}, nil
 		}
-		s, err := Start()
+		s, err := Start(sharedSettings()...)
 		if errors.Is(err, ErrMissing) {
 			err = fmt.Errorf("%w, or set TAKELN_TEST_POSTGRES to the URL of a server on which tests may create databases", err)
 		}
@@ -47,6 +48,15 @@ var (
 		return s, err
 	})
 )
+
+// sharedSettings spares the disk, which takes a third of the tests' time, unless
+// benchmarks are to run. No test crashes the shared server.
+func sharedSettings() []string {
+	if bench := flag.Lookup("test.bench"); bench == nil || bench.Value.String() != "" {
+		return nil
+	}
+	return []string{"--fsync=off", "--full_page_writes=off"}
+}
 
 // Shared returns the server that the process shares, and starts it if need be.
 func Shared() (*Server, error) { return shared() }

@@ -12,22 +12,23 @@ import (
 	"strconv"
 )
 
-// A Server is a running PostgreSQL. Apart from its limit on connections it has
-// the default settings, so it syncs each commit.
+// A Server is a running PostgreSQL. Apart from its limit on connections, and the
+// settings that it was started with, it has the defaults: so it syncs each commit.
 type Server struct {
 	url url.URL
 
 	// The rest is zero for a server that this process did not start.
-	bin     string
-	sandbox *sandbox
-	port    int
-	daemon  *daemon
+	bin      string
+	settings []string
+	sandbox  *sandbox
+	port     int
+	daemon   *daemon
 }
 
 var errNotOurs = errors.New("the server was not started by this process; use pgtest.New")
 
-// Start starts a throwaway server.
-func Start() (*Server, error) {
+// Start starts a throwaway server. Each setting has the form --name=value.
+func Start(settings ...string) (*Server, error) {
 	bin, err := findBinaries()
 	if err != nil {
 		return nil, err
@@ -36,7 +37,7 @@ func Start() (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{bin: bin, sandbox: box}
+	s := &Server{bin: bin, settings: settings, sandbox: box}
 	if err := s.init(); err != nil {
 		s.Close()
 		return nil, err
@@ -117,8 +118,9 @@ func (s *Server) Boot() (err error) {
 		return errNotOurs
 	}
 	if s.daemon == nil {
-		s.daemon, err = s.sandbox.start(s.URL(), "QUIT", filepath.Join(s.bin, "postgres"), "-D", "data", "-p", strconv.Itoa(s.port),
-			"-c", "listen_addresses=127.0.0.1", "-c", "unix_socket_directories=", "-c", "max_connections=300")
+		command := []string{filepath.Join(s.bin, "postgres"), "-D", "data", "-p", strconv.Itoa(s.port),
+			"--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--max_connections=300"}
+		s.daemon, err = s.sandbox.start(s.URL(), "QUIT", append(command, s.settings...)...)
 	}
 	return err
 }
